@@ -1,0 +1,72 @@
+//! ServerBinding: the allocation of a Server to a claim.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, Key, Kind, Meta, Object, ObjectRef, Phase, Resource, is_default};
+
+pub type ServerBinding = Object<BindingSpec, BindingStatus>;
+
+/// The allocation of a Server to a claim. It has its Server's name, so a Server has at most one.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BindingSpec {
+    /// The claim, if it is a Cluster API machine.
+    pub metal_machine_ref: ObjectRef,
+    /// The claim, if it is a replica of a ServerSet.
+    pub server_set_ref: Option<ReplicaRef>,
+    /// The class through which the server was allocated.
+    pub server_class_ref: ObjectRef,
+    pub hostname: String,
+    pub addresses: Vec<String>,
+    pub siderolink: Option<SideroLink>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ReplicaRef {
+    pub namespace: String,
+    pub name: String,
+    /// Which of the set's replicas this is. It never changes.
+    #[serde(default)]
+    pub index: u32,
+}
+
+impl ReplicaRef {
+    pub fn set(&self) -> Key {
+        Kind::ServerSet.key(&self.namespace, &self.name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SideroLink {
+    pub address: String,
+    pub public_key: String,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BindingStatus {
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    #[schemars(!default)]
+    pub ready: bool,
+    /// The Server's phase.
+    pub phase: Option<Phase>,
+    /// The claim, in words.
+    pub claim: String,
+    /// The layers of the config, in the order in which they apply.
+    pub layers: Vec<String>,
+    pub install_disk: String,
+    pub conditions: Vec<Condition>,
+}
+
+impl Resource for ServerBinding {
+    const KIND: Kind = Kind::ServerBinding;
+
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}

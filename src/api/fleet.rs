@@ -1,0 +1,82 @@
+//! Every object that decisions are made from, whether read from a store or from files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Environment, Key, Kind, Mac, Resource, Server, ServerBinding, ServerClass, ServerSet};
+
+/// Objects are shared, so a copy of a fleet costs only its keys.
+#[derive(Clone, Debug, Default)]
+pub struct Fleet {
+    pub servers: BTreeMap<String, Arc<Server>>,
+    pub classes: BTreeMap<String, Arc<ServerClass>>,
+    pub environments: BTreeMap<String, Arc<Environment>>,
+    pub bindings: BTreeMap<String, Arc<ServerBinding>>,
+    pub sets: BTreeMap<Key, Arc<ServerSet>>,
+    /// Objects that exist and cannot be read, with the reason. They must not be taken for absent.
+    pub malformed: BTreeMap<Key, String>,
+    by_mac: BTreeSet<(Mac, String)>,
+}
+
+impl Fleet {
+    /// Adds or replaces an object. Secrets are not kept.
+    pub fn put(&mut self, key: &Key, object: &Value) {
+        fn typed<T: Resource>(object: &Value) -> Result<Arc<T>, serde_json::Error> {
+            T::from_json(object).map(Arc::new)
+        }
+        self.remove(key);
+        let name = key.name.clone();
+        let stored = match key.kind {
+            Kind::Server => typed(object).map(|server| self.put_server(server)),
+            Kind::ServerClass => typed(object).map(|class| drop(self.classes.insert(name, class))),
+            Kind::Environment => {
+                typed(object).map(|found| drop(self.environments.insert(name, found)))
+            }
+            Kind::ServerBinding => {
+                typed(object).map(|binding| drop(self.bindings.insert(name, binding)))
+            }
+            Kind::ServerSet => typed(object).map(|set| drop(self.sets.insert(key.clone(), set))),
+            Kind::Secret => Ok(()),
+        };
+        if let Err(error) = stored {
+            self.malformed.insert(key.clone(), error.to_string());
+        }
+    }
+
+    pub fn put_server(&mut self, server: Arc<Server>) {
+        self.remove(&server.key());
+        self.by_mac
+            .extend(server.macs().map(|mac| (mac, server.name().to_owned())));
+        self.servers.insert(server.name().to_owned(), server);
+    }
+
+    pub fn remove(&mut self, key: &Key) {
+        self.malformed.remove(key);
+        match key.kind {
+            Kind::Server => {
+                for mac in self
+                    .servers
+                    .remove(&key.name)
+                    .iter()
+                    .flat_map(|server| server.macs())
+                {
+                    self.by_mac.remove(&(mac, key.name.clone()));
+                }
+            }
+            Kind::ServerClass => drop(self.classes.remove(&key.name)),
+            Kind::Environment => drop(self.environments.remove(&key.name)),
+            Kind::ServerBinding => drop(self.bindings.remove(&key.name)),
+            Kind::ServerSet => drop(self.sets.remove(key)),
+            Kind::Secret => {}
+        }
+    }
+
+    pub fn servers_with_mac(&self, mac: Mac) -> impl Iterator<Item = &Arc<Server>> {
+        self.by_mac
+            .range((mac, String::new())..)
+            .take_while(move |(found, _)| *found == mac)
+            .filter_map(|(_, name)| self.servers.get(name))
+    }
+}

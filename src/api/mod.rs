@@ -1,0 +1,35 @@
+//! The resources that users write, and the records that Ironwake keeps on them.
+//!
+//! Doc comments on spec and status fields become descriptions in the CRDs. Types are read
+//! leniently and never written back whole: the store takes merge patches, so old spellings and
+//! fields of later releases survive.
+
+mod binding;
+mod class;
+mod common;
+mod disk_rule;
+mod environment;
+mod fleet;
+mod identifiers;
+mod kind;
+mod object;
+mod quantity;
+pub mod schema;
+mod secret;
+mod server;
+mod set;
+
+pub use binding::*;
+pub use class::*;
+pub use common::*;
+pub use disk_rule::*;
+pub use environment::*;
+pub use fleet::Fleet;
+pub use identifiers::{Mac, Uuid};
+pub use ironwake_agent::wire::{Disk, DiskId, Hardware, Processor, System, WipeMode, is_default};
+pub use kind::{Key, Kind};
+pub use object::{Meta, Object, Resource};
+pub use quantity::{Quantity, format_bytes, parse_quantity};
+pub use secret::{Secret, Sensitive};
+pub use server::*;
+pub use set::*;

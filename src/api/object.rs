@@ -1,0 +1,76 @@
+//! What every stored object has in common.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Key, Kind, is_default};
+
+/// The part of Kubernetes' object metadata that Ironwake reads.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Meta {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub creation_timestamp: Option<Timestamp>,
+    pub deletion_timestamp: Option<Timestamp>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub finalizers: Vec<String>,
+}
+
+impl Meta {
+    pub fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self.annotations.get(name).map(String::as_str)
+    }
+
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Object<Spec, Status> {
+    pub metadata: Meta,
+    #[serde(default)]
+    pub spec: Spec,
+    #[serde(default)]
+    pub status: Status,
+}
+
+impl<Spec, Status> Object<Spec, Status> {
+    pub fn name(&self) -> &str {
+        &self.metadata.name
+    }
+}
+
+/// A typed view of one kind's objects.
+pub trait Resource: DeserializeOwned {
+    const KIND: Kind;
+
+    fn meta(&self) -> &Meta;
+
+    /// Rewrites old spellings as current ones, in memory only.
+    fn normalise(&mut self) {}
+
+    fn key(&self) -> Key {
+        Self::KIND.key(&self.meta().namespace, &self.meta().name)
+    }
+
+    fn from_json(object: &Value) -> Result<Self, serde_json::Error> {
+        let mut typed = Self::deserialize(object)?;
+        typed.normalise();
+        Ok(typed)
+    }
+}

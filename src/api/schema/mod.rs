@@ -1,0 +1,1 @@
+//! CRDs, and the same rules for where there is no API server.

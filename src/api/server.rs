@@ -1,0 +1,247 @@
+//! Server: one physical machine or VM.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Condition, Disk, Hardware, Kind, LayerSpec, Mac, Meta, Object, Processor, Resource, System,
+    is_default,
+};
+
+pub type Server = Object<ServerSpec, ServerStatus>;
+
+/// One physical machine or VM, named by its SMBIOS UUID.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerSpec {
+    /// Lets Ironwake wipe and use this machine.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    #[schemars(!default)]
+    pub accepted: bool,
+    /// Keeps the machine from being allocated.
+    pub cordoned: bool,
+    pub hostname: String,
+    /// Written by the agent at each of its boots.
+    pub hardware: Hardware,
+    /// v1alpha1's spelling of `hardware.system`.
+    pub system: System,
+    /// v1alpha1's spelling of `hardware.compute.processors`.
+    pub cpu: LegacyCpu,
+    /// Power control by IPMI.
+    pub bmc: Option<Bmc>,
+    /// Power control by Redfish.
+    pub redfish: Option<Redfish>,
+    /// Power-on by Wake-on-LAN.
+    pub wake_on_lan: Option<WakeOnLan>,
+    /// Power control by a plain HTTP service.
+    pub management_api: Option<ManagementApi>,
+    /// Boots the Environment even after Talos is installed.
+    pub pxe_boot_always: bool,
+    /// The boot mode to ask of the BMC: `uefi` or `bios`.
+    pub pxe_mode: String,
+    #[serde_with(skip_apply)]
+    #[serde(flatten)]
+    pub layer: LayerSpec,
+}
+
+impl Resource for Server {
+    const KIND: Kind = Kind::Server;
+
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+
+    fn normalise(&mut self) {
+        let spec = &mut self.spec;
+        let (system, cpu) = (
+            std::mem::take(&mut spec.system),
+            std::mem::take(&mut spec.cpu),
+        );
+        if is_default(&spec.hardware.system) {
+            spec.hardware.system = system;
+        }
+        if spec.hardware.compute.processors.is_empty() && !is_default(&cpu) {
+            spec.hardware.compute.processors.push(cpu.into());
+        }
+    }
+}
+
+impl Server {
+    pub fn disks(&self) -> &[Disk] {
+        &self.spec.hardware.storage.devices
+    }
+
+    pub fn macs(&self) -> impl Iterator<Item = Mac> + '_ {
+        macs_of(&self.spec.hardware)
+    }
+
+    pub fn has_power_driver(&self) -> bool {
+        let spec = &self.spec;
+        spec.bmc.is_some()
+            || spec.redfish.is_some()
+            || spec.wake_on_lan.is_some()
+            || spec.management_api.is_some()
+    }
+}
+
+pub fn macs_of(hardware: &Hardware) -> impl Iterator<Item = Mac> + '_ {
+    hardware
+        .network
+        .interfaces
+        .iter()
+        .filter_map(|nic| Mac::parse(&nic.mac))
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LegacyCpu {
+    pub manufacturer: String,
+    /// The processor's product name.
+    pub version: String,
+}
+
+impl From<LegacyCpu> for Processor {
+    fn from(cpu: LegacyCpu) -> Self {
+        Self {
+            manufacturer: cpu.manufacturer,
+            product_name: cpu.version,
+            ..Self::default()
+        }
+    }
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Bmc {
+    /// The BMC's address or host name.
+    #[serde_with(skip_apply)]
+    pub endpoint: String,
+    /// 623 by default.
+    pub port: u32,
+    pub user: String,
+    pub user_from: Option<CredentialSource>,
+    /// The password in the clear. Prefer `passFrom`.
+    #[schemars(with = "String")]
+    pub pass: super::Sensitive,
+    pub pass_from: Option<CredentialSource>,
+    /// Accepted for Sidero's sake. IPMI 2.0 (`lanplus`) is always used.
+    pub interface: String,
+    /// Pins the cipher suite to 3 or 17. By default the stronger one that works is used.
+    #[schemars(extend("enum" = [3, 17]))]
+    pub cipher_suite: Option<u8>,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Redfish {
+    /// The BMC's URL, such as `https://192.0.2.7`. Where it manages several systems, the URL of
+    /// this one.
+    #[serde_with(skip_apply)]
+    pub endpoint: String,
+    pub user_from: Option<CredentialSource>,
+    pub pass_from: Option<CredentialSource>,
+    /// PEM certificates that the BMC's certificate is checked against.
+    pub ca_bundle: String,
+    /// Trusts any certificate.
+    pub insecure_skip_verify: bool,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WakeOnLan {
+    /// The NIC to wake. By default, each NIC in the inventory.
+    pub mac: String,
+    /// Where to send the packet, as `ADDRESS` or `ADDRESS:PORT`. By default, a broadcast to port 9
+    /// on the boot interface.
+    pub address: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ManagementApi {
+    /// `host:port`.
+    pub endpoint: String,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CredentialSource {
+    pub secret_key_ref: Option<SecretKeyRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SecretKeyRef {
+    pub namespace: String,
+    pub name: String,
+    pub key: String,
+}
+
+/// Derived from the Server's record and from what is observed. Losing it loses nothing.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerStatus {
+    pub phase: Option<Phase>,
+    /// What the machine is doing or waiting for.
+    pub message: String,
+    /// The number to put in the `ironwake.dev/action` annotation. Each action advances it.
+    pub cycle: u64,
+    /// Counts changes to the record, so that an old copy of it is recognised.
+    pub record_revision: u64,
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    #[schemars(!default)]
+    pub ready: bool,
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    #[schemars(!default)]
+    pub in_use: bool,
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    #[schemars(!default)]
+    pub is_clean: bool,
+    /// `on`, `off` or `unknown`.
+    pub power: String,
+    /// How far a running wipe has come.
+    pub wipe_percent: Option<u8>,
+    /// Disks that no wipe or install will touch.
+    pub protected_disks: Vec<String>,
+    /// Disks that a wipe leaves alone for another reason, with that reason.
+    pub skipped_disks: Vec<String>,
+    pub addresses: Vec<Address>,
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Address {
+    pub r#type: String,
+    pub address: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    Discovered,
+    Wiping,
+    Available,
+    Provisioning,
+    Provisioned,
+    Held,
+    Failed,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, out)
+    }
+}

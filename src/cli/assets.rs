@@ -1,0 +1,10 @@
+//! `ironwake assets`.
+
+use super::Failure;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(_: Args) -> Result<(), Failure> {
+    Err(Failure::Usage("this build has no `assets`".to_owned()))
+}

@@ -1,0 +1,10 @@
+//! `ironwake check`.
+
+use super::Failure;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(_: Args) -> Result<(), Failure> {
+    Err(Failure::Usage("this build has no `check`".to_owned()))
+}

@@ -1,0 +1,35 @@
+//! Writes to the terminal, without the panic of `println!` on a closed pipe.
+
+use std::io::{self, BufRead, IsTerminal, Write};
+
+use super::Failure;
+
+/// Writes a result as it is. A reader that has left, such as `head`, is no failure.
+pub fn print(text: &str) -> Result<(), Failure> {
+    let mut out = io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::Refused(format!(
+            "cannot write the output: {error}"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Writes one message.
+pub fn note(message: &str) {
+    drop(writeln!(io::stderr(), "{message}"));
+}
+
+/// Asks before something that cannot be undone, if a person is there to answer.
+pub fn confirm(question: &str, yes: bool) -> Result<(), Failure> {
+    if yes || !io::stdin().is_terminal() {
+        return Ok(());
+    }
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().lock().read_line(&mut answer)?;
+    match answer.trim().to_ascii_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err(Failure::Refused("nothing was changed".to_owned())),
+    }
+}

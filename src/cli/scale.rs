@@ -1,0 +1,10 @@
+//! `ironwake scale`.
+
+use super::Failure;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(_: Args) -> Result<(), Failure> {
+    Err(Failure::Usage("this build has no `scale`".to_owned()))
+}

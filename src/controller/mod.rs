@@ -1,0 +1,1 @@
+//! Observes, asks `plan`, and applies the answer.

@@ -1,0 +1,18 @@
+//! Ironwake netboots physical machines and VMs into Talos Linux. `docs/architecture.md` is the map.
+
+mod api;
+mod assets;
+mod boot;
+mod cli;
+mod controller;
+mod manifest;
+mod plan;
+mod power;
+mod store;
+mod talos;
+mod text;
+mod yaml;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

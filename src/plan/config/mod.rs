@@ -1,0 +1,1 @@
+//! Classes, layers and disks.
