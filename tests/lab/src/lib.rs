@@ -1,1 +1,20 @@
+//! Real parts for Ironwake's tests and demo to run against.
+//!
+//! Everything here is synchronous, and panics with a message that says what to do about it.
+//! Whatever it starts or creates goes away on drop, and also when this process is killed.
 
+mod kube;
+mod namespace;
+mod port;
+mod process;
+mod scratch;
+mod tools;
+mod wait;
+
+pub use kube::KubeApi;
+pub use namespace::Namespace;
+pub use port::free_port;
+pub use process::{Output, Process, run, run_with_stdin};
+pub use scratch::Scratch;
+pub use tools::{repository, tool};
+pub use wait::{Outcome, wait_until};
