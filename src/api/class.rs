@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::schema::rules;
 use super::{
     Hardware, Kind, LabelSelector, LayerSpec, LegacyCpu, Meta, Object, Quantity, Resource, System,
     is_default,
@@ -60,8 +61,10 @@ pub struct Qualifiers {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = rules::validations(rules::EXPRESSION)))]
 pub struct Expression {
     /// A dotted path below `hardware`, such as `memory.totalSize`. Through a list, any item counts.
+    #[schemars(length(min = 1))]
     pub field: String,
     pub operator: Operator,
     /// Sizes are written as `64Gi` or `2TB`.
@@ -89,6 +92,7 @@ pub struct ClassStatus {
     #[serde(default)]
     #[schemars(!default)]
     pub servers_available: Vec<String>,
+    /// Members that are allocated.
     #[serde_with(skip_apply)]
     #[serde(default)]
     #[schemars(!default)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::is_default;
@@ -13,6 +13,7 @@ use super::is_default;
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct ObjectRef {
     pub api_version: String,
     pub kind: String,
@@ -41,8 +42,11 @@ impl ObjectRef {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ConfigPatch {
+    /// Such as `add`, `replace` or `remove`.
     pub op: String,
+    /// A JSON pointer, such as `/machine/install/disk`.
     pub path: String,
+    /// What to write there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_value")]
     pub value: Option<Value>,
@@ -56,6 +60,7 @@ fn any_value(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct LabelSelector {
     pub match_labels: BTreeMap<String, String>,
     pub match_expressions: Vec<LabelRequirement>,
@@ -71,7 +76,8 @@ pub struct LabelRequirement {
     pub values: Vec<String>,
 }
 
-/// One aspect of an object's state. Loosely shaped, since Sidero's conditions must stay valid.
+/// One aspect of an object's state.
+// Loosely shaped, since Sidero's conditions must stay valid.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -82,8 +88,14 @@ pub struct Condition {
     pub reason: String,
     pub message: String,
     pub severity: String,
-    #[schemars(with = "Option<String>")]
+    #[serde(deserialize_with = "time_if_readable")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub last_transition_time: Option<Timestamp>,
+}
+
+/// The API server takes a few times that jiff does not, and none is worth losing an object for.
+fn time_if_readable<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Timestamp>, D::Error> {
+    Ok(Option::<String>::deserialize(input)?.and_then(|text| text.parse().ok()))
 }
 
 impl Condition {

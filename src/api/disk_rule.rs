@@ -19,10 +19,10 @@ pub struct DiskRule {
     /// Such as `nvme`, `sata`, `sas`, `virtio`, `usb` or `iscsi`.
     pub transport: String,
     /// Such as `100GB` or `64Gi`.
-    #[schemars(extend("pattern" = QUANTITY_PATTERN))]
+    #[schemars(extend("pattern" = QUANTITY_PATTERN, "minimum" = 0))]
     pub min_size: Option<Quantity>,
     /// Such as `2TB`.
-    #[schemars(extend("pattern" = QUANTITY_PATTERN))]
+    #[schemars(extend("pattern" = QUANTITY_PATTERN, "minimum" = 0))]
     pub max_size: Option<Quantity>,
     pub model: String,
     pub serial: String,

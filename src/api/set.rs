@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::schema::rules;
 use super::{Condition, Key, Kind, LabelSelector, Meta, Object, ObjectRef, Resource, is_default};
 
 pub type ServerSet = Object<SetSpec, SetStatus>;
@@ -10,15 +11,18 @@ pub type ServerSet = Object<SetSpec, SetStatus>;
 /// A number of Talos nodes from one base config, allocated without Cluster API.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = rules::validations(rules::SET)))]
 pub struct SetSpec {
     /// How many servers to hold. Lowering it wipes the members with the highest index.
     #[serde(default = "one")]
+    #[schemars(range(max = i32::MAX))]
     pub replicas: u32,
     /// The class to allocate through. Give this or `serverClassSelector`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub server_class_ref: Option<ObjectRef>,
     /// Allocates through any class with these labels.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("x-kubernetes-validations" = rules::validations(rules::CLASS_SELECTOR)))]
     pub server_class_selector: Option<LabelSelector>,
     /// A Secret in the set's namespace with a machine config from `talosctl gen config`.
     pub config_secret_ref: ConfigSecretRef,
@@ -31,6 +35,7 @@ fn one() -> u32 {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ConfigSecretRef {
+    #[schemars(length(min = 1))]
     pub name: String,
     /// `value` by default.
     #[serde(default, skip_serializing_if = "is_default")]

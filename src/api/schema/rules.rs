@@ -1,0 +1,88 @@
+//! Rules over several fields, each written twice: in CEL for the API server, and in Rust for
+//! everywhere else. A test on a real API server keeps the two equal.
+
+use serde_json::{Value, json};
+
+pub struct Rule {
+    pub(super) cel: &'static str,
+    pub(super) holds: fn(&Value) -> bool,
+    pub(super) message: &'static str,
+}
+
+pub const SET: &[Rule] = &[
+    Rule {
+        cel: "has(self.serverClassRef) != has(self.serverClassSelector)",
+        holds: |spec| spec["serverClassRef"].is_null() != spec["serverClassSelector"].is_null(),
+        message: "give exactly one of serverClassRef and serverClassSelector",
+    },
+    Rule {
+        cel: "!has(self.serverClassRef) || \
+              (has(self.serverClassRef.name) && self.serverClassRef.name != '')",
+        holds: |spec| {
+            let class = &spec["serverClassRef"];
+            class.is_null() || class["name"].as_str().is_some_and(|name| !name.is_empty())
+        },
+        message: "serverClassRef needs a name",
+    },
+];
+
+/// Not for a ServerClass's selector, where Sidero stored anything.
+pub const CLASS_SELECTOR: &[Rule] = &[Rule {
+    cel: "!has(self.matchExpressions) || self.matchExpressions.all(e, \
+          has(e.values) && size(e.values) > 0 \
+          ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])",
+    holds: |selector| {
+        let mut requirements = selector["matchExpressions"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        requirements.all(|requirement| {
+            matches!(
+                operator_and_count(requirement),
+                ("In" | "NotIn", 1..) | ("Exists" | "DoesNotExist", 0)
+            )
+        })
+    },
+    message: "each of matchExpressions needs In or NotIn with values, \
+              or Exists or DoesNotExist without",
+}];
+
+pub const EXPRESSION: &[Rule] = &[
+    Rule {
+        cel: "!(self.operator in ['In', 'NotIn', 'Glob']) || \
+              (has(self.values) && size(self.values) > 0)",
+        holds: |expression| !matches!(operator_and_count(expression), ("In" | "NotIn" | "Glob", 0)),
+        message: "In, NotIn and Glob need at least one value",
+    },
+    Rule {
+        cel: "!(self.operator in ['Gte', 'Lte']) || (has(self.values) && size(self.values) == 1)",
+        holds: |expression| !matches!(operator_and_count(expression), ("Gte" | "Lte", 0 | 2..)),
+        message: "Gte and Lte need exactly one value",
+    },
+    Rule {
+        cel: "self.operator != 'Exists' || !has(self.values) || size(self.values) == 0",
+        holds: |expression| !matches!(operator_and_count(expression), ("Exists", 1..)),
+        message: "Exists takes no values",
+    },
+];
+
+fn operator_and_count(expression: &Value) -> (&str, usize) {
+    (
+        expression["operator"].as_str().unwrap_or_default(),
+        expression["values"].as_array().map_or(0, Vec::len),
+    )
+}
+
+/// The value of `x-kubernetes-validations`.
+pub fn validations(rules: &[Rule]) -> Value {
+    let entries = rules.iter();
+    entries
+        .map(|rule| json!({"rule": rule.cel, "message": rule.message}))
+        .collect()
+}
+
+/// The rule behind an entry of `x-kubernetes-validations`.
+pub(super) fn find(validation: &Value) -> Option<&'static Rule> {
+    let mut all = [SET, CLASS_SELECTOR, EXPRESSION].into_iter().flatten();
+    all.find(|rule| validation["rule"] == rule.cel)
+}
