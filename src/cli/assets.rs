@@ -1,10 +1,114 @@
 //! `ironwake assets`.
 
+use std::path::PathBuf;
+
 use super::Failure;
+use super::output::{note, print};
+use crate::api::format_bytes;
+use crate::assets::build::{IpxeSource, KernelSource, Recipe, build};
 
+/// Builds the boot files: iPXE, and the agent's kernel and initramfs
+///
+/// By default they come from Debian's packages, which are downloaded and unpacked, never installed.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Folder for the embedded store, boot files and downloads
+    #[arg(
+        long,
+        value_name = "DIR",
+        env = "IRONWAKE_DATA_DIR",
+        default_value = "ironwake-data"
+    )]
+    data_dir: PathBuf,
+    /// Folder for the boot files [default: DATA_DIR/assets]
+    #[arg(long, value_name = "DIR", env = "IRONWAKE_ASSETS_DIR")]
+    assets_dir: Option<PathBuf>,
+    /// Folder for downloaded packages and compressed modules [default: ASSETS_DIR/cache]
+    #[arg(long, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+    /// The agent, statically linked [default: ironwake-agent beside this program]
+    #[arg(long, value_name = "FILE")]
+    agent: Option<PathBuf>,
+    /// Use this kernel
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "modules",
+        group = "kernel-source"
+    )]
+    kernel: Option<PathBuf>,
+    /// That kernel's modules, such as /lib/modules/RELEASE
+    #[arg(
+        long,
+        value_name = "DIR",
+        requires = "kernel",
+        conflicts_with_all = ["kernel_deb", "kernel_suite"]
+    )]
+    modules: Option<PathBuf>,
+    /// Take the kernel and its modules from this package
+    #[arg(long, value_name = "FILE", group = "kernel-source")]
+    kernel_deb: Option<PathBuf>,
+    /// Download the kernel of this Debian release. Later ones need more than 256 MB of memory
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "bookworm",
+        value_parser = suite,
+        group = "kernel-source"
+    )]
+    kernel_suite: String,
+    /// Take iPXE's binaries from this folder
+    #[arg(long, value_name = "DIR", conflicts_with = "ipxe_deb")]
+    ipxe: Option<PathBuf>,
+    /// Take iPXE's binaries from this package
+    #[arg(long, value_name = "FILE")]
+    ipxe_deb: Option<PathBuf>,
+    /// Debian mirror [default: the one in this machine's apt sources, else deb.debian.org]
+    #[arg(long, value_name = "URL")]
+    mirror: Option<String>,
+    /// Download the newest packages even if the cache has some
+    #[arg(long)]
+    refresh: bool,
+}
 
-pub async fn run(_: Args) -> Result<(), Failure> {
-    Err(Failure::Usage("this build has no `assets`".to_owned()))
+impl Args {
+    fn recipe(self) -> Result<Recipe, Failure> {
+        let assets_dir = (self.assets_dir).unwrap_or_else(|| self.data_dir.join("assets"));
+        Ok(Recipe {
+            cache_dir: self.cache_dir.unwrap_or_else(|| assets_dir.join("cache")),
+            assets_dir,
+            agent: match self.agent {
+                Some(agent) => agent,
+                None => std::env::current_exe()?.with_file_name("ironwake-agent"),
+            },
+            kernel: match (self.kernel.zip(self.modules), self.kernel_deb) {
+                (Some((image, modules)), _) => KernelSource::Files { image, modules },
+                (None, Some(package)) => KernelSource::Package(package),
+                (None, None) => KernelSource::Debian {
+                    suite: self.kernel_suite,
+                },
+            },
+            ipxe: match (self.ipxe, self.ipxe_deb) {
+                (Some(folder), _) => IpxeSource::Folder(folder),
+                (None, Some(package)) => IpxeSource::Package(package),
+                (None, None) => IpxeSource::Debian,
+            },
+            mirror: self.mirror,
+            refresh: self.refresh,
+        })
+    }
+}
+
+fn suite(name: &str) -> Result<String, &'static str> {
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_lowercase() || c == '-') {
+        return Err("give the name of a Debian release, such as trixie");
+    }
+    Ok(name.to_owned())
+}
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    for (path, size) in build(&args.recipe()?, &note)? {
+        print(&format!("{:>7}  {}\n", format_bytes(size), path.display()))?;
+    }
+    Ok(())
 }

@@ -1,0 +1,117 @@
+//! Writes compressed cpio archives. The same files always give the same bytes.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use cpio::newc::{self, Builder, ModeFileType};
+
+use super::tool::{GZIP, Tool, XZ, ZSTD};
+use super::{BuildError, Cache, cannot, files_below, read};
+
+/// A program whose output Linux can unpack.
+#[derive(Clone, Copy)]
+pub struct Compression {
+    pub tool: Tool,
+    args: &'static [&'static str],
+}
+
+impl Compression {
+    pub fn at_hand() -> Result<Self, BuildError> {
+        let with = |tool: Tool, args| tool.find().map(|_| Self { tool, args });
+        with(ZSTD, &["-9", "-T0"]).or_else(|missing| {
+            (with(GZIP, &["-n"]))
+                .or_else(|_| with(XZ, &["-1", "-T1", "--check=crc32"]))
+                .map_err(|_| missing)
+        })
+    }
+}
+
+/// The agent as `/init`, and what it needs before it has mounted anything.
+pub fn with_init(
+    agent: &[u8],
+    compression: Compression,
+    cache: &Cache,
+) -> Result<Vec<u8>, BuildError> {
+    let mut archive = Archive::create(cache)?;
+    for folder in ["dev", "proc", "sys"] {
+        archive.folder(Path::new(folder))?;
+    }
+    // Linux opens this as init's standard streams.
+    let console = Builder::new("dev/console").mode(0o600);
+    let console = console.set_mode_file_type(ModeFileType::Char);
+    archive.add(console.rdev_major(5).rdev_minor(1), &[])?;
+    archive.file(Path::new("init"), 0o755, agent)?;
+    archive.compress(compression)
+}
+
+/// Every regular file below a folder.
+pub fn of_folder(
+    root: &Path,
+    compression: Compression,
+    cache: &Cache,
+) -> Result<Vec<u8>, BuildError> {
+    let files = files_below(root)?;
+    let folders: BTreeSet<&Path> = (files.iter())
+        .flat_map(|file| file.ancestors().skip(1))
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .collect();
+    let mut archive = Archive::create(cache)?;
+    for folder in folders {
+        archive.folder(folder)?;
+    }
+    for file in &files {
+        archive.file(file, 0o644, &read(&root.join(file))?)?;
+    }
+    archive.compress(compression)
+}
+
+/// Entries belong to root, date from the epoch and are numbered in order.
+struct Archive {
+    out: BufWriter<File>,
+    path: PathBuf,
+    entries: u32,
+    _scratch: tempfile::TempDir,
+}
+
+impl Archive {
+    fn create(cache: &Cache) -> Result<Self, BuildError> {
+        let scratch = cache.scratch()?;
+        let path = scratch.path().join("archive.cpio");
+        Ok(Self {
+            out: BufWriter::new(File::create(&path).map_err(cannot("create", &path))?),
+            path,
+            entries: 0,
+            _scratch: scratch,
+        })
+    }
+
+    fn folder(&mut self, name: &Path) -> Result<(), BuildError> {
+        let entry = Builder::new(&name.to_string_lossy()).mode(0o755);
+        self.add(entry.set_mode_file_type(ModeFileType::Directory), &[])
+    }
+
+    fn file(&mut self, name: &Path, mode: u32, content: &[u8]) -> Result<(), BuildError> {
+        let entry = Builder::new(&name.to_string_lossy()).mode(mode);
+        self.add(entry.set_mode_file_type(ModeFileType::Regular), content)
+    }
+
+    fn add(&mut self, entry: Builder, content: &[u8]) -> Result<(), BuildError> {
+        self.entries += 1;
+        let write = || {
+            let size = u32::try_from(content.len()).map_err(io::Error::other)?;
+            let mut writer = entry.ino(self.entries).write(&mut self.out, size);
+            writer.write_all(content)?;
+            writer.finish().map(drop)
+        };
+        write().map_err(cannot("write", &self.path))
+    }
+
+    fn compress(mut self, compression: Compression) -> Result<Vec<u8>, BuildError> {
+        (newc::trailer(&mut self.out).and_then(Write::flush))
+            .map_err(cannot("write", &self.path))?;
+        (compression.tool)
+            .run_with(|command| command.args(compression.args).arg("-c").arg(&self.path))
+    }
+}

@@ -1,0 +1,153 @@
+//! The assets folder, held in memory so that a boot request never waits for a disk.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use bytes::Bytes;
+
+pub(super) const IPXE_FOLDER: &str = "ipxe";
+pub(super) const AGENT_FOLDER: &str = "agent";
+pub(super) const KERNEL: &str = "vmlinuz";
+pub(super) const INITRAMFS: &str = "initramfs";
+
+/// Without these, some amd64 machines cannot register.
+const NEEDED_IPXE: [&str; 2] = ["undionly.kpxe", "snp.efi"];
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read the boot files at {}", path.display())]
+pub struct LoadError {
+    path: PathBuf,
+    source: io::Error,
+}
+
+type Folder = BTreeMap<String, Bytes>;
+
+/// iPXE and the agent. Names are looked up in a table, so no request can reach another file.
+#[derive(Clone, Default)]
+pub struct BootFiles {
+    ipxe: Arc<Folder>,
+    /// By architecture.
+    agent: Arc<BTreeMap<String, Folder>>,
+}
+
+impl BootFiles {
+    /// Reads what is there. [`Self::missing`] tells what is not.
+    pub fn load(dir: &Path) -> Result<Self, LoadError> {
+        let mut agent = BTreeMap::new();
+        for (arch, path) in entries(&dir.join(AGENT_FOLDER))? {
+            if path.is_dir() {
+                agent.insert(arch, read_folder(&path)?);
+            }
+        }
+        Ok(Self {
+            ipxe: Arc::new(read_folder(&dir.join(IPXE_FOLDER))?),
+            agent: Arc::new(agent),
+        })
+    }
+
+    /// The files that amd64 machines need and that are absent, as paths below the assets folder.
+    pub fn missing(&self) -> Vec<String> {
+        let ipxe = (NEEDED_IPXE.into_iter())
+            .filter(|name| self.ipxe(name).is_none())
+            .map(|name| format!("{IPXE_FOLDER}/{name}"));
+        let agent = ([KERNEL, INITRAMFS].into_iter())
+            .filter(|file| self.agent("amd64", file).is_none())
+            .map(|file| format!("{AGENT_FOLDER}/amd64/{file}"));
+        ipxe.chain(agent).collect()
+    }
+
+    /// Adds a file to the TFTP root, in place of any with that name.
+    pub fn with_file(mut self, name: &str, content: Bytes) -> Self {
+        Arc::make_mut(&mut self.ipxe).insert(name.to_owned(), content);
+        self
+    }
+
+    /// A file of the TFTP root.
+    pub fn ipxe(&self, name: &str) -> Option<Bytes> {
+        self.ipxe.get(name).cloned()
+    }
+
+    /// The agent's `vmlinuz` or `initramfs` for an architecture such as `amd64`.
+    pub fn agent(&self, arch: &str, file: &str) -> Option<Bytes> {
+        self.agent.get(arch)?.get(file).cloned()
+    }
+}
+
+fn read_folder(dir: &Path) -> Result<Folder, LoadError> {
+    let mut folder = Folder::new();
+    for (name, path) in entries(dir)? {
+        if path.is_file() {
+            let content = fs::read(&path).map_err(|source| LoadError { path, source })?;
+            // An empty file is a copy that failed, and firmware would hang on it.
+            if !content.is_empty() {
+                folder.insert(name, content.into());
+            }
+        }
+    }
+    Ok(folder)
+}
+
+/// The entries of a folder that are not hidden. A folder that does not exist has none.
+fn entries(dir: &Path) -> Result<Vec<(String, PathBuf)>, LoadError> {
+    let listing = match fs::read_dir(dir).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
+        Ok(listing) => listing,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        Err(source) => {
+            let path = dir.to_owned();
+            return Err(LoadError { path, source });
+        }
+    };
+    Ok((listing.iter())
+        .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
+        .filter(|(name, _)| !name.starts_with('.'))
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_absent_folder_lacks_everything() {
+        let dir = tempfile::tempdir().unwrap();
+        let files = BootFiles::load(&dir.path().join("none")).unwrap();
+        assert_eq!(
+            files.missing(),
+            [
+                "ipxe/undionly.kpxe",
+                "ipxe/snp.efi",
+                "agent/amd64/vmlinuz",
+                "agent/amd64/initramfs"
+            ]
+        );
+    }
+
+    #[test]
+    fn only_whole_visible_files_of_the_folder_are_served() {
+        let dir = tempfile::tempdir().unwrap();
+        for (path, content) in [
+            ("ipxe/undionly.kpxe", "bios"),
+            ("ipxe/snp.efi", ""),
+            ("ipxe/.hidden", "hidden"),
+            ("agent/amd64/vmlinuz", "kernel"),
+            ("agent/amd64/initramfs", "agent"),
+            ("private", "private"),
+        ] {
+            let path = dir.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, content).unwrap();
+        }
+        let files = BootFiles::load(dir.path()).unwrap();
+        let files = files.with_file("autoexec.ipxe", Bytes::from("script"));
+
+        assert_eq!(files.missing(), ["ipxe/snp.efi"]);
+        assert_eq!(files.ipxe("undionly.kpxe").unwrap(), "bios");
+        assert_eq!(files.ipxe("autoexec.ipxe").unwrap(), "script");
+        assert_eq!(files.agent("amd64", "vmlinuz").unwrap(), "kernel");
+        assert_eq!(files.ipxe(".hidden"), None);
+        assert_eq!(files.ipxe("../private"), None);
+        assert_eq!(files.agent("..", "private"), None);
+    }
+}
