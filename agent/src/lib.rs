@@ -2,4 +2,20 @@
 //!
 //! This library is shared by the programs of this workspace and is not a stable interface.
 
+pub mod cmdline;
+pub mod console;
+pub mod disks;
+pub mod drivers;
+pub mod http;
+pub mod init;
+pub mod net;
+mod sys;
+mod sysfs;
 pub mod wire;
+
+/// A number for jitter and transaction ids, not for keys. Unlike the kernel's generator, this never
+/// waits for entropy early in a boot.
+fn random() -> u32 {
+    use std::hash::{BuildHasher, RandomState};
+    RandomState::new().hash_one(std::time::Instant::now()) as u32
+}

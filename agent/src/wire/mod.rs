@@ -12,11 +12,13 @@
 
 mod disk_id;
 mod hardware;
+mod seal;
 
 use serde::{Deserialize, Serialize};
 
 pub use disk_id::DiskId;
 pub use hardware::*;
+pub use seal::{SealError, SealKey, Sealed};
 
 /// Kernel argument with the server's base URL, such as `http://192.0.2.1:8081`.
 pub const ARG_URL: &str = "ironwake.url";
@@ -24,6 +26,8 @@ pub const ARG_URL: &str = "ironwake.url";
 pub const ARG_TOKEN: &str = "ironwake.token";
 /// Kernel argument with the MAC of the NIC that booted, with colons or hyphens.
 pub const ARG_MAC: &str = "ironwake.mac";
+/// Optional kernel argument with the ID of a tagged VLAN on which to ask for an address.
+pub const ARG_VLAN: &str = "ironwake.vlan";
 
 /// Takes a [`Registration`] and answers [`Registered`].
 pub const REGISTER_PATH: &str = "/agent/v1/register";
@@ -148,12 +152,4 @@ pub enum WipeMode {
     Fast,
     // Zeroes the whole device.
     Full,
-}
-
-/// A secret that only the holder of one key can read. Both fields are base64.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Sealed {
-    pub sender_key: String,
-    pub ciphertext: String,
 }
