@@ -1,1 +1,198 @@
 //! Power drivers.
+//!
+//! A [`Target`] says how a machine is reached, and [`Power`] carries out one [`Request`] on it.
+//! Each driver offers the same few steps; `sequence` alone decides which steps a request takes.
+//! When to act, and whether to try again, is the caller's business.
+
+mod error;
+mod http;
+mod ipmi;
+mod management_api;
+mod redfish;
+mod sequence;
+mod target;
+mod wake_on_lan;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::str::FromStr;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::net::UdpSocket;
+use tokio::time::{Instant, timeout, timeout_at};
+
+pub use error::Error;
+use error::Fault;
+use target::Access;
+pub use target::Target;
+
+/// The longest that a request may take, and the longest that it waits for its turn.
+const REQUEST_LIMIT: Duration = Duration::from_secs(120);
+/// The pause between looks at a machine that is changing state.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BootMode {
+    Uefi,
+    Bios,
+}
+
+impl FromStr for BootMode {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "uefi" => Ok(Self::Uefi),
+            "bios" => Ok(Self::Bios),
+            _ => Err(format!("{text:?} is not a boot mode; use uefi or bios")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PowerState {
+    On,
+    Off,
+    /// The driver has no way to tell.
+    Unknown,
+}
+
+impl fmt::Display for PowerState {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::On => "on",
+            Self::Off => "off",
+            Self::Unknown => "unknown",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    Status,
+    On,
+    /// Cuts the power without asking the operating system.
+    Off,
+    /// Restarts a machine that is on, and powers on one that is off.
+    Cycle,
+    /// Makes the next boot, and only that one, a network boot; then as `Cycle`.
+    Netboot(BootMode),
+}
+
+/// One open connection to whatever switches a machine.
+#[async_trait]
+trait Driver: Send {
+    async fn read(&mut self) -> Result<Reading, Fault>;
+
+    /// Gives [`Fault::Declined`] only if it is certain that nothing was done.
+    async fn switch(&mut self, switch: Switch) -> Result<(), Fault>;
+
+    async fn boot_from_network_once(&mut self, mode: BootMode) -> Result<(), Fault>;
+
+    /// Says goodbye, where the protocol has a word for it.
+    async fn close(&mut self) {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Reading {
+    Is(PowerState),
+    Becoming(PowerState),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Switch {
+    On,
+    Off,
+    Cycle,
+    Reset,
+}
+
+impl Switch {
+    /// Whether doing it twice is the same as doing it once.
+    fn is_repeatable(self) -> bool {
+        matches!(self, Self::On | Self::Off)
+    }
+}
+
+impl fmt::Display for Switch {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::On => "power on",
+            Self::Off => "power off",
+            Self::Cycle => "power cycle",
+            Self::Reset => "reset",
+        })
+    }
+}
+
+/// Whoever holds it may talk to one BMC.
+type Turn = tokio::sync::Mutex<()>;
+
+/// Carries out requests: one at a time on each BMC, and any number of BMCs at once.
+pub struct Power {
+    wake_broadcast: Option<Ipv4Addr>,
+    turns: Mutex<HashMap<String, Weak<Turn>>>,
+}
+
+impl Power {
+    /// `wake_broadcast` is where Wake-on-LAN packets go when a Server names no address.
+    pub fn new(wake_broadcast: Option<Ipv4Addr>) -> Self {
+        Self {
+            wake_broadcast,
+            turns: Mutex::default(),
+        }
+    }
+
+    /// Gives the state that the machine is in, or that its BMC has agreed to bring it to.
+    pub async fn run(&self, target: &Target, request: Request) -> Result<PowerState, Error> {
+        let outcome = self.run_in_turn(target, request).await;
+        outcome.map_err(|fault| Error::new(target, fault))
+    }
+
+    async fn run_in_turn(&self, target: &Target, request: Request) -> Result<PowerState, Fault> {
+        let turn = self.turn_at(target.peer());
+        let _held = (timeout(REQUEST_LIMIT, turn.lock()).await).map_err(|_| Fault::Queued)?;
+
+        let deadline = Instant::now() + REQUEST_LIMIT;
+        let connecting = timeout_at(deadline, self.connect(target));
+        let mut driver = connecting.await.map_err(|_| Fault::TooSlow)??;
+        let steps = sequence::carry_out(driver.as_mut(), request, POLL_INTERVAL);
+        let outcome = timeout_at(deadline, steps).await;
+        driver.close().await;
+        outcome.map_err(|_| Fault::TooSlow)?
+    }
+
+    async fn connect(&self, target: &Target) -> Result<Box<dyn Driver>, Fault> {
+        Ok(match target.access() {
+            Access::Redfish(settings) => Box::new(redfish::Redfish::connect(settings).await?),
+            Access::Ipmi(settings) => Box::new(ipmi::Ipmi::connect(settings).await?),
+            Access::ManagementApi(url) => Box::new(management_api::ManagementApi::new(url)?),
+            Access::WakeOnLan(settings) => {
+                Box::new(wake_on_lan::WakeOnLan::new(settings, self.wake_broadcast))
+            }
+        })
+    }
+
+    fn turn_at(&self, peer: String) -> Arc<Turn> {
+        let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(turn) = turns.get(&peer).and_then(Weak::upgrade) {
+            return turn;
+        }
+        turns.retain(|_, turn| turn.strong_count() > 0);
+        let turn = Arc::default();
+        turns.insert(peer, Arc::downgrade(&turn));
+        turn
+    }
+}
+
+/// A socket on a port of its own, of the family that reaches `peer`.
+async fn udp_socket_for(peer: SocketAddr) -> io::Result<UdpSocket> {
+    match peer {
+        SocketAddr::V4(_) => UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).await,
+        SocketAddr::V6(_) => UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).await,
+    }
+}

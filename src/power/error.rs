@@ -1,0 +1,69 @@
+//! Why a request failed, in words that are safe to put in a condition.
+
+use std::fmt;
+
+use super::{REQUEST_LIMIT, Switch};
+
+/// Names the driver and endpoint, or the Server, then the cause and the fix. Never a secret.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{subject}: {fault}")]
+pub struct Error {
+    subject: String,
+    fault: Fault,
+}
+
+impl Error {
+    pub(super) fn new(subject: impl fmt::Display, fault: Fault) -> Self {
+        Self {
+            subject: subject.to_string(),
+            fault,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Fault {
+    /// The Server or its Secret needs a change, which the text names.
+    #[error("{0}")]
+    Settings(String),
+    #[error("cannot connect: {0}; check the endpoint and the route to it")]
+    Unreachable(String),
+    /// The text says what was asked and what to check.
+    #[error("no answer {0}")]
+    NoAnswer(String),
+    /// The text says what is wrong with the credentials and where they are set.
+    #[error("the login was refused: {0}")]
+    Login(String),
+    #[error("its certificate is not trusted: {0}")]
+    Certificate(String),
+    #[error("no common cipher suite: {0}")]
+    CipherSuite(String),
+    /// The other side has certainly done nothing, so another way may be tried.
+    #[error("{0}")]
+    Declined(String),
+    #[error("it says that it is busy; if that lasts, restart the BMC")]
+    Busy,
+    /// The other side failed or makes no sense.
+    #[error("{0}")]
+    Failed(String),
+    #[error(
+        "the {0} was sent but not confirmed ({1}); it was not sent again, because the machine may \
+         be restarting already"
+    )]
+    Unconfirmed(Switch, Box<Fault>),
+    #[error(
+        "the machine is still on after a power off, so it was not restarted; it may yet go off \
+         and need powering on"
+    )]
+    StaysOn,
+    #[error(
+        "the request did not finish in {} s; if that lasts, restart the BMC",
+        REQUEST_LIMIT.as_secs()
+    )]
+    TooSlow,
+    #[error(
+        "earlier requests kept it busy for {} s, so nothing was sent; if that lasts, restart the BMC",
+        REQUEST_LIMIT.as_secs()
+    )]
+    Queued,
+}

@@ -1,0 +1,249 @@
+//! HTTP to one BMC. Credentials go to its origin alone: through no proxy, redirect or link.
+
+mod trust;
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use reqwest::header::{ACCEPT, CONNECTION, CONTENT_LENGTH, ETAG, IF_MATCH, LOCATION};
+use reqwest::{Method, Response, StatusCode, Url};
+use serde_json::Value;
+
+pub use trust::Trust;
+
+use super::Fault;
+use crate::api::Sensitive;
+use crate::text::one_line;
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+const ANSWER_LIMIT: Duration = Duration::from_secs(30);
+const MAX_BODY: usize = 1 << 20;
+const MAX_REDIRECTS: usize = 3;
+/// How many characters of a BMC's own words an error repeats.
+const MAX_QUOTE: usize = 300;
+
+#[derive(Clone, Debug)]
+pub struct Login {
+    pub user: Sensitive,
+    pub password: Sensitive,
+}
+
+/// An HTTP or HTTPS URL that holds no credentials, and so is safe to print.
+pub fn endpoint(text: &str, default_scheme: &str) -> Option<Url> {
+    let text = text.trim();
+    let url = if text.contains("://") {
+        Url::parse(text).ok()?
+    } else if text.starts_with('/') {
+        return None;
+    } else {
+        Url::parse(&format!("{default_scheme}://{text}")).ok()?
+    };
+    let is_bare = !text.contains(['@', '?', '#']);
+    (is_bare && matches!(url.scheme(), "http" | "https")).then_some(url)
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    login: Option<Login>,
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub etag: Option<String>,
+    /// Null unless it is JSON.
+    pub body: Value,
+    /// The request and the answer in words, should it be a failure.
+    account: String,
+}
+
+impl Reply {
+    pub fn success(self) -> Result<Self, Fault> {
+        match self.status.as_u16() {
+            200..=299 => Ok(self),
+            400..=499 | 501 => Err(Fault::Declined(self.account)),
+            _ => Err(Fault::Failed(self.account)),
+        }
+    }
+}
+
+impl Client {
+    pub fn new(base: &Url, login: Option<Login>, trust: &Trust) -> Result<Self, Fault> {
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("ironwake/", env!("CARGO_PKG_VERSION")))
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            // BMCs drop idle connections unannounced, which would leave a command in doubt.
+            .pool_max_idle_per_host(0)
+            .http1_title_case_headers()
+            .connect_timeout(CONNECT_LIMIT)
+            .timeout(ANSWER_LIMIT);
+        // Plain HTTP must work on a host that has no CA certificates.
+        let trust = match base.scheme() {
+            "https" => trust,
+            _ => &Trust::Bundle(Vec::new()),
+        };
+        Ok(Self {
+            http: trust.build(builder)?,
+            base: base.clone(),
+            login,
+        })
+    }
+
+    /// `link` is a path, or a URL on the same origin.
+    pub async fn send(
+        &self,
+        method: Method,
+        link: &str,
+        body: Option<&Value>,
+        if_match: Option<&str>,
+    ) -> Result<Reply, Fault> {
+        let mut url = self.resolve(&self.base, link)?;
+        for _ in 0..=MAX_REDIRECTS {
+            let asked = self.quote(&format!("{method} {}", url.path()));
+            let mut request = (self.http.request(method.clone(), url.clone()))
+                .header(ACCEPT, "application/json")
+                .header(CONNECTION, "close");
+            if let Some(Login { user, password }) = &self.login {
+                request = request.basic_auth(user.expose(), Some(password.expose()));
+            }
+            if let Some(etag) = if_match {
+                request = request.header(IF_MATCH, etag);
+            }
+            request = match body {
+                Some(body) => request.json(body),
+                None if method == Method::GET => request,
+                None => request.header(CONTENT_LENGTH, 0),
+            };
+            let response = (request.send().await).map_err(|error| fault_of(&error, &asked))?;
+            match redirect_of(&method, &response) {
+                Some(location) => url = self.resolve(&url, location)?,
+                None => return self.read(response, &asked).await,
+            }
+        }
+        Err(Fault::Failed(
+            "it redirects again and again; check the endpoint".to_owned(),
+        ))
+    }
+
+    /// Words that came from the BMC, made fit for an error.
+    pub fn quote(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        if let Some(Login { user, password }) = &self.login {
+            let token = BASE64_STANDARD.encode(format!("{}:{}", user.expose(), password.expose()));
+            for secret in [token.as_str(), password.expose()] {
+                text = text.replace(secret, "<redacted>");
+            }
+        }
+        one_line(&text).chars().take(MAX_QUOTE).collect()
+    }
+
+    fn resolve(&self, from: &Url, link: &str) -> Result<Url, Fault> {
+        match from.join(link) {
+            Ok(url) if url.origin() == self.base.origin() => Ok(url),
+            Ok(url) => Err(Fault::Settings(format!(
+                "it refers to {}, which is not followed; if that is the same BMC, make it the \
+                 endpoint",
+                self.quote(&url.origin().ascii_serialization())
+            ))),
+            Err(error) => Err(Fault::Failed(format!("it gave a broken link: {error}"))),
+        }
+    }
+
+    async fn read(&self, mut response: Response, asked: &str) -> Result<Reply, Fault> {
+        let status = response.status();
+        if let Some(problem) = self.login_problem(status) {
+            return Err(Fault::Login(format!(
+                "{problem} (HTTP {})",
+                status.as_u16()
+            )));
+        }
+        let etag = response.headers().get(ETAG);
+        let etag = etag.and_then(|etag| etag.to_str().ok()).map(str::to_owned);
+        let mut bytes = Vec::new();
+        while let Some(chunk) = (response.chunk().await).map_err(|error| fault_of(&error, asked))? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > MAX_BODY {
+                return Err(Fault::Failed(format!(
+                    "its answer to {asked} is over 1 MiB; check the endpoint"
+                )));
+            }
+        }
+        let body = serde_json::from_slice(&bytes).unwrap_or(Value::Null);
+        let account = match explanation(&body) {
+            Some(words) => format!("it answered {asked} with {status}: {}", self.quote(words)),
+            None => format!("it answered {asked} with {status}"),
+        };
+        Ok(Reply {
+            status,
+            etag,
+            body,
+            account,
+        })
+    }
+
+    fn login_problem(&self, status: StatusCode) -> Option<&'static str> {
+        match (status, &self.login) {
+            (StatusCode::UNAUTHORIZED, Some(_)) => Some(
+                "wrong user or password; check spec.redfish.userFrom and spec.redfish.passFrom",
+            ),
+            (StatusCode::UNAUTHORIZED, None) => Some(
+                "it wants a user and password; give them in spec.redfish.userFrom and \
+                 spec.redfish.passFrom",
+            ),
+            (StatusCode::FORBIDDEN, Some(_)) => Some(
+                "the user may not do this; give it the Operator role, and change its password if \
+                 the BMC demands that",
+            ),
+            _ => None,
+        }
+    }
+}
+
+/// Only 307 and 308 promise that a write was not carried out and may be sent again.
+fn redirect_of<'a>(method: &Method, response: &'a Response) -> Option<&'a str> {
+    match (response.status().as_u16(), method) {
+        (307 | 308, _) | (301..=303, &Method::GET) => {
+            response.headers().get(LOCATION)?.to_str().ok()
+        }
+        _ => None,
+    }
+}
+
+/// The most telling part of a Redfish error.
+fn explanation(body: &Value) -> Option<&str> {
+    [
+        "/error/@Message.ExtendedInfo/0/Message",
+        "/error/@Message.ExtendedInfo/0/MessageId",
+        "/error/message",
+    ]
+    .into_iter()
+    .find_map(|pointer| body.pointer(pointer)?.as_str())
+}
+
+fn fault_of(error: &reqwest::Error, asked: &str) -> Fault {
+    if let Some(fault) = trust::fault_of(error) {
+        return fault;
+    }
+    let cause = if error.is_timeout() {
+        "timed out".to_owned()
+    } else {
+        root_cause(error)
+    };
+    if error.is_connect() {
+        Fault::Unreachable(cause)
+    } else {
+        Fault::NoAnswer(format!(
+            "to {asked}: {cause}; if that lasts, restart the BMC"
+        ))
+    }
+}
+
+fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}

@@ -1,0 +1,207 @@
+//! IPMI 2.0 over LAN (RMCP+), with cipher suites 3 and 17.
+//!
+//! `login` and `session` are state machines over bytes, `link` has the socket and the resends, and
+//! this file has the chassis commands (IPMI 2.0, section 28).
+
+mod crypto;
+mod link;
+mod login;
+mod session;
+mod wire;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+pub use crypto::Suite;
+
+use super::{BootMode, Driver, Fault, PowerState, Reading, Switch};
+use crate::api::Sensitive;
+use link::{Link, Waits};
+use login::{Login, Privilege, Step};
+use session::Session;
+use wire::{Command, Response};
+
+pub const PORT: u16 = 623;
+pub const MAX_USER: usize = 16;
+pub const MAX_PASSWORD: usize = 20;
+
+const BUSY_PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
+const TOO_LITTLE_PRIVILEGE: &str =
+    "the user may not control power; give it the Operator privilege on the BMC's LAN channel";
+
+// Boot options, each its parameter number and then its value.
+/// Keeps the boot flags valid beyond the 60 seconds after which a BMC otherwise clears them.
+const NO_FLAG_TIMEOUT: [u8; 2] = [0x03, 0x08];
+/// Tells the firmware that it has not handled these flags yet.
+const UNSEEN_BY_FIRMWARE: [u8; 3] = [0x04, 0x01, 0x01];
+const PXE_ONCE_BY_BIOS: [u8; 6] = [0x05, 0x80, 0x04, 0, 0, 0];
+const PXE_ONCE_BY_UEFI: [u8; 6] = [0x05, 0xa0, 0x04, 0, 0, 0];
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub host: String,
+    pub port: u16,
+    pub user: Sensitive,
+    pub password: Sensitive,
+    pub pinned_suite: Option<Suite>,
+}
+
+/// A request that waits for its answer.
+trait Exchange: Send {
+    type Answer;
+
+    /// The datagram to send, the first time or again.
+    fn transmit(&mut self) -> Vec<u8>;
+
+    /// The datagram that would free what the BMC now holds for us. BMCs have few sessions, and
+    /// take a minute to notice a dead one.
+    fn farewell(&mut self) -> Option<Vec<u8>>;
+
+    /// Gives `None` for anything but the answer: noise, a duplicate or a forgery.
+    fn handle(&mut self, datagram: &[u8]) -> Option<Self::Answer>;
+}
+
+pub struct Ipmi {
+    link: Link,
+    session: Session,
+}
+
+impl Ipmi {
+    pub async fn connect(settings: &Settings) -> Result<Self, Fault> {
+        let addresses = tokio::net::lookup_host((settings.host.as_str(), settings.port)).await;
+        let mut outcome = Err(Fault::Unreachable("the name has no address".to_owned()));
+        for address in addresses.map_err(link::unreachable)? {
+            outcome = Self::log_in(settings, address).await;
+            if !matches!(outcome, Err(Fault::Unreachable(_) | Fault::NoAnswer(_))) {
+                break;
+            }
+        }
+        outcome
+    }
+
+    async fn log_in(settings: &Settings, address: SocketAddr) -> Result<Self, Fault> {
+        let mut link = Link::open(address).await?;
+        let mut login = Login::new(settings, link.new_random());
+        loop {
+            let answer = link.exchange(&mut login, link::WITH_RESENDS).await?;
+            match answer.unwrap_or_else(|| login.handle_silence()) {
+                Step::Next => {}
+                Step::Failed(fault) => return Err(fault),
+                Step::Done(session, granted) => {
+                    let mut ipmi = Self { link, session };
+                    ipmi.raise_privilege(granted).await?;
+                    return Ok(ipmi);
+                }
+            }
+        }
+    }
+
+    /// A session starts as a mere User. Some BMCs apply the user's limit only now.
+    async fn raise_privilege(&mut self, granted: Privilege) -> Result<(), Fault> {
+        let levels: &[Privilege] = match granted {
+            Privilege::Administrator => &[Privilege::Administrator, Privilege::Operator],
+            Privilege::Operator => &[Privilege::Operator],
+        };
+        for level in levels {
+            let data = [*level as u8];
+            let response = self.ask(Command::SET_PRIVILEGE, &data, link::WITH_RESENDS);
+            if response.await?.completion == 0 {
+                return Ok(());
+            }
+        }
+        Err(Fault::Login(TOO_LITTLE_PRIVILEGE.to_owned()))
+    }
+
+    async fn ask(
+        &mut self,
+        command: Command,
+        data: &[u8],
+        waits: Waits,
+    ) -> Result<Response, Fault> {
+        let mut pauses = BUSY_PAUSES.into_iter();
+        loop {
+            let mut call = self.session.call(command, data);
+            let response = self.link.exchange(&mut call, waits).await?.ok_or_else(|| {
+                let name = command.name;
+                Fault::NoAnswer(format!("to {name}; if that lasts, restart the BMC"))
+            })?;
+            match pauses.next().filter(|_| response.is_busy()) {
+                Some(pause) => tokio::time::sleep(self.link.jittered(pause)).await,
+                None if response.is_busy() => return Err(Fault::Busy),
+                None => return Ok(response),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Driver for Ipmi {
+    async fn read(&mut self) -> Result<Reading, Fault> {
+        let response = self.ask(Command::CHASSIS_STATUS, &[], link::WITH_RESENDS);
+        match data_of(response.await?, "status request")?.first() {
+            Some(flags) if flags & 0x01 != 0 => Ok(Reading::Is(PowerState::On)),
+            Some(_) => Ok(Reading::Is(PowerState::Off)),
+            None => Err(Fault::Failed(
+                "its chassis status is empty; if that lasts, restart the BMC".to_owned(),
+            )),
+        }
+    }
+
+    async fn switch(&mut self, switch: Switch) -> Result<(), Fault> {
+        let control = [match switch {
+            Switch::Off => 0x00,
+            Switch::On => 0x01,
+            Switch::Cycle => 0x02,
+            Switch::Reset => 0x03,
+        }];
+        // Few BMCs recognise a resend, and silence does not say which packet was lost.
+        let waits = if switch.is_repeatable() {
+            link::WITH_RESENDS
+        } else {
+            link::ONCE
+        };
+        let response = self.ask(Command::CHASSIS_CONTROL, &control, waits).await?;
+        data_of(response, &switch.to_string()).map(drop)
+    }
+
+    async fn boot_from_network_once(&mut self, mode: BootMode) -> Result<(), Fault> {
+        let (command, waits) = (Command::SET_BOOT_OPTIONS, link::WITH_RESENDS);
+        // Not every BMC has these two, and the flags usually work without them.
+        for option in [&NO_FLAG_TIMEOUT[..], &UNSEEN_BY_FIRMWARE] {
+            self.ask(command, option, waits).await?;
+        }
+        let flags = match mode {
+            BootMode::Uefi => PXE_ONCE_BY_UEFI,
+            BootMode::Bios => PXE_ONCE_BY_BIOS,
+        };
+        data_of(self.ask(command, &flags, waits).await?, "network boot").map(drop)
+    }
+
+    async fn close(&mut self) {
+        let mut call = self.session.close();
+        if let Ok(Some(_)) = self.link.exchange(&mut call, link::BRIEFLY).await {
+            self.link.forget_farewell();
+        }
+    }
+}
+
+/// Reads the completion code (IPMI 2.0, table 5-2).
+fn data_of(response: Response, request: &str) -> Result<Vec<u8>, Fault> {
+    let code = response.completion;
+    let declined = |why: &str| Fault::Declined(format!("a {request} {why} (code {code:#04x})"));
+    match code {
+        0x00 => Ok(response.data),
+        0x80 | 0xc1 | 0xc9 | 0xcc => Err(declined("is not supported by this BMC")),
+        0xd5 | 0xd6 => Err(declined(
+            "is not possible in the machine's present state; see the BMC's event log",
+        )),
+        0xd4 => Err(Fault::Login(format!(
+            "the user may not ask for a {request}; raise its privilege on the BMC"
+        ))),
+        _ => Err(Fault::Failed(format!(
+            "the {request} failed with code {code:#04x}; see the BMC's event log"
+        ))),
+    }
+}

@@ -1,0 +1,175 @@
+//! Redfish: a ComputerSystem's power state, reset action and boot override.
+//!
+//! Every request carries Basic authentication, so there is no session to leak.
+
+mod document;
+
+use async_trait::async_trait;
+use reqwest::{Method, StatusCode, Url};
+use serde_json::{Map, Value, json};
+
+use super::http::{Client, Login, Reply, Trust};
+use super::{BootMode, Driver, Fault, Reading, Switch};
+use crate::text::list;
+use document::Found;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Of the BMC, or of one of its systems.
+    pub url: Url,
+    pub login: Option<Login>,
+    pub trust: Trust,
+}
+
+pub struct Redfish {
+    client: Client,
+    system_link: String,
+    /// The system as it was last fetched.
+    system: Value,
+    /// Whether `system` is new and has not served as a reading yet.
+    is_unread: bool,
+}
+
+impl Redfish {
+    pub async fn connect(settings: &Settings) -> Result<Self, Fault> {
+        let client = Client::new(&settings.url, settings.login.clone(), &settings.trust)?;
+        let mut link = match settings.url.path().trim_end_matches('/') {
+            "" | "/redfish" | "/redfish/v1" => "/redfish/v1/".to_owned(),
+            _ => settings.url.path().to_owned(),
+        };
+        // At most the service root, the collection and the system.
+        for _ in 0..3 {
+            let body = match get(&client, &link).await {
+                Err(Fault::Declined(why)) => {
+                    return Err(Fault::Settings(format!(
+                        "{why}; check spec.redfish.endpoint"
+                    )));
+                }
+                reply => reply?.body,
+            };
+            match document::find_system(&body) {
+                Found::Here => {
+                    return Ok(Self {
+                        client,
+                        system_link: link,
+                        system: body,
+                        is_unread: true,
+                    });
+                }
+                Found::Behind(next) => link = next.to_owned(),
+                Found::Several(links) => {
+                    return Err(Fault::Settings(format!(
+                        "it manages {} systems; add the path of this one to \
+                         spec.redfish.endpoint: {}",
+                        links.len(),
+                        client.quote(&list(links))
+                    )));
+                }
+                Found::Nowhere => break,
+            }
+        }
+        Err(Fault::Settings(format!(
+            "there is no Redfish computer system at {}; check spec.redfish.endpoint",
+            client.quote(&link)
+        )))
+    }
+
+    /// Gives `None` where the BMC names a resource that it does not serve.
+    async fn get_optional(&self, link: &str) -> Result<Option<Value>, Fault> {
+        match get(&self.client, link).await {
+            Ok(reply) => Ok(Some(reply.body)),
+            Err(Fault::Declined(_)) => Ok(None),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn patch_boot(&self, link: &str, boot: Map<String, Value>) -> Result<(), Fault> {
+        if boot.is_empty() {
+            return Ok(());
+        }
+        let patch = json!({ "Boot": boot });
+        // The resource may change between the read and the write, and some BMCs give out a weak
+        // ETag and then match only its strong form.
+        let mut reply = self.patch(link, &patch, "").await?;
+        for strip in ["", "W/"] {
+            if reply.status == StatusCode::PRECONDITION_FAILED {
+                reply = self.patch(link, &patch, strip).await?;
+            }
+        }
+        reply.success().map(drop)
+    }
+
+    async fn patch(&self, link: &str, patch: &Value, strip: &str) -> Result<Reply, Fault> {
+        let current = get(&self.client, link).await?;
+        let etag = (current.etag.as_deref())
+            .or(current.body["@odata.etag"].as_str())
+            .map(|etag| etag.strip_prefix(strip).unwrap_or(etag));
+        (self.client.send(Method::PATCH, link, Some(patch), etag)).await
+    }
+}
+
+async fn get(client: &Client, link: &str) -> Result<Reply, Fault> {
+    client.send(Method::GET, link, None, None).await?.success()
+}
+
+#[async_trait]
+impl Driver for Redfish {
+    async fn read(&mut self) -> Result<Reading, Fault> {
+        if !std::mem::take(&mut self.is_unread) {
+            self.system = get(&self.client, &self.system_link).await?.body;
+        }
+        document::reading(&self.system).ok_or_else(|| {
+            Fault::Failed(
+                "it reports no power state; it may be starting, so try again later".to_owned(),
+            )
+        })
+    }
+
+    async fn switch(&mut self, switch: Switch) -> Result<(), Fault> {
+        let action = document::reset_action(&self.system).ok_or_else(|| {
+            Fault::Declined(format!(
+                "a {switch} is not supported: the system has no reset action; use spec.bmc instead"
+            ))
+        })?;
+        let info = match action.info_link {
+            Some(link) if action.types.is_empty() => self.get_optional(link).await?,
+            _ => None,
+        };
+        let offered = info.as_ref().map_or(action.types, document::reset_types_in);
+        let reset_type = document::reset_type(switch, &offered).ok_or_else(|| {
+            Fault::Declined(format!(
+                "a {switch} is not supported: it offers only {}; use spec.bmc instead",
+                self.client.quote(&list(&offered))
+            ))
+        })?;
+        let body = json!({ "ResetType": reset_type });
+        let reply = self
+            .client
+            .send(Method::POST, action.link, Some(&body), None);
+        reply.await?.success().map(drop)
+    }
+
+    async fn boot_from_network_once(&mut self, mode: BootMode) -> Result<(), Fault> {
+        let settings = match document::settings_link(&self.system) {
+            Some(link) => self.get_optional(link).await?.map(|body| (link, body)),
+            None => None,
+        };
+        let Some((settings_link, settings)) = settings else {
+            let boot = document::boot_override(&self.system, &Value::Null, mode);
+            return self.patch_boot(&self.system_link, boot).await;
+        };
+        // A property is written where the settings resource shows it, and else on the system.
+        let (in_settings, on_system): (Map<_, _>, Map<_, _>) =
+            document::boot_override(&self.system, &settings, mode)
+                .into_iter()
+                .partition(|(name, _)| settings["Boot"].get(name).is_some());
+        self.patch_boot(settings_link, in_settings).await?;
+        match self.patch_boot(&self.system_link, on_system.clone()).await {
+            // Some settings resources show only what is pending, and yet take every write.
+            Err(refusal @ Fault::Declined(_)) => {
+                (self.patch_boot(settings_link, on_system).await).map_err(|_| refusal)
+            }
+            outcome => outcome,
+        }
+    }
+}

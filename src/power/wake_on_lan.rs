@@ -1,0 +1,79 @@
+//! Wake-on-LAN: powers a machine on, and never learns whether that worked.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use async_trait::async_trait;
+
+use super::{BootMode, Driver, Fault, PowerState, Reading, Switch, udp_socket_for};
+use crate::api::Mac;
+
+pub const PORT: u16 = 9;
+/// Nothing acknowledges a packet, and a spare one does no harm.
+const COPIES: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub macs: Vec<Mac>,
+    pub address: Option<SocketAddr>,
+}
+
+pub struct WakeOnLan {
+    macs: Vec<Mac>,
+    destination: Option<SocketAddr>,
+}
+
+impl WakeOnLan {
+    pub fn new(settings: &Settings, broadcast: Option<Ipv4Addr>) -> Self {
+        let broadcast = broadcast.map(|address| SocketAddr::from((address, PORT)));
+        Self {
+            macs: settings.macs.clone(),
+            destination: settings.address.or(broadcast),
+        }
+    }
+
+    async fn wake(&self, destination: SocketAddr) -> io::Result<()> {
+        let socket = udp_socket_for(destination).await?;
+        socket.set_broadcast(true)?;
+        for _ in 0..COPIES {
+            for mac in &self.macs {
+                let magic_packet = [vec![0xff; 6], mac.0.repeat(16)].concat();
+                socket.send_to(&magic_packet, destination).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Driver for WakeOnLan {
+    async fn read(&mut self) -> Result<Reading, Fault> {
+        Ok(Reading::Is(PowerState::Unknown))
+    }
+
+    async fn switch(&mut self, switch: Switch) -> Result<(), Fault> {
+        if switch != Switch::On {
+            return Err(Fault::Declined(format!(
+                "a {switch} is not supported, only a power on; do it at the machine, or give the \
+                 Server a BMC"
+            )));
+        }
+        let destination = self.destination.ok_or_else(|| {
+            Fault::Settings(
+                "no network is named to send the packet to; pass --interface or set \
+                 spec.wakeOnLan.address"
+                    .to_owned(),
+            )
+        })?;
+        self.wake(destination).await.map_err(|error| {
+            Fault::Settings(format!(
+                "cannot send to {destination}: {error}; check --interface or spec.wakeOnLan.address"
+            ))
+        })
+    }
+
+    /// The firmware's boot order decides where a woken machine boots from.
+    async fn boot_from_network_once(&mut self, _: BootMode) -> Result<(), Fault> {
+        Ok(())
+    }
+}
