@@ -20,6 +20,16 @@ use node::{Findings, Node};
 
 pub use crd::{Column, columns, crds, served_versions, short_name};
 
+/// Every kind that can be admitted.
+pub const KINDS: [Kind; 6] = [
+    Kind::Server,
+    Kind::ServerClass,
+    Kind::Environment,
+    Kind::ServerBinding,
+    Kind::ServerSet,
+    Kind::Secret,
+];
+
 /// One reason why an object is refused. It never quotes a Secret's value or a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
@@ -29,7 +39,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    fn new(path: impl ToString, message: impl Into<String>) -> Self {
+    pub fn new(path: impl ToString, message: impl Into<String>) -> Self {
         Self {
             path: path.to_string(),
             message: message.into(),
@@ -92,9 +102,8 @@ fn examine(kind: Kind, object: &mut Value) -> Findings {
 
 /// Compiled at first use, so that a short command pays only for the kinds that it meets.
 fn compiled(kind: Kind) -> &'static Node {
-    static NODES: [OnceLock<Node>; Kind::CUSTOM.len() + 1] = [const { OnceLock::new() }; _];
-    let custom = Kind::CUSTOM.iter().position(|custom| *custom == kind);
-    NODES[custom.unwrap_or(Kind::CUSTOM.len())].get_or_init(|| {
+    static NODES: [OnceLock<Node>; KINDS.len()] = [const { OnceLock::new() }; _];
+    NODES[kind as usize].get_or_init(|| {
         let mut schema = structural::schema(kind);
         // A CRD may not describe metadata: the API server knows it by heart.
         schema["properties"]["metadata"] = metadata::schema();

@@ -1,0 +1,173 @@
+//! Keeps a store up to date with files, for `serve --manifests`.
+//!
+//! Only what changes in the files is written, so a change made in the store stands. What the files
+//! last said is kept on each object, and so survives a restart. Nothing is ever deleted.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::apply::{self, Outcome, apply_in};
+use super::merge::{self, Mode};
+use super::{Diagnostic, Manifests, Severity, files};
+use crate::api::Key;
+use crate::store::Store;
+use crate::text::with_causes;
+
+/// Files count as settled once they have stayed the same for this long.
+const POLL: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("--manifests cannot follow standard input; give a file or a folder")]
+    Stdin,
+    #[error("the manifests have errors, so none was applied:{}", lines(.0))]
+    Invalid(Vec<Diagnostic>),
+    #[error("cannot apply the manifests")]
+    Apply(#[from] apply::Error),
+    #[error("reading the manifests was cut short")]
+    Interrupted(#[from] tokio::task::JoinError),
+}
+
+fn lines(diagnostics: &[Diagnostic]) -> String {
+    let lines = diagnostics.iter().map(|found| format!("\n{found}"));
+    lines.collect()
+}
+
+pub struct Follower {
+    store: Arc<dyn Store>,
+    paths: Arc<[PathBuf]>,
+    /// The files as they were when last dealt with.
+    handled: Stamps,
+    /// What the files last asked for. An object that is deleted in the store stays deleted while
+    /// this process runs and its manifest stays the same.
+    wanted: BTreeMap<Key, Value>,
+}
+
+impl Follower {
+    /// Applies the files once.
+    pub async fn start(store: Arc<dyn Store>, paths: Vec<PathBuf>) -> Result<Self, Error> {
+        if paths.iter().any(|path| files::is_stdin(path)) {
+            return Err(Error::Stdin);
+        }
+        let mut follower = Self {
+            store,
+            paths: paths.into(),
+            handled: Stamps::new(),
+            wanted: BTreeMap::new(),
+        };
+        follower.handled = follower.on_files(stamps).await?;
+        let manifests = follower.on_files(super::read).await?;
+        follower.apply(manifests).await?;
+        Ok(follower)
+    }
+
+    /// Applies each later change. It logs problems and never returns.
+    pub async fn run(mut self) {
+        let mut previous = self.handled.clone();
+        loop {
+            tokio::time::sleep(POLL).await;
+            match self.poll(&mut previous).await {
+                Ok(()) => {}
+                Err(Error::Invalid(diagnostics)) => {
+                    diagnostics.iter().for_each(log);
+                    tracing::error!(
+                        "the manifests have errors; none is applied until they are fixed"
+                    );
+                }
+                Err(error) => {
+                    tracing::error!("{}; trying again", with_causes(&error));
+                    tokio::time::sleep(RETRY).await;
+                }
+            }
+        }
+    }
+
+    async fn poll(&mut self, previous: &mut Stamps) -> Result<(), Error> {
+        let current = self.on_files(stamps).await?;
+        let is_settled = std::mem::replace(previous, current.clone()) == current;
+        if !is_settled || current == self.handled {
+            return Ok(());
+        }
+        let manifests = self.on_files(super::read).await?;
+        if self.on_files(stamps).await? != current {
+            return Ok(());
+        }
+        let result = self.apply(manifests).await;
+        // Bad files stay bad until they change, but the store may recover.
+        if let Ok(()) | Err(Error::Invalid(_)) = result {
+            self.handled = current;
+        }
+        result
+    }
+
+    async fn apply(&mut self, manifests: Manifests) -> Result<(), Error> {
+        if manifests.has_errors() {
+            return Err(Error::Invalid(manifests.diagnostics));
+        }
+        manifests.diagnostics.iter().for_each(log);
+        let wanted: BTreeMap<Key, Value> = (manifests.objects.iter())
+            .map(|manifest| (manifest.key.clone(), merge::wanted(manifest)))
+            .collect();
+        let changed = (manifests.objects.iter())
+            .filter(|manifest| wanted.get(&manifest.key) != self.wanted.get(&manifest.key))
+            .collect();
+        for (key, outcome) in apply_in(Mode::Follow, &*self.store, changed).await? {
+            if outcome != Outcome::Unchanged {
+                tracing::info!("manifests: {key} {outcome}");
+            }
+        }
+        for key in self.wanted.keys().filter(|key| !wanted.contains_key(key)) {
+            tracing::info!("manifests: {key} has left the files, and stays until it is deleted");
+        }
+        self.wanted = wanted;
+        Ok(())
+    }
+
+    /// A slow disk or a large file must not hold up the boot services.
+    async fn on_files<T: Send + 'static>(&self, work: fn(&[PathBuf]) -> T) -> Result<T, Error> {
+        let paths = self.paths.clone();
+        Ok(tokio::task::spawn_blocking(move || work(&paths)).await?)
+    }
+}
+
+fn log(diagnostic: &Diagnostic) {
+    match diagnostic.severity {
+        Severity::Error => tracing::error!("{diagnostic}"),
+        Severity::Warning => tracing::warn!("{diagnostic}"),
+        Severity::Note => tracing::info!("{diagnostic}"),
+    }
+}
+
+/// One for each file, or `None` where it cannot be read.
+type Stamps = Vec<Option<Stamp>>;
+
+/// Changes whenever a file is written or replaced. Unlike the time of modification, the time of
+/// change cannot be carried over by a copy.
+#[derive(Clone, PartialEq)]
+struct Stamp {
+    path: PathBuf,
+    inode: u64,
+    size: u64,
+    changed: (i64, i64),
+}
+
+fn stamps(paths: &[PathBuf]) -> Stamps {
+    let found = files::find(paths).into_iter();
+    found.map(|file| stamp(&file.ok()?)).collect()
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    let metadata = path.metadata().ok()?;
+    Some(Stamp {
+        path: path.to_owned(),
+        inode: metadata.ino(),
+        size: metadata.size(),
+        changed: (metadata.ctime(), metadata.ctime_nsec()),
+    })
+}
