@@ -190,5 +190,3 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
-              required:
-                - ready

@@ -174,6 +174,3 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
-              required:
-                - replicas
-                - readyReplicas

@@ -536,9 +536,6 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
-              required:
-                - serversAvailable
-                - serversInUse
     - name: v1alpha2
       served: true
       storage: true
@@ -1058,6 +1055,3 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
-              required:
-                - serversAvailable
-                - serversInUse

@@ -59,8 +59,6 @@ spec:
         openAPIV3Schema:
           description: One physical machine or VM, named by its SMBIOS UUID.
           type: object
-          required:
-            - spec
           properties:
             apiVersion:
               type: string
@@ -567,8 +565,6 @@ spec:
                 bootFromDiskMethod:
                   type: string
                   description: "How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or `ipxe-sanboot`."
-              required:
-                - accepted
               description: One physical machine or VM, named by its SMBIOS UUID.
             status:
               type: object
@@ -653,10 +649,6 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
-              required:
-                - ready
-                - inUse
-                - isClean
               description: Derived from the Server's record and from what is observed. Losing it loses nothing.
     - name: v1alpha2
       served: true
@@ -700,8 +692,6 @@ spec:
         openAPIV3Schema:
           description: One physical machine or VM, named by its SMBIOS UUID.
           type: object
-          required:
-            - spec
           properties:
             apiVersion:
               type: string
@@ -1208,8 +1198,6 @@ spec:
                 bootFromDiskMethod:
                   type: string
                   description: "How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or `ipxe-sanboot`."
-              required:
-                - accepted
               description: One physical machine or VM, named by its SMBIOS UUID.
             status:
               type: object
@@ -1294,8 +1282,4 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
-              required:
-                - ready
-                - inUse
-                - isClean
               description: Derived from the Server's record and from what is observed. Losing it loses nothing.

@@ -51,7 +51,7 @@ pub struct SideroLink {
 pub struct BindingStatus {
     #[serde_with(skip_apply)]
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(skip_serializing_if = "is_default")]
     pub ready: bool,
     /// The Server's phase.
     pub phase: Option<Phase>,

@@ -90,12 +90,12 @@ pub struct ClassStatus {
     /// Members that are not in use.
     #[serde_with(skip_apply)]
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(skip_serializing_if = "is_default")]
     pub servers_available: Vec<String>,
     /// Members that are allocated.
     #[serde_with(skip_apply)]
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(skip_serializing_if = "is_default")]
     pub servers_in_use: Vec<String>,
     pub conditions: Vec<super::Condition>,
 }

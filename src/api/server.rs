@@ -20,7 +20,7 @@ pub struct ServerSpec {
     /// Lets Ironwake wipe and use this machine.
     #[serde_with(skip_apply)]
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(skip_serializing_if = "is_default")]
     pub accepted: bool,
     /// Keeps the machine from being allocated.
     pub cordoned: bool,
@@ -200,15 +200,15 @@ pub struct ServerStatus {
     pub record_revision: u64,
     #[serde_with(skip_apply)]
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(skip_serializing_if = "is_default")]
     pub ready: bool,
     #[serde_with(skip_apply)]
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(skip_serializing_if = "is_default")]
     pub in_use: bool,
     #[serde_with(skip_apply)]
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(skip_serializing_if = "is_default")]
     pub is_clean: bool,
     /// `on`, `off` or `unknown`.
     pub power: String,

@@ -49,12 +49,12 @@ pub struct SetStatus {
     /// Servers that the set holds.
     #[serde_with(skip_apply)]
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(skip_serializing_if = "is_default")]
     pub replicas: u32,
     /// Those of them that are Provisioned.
     #[serde_with(skip_apply)]
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(skip_serializing_if = "is_default")]
     pub ready_replicas: u32,
     pub observed_generation: i64,
     pub conditions: Vec<Condition>,
