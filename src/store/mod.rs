@@ -3,15 +3,24 @@
 //! Objects cross it as JSON and are changed by merge patches, so fields that this release does not
 //! know survive. Every read here is uncached; the index is the cache.
 
+mod embedded;
+mod index;
+mod kubernetes;
+mod request;
+
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{Key, Kind, Resource};
+use crate::api::{Fleet, Key, Kind, Resource};
+
+use embedded::Visitor;
+pub use index::Index;
+use kubernetes::Kubernetes;
 
 #[async_trait]
 pub trait Store: Send + Sync {
@@ -103,5 +112,64 @@ pub enum Location {
 
 /// Opens a store for a command.
 pub async fn connect(location: &Location) -> Result<Arc<dyn Store>, Error> {
-    Err(Error::Unavailable(format!("no back end for {location:?}")))
+    Ok(match location {
+        Location::Embedded(folder) => Arc::new(Visitor::new(folder)),
+        Location::Kubeconfig(file) => Arc::new(Kubernetes::from_kubeconfig(file).await?),
+        Location::InCluster => Arc::new(Kubernetes::in_cluster()?),
+    })
+}
+
+/// Opens a store for `serve`. An embedded one answers commands on its socket until it is dropped.
+pub async fn open_for_serving(location: &Location) -> Result<Arc<dyn Store>, Error> {
+    let cluster = match location {
+        Location::Embedded(folder) => return Ok(embedded::serve(folder).await?),
+        Location::Kubeconfig(file) => Kubernetes::from_kubeconfig(file).await?,
+        Location::InCluster => Kubernetes::in_cluster()?,
+    };
+    cluster.check_crds().await?;
+    Ok(Arc::new(cluster))
+}
+
+/// An embedded store with no file behind it.
+#[cfg(test)]
+pub fn in_memory() -> Arc<dyn Store> {
+    Arc::new(embedded::Embedded::in_memory())
+}
+
+/// Everything in the store but Secrets, for a command that has no index.
+pub async fn snapshot(store: &dyn Store) -> Result<Fleet, Error> {
+    let mut fleet = Fleet::default();
+    for kind in Kind::CUSTOM {
+        for object in store.list(kind).await? {
+            fleet.put(&key_of(kind, &object), &object);
+        }
+    }
+    Ok(fleet)
+}
+
+pub fn key_of(kind: Kind, object: &Value) -> Key {
+    kind.key(meta_text(object, "namespace"), meta_text(object, "name"))
+}
+
+/// A text field of an object's metadata, or nothing.
+fn meta_text<'a>(object: &'a Value, field: &str) -> &'a str {
+    object["metadata"][field].as_str().unwrap_or_default()
+}
+
+fn finalizers(object: &Value) -> &[Value] {
+    (object["metadata"]["finalizers"].as_array()).map_or(&[], Vec::as_slice)
+}
+
+fn is_deleting(object: &Value) -> bool {
+    !meta_text(object, "deletionTimestamp").is_empty()
+}
+
+/// Whether the write that gave this object took its last finalizer, and so removed it.
+fn is_finalized(object: &Value) -> bool {
+    is_deleting(object) && finalizers(object).is_empty()
+}
+
+/// No code here panics while it holds a lock, so poison carries no meaning.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,0 +1,231 @@
+//! The whole fleet in memory, kept current by watches, so that a boot request waits for no store.
+
+mod cache;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::{Change, Error, Notice, Precondition, Store, key_of, lock};
+use crate::api::{Fleet, Key, Kind};
+use cache::{Cache, Overtaken};
+
+const RETRY: Duration = Duration::from_secs(1);
+/// Changes that are taken in at once. A fleet that someone holds is copied once for them all.
+const CHANGES_AT_ONCE: usize = 256;
+
+/// A cache of a store, and itself a [`Store`]: calls go to the store behind it, and what they
+/// return is in the cache by the time they do.
+pub struct Index {
+    shared: Arc<Shared>,
+    /// Dropping it ends the watches.
+    _watches: JoinSet<()>,
+}
+
+struct Shared {
+    store: Arc<dyn Store>,
+    cache: RwLock<Cache>,
+    changes: watch::Sender<u64>,
+    /// The kinds whose watch is down.
+    failing: Mutex<BTreeSet<Kind>>,
+}
+
+impl Index {
+    pub fn start(store: Arc<dyn Store>) -> Arc<Self> {
+        let shared = Arc::new(Shared {
+            store,
+            cache: RwLock::default(),
+            changes: watch::Sender::new(0),
+            failing: Mutex::default(),
+        });
+        let watches = Kind::CUSTOM.map(|kind| shared.clone().follow(kind));
+        Arc::new(Self {
+            shared,
+            _watches: watches.into_iter().collect(),
+        })
+    }
+
+    /// Waits until every kind has been listed once.
+    pub async fn synced(&self) {
+        let mut changes = self.changes();
+        while !self.is_synced() && changes.changed().await.is_ok() {}
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.shared.cache().is_synced()
+    }
+
+    /// A snapshot. Drop it soon: a change that comes while it is held copies the fleet's keys.
+    pub fn fleet(&self) -> Arc<Fleet> {
+        self.shared.cache().fleet().clone()
+    }
+
+    /// Ticks when the fleet has changed.
+    pub fn changes(&self) -> watch::Receiver<u64> {
+        self.shared.changes.subscribe()
+    }
+}
+
+impl Shared {
+    fn cache(&self) -> RwLockReadGuard<'_, Cache> {
+        self.cache.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Cache) -> T) -> T {
+        let mut cache = self.cache.write().unwrap_or_else(PoisonError::into_inner);
+        let outcome = change(&mut cache);
+        let clock = cache.clock();
+        drop(cache);
+        self.changes.send_if_modified(|told| {
+            let is_news = clock > *told;
+            *told = clock.max(*told);
+            is_news
+        });
+        outcome
+    }
+
+    async fn follow(self: Arc<Self>, kind: Kind) {
+        loop {
+            let mut batches = self.store.watch(kind).ready_chunks(CHANGES_AT_ONCE);
+            while let Some(batch) = batches.next().await {
+                for change in batch {
+                    self.take_in(kind, change).await;
+                }
+            }
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+
+    async fn take_in(&self, kind: Kind, change: Result<Change, Error>) {
+        match change {
+            Err(error) => return self.note_failure(kind, &error),
+            Ok(Change::Put(object)) => {
+                self.change(|cache| cache.put(&key_of(kind, &object), &object));
+            }
+            Ok(Change::Deleted(object)) => {
+                self.change(|cache| cache.deleted(&key_of(kind, &object), &object));
+            }
+            Ok(Change::Listed(objects)) => {
+                for doubt in self.change(move |cache| cache.listed(kind, &objects)) {
+                    while let Err(error) = self.read(&doubt).await {
+                        self.note_failure(kind, &error);
+                        tokio::time::sleep(RETRY).await;
+                    }
+                }
+            }
+        }
+        let mut failing = lock(&self.failing);
+        if failing.remove(&kind) && failing.is_empty() {
+            tracing::info!("the store can be watched again");
+        }
+    }
+
+    fn note_failure(&self, kind: Kind, error: &Error) {
+        let mut failing = lock(&self.failing);
+        if failing.is_empty() {
+            tracing::warn!("cannot watch the store, so what was last seen stays in use: {error}");
+        }
+        failing.insert(kind);
+    }
+
+    async fn read(&self, key: &Key) -> Result<Option<Value>, Error> {
+        if !Kind::CUSTOM.contains(&key.kind) {
+            return self.store.get(key).await;
+        }
+        loop {
+            let before = self.cache().before(key);
+            let found = self.store.get(key).await?;
+            if (self.change(|cache| cache.answered(key, &before, found.as_ref()))).is_ok() {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// Brings an object up to date where a failure may pass, since the watch will do it later.
+    async fn refresh(&self, key: &Key) {
+        if Kind::CUSTOM.contains(&key.kind) {
+            drop(self.read(key).await);
+        }
+    }
+
+    /// `call` has not started: futures do nothing until they are awaited.
+    async fn write(
+        &self,
+        key: &Key,
+        call: impl Future<Output = Result<Value, Error>>,
+    ) -> Result<Value, Error> {
+        if !Kind::CUSTOM.contains(&key.kind) {
+            return call.await;
+        }
+        let before = self.cache().before(key);
+        let outcome = call.await;
+        let is_behind = match &outcome {
+            Ok(object) => {
+                let taken = self.change(|cache| cache.answered(key, &before, Some(object)));
+                matches!(taken, Err(Overtaken))
+            }
+            // The writer acted on something stale, and should not do so again when it retries.
+            Err(Error::NotFound(_) | Error::AlreadyExists(_) | Error::Conflict(_)) => true,
+            Err(Error::Invalid(..) | Error::Unavailable(_)) => false,
+        };
+        if is_behind {
+            self.refresh(key).await;
+        }
+        outcome
+    }
+}
+
+#[async_trait]
+impl Store for Index {
+    async fn get(&self, key: &Key) -> Result<Option<Value>, Error> {
+        self.shared.read(key).await
+    }
+
+    async fn list(&self, kind: Kind) -> Result<Vec<Value>, Error> {
+        self.shared.store.list(kind).await
+    }
+
+    async fn create(&self, key: &Key, object: Value) -> Result<Value, Error> {
+        (self
+            .shared
+            .write(key, self.shared.store.create(key, object)))
+        .await
+    }
+
+    async fn patch(&self, key: &Key, patch: Value) -> Result<Value, Error> {
+        (self.shared.write(key, self.shared.store.patch(key, patch))).await
+    }
+
+    async fn patch_status(&self, key: &Key, patch: Value) -> Result<Value, Error> {
+        (self
+            .shared
+            .write(key, self.shared.store.patch_status(key, patch)))
+        .await
+    }
+
+    async fn delete(&self, key: &Key, only_if: Precondition) -> Result<(), Error> {
+        // A delete returns nothing. The first read tells which object goes, so that late news of
+        // it is ignored, and the second whether it is gone or only marked.
+        self.shared.refresh(key).await;
+        let outcome = self.shared.store.delete(key, only_if).await;
+        if !matches!(outcome, Err(Error::Unavailable(_))) {
+            self.shared.refresh(key).await;
+        }
+        outcome
+    }
+
+    fn watch(&self, kind: Kind) -> BoxStream<'static, Result<Change, Error>> {
+        self.shared.store.watch(kind)
+    }
+
+    async fn notify(&self, notice: Notice) -> Result<(), Error> {
+        self.shared.store.notify(notice).await
+    }
+}

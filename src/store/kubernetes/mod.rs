@@ -1,0 +1,244 @@
+//! The store for production: a Kubernetes API server.
+//!
+//! Objects stay JSON all the way, so that one which does not fit our types breaks no list.
+
+mod crds;
+mod errors;
+mod events;
+mod watch;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use axum::http;
+use futures::stream::BoxStream;
+use kube::api::{
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
+};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::core::Request;
+use kube::{Client, Config};
+use serde_json::Value;
+
+use super::{Change, Error, Notice, Precondition, Store, request};
+use crate::api::{Key, Kind};
+use crate::text::with_causes;
+use errors::Fault;
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+const REQUEST_LIMIT: Duration = Duration::from_secs(30);
+const PAGE: u32 = 500;
+const FIELD_MANAGER: &str = "ironwake";
+
+type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+#[derive(Clone)]
+pub struct Kubernetes {
+    client: Client,
+    /// The API server's address, for messages.
+    address: Arc<str>,
+    events: Arc<events::Recent>,
+}
+
+impl Kubernetes {
+    pub async fn from_kubeconfig(file: &Path) -> Result<Self, Error> {
+        let unusable = |error: KubeconfigError| {
+            let cause = match error {
+                KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
+                // The parser quotes the file, which holds credentials.
+                KubeconfigError::Parse(_) => "it is not a kubeconfig in YAML".to_owned(),
+                other => with_causes(&other),
+            };
+            let file = file.display();
+            Error::Unavailable(format!(
+                "cannot use the kubeconfig {file}: {cause}; give one that works with kubectl"
+            ))
+        };
+        let kubeconfig = Kubeconfig::read_from(file).map_err(unusable)?;
+        let options = KubeConfigOptions::default();
+        let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
+        Self::new(config.map_err(unusable)?)
+    }
+
+    pub fn in_cluster() -> Result<Self, Error> {
+        Self::new(Config::incluster().map_err(|error| {
+            Error::Unavailable(format!(
+                "--in-cluster needs a pod with a service account token ({error}); \
+                 elsewhere, use --kubeconfig"
+            ))
+        })?)
+    }
+
+    fn new(mut config: Config) -> Result<Self, Error> {
+        config.connect_timeout = Some(CONNECT_LIMIT);
+        let address: Arc<str> = config.cluster_url.to_string().trim_end_matches('/').into();
+        let client = Client::try_from(config).map_err(|error| {
+            Error::Unavailable(format!(
+                "cannot set up a client for {address}: {error}; check the credentials with kubectl"
+            ))
+        })?;
+        Ok(Self {
+            client,
+            address,
+            events: Arc::default(),
+        })
+    }
+
+    async fn send(&self, request: Built) -> Result<Value, Fault> {
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        // The client's own parsing logs a body that it cannot read, which may be a Secret.
+        let body = tokio::time::timeout(REQUEST_LIMIT, self.client.request_text(request)).await??;
+        serde_json::from_str(&body).map_err(|_| Fault::NotKubernetes)
+    }
+
+    /// Sends a request that `build` makes for the object's collection.
+    async fn call(&self, key: &Key, build: impl FnOnce(Request) -> Built) -> Result<Value, Error> {
+        if !is_addressable(key) {
+            return Err(Error::NotFound(key.clone()));
+        }
+        match self.send(build(collection(key.kind, &key.namespace))).await {
+            Ok(object) => Ok(stripped(object)),
+            Err(fault) => Err(fault.for_object(key, &self.address)),
+        }
+    }
+
+    /// Every object of a kind, and the resource version from which to watch.
+    async fn list_pages(&self, kind: Kind) -> Result<(Vec<Value>, String), Error> {
+        let mut objects = Vec::new();
+        let mut params = ListParams::default().limit(PAGE);
+        loop {
+            let mut page = match self.send(collection(kind, "").list(&params)).await {
+                Ok(page) => page,
+                // The pages expired under us. One that holds everything cannot.
+                Err(fault) if fault.is_expired() && params.continue_token.is_some() => {
+                    objects.clear();
+                    params = ListParams::default();
+                    continue;
+                }
+                Err(fault) => return Err(fault.for_kind(kind, &self.address)),
+            };
+            let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) else {
+                return Err(Fault::NotKubernetes.for_kind(kind, &self.address));
+            };
+            objects.extend(
+                items
+                    .into_iter()
+                    .map(|item| with_type(kind, stripped(item))),
+            );
+            match super::meta_text(&page, "continue") {
+                "" => return Ok((objects, super::meta_text(&page, "resourceVersion").into())),
+                token => params = params.continue_token(token),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Store for Kubernetes {
+    async fn get(&self, key: &Key) -> Result<Option<Value>, Error> {
+        match (self.call(key, |api| api.get(&key.name, &GetParams::default()))).await {
+            Err(Error::NotFound(_)) => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    async fn list(&self, kind: Kind) -> Result<Vec<Value>, Error> {
+        Ok(self.list_pages(kind).await?.0)
+    }
+
+    async fn create(&self, key: &Key, object: Value) -> Result<Value, Error> {
+        let body = request::new_object(key, object)?.to_string().into_bytes();
+        if !is_addressable(key) {
+            let problem = "a name or namespace has only lower-case letters, digits, `-` and `.`";
+            return Err(Error::Invalid(key.clone(), problem.into()));
+        }
+        self.call(key, |api| api.create(&post_params(), body)).await
+    }
+
+    async fn patch(&self, key: &Key, patch: Value) -> Result<Value, Error> {
+        let patch = Patch::Merge(request::patch(key, patch)?);
+        (self.call(key, |api| api.patch(&key.name, &patch_params(), &patch))).await
+    }
+
+    async fn patch_status(&self, key: &Key, patch: Value) -> Result<Value, Error> {
+        let patch = Patch::Merge(request::patch(key, patch)?);
+        let build =
+            |api: Request| api.patch_subresource("status", &key.name, &patch_params(), &patch);
+        self.call(key, build).await
+    }
+
+    async fn delete(&self, key: &Key, only_if: Precondition) -> Result<(), Error> {
+        let params = DeleteParams::default().preconditions(Preconditions {
+            uid: only_if.uid,
+            resource_version: only_if.resource_version,
+        });
+        (self.call(key, |api| api.delete(&key.name, &params)).await).map(drop)
+    }
+
+    fn watch(&self, kind: Kind) -> BoxStream<'static, Result<Change, Error>> {
+        watch::start(self.clone(), kind)
+    }
+
+    async fn notify(&self, notice: Notice) -> Result<(), Error> {
+        (self.record(&notice).await).map_err(|fault| fault.in_general(&self.address))
+    }
+}
+
+/// An empty namespace means all of them.
+fn collection(kind: Kind, namespace: &str) -> Request {
+    let root = if kind.group().is_empty() {
+        "api"
+    } else {
+        "apis"
+    };
+    let (version, plural) = (kind.api_version(), kind.plural());
+    Request::new(match namespace {
+        "" => format!("/{root}/{version}/{plural}"),
+        _ => format!("/{root}/{version}/namespaces/{namespace}/{plural}"),
+    })
+}
+
+/// Names go into URLs unescaped, and some come from machines. Any other name is no object's.
+fn is_addressable(key: &Key) -> bool {
+    let is_name = |name: &str| {
+        let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+        name.len() <= 253
+            && name.starts_with(is_plain)
+            && name
+                .chars()
+                .all(|letter| is_plain(letter) || "-.".contains(letter))
+    };
+    is_name(&key.name) && (!key.kind.is_namespaced() || is_name(&key.namespace))
+}
+
+fn post_params() -> PostParams {
+    PostParams {
+        field_manager: Some(FIELD_MANAGER.into()),
+        ..PostParams::default()
+    }
+}
+
+fn patch_params() -> PatchParams {
+    PatchParams {
+        field_manager: Some(FIELD_MANAGER.into()),
+        ..PatchParams::default()
+    }
+}
+
+fn stripped(mut object: Value) -> Value {
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.shift_remove("managedFields");
+    }
+    object
+}
+
+/// The items of a built-in kind's list do not say what they are.
+fn with_type(kind: Kind, mut item: Value) -> Value {
+    if let Some(fields) = item.as_object_mut() {
+        (fields.entry("apiVersion")).or_insert_with(|| kind.api_version().into());
+        fields.entry("kind").or_insert_with(|| kind.name().into());
+    }
+    item
+}
