@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Environment, Key, Kind, Mac, Resource, Server, ServerBinding, ServerClass, ServerSet};
+use super::{
+    Environment, Key, Kind, Mac, Record, Resource, Server, ServerBinding, ServerClass, ServerSet,
+};
 
 /// Objects are shared, so a copy of a fleet costs only its keys.
 #[derive(Clone, Debug, Default)]
@@ -23,13 +25,16 @@ pub struct Fleet {
 impl Fleet {
     /// Adds or replaces an object. Secrets are not kept.
     pub fn put(&mut self, key: &Key, object: &Value) {
-        fn typed<T: Resource>(object: &Value) -> Result<Arc<T>, serde_json::Error> {
-            T::from_json(object).map(Arc::new)
+        fn typed<T: Resource>(object: &Value) -> Result<Arc<T>, String> {
+            let typed = T::from_json(object).map_err(|error| error.to_string())?;
+            Ok(Arc::new(typed))
         }
         self.remove(key);
         let name = key.name.clone();
         let stored = match key.kind {
-            Kind::Server => typed(object).map(|server| self.put_server(server)),
+            Kind::Server => typed(object).and_then(|server| {
+                Record::check_version(&server).map(|()| self.put_server(server))
+            }),
             Kind::ServerClass => typed(object).map(|class| drop(self.classes.insert(name, class))),
             Kind::Environment => {
                 typed(object).map(|found| drop(self.environments.insert(name, found)))
@@ -41,7 +46,7 @@ impl Fleet {
             Kind::Secret => Ok(()),
         };
         if let Err(error) = stored {
-            self.malformed.insert(key.clone(), error.to_string());
+            self.malformed.insert(key.clone(), error);
         }
     }
 

@@ -4,6 +4,7 @@
 //! leniently and never written back whole: the store takes merge patches, so old spellings and
 //! fields of later releases survive.
 
+mod action;
 mod binding;
 mod class;
 mod common;
@@ -14,11 +15,13 @@ mod identifiers;
 mod kind;
 mod object;
 mod quantity;
+mod record;
 pub mod schema;
 mod secret;
 mod server;
 mod set;
 
+pub use action::*;
 pub use binding::*;
 pub use class::*;
 pub use common::*;
@@ -30,6 +33,7 @@ pub use ironwake_agent::wire::{Disk, DiskId, Hardware, Processor, System, WipeMo
 pub use kind::{Key, Kind};
 pub use object::{Meta, Object, Resource};
 pub use quantity::{Quantity, format_bytes, parse_quantity};
+pub use record::*;
 pub use secret::{Secret, Sensitive};
 pub use server::*;
 pub use set::*;

@@ -1,0 +1,342 @@
+//! What cannot be observed again about a Server, kept as JSON in one of its annotations.
+//!
+//! Status would be the usual place, but backups and `clusterctl move` drop it. This JSON is a
+//! stored format: add fields with defaults, and raise [`RECORD_VERSION`] for anything that an
+//! older release would misread.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    DiskId, Key, Kind, ObjectRef, ReplicaRef, Server, ServerBinding, WipeMode, is_default,
+};
+
+pub const RECORD_VERSION: u32 = 1;
+pub const RECORD_ANNOTATION: &str = "ironwake.dev/record";
+/// On a binding: `UID:REVISION` of the record at allocation, and again at delivery.
+pub const REVISION_ANNOTATION: &str = "ironwake.dev/record-revision";
+/// On a binding: a summary of the config that was delivered.
+pub const DELIVERED_ANNOTATION: &str = "ironwake.dev/delivered";
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub version: u32,
+    /// The Server's UID. Under any other the record is void.
+    pub uid: String,
+    /// Rises with each write, so that an old copy is recognised.
+    pub revision: u64,
+    /// The number that the next action must carry.
+    pub cycle: u64,
+    #[serde_with(skip_apply)]
+    pub state: State,
+    /// When `state` was entered.
+    pub since: Timestamp,
+    pub claim: Option<Claim>,
+    /// The UID of a binding that was given up and may not be deleted yet.
+    pub released_binding: String,
+    pub safeguards: Safeguards,
+    /// The disks that the machine had when it was allocated.
+    pub allocated_disks: Vec<DiskId>,
+    pub install_disk: Option<DiskId>,
+    /// Kept here because the class that asked for it may be gone at release.
+    pub wipe_mode: Option<WipeMode>,
+    /// How many wipes have finished. A config token is good between two of them.
+    pub wipes: u64,
+    pub agent: Option<AgentBoot>,
+    /// Where the agent or the config request last came from.
+    pub address: Option<IpAddr>,
+    /// Power actions in this state.
+    pub power: PowerActions,
+    /// Why the last action was refused.
+    pub refusal: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all_fields = "camelCase")]
+pub enum State {
+    Discovered {
+        /// A machine that has an OS waits in the agent no longer than this.
+        #[serde(default, skip_serializing_if = "is_default")]
+        waits_until: Option<Timestamp>,
+    },
+    Wiping(Order),
+    Available {
+        /// A claim waits for the agent to list the disks.
+        #[serde(default, skip_serializing_if = "is_default")]
+        needs_inventory: bool,
+    },
+    Provisioning(Install),
+    Provisioned {
+        evidence: Evidence,
+    },
+    Held(Hold),
+    Failed(InstallFailure),
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self::Discovered { waits_until: None }
+    }
+}
+
+/// The permission for one wipe.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Order {
+    /// No agent may take it later.
+    pub expires: Timestamp,
+    /// Whether Talos may be destroyed. Only a release or an operator says so.
+    pub overwrites_talos: bool,
+    /// The agent that is running has it. No other boot gets it.
+    pub taken: bool,
+    pub failure: Option<WipeFailure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WipeFailure {
+    pub error: String,
+    pub at: Timestamp,
+    pub count: u32,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Install {
+    /// The first fetch of the config in this attempt.
+    pub fetched: Option<Timestamp>,
+    /// Of the config last served.
+    pub fingerprint: String,
+    /// Attempts after which the look found no Talos.
+    pub failed_attempts: u32,
+    /// Where the boot script went, if it could carry no token.
+    pub script_address: Option<IpAddr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Evidence {
+    /// The look found Talos.
+    Confirmed,
+    /// Nothing has been heard either way. The next netboot gets the look.
+    Unconfirmed,
+    /// A binding or an operator says that it is installed.
+    Assumed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "because")]
+pub enum Hold {
+    TalosFound {
+        device: String,
+    },
+    OrderExpired,
+    /// The binding or its claim is gone, and nobody released the server.
+    Vanished {
+        resume: Box<State>,
+    },
+    /// It was held when its set gave it up.
+    LeftBehind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "because")]
+pub enum InstallFailure {
+    /// This config left no Talos on the disk, several times.
+    NeverInstalled { fingerprint: String },
+    /// The look found no Talos on a machine that was Provisioned.
+    TalosGone,
+}
+
+/// What keeps disks from a wipe. It only grows, until an operator lifts it.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Safeguards {
+    pub protected: Vec<DiskId>,
+    /// First seen after allocation, as an attached volume is.
+    pub late: Vec<DiskId>,
+    pub install_disk_only: bool,
+}
+
+impl Safeguards {
+    /// The disks that neither a wipe nor an install may touch.
+    pub fn disks(&self) -> Vec<DiskId> {
+        [self.protected.as_slice(), &self.late].concat()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Claim {
+    pub holder: Holder,
+    /// The class that it was allocated through.
+    pub class: Option<String>,
+    pub binding_uid: String,
+    /// The UID of the ServerSet that has counted it among its replicas. No other may release it.
+    pub owner: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Holder {
+    Replica(ReplicaRef),
+    MetalMachine { namespace: String, name: String },
+}
+
+impl Holder {
+    pub fn of(binding: &ServerBinding) -> Self {
+        let machine = &binding.spec.metal_machine_ref;
+        match &binding.spec.server_set_ref {
+            Some(replica) => Self::Replica(replica.clone()),
+            None => Self::MetalMachine {
+                namespace: machine.namespace.clone(),
+                name: machine.name.clone(),
+            },
+        }
+    }
+
+    pub fn set(&self) -> Option<Key> {
+        match self {
+            Self::Replica(replica) => Some(replica.set()),
+            Self::MetalMachine { .. } => None,
+        }
+    }
+
+    /// The binding that gives `server` to this holder.
+    pub fn binding(&self, server: &str, class: Option<&str>) -> Value {
+        let mut spec = match self {
+            Self::Replica(replica) => json!({"serverSetRef": replica}),
+            Self::MetalMachine { namespace, name } => {
+                json!({"metalMachineRef": {"namespace": namespace, "name": name}})
+            }
+        };
+        if let Some(class) = class {
+            spec["serverClassRef"] = json!(ObjectRef::to(class));
+        }
+        json!({
+            "apiVersion": Kind::ServerBinding.api_version(),
+            "kind": Kind::ServerBinding.name(),
+            "metadata": {"name": server},
+            "spec": spec,
+        })
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Replica(replica) => write!(out, "{}[{}]", replica.set().path(), replica.index),
+            Self::MetalMachine { namespace, name } => write!(out, "{namespace}/{name}"),
+        }
+    }
+}
+
+/// The latest boot of the agent, and what its look found.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentBoot {
+    /// When its boot script was served. This names the boot.
+    pub booted: Timestamp,
+    /// When it was told to reboot. Its token is dead from then on.
+    pub left: Option<Timestamp>,
+    pub talos: Vec<DiskId>,
+    pub has_os: bool,
+    pub bmc: Option<BmcSetUp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is")]
+pub enum BmcSetUp {
+    /// The agent found a BMC, and can open what is sealed to this public key.
+    Possible {
+        key: String,
+    },
+    Done,
+    Failed {
+        error: String,
+    },
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PowerActions {
+    pub count: u32,
+    pub last: Option<Timestamp>,
+}
+
+impl Record {
+    /// What the annotation holds, whether or not it is valid for this Server.
+    pub fn stored(server: &Server) -> Option<Self> {
+        serde_json::from_str(server.metadata.annotation(RECORD_ANNOTATION)?).ok()
+    }
+
+    /// Disks that the record keeps from installs. A void record still protects.
+    pub fn protected_disks(server: &Server) -> Vec<DiskId> {
+        Self::stored(server).map_or_else(Vec::new, |record| record.safeguards.disks())
+    }
+
+    /// Fails for a record of a later release, which must be neither obeyed nor replaced.
+    pub fn check_version(server: &Server) -> Result<(), String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let text = server.metadata.annotation(RECORD_ANNOTATION);
+        match text.and_then(|text| serde_json::from_str(text).ok()) {
+            Some(Versioned { version }) if version > RECORD_VERSION => Err(format!(
+                "its record has format {version}, and this release reads up to {RECORD_VERSION}; \
+                 upgrade Ironwake"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The value for [`REVISION_ANNOTATION`].
+    pub fn stamp(&self) -> String {
+        format!("{}:{}", self.uid, self.revision)
+    }
+
+    /// The revision that a binding was stamped with, if the stamp is for this very Server.
+    pub fn stamped_revision(server: &Server, binding: &ServerBinding) -> Option<u64> {
+        let stamp = binding.metadata.annotation(REVISION_ANNOTATION)?;
+        let (uid, revision) = stamp.split_once(':')?;
+        (uid == server.metadata.uid).then(|| revision.parse().ok())?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Records as format 1 stores them. Every later release must read these, and lose nothing.
+    const FORMAT_1: &str = include_str!("../../tests/data/records-v1.jsonl");
+
+    #[test]
+    fn records_of_format_1_open_whole() {
+        assert!(FORMAT_1.lines().count() >= 10);
+        for line in FORMAT_1.lines() {
+            let record: Record = serde_json::from_str(line).unwrap();
+            let written: Value = serde_json::from_str(line).unwrap();
+            assert_eq!(json!(record), written);
+        }
+    }
+
+    #[test]
+    fn a_record_of_a_later_format_is_refused() {
+        let mut server = Server::default();
+        let annotations = &mut server.metadata.annotations;
+        annotations.insert(RECORD_ANNOTATION.into(), r#"{"version":2}"#.into());
+        assert!(
+            Record::check_version(&server)
+                .unwrap_err()
+                .contains("upgrade")
+        );
+    }
+}
