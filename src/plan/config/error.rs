@@ -1,0 +1,126 @@
+//! Why a config cannot work on a machine.
+//!
+//! Every text here continues a sentence that starts with the server's name. None holds a secret or
+//! a serial number, so servers with the same fault read the same and can be counted together.
+
+use std::fmt;
+
+use super::layer::{Origin, Source};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RenderError {
+    /// The selected class does not exist.
+    NoSuchClass(String),
+    /// A fault of a class or of the Server, which no base config or hardware would cure.
+    Broken {
+        at: Origin,
+        message: String,
+    },
+    /// A patch does not fit the config that it meets.
+    Patch {
+        at: Origin,
+        message: String,
+    },
+    Conflict(Box<Conflict>),
+    /// `at` names an install disk that cannot be used.
+    InstallDisk {
+        at: Origin,
+        fault: String,
+    },
+    /// Nothing names an install disk, and there is none to choose.
+    NoInstallDisk {
+        fault: String,
+    },
+}
+
+/// Two classes that only their names would put in order, and the value that each gives.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conflict {
+    field: String,
+    sides: [(Origin, String); 2],
+}
+
+impl Conflict {
+    pub(super) fn error(field: impl ToString, sides: [(Origin, String); 2]) -> RenderError {
+        RenderError::Conflict(Box::new(Self {
+            field: field.to_string(),
+            sides,
+        }))
+    }
+}
+
+impl RenderError {
+    /// The fault without its details and its cure, for a list of servers.
+    pub fn brief(&self) -> String {
+        match self {
+            Self::NoSuchClass(name) => format!("needs class {name}, which does not exist"),
+            Self::Broken { at, .. } => format!("has an error in {}", whose(at)),
+            Self::Patch { at, .. } => format!("cannot take {}", whose(at)),
+            Self::Conflict(conflict) => {
+                let [(first, _), (second, _)] = &conflict.sides;
+                format!(
+                    "has a conflict between classes {} and {} over {}",
+                    first.source.name(),
+                    second.source.name(),
+                    conflict.field
+                )
+            }
+            Self::InstallDisk { fault, .. } | Self::NoInstallDisk { fault } => fault.clone(),
+        }
+    }
+
+    /// Where to look for the cause.
+    pub fn origin(&self) -> Option<&Origin> {
+        match self {
+            Self::Broken { at, .. } | Self::Patch { at, .. } | Self::InstallDisk { at, .. } => {
+                Some(at)
+            }
+            Self::Conflict(conflict) => Some(&conflict.sides[1].0),
+            Self::NoSuchClass(_) | Self::NoInstallDisk { .. } => None,
+        }
+    }
+}
+
+fn whose(at: &Origin) -> String {
+    let field = at.field.strip_prefix("spec.").unwrap_or(&at.field);
+    match &at.source {
+        Source::Server => format!("its own {field}"),
+        Source::Ironwake => field.to_owned(),
+        source => format!("{field} of {source}"),
+    }
+}
+
+impl fmt::Display for RenderError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.brief())?;
+        match self {
+            Self::NoSuchClass(_) => Ok(()),
+            Self::Broken { message, .. } | Self::Patch { message, .. } => {
+                write!(out, ": {message}")
+            }
+            Self::Conflict(conflict) => {
+                let [(first, one), (second, other)] = &conflict.sides;
+                write!(
+                    out,
+                    ": {} gives {one} and {} gives {other}, and they rank the same; \
+                     give one of them a higher priority",
+                    first.source.name(),
+                    second.source.name(),
+                )
+            }
+            Self::InstallDisk { at, .. } => write!(out, "; {} names the install disk", at.source),
+            Self::NoInstallDisk { .. } => {
+                out.write_str("; name one with installDisk on a class or on the Server")
+            }
+        }
+    }
+}
+
+impl std::error::Error for RenderError {}
+
+/// Something that may stop an install, and cannot be known from the inventory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Warning {
+    pub at: Option<Origin>,
+    pub message: String,
+}

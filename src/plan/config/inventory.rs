@@ -1,0 +1,99 @@
+//! One machine's disks: which are protected, which a path means, and how Talos can find one.
+
+use super::disk_rule::{self};
+use crate::api::{Disk, DiskId, DiskRule, Server};
+use crate::text::list;
+
+pub struct Inventory<'a> {
+    pub disks: &'a [Disk],
+    pub unprotected: Vec<&'a Disk>,
+    pub protected: Vec<&'a Disk>,
+    /// Something is to be protected, and there is no inventory to find it in.
+    pub is_blind: bool,
+    /// Ironwake's agent reads disks as Talos does. Sidero's agent and people may not.
+    is_from_agent: bool,
+}
+
+/// What a path below `/dev` is on this machine.
+pub enum Device<'a> {
+    /// A name that the kernel gave, and may give to another disk at the next boot.
+    ByName(&'a Disk),
+    /// A link that carries the disk's own identifier.
+    ByLink(&'a Disk),
+    /// A link that the inventory cannot follow.
+    Unknown,
+    Missing,
+}
+
+impl<'a> Inventory<'a> {
+    pub fn new(server: &'a Server, rules: &[&DiskRule], recorded: &[DiskId]) -> Self {
+        let disks = server.disks();
+        let on_record: Vec<&Disk> = recorded
+            .iter()
+            .flat_map(|id| id.candidates(disks))
+            .collect();
+        let (protected, unprotected) = disks.iter().partition(|disk| {
+            on_record.contains(disk) || rules.iter().any(|rule| disk_rule::matches(rule, disk))
+        });
+        Self {
+            disks,
+            unprotected,
+            protected,
+            is_blind: disks.is_empty() && !(rules.is_empty() && recorded.is_empty()),
+            is_from_agent: !server.spec.hardware.firmware.is_empty(),
+        }
+    }
+
+    pub fn is_protected(&self, disk: &Disk) -> bool {
+        self.protected.contains(&disk)
+    }
+
+    /// Whether a device name that has moved to another disk could cost data.
+    pub fn has_disk_to_avoid(&self) -> bool {
+        !self.protected.is_empty() || self.disks.iter().any(|disk| disk.skip_reason().is_some())
+    }
+
+    pub fn names(&self) -> String {
+        list(self.disks.iter().map(|disk| &disk.device_name))
+    }
+
+    pub fn descriptions(&self) -> String {
+        let describe = |disk| disk_rule::describe(disk, self.is_protected(disk));
+        self.disks
+            .iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join("; ")
+    }
+
+    pub fn device(&self, path: &str) -> Device<'a> {
+        if let Some(disk) = self.disks.iter().find(|disk| disk.device_name == path) {
+            return Device::ByName(disk);
+        }
+        if let Some(link) = path.strip_prefix("/dev/disk/by-id/") {
+            let mut found = self.disks.iter().filter(|disk| is_link_to(link, disk));
+            if let (Some(disk), None) = (found.next(), found.next()) {
+                return Device::ByLink(disk);
+            }
+        }
+        if path.starts_with("/dev/disk/by-") {
+            Device::Unknown
+        } else {
+            Device::Missing
+        }
+    }
+}
+
+/// udev ends a disk's links in `by-id` with its serial number or the digits of its WWID.
+fn is_link_to(link: &str, disk: &Disk) -> bool {
+    let serial = disk.serial_number.trim().replace(' ', "_");
+    let digits = ["naa.", "eui."]
+        .iter()
+        .find_map(|kind| disk.wwid.strip_prefix(kind));
+    let by_serial = (link.strip_suffix(&serial)).is_some_and(|rest| rest.ends_with(['_', '-']));
+    let by_wwid = digits.is_some_and(|digits| {
+        (["wwn-0x", "scsi-3", "nvme-eui."].iter())
+            .any(|kind| link.strip_prefix(kind) == Some(digits))
+    });
+    (by_serial && !serial.is_empty()) || by_wwid
+}
