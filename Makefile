@@ -1,0 +1,49 @@
+# docs/testing.md describes these targets.
+
+CARGO ?= cargo
+export CARGO
+# Where scripts/install-tools puts what no system package provides.
+export PATH := $(PATH):$(CURDIR)/target/tools/bin:$(HOME)/.cargo/bin
+# The lab looks for its programs and boot files here.
+export CARGO_TARGET_DIR := $(CURDIR)/target
+# Only the test programs get the privilege for namespaces, so nothing is built as root.
+test netboot: export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER := $(CURDIR)/scripts/with-namespaces
+
+.NOTPARALLEL:
+.PHONY: help demo test netboot quick lint tools boot-files
+
+help:
+	@echo 'make demo          netboot and install three QEMU guests; KEEP=1 leaves them up'
+	@echo 'make test          run every test'
+	@echo 'make netboot       run the tests that boot guests; ONLY=TEXT picks them by name'
+	@echo 'make quick         run the unit tests'
+	@echo 'make lint          check formatting, Rust lints and shell scripts'
+	@echo 'make tools         install everything that the targets above need'
+
+demo:
+	@scripts/install-tools lab
+	@scripts/boot-files
+	@$(CARGO) build --quiet --workspace --bin ironwake-demo
+	@scripts/with-namespaces target/debug/ironwake-demo target/debug/ironwake $(if $(filter 1,$(KEEP)),--keep)
+
+test: tools boot-files
+	$(CARGO) test --workspace --no-fail-fast
+
+netboot: tools boot-files
+	$(CARGO) test --workspace --test netboot -- $(ONLY)
+
+quick:
+	@scripts/install-tools unit
+	$(CARGO) test --workspace --lib --bins
+
+lint:
+	@scripts/install-tools lint
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	git grep -lE '^#!.*[/ ](ba)?sh$$' | xargs shellcheck
+
+tools:
+	@scripts/install-tools unit lab peers lint
+
+boot-files:
+	@scripts/boot-files
