@@ -5,6 +5,7 @@
 
 mod kube;
 mod namespace;
+pub mod netboot;
 mod port;
 mod process;
 mod scratch;

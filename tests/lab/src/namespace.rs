@@ -1,8 +1,6 @@
 //! Network namespaces that have no name and vanish with their processes.
 
 use std::ffi::OsStr;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -79,5 +77,5 @@ pub(crate) fn enter(id: u32, program: impl AsRef<OsStr>) -> Command {
 }
 
 fn is_root() -> bool {
-    fs::metadata("/proc/self").is_ok_and(|me| me.uid() == 0)
+    rustix::process::geteuid().is_root()
 }

@@ -7,6 +7,8 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{LazyLock, mpsc};
 use std::thread;
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use crate::tool;
 
 /// How much of a log a failing test shows.
@@ -139,6 +141,13 @@ impl Process {
         }
     }
 
+    /// Sends a signal, unless the process has ended.
+    pub(crate) fn signal(&mut self, signal: Signal) {
+        if self.exit_status().is_none() {
+            kill_process(Pid::from_child(&self.child), signal).expect("cannot signal a child");
+        }
+    }
+
     /// Sends SIGKILL and waits until the process is gone.
     pub fn kill(&mut self) {
         // Both fail only if it is gone already.
@@ -157,7 +166,7 @@ impl Drop for Process {
 }
 
 /// Prints the end of a log, without the control characters that firmware draws with.
-pub(crate) fn show_log(name: &str, log: &str) {
+fn show_log(name: &str, log: &str) {
     let text = log.replace(|c: char| c.is_control() && c != '\n', "");
     let lines: Vec<&str> = text.lines().filter(|line| !line.is_empty()).collect();
     if !lines.is_empty() {

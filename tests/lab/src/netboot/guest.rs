@@ -1,0 +1,247 @@
+//! A running QEMU guest.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustix::process::Signal;
+
+use super::bmc::Bmc;
+use super::machine::{OVMF_CODE, OVMF_VARS};
+use super::network::Network;
+use super::{Accelerator, DiskImage, Firmware, Machine};
+use crate::namespace::enter;
+use crate::{Process, tool};
+
+/// The OEM string by which the stand-in installer knows not to reboot.
+const KEXEC: &str = "ironwake-lab.kexec";
+
+pub struct Guest {
+    pub name: &'static str,
+    /// Also the name of its Server.
+    pub uuid: String,
+    pub firmware: Firmware,
+    /// The disk that its class names.
+    pub system_disk: DiskImage,
+    /// The disk that the default choice would take.
+    pub spare_disk: DiskImage,
+    bmc: Option<Bmc>,
+    qemu: SharedQemu,
+}
+
+impl Guest {
+    /// Plugs a machine into the network and powers it on. `number` is unique within the lab.
+    pub(super) fn start(machine: &Machine, number: u8, network: &Network, folder: &Path) -> Self {
+        let name = machine.name;
+        let serial = |role: &str| format!("{name}-{role}").to_uppercase();
+        let system_disk = DiskImage::create(folder, serial("system"), machine.system_disk);
+        let spare_disk = DiskImage::create(folder, serial("spare"), machine.spare_disk);
+        let uuid = format!("{number:x}f3c2a10-5b7e-41e8-9c2d-fa7ae01bbe{number:02x}");
+        let tap = format!("tap{number}");
+        network.add_tap(&tap);
+
+        let mut options = vec![
+            ("-machine", format!("{},graphics=off", machine.chipset)),
+            ("-accel", Accelerator::chosen().to_string()),
+            ("-uuid", uuid.clone()),
+            ("-smbios", format!("type=1,{}", machine.smbios)),
+            (
+                "-netdev",
+                format!("tap,id=net,ifname={tap},script=no,downscript=no"),
+            ),
+        ];
+        options.extend(machine.controller.map(|model| ("-device", model.into())));
+        options.extend(attach(&system_disk, machine.system_disk.model, 2));
+        options.extend(attach(&spare_disk, machine.spare_disk.model, 3));
+        if machine.firmware == Firmware::Uefi {
+            options.extend(uefi(&folder.join(format!("{name}.nvram"))));
+        }
+        if machine.kexecs {
+            options.push(("-smbios", format!("type=11,value={KEXEC}")));
+        }
+        if machine.has_bmc {
+            options.extend(Bmc::qemu_options(number));
+        }
+
+        let qemu = SharedQemu(Arc::new(Mutex::new(Qemu {
+            name,
+            namespace: network.site.id(),
+            options,
+            nic: format!("{},netdev=net,mac=52:54:00:77:00:{number:02x}", machine.nic),
+            console: folder.join(format!("{name}.console")),
+            process: None,
+        })));
+        let bmc = (machine.has_bmc).then(|| Bmc::start(number, &network.site, qemu.clone()));
+        let guest = Self {
+            name,
+            uuid,
+            firmware: machine.firmware,
+            system_disk,
+            spare_disk,
+            bmc,
+            qemu,
+        };
+        guest.reset();
+        guest
+    }
+
+    pub fn disks(&self) -> [&DiskImage; 2] {
+        [&self.system_disk, &self.spare_disk]
+    }
+
+    /// Presses the reset button.
+    pub fn reset(&self) {
+        let first = match self.bmc {
+            Some(_) => BootFirst::Disk,
+            None => BootFirst::Network,
+        };
+        let mut qemu = self.qemu.lock();
+        qemu.power_off();
+        qemu.power_on(first);
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.qemu.lock().process.is_some()
+    }
+
+    /// Stops its clock, so that a test can act at a known point of a boot.
+    pub fn freeze(&self) {
+        self.qemu.lock().signal(Signal::STOP);
+    }
+
+    pub fn thaw(&self) {
+        self.qemu.lock().signal(Signal::CONT);
+    }
+
+    /// Everything that it has written to its serial port, over all its boots.
+    pub fn console(&self) -> String {
+        let bytes = fs::read(&self.qemu.lock().console).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// How many installs the stand-in installer has finished.
+    pub fn installs(&self) -> usize {
+        self.console().matches("installer: installed to ").count()
+    }
+
+    /// The disk whose boot record the firmware has run, if any.
+    pub fn booted_disk(&self) -> Option<&DiskImage> {
+        let console = self.console();
+        self.disks().into_iter().find(|disk| {
+            console.contains(&format!(
+                "booted from {} by {:?}",
+                disk.serial, self.firmware
+            ))
+        })
+    }
+
+    /// What its BMC has been told so far, such as `power 0` and `boot pxe`.
+    pub fn bmc_commands(&self) -> Vec<String> {
+        self.bmc.as_ref().map(Bmc::commands).unwrap_or_default()
+    }
+
+    /// Panics if something has happened that no amount of waiting will mend.
+    pub(super) fn assert_healthy(&self) {
+        if let Some(process) = &mut self.qemu.lock().process {
+            process.assert_running();
+        }
+        let console = self.console();
+        let fatal = ["installer: failed", "Kernel panic"];
+        if let Some(line) = (console.lines()).find(|line| fatal.iter().any(|f| line.contains(f))) {
+            panic!("{}: {line}", self.name);
+        }
+    }
+}
+
+/// A QEMU flag and its value.
+pub(super) type QemuOption = (&'static str, String);
+
+fn attach(disk: &DiskImage, model: &str, boot_index: u8) -> [QemuOption; 2] {
+    let (id, file) = (&disk.serial, disk.path.display());
+    let sparse = "cache=unsafe,discard=unmap,detect-zeroes=unmap";
+    [
+        (
+            "-drive",
+            format!("if=none,id={id},format=raw,{sparse},file={file}"),
+        ),
+        (
+            "-device",
+            format!("{model},drive={id},serial={id},bootindex={boot_index}"),
+        ),
+    ]
+}
+
+fn uefi(nvram: &Path) -> [QemuOption; 3] {
+    fs::copy(OVMF_VARS, nvram)
+        .unwrap_or_else(|error| panic!("cannot copy {OVMF_VARS} ({error}): run `make tools`"));
+    [
+        (
+            "-drive",
+            format!("if=pflash,format=raw,readonly=on,file={OVMF_CODE}"),
+        ),
+        (
+            "-drive",
+            format!("if=pflash,format=raw,file={}", nvram.display()),
+        ),
+        (
+            "-fw_cfg",
+            "name=opt/org.tianocore/IPv6PXESupport,string=n".into(),
+        ),
+    ]
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) enum BootFirst {
+    Network,
+    #[default]
+    Disk,
+}
+
+/// A guest's power supply, which the test and the BMC both switch.
+#[derive(Clone)]
+pub(super) struct SharedQemu(Arc<Mutex<Qemu>>);
+
+impl SharedQemu {
+    pub fn lock(&self) -> MutexGuard<'_, Qemu> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(super) struct Qemu {
+    name: &'static str,
+    namespace: u32,
+    options: Vec<QemuOption>,
+    nic: String,
+    console: PathBuf,
+    process: Option<Process>,
+}
+
+impl Qemu {
+    pub fn power_on(&mut self, first: BootFirst) {
+        if self.process.is_some() {
+            return;
+        }
+        let mut qemu = enter(self.namespace, tool("qemu-system-x86_64"));
+        qemu.args("-m 512 -nodefaults -display none -serial stdio".split(' '));
+        for (flag, value) in &self.options {
+            qemu.args([flag, value.as_str()]);
+        }
+        // The disks are 2 and 3.
+        let boot_index = match first {
+            BootFirst::Network => 1,
+            BootFirst::Disk => 4,
+        };
+        qemu.args(["-device", &format!("{},bootindex={boot_index}", self.nic)]);
+        self.process = Some(Process::spawn(self.name, &qemu, &self.console));
+    }
+
+    pub fn power_off(&mut self) {
+        self.process = None;
+    }
+
+    fn signal(&mut self, signal: Signal) {
+        if let Some(process) = &mut self.process {
+            process.signal(signal);
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The whole lab, and waiting for things to happen in it.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::network::Network;
+use super::serve::{Serve, ironwake, probe};
+use super::{Guest, Machine, boot_files};
+use crate::{KubeApi, Outcome, Output, Process, Scratch, repository, run, tool, wait_until};
+
+/// Enough for several emulated guests to boot on a busy machine.
+const DEADLINE: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Store {
+    /// Operated with `ironwake`.
+    Embedded,
+    /// Operated with `kubectl`. `serve` has only the rights of `deploy/rbac.yaml`.
+    Kubernetes,
+}
+
+pub struct Lab {
+    // Fields drop in this order, which is also the order of the logs after a failure.
+    guests: Vec<Guest>,
+    serve: RefCell<Serve>,
+    mirror: Option<Process>,
+    pub(super) kube: Option<KubeApi>,
+    network: RefCell<Network>,
+    binary: PathBuf,
+    pub(super) folder: Scratch,
+}
+
+impl Lab {
+    /// Starts the network, the store and `binary serve`, and powers the machines on.
+    pub fn start(binary: &Path, store: Store, machines: &[Machine]) -> Self {
+        let folder = Scratch::new("lab");
+        let network = Network::start(folder.path());
+        let kube = (store == Store::Kubernetes).then(|| KubeApi::start_in(&network.server));
+        let kubeconfig = kube.as_ref().map(|kube| {
+            kube.install_crds(repository().join("crds"));
+            let rbac = repository().join("deploy/rbac.yaml");
+            kube.kubectl(["apply", "-f", &rbac.to_string_lossy()])
+                .success();
+            kube.kubeconfig_for_service_account("ironwake-system", "ironwake")
+        });
+        let data_dir = folder.join("data");
+        let serve = Serve::start(binary, &network.server, &data_dir, kubeconfig.as_deref());
+        let guests = (machines.iter().zip(1..))
+            .map(|(machine, number)| Guest::start(machine, number, &network, folder.path()))
+            .collect();
+        Self {
+            guests,
+            serve: RefCell::new(serve),
+            mirror: None,
+            kube,
+            network: RefCell::new(network),
+            binary: binary.to_owned(),
+            folder,
+        }
+    }
+
+    /// In the order of the machines that it was started with.
+    pub fn guests(&self) -> &[Guest] {
+        &self.guests
+    }
+
+    /// Holds the store (`data`), `ironwake.log`, and each guest's console and disks.
+    pub fn folder(&self) -> &Scratch {
+        &self.folder
+    }
+
+    /// Runs `ironwake` beside the server, in the lab's folder.
+    pub fn ironwake(&self, args: &[&str]) -> Output {
+        let mut command = ironwake(&self.binary, &self.network.borrow().server);
+        run(command.current_dir(self.folder.path()).args(args))
+    }
+
+    /// What `serve` has logged over all its runs.
+    pub fn log(&self) -> String {
+        self.serve.borrow().process.log()
+    }
+
+    /// Sends SIGKILL to `serve`, starts it again and waits until it is ready.
+    pub fn crash_and_restart(&self) {
+        (self.serve.borrow_mut()).crash_and_restart(&self.network.borrow().server);
+    }
+
+    /// Serves the installer's files over HTTP, and returns the URL of their folder.
+    pub fn start_mirror(&mut self) -> String {
+        let server = &self.network.get_mut().server;
+        let mut python = server.command(tool("python3"));
+        python
+            .args(["-m", "http.server", "--bind", "127.0.0.1", "8000"])
+            .current_dir(boot_files::installer());
+        let log = self.folder.join("mirror.log");
+        self.mirror = Some(Process::spawn("the mirror", &python, log));
+        let url = "http://127.0.0.1:8000";
+        wait_until("the mirror answers", DEADLINE, || probe(server, url));
+        url.to_owned()
+    }
+
+    /// Like [`wait_until`], but fails at once if a part of the lab has died.
+    #[track_caller]
+    pub fn wait<O: Outcome>(&self, what: &str, mut check: impl FnMut() -> O) -> O::Value {
+        wait_until(what, DEADLINE, || {
+            self.network.borrow_mut().dnsmasq.assert_running();
+            self.serve.borrow_mut().process.assert_running();
+            self.guests.iter().for_each(Guest::assert_healthy);
+            check()
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! The kinds of hardware that the lab imitates.
+//!
+//! Each has a system disk, which its class in `examples/fleet.yaml` names, and a spare that
+//! Ironwake would choose if nothing named one. The two are never on the same kind of bus, since
+//! Linux may number such disks differently at each boot.
+
+pub const OVMF_CODE: &str = "/usr/share/OVMF/OVMF_CODE_4M.fd";
+pub const OVMF_VARS: &str = "/usr/share/OVMF/OVMF_VARS_4M.fd";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Firmware {
+    Bios,
+    Uefi,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct DiskSpec {
+    /// The name that Linux gives it.
+    pub device: &'static str,
+    /// The QEMU device.
+    pub model: &'static str,
+    pub gibibytes: u64,
+}
+
+/// A description of a guest.
+#[derive(Clone)]
+pub struct Machine {
+    pub(super) name: &'static str,
+    pub(super) firmware: Firmware,
+    pub(super) chipset: &'static str,
+    /// The SMBIOS system information. A comma within a value is doubled.
+    pub(super) smbios: &'static str,
+    pub(super) nic: &'static str,
+    pub(super) controller: Option<&'static str>,
+    pub(super) system_disk: DiskSpec,
+    pub(super) spare_disk: DiskSpec,
+    pub(super) kexecs: bool,
+    pub(super) has_bmc: bool,
+}
+
+impl Machine {
+    /// A ThinkCentre under UEFI, which netboots with the firmware's own PXE client.
+    pub fn lenovo() -> Self {
+        Self {
+            name: "lenovo",
+            firmware: Firmware::Uefi,
+            chipset: "q35,smbios-entry-point-type=64",
+            smbios: "manufacturer=LENOVO,product=10MR0004US,\
+                     version=ThinkCentre M710q,family=ThinkCentre M710q",
+            // OVMF has a driver for this NIC, so it needs no option ROM, which would be iPXE.
+            nic: "virtio-net-pci,romfile=",
+            controller: None,
+            // Under 10 GB, or it would be the default choice for being NVMe.
+            system_disk: disk("/dev/nvme0n1", "nvme", 8),
+            spare_disk: disk("/dev/sda", "ide-hd,rotation_rate=1", 16),
+            kexecs: false,
+            has_bmc: false,
+        }
+    }
+
+    /// A VMware guest under BIOS.
+    pub fn esxi() -> Self {
+        Self {
+            name: "esxi",
+            firmware: Firmware::Bios,
+            chipset: "pc",
+            smbios: "manufacturer=VMware,, Inc.,product=VMware Virtual Platform,version=None",
+            nic: "vmxnet3",
+            controller: Some("pvscsi"),
+            system_disk: disk("/dev/sda", "scsi-hd", 40),
+            spare_disk: disk("/dev/nvme0n1", "nvme", 16),
+            kexecs: false,
+            has_bmc: false,
+        }
+    }
+
+    /// A Proxmox VE guest under BIOS.
+    pub fn proxmox() -> Self {
+        Self {
+            name: "proxmox",
+            firmware: Firmware::Bios,
+            chipset: "pc-i440fx-6.2",
+            smbios: "manufacturer=QEMU,version=pc-i440fx-6.2",
+            nic: "virtio-net-pci",
+            controller: Some("virtio-scsi-pci"),
+            system_disk: disk("/dev/sda", "scsi-hd", 32),
+            spare_disk: disk("/dev/vda", "virtio-blk-pci", 16),
+            kexecs: false,
+            has_bmc: false,
+        }
+    }
+
+    /// Tells a second machine of one kind from the first.
+    pub fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
+    /// Does not reboot after installing, as when Talos kexecs.
+    pub fn that_kexecs(self) -> Self {
+        Self {
+            kexecs: true,
+            ..self
+        }
+    }
+
+    /// Has a BMC, and boots from its disk unless that BMC says otherwise.
+    pub fn with_bmc(self) -> Self {
+        Self {
+            has_bmc: true,
+            ..self
+        }
+    }
+}
+
+fn disk(device: &'static str, model: &'static str, gibibytes: u64) -> DiskSpec {
+    DiskSpec {
+        device,
+        model,
+        gibibytes,
+    }
+}

@@ -1,0 +1,27 @@
+//! The netboot lab: QEMU guests and `ironwake serve` on a private network.
+//!
+//! ```text
+//! site namespace                              server namespace
+//!   br0 10.77.0.1, dnsmasq ──── veth ────       eth0 10.77.0.2, ironwake serve
+//!   a tap for each guest, ipmi_sim              loopback: kube-apiserver, health
+//! ```
+//!
+//! Neither namespace has a link to the host's network.
+
+mod accelerator;
+mod bmc;
+mod boot_files;
+mod disk;
+mod guest;
+mod lab;
+mod machine;
+mod network;
+mod operator;
+mod serve;
+
+pub use accelerator::Accelerator;
+pub use disk::{Contents, DiskImage};
+pub use guest::Guest;
+pub use lab::{Lab, Store};
+pub use machine::{Firmware, Machine};
+pub use operator::{base_config, condition};

@@ -1,0 +1,82 @@
+//! The program under test.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use super::boot_files;
+use super::network::SERVER_INTERFACE;
+use crate::{Namespace, Process, run, tool, wait_until};
+
+const HEALTH_ADDRESS: &str = "127.0.0.1:9440";
+
+pub struct Serve {
+    command: Command,
+    log: PathBuf,
+    pub process: Process,
+}
+
+impl Serve {
+    pub fn start(
+        binary: &Path,
+        namespace: &Namespace,
+        data_dir: &Path,
+        kubeconfig: Option<&Path>,
+    ) -> Self {
+        let mut command = ironwake(binary, namespace);
+        command
+            .args(["serve", "--interface", SERVER_INTERFACE])
+            .args(["--health-addr", HEALTH_ADDRESS])
+            .args(["--install-grace", "20s"])
+            .args(["--ipmi-pxe-method", "bios"])
+            .arg("--assets-dir")
+            .arg(boot_files::assets())
+            .arg("--data-dir")
+            .arg(data_dir);
+        if let Some(kubeconfig) = kubeconfig {
+            command.arg("--kubeconfig").arg(kubeconfig);
+        }
+        let log = data_dir.with_file_name("ironwake.log");
+        let process = launch(&command, &log, namespace);
+        Self {
+            command,
+            log,
+            process,
+        }
+    }
+
+    /// Sends SIGKILL, then starts it again as before.
+    pub fn crash_and_restart(&mut self, namespace: &Namespace) {
+        self.process.assert_running();
+        self.process.kill();
+        self.process = launch(&self.command, &self.log, namespace);
+    }
+}
+
+/// The binary in `namespace`, deaf to the caller's environment, which may name a real store.
+pub fn ironwake(binary: &Path, namespace: &Namespace) -> Command {
+    let mut command = namespace.command(binary);
+    for (name, _) in env::vars_os() {
+        let upper = name.to_string_lossy().to_uppercase();
+        if upper.starts_with("IRONWAKE_") || upper.ends_with("_PROXY") {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+fn launch(command: &Command, log: &Path, namespace: &Namespace) -> Process {
+    let mut process = Process::spawn("ironwake serve", command, log);
+    wait_until("ironwake is ready", Duration::from_secs(120), || {
+        process.assert_running();
+        probe(namespace, &format!("http://{HEALTH_ADDRESS}/readyz"))
+    });
+    process
+}
+
+/// Succeeds if `url` answers 200 within `namespace`.
+pub fn probe(namespace: &Namespace, url: &str) -> Result<String, String> {
+    let mut curl = namespace.command(tool("curl"));
+    run(curl.args(["-fsS", "--max-time", "10", "--noproxy", "*", url])).into_result()
+}
