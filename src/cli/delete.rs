@@ -1,10 +1,141 @@
 //! `ironwake delete`.
 
-use super::Failure;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
 
+use serde_json::Value;
+
+use super::selection::{Namespace, Selection, reference};
+use super::{Failure, StoreArgs, apply, output};
+use crate::api::Key;
+use crate::manifest::apply_order;
+use crate::store::{Error, Precondition, Store, finalizers, meta_text};
+use crate::text::list;
+
+const POLL: Duration = Duration::from_millis(500);
+
+/// Delete objects, by name or from manifests
+///
+/// Deleting a ServerSet releases its servers, and released servers are wiped.
+///
+/// Examples:
+///   ironwake delete serverclass thinkcentre
+///   ironwake delete -f workers.yaml
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(verbatim_doc_comment)]
+pub struct Args {
+    /// KIND NAME… or KIND/NAME…
+    #[arg(
+        value_name = "OBJECT",
+        required_unless_present = "files",
+        conflicts_with = "files"
+    )]
+    objects: Vec<String>,
+    /// Delete the objects in a file, a folder, or - for standard input; repeatable
+    #[arg(short, long = "filename", value_name = "PATH", num_args = 1.., conflicts_with = "namespace")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    namespace: Namespace,
+    /// Pass over objects that do not exist
+    #[arg(long)]
+    ignore_not_found: bool,
+    /// Wait until objects that have finalizers are gone
+    #[arg(long)]
+    wait: bool,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    store: StoreArgs,
+}
 
-pub async fn run(_: Args) -> Result<(), Failure> {
-    Err(Failure::Usage("this build has no `delete`".to_owned()))
+/// An object as it was found. Another that takes its name meanwhile is not deleted.
+struct Target {
+    key: Key,
+    uid: String,
+}
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let keys = args.keys()?;
+    let store = args.store.connect().await?;
+    let targets = find(&*store, keys, args.ignore_not_found).await?;
+    for target in &targets {
+        target.delete(&*store).await?;
+    }
+    for target in targets.iter().filter(|_| args.wait) {
+        while target.remains(&*store).await?.is_some() {
+            tokio::time::sleep(POLL).await;
+        }
+    }
+    Ok(())
+}
+
+impl Args {
+    /// Each once, and claims before the classes that say how their servers are wiped.
+    fn keys(&self) -> Result<Vec<Key>, Failure> {
+        let keys: BTreeSet<Key> = if self.files.is_empty() {
+            match Selection::parse(&self.objects, &self.namespace.namespace)? {
+                Selection::Objects(keys) => keys.into_iter().collect(),
+                Selection::Kinds(_) => {
+                    let message = "name the objects to delete: `ironwake delete KIND NAME…`";
+                    return Err(Failure::Usage(message.to_owned()));
+                }
+            }
+        } else {
+            let manifests = apply::read_valid(&self.files)?;
+            manifests.into_iter().map(|found| found.key).collect()
+        };
+        let mut keys = Vec::from_iter(keys);
+        keys.sort_by_key(|key| Reverse(apply_order(key.kind)));
+        Ok(keys)
+    }
+}
+
+async fn find(store: &dyn Store, keys: Vec<Key>, may_lack: bool) -> Result<Vec<Target>, Failure> {
+    let (mut targets, mut missing) = (Vec::new(), Vec::new());
+    for key in keys {
+        match store.get(&key).await? {
+            Some(object) => {
+                let uid = meta_text(&object, "uid").to_owned();
+                targets.push(Target { key, uid });
+            }
+            None => missing.push(Error::NotFound(key)),
+        }
+    }
+    if missing.is_empty() || may_lack {
+        return Ok(targets);
+    }
+    Err(Failure::Refused(format!(
+        "nothing was changed: {}; --ignore-not-found passes over what is missing",
+        list(missing)
+    )))
+}
+
+impl Target {
+    async fn delete(&self, store: &dyn Store) -> Result<(), Failure> {
+        let only_if = Precondition {
+            uid: Some(self.uid.clone()),
+            resource_version: None,
+        };
+        match store.delete(&self.key, only_if).await {
+            // A binding goes with its set, and may be quicker than this command.
+            Ok(()) | Err(Error::NotFound(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let outcome = match self.remains(store).await? {
+            None => "deleted".to_owned(),
+            Some(object) => format!(
+                "marked for deletion; it goes once its finalizers are done: {}",
+                list(finalizers(&object).iter().filter_map(Value::as_str))
+            ),
+        };
+        output::print(&format!("{} {outcome}\n", reference(&self.key)))
+    }
+
+    async fn remains(&self, store: &dyn Store) -> Result<Option<Value>, Error> {
+        let found = store.get(&self.key).await?;
+        Ok(found.filter(|object| meta_text(object, "uid") == self.uid))
+    }
 }

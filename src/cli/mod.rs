@@ -12,6 +12,7 @@ mod output;
 mod power;
 mod render;
 mod scale;
+mod selection;
 mod store_args;
 
 use std::process::ExitCode;

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::LAST_APPLIED;
 use crate::api::Kind;
 use crate::api::schema::Problem;
 
@@ -10,6 +11,12 @@ const PLACEHOLDER: &str = "<hidden>";
 /// Replaces a Secret's values and a Server's BMC password.
 pub fn hide_secrets(kind: Kind, object: &mut Value) {
     visit(kind, object, |_, value| *value = PLACEHOLDER.into());
+    // kubectl keeps a copy of the whole manifest there.
+    if let Kind::Secret | Kind::Server = kind
+        && let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations")
+    {
+        annotations.shift_remove(LAST_APPLIED);
+    }
 }
 
 /// Keeps the output of `ironwake get` from overwriting a secret with its placeholder.

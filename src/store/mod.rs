@@ -8,6 +8,7 @@ mod index;
 mod kubernetes;
 mod request;
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -110,6 +111,16 @@ pub enum Location {
     InCluster,
 }
 
+impl fmt::Display for Location {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Embedded(folder) => write!(out, "the data folder {}", folder.display()),
+            Self::Kubeconfig(file) => write!(out, "the cluster of {}", file.display()),
+            Self::InCluster => out.write_str("this cluster"),
+        }
+    }
+}
+
 /// Opens a store for a command.
 pub async fn connect(location: &Location) -> Result<Arc<dyn Store>, Error> {
     Ok(match location {
@@ -152,11 +163,11 @@ pub fn key_of(kind: Kind, object: &Value) -> Key {
 }
 
 /// A text field of an object's metadata, or nothing.
-fn meta_text<'a>(object: &'a Value, field: &str) -> &'a str {
+pub fn meta_text<'a>(object: &'a Value, field: &str) -> &'a str {
     object["metadata"][field].as_str().unwrap_or_default()
 }
 
-fn finalizers(object: &Value) -> &[Value] {
+pub fn finalizers(object: &Value) -> &[Value] {
     (object["metadata"]["finalizers"].as_array()).map_or(&[], Vec::as_slice)
 }
 

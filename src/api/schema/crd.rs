@@ -40,7 +40,7 @@ pub struct Column {
 }
 
 impl Column {
-    fn new(name: &'static str, r#type: &'static str, json_path: &'static str) -> Self {
+    pub fn new(name: &'static str, r#type: &'static str, json_path: &'static str) -> Self {
         Self {
             name,
             r#type,

@@ -1,0 +1,140 @@
+//! `ironwake get`.
+
+mod table;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::selection::{Namespace, Selection, reference};
+use super::store_args::find_server;
+use super::{Failure, StoreArgs, output};
+use crate::api::{Key, Kind};
+use crate::manifest::hide_secrets;
+use crate::store::{self, Store, key_of};
+use crate::text::list;
+use crate::yaml;
+
+/// Show objects
+///
+/// The kinds are servers, serverclasses, environments, serverbindings, serversets and secrets.
+/// `all` is every kind but secrets. A Server is also found by hostname, MAC or the start of its name.
+///
+/// Examples:
+///   ironwake get servers
+///   ironwake get serverset workers -o yaml
+#[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
+pub struct Args {
+    /// KIND[,KIND…], KIND NAME… or KIND/NAME…
+    #[arg(value_name = "KIND", required = true)]
+    objects: Vec<String>,
+    /// Print this instead of the usual table
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    namespace: Namespace,
+    /// List ServerSets and Secrets of every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    /// Leave out the table's first line
+    #[arg(long)]
+    no_headers: bool,
+    /// Print the values of Secrets, and BMC passwords
+    #[arg(long)]
+    show_secrets: bool,
+    #[command(flatten)]
+    store: StoreArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Json,
+    Yaml,
+    Wide,
+    Name,
+}
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let selection = Selection::parse(&args.objects, &args.namespace.namespace)?;
+    if args.all_namespaces && matches!(selection, Selection::Objects(_)) {
+        let message = "a name needs one namespace; give -n NAME instead of --all-namespaces";
+        return Err(Failure::Usage(message.to_owned()));
+    }
+    let store = args.store.connect().await?;
+    let mut found = Vec::new();
+    match &selection {
+        Selection::Kinds(kinds) => found = args.list(&*store, kinds).await?,
+        Selection::Objects(keys) => {
+            for key in keys {
+                found.push(fetch(&*store, key).await?);
+            }
+        }
+    }
+    for (key, object) in found.iter_mut().filter(|_| !args.show_secrets) {
+        hide_secrets(key.kind, object);
+    }
+    output::print(&match args.output {
+        Some(Format::Json) => serde_json::to_string_pretty(&document(&selection, found))? + "\n",
+        Some(Format::Yaml) => yaml::to_string(&document(&selection, found)),
+        Some(Format::Name) => (found.iter().map(|(key, _)| reference(key) + "\n")).collect(),
+        Some(Format::Wide) | None => args.tables(&found),
+    })
+}
+
+impl Args {
+    async fn list(&self, store: &dyn Store, kinds: &[Kind]) -> Result<Vec<(Key, Value)>, Failure> {
+        let mut all = BTreeMap::new();
+        for kind in kinds {
+            let objects = store.list(*kind).await?.into_iter();
+            all.extend(objects.map(|object| (key_of(*kind, &object), object)));
+        }
+        let namespace = &self.namespace.namespace;
+        let (shown, elsewhere): (Vec<_>, Vec<_>) = all.into_iter().partition(|(key, _)| {
+            self.all_namespaces || *key == key.kind.key(namespace, &key.name)
+        });
+        if shown.is_empty() {
+            let kinds = list(kinds.iter().map(|kind| kind.plural()));
+            output::note(&match elsewhere.is_empty() {
+                true => format!("no {kinds} in {}", self.store.location()),
+                false => format!("no {kinds} in the namespace {namespace}; -A lists the others"),
+            });
+        }
+        Ok(shown)
+    }
+
+    fn tables(&self, found: &[(Key, Value)]) -> String {
+        let groups: Vec<_> = found.chunk_by(|(a, _), (b, _)| a.kind == b.kind).collect();
+        let layout = table::Layout {
+            is_wide: self.output == Some(Format::Wide),
+            has_headers: !self.no_headers,
+            shows_namespace: self.all_namespaces,
+            shows_kind: groups.len() > 1,
+            now: Timestamp::now(),
+        };
+        let tables: Vec<String> = groups.iter().map(|group| layout.table(group)).collect();
+        tables.join("\n")
+    }
+}
+
+async fn fetch(store: &dyn Store, key: &Key) -> Result<(Key, Value), Failure> {
+    let mut key = key.clone();
+    let mut found = store.get(&key).await?;
+    if found.is_none() && key.kind == Kind::Server {
+        let fleet = store::snapshot(store).await?;
+        key = Kind::Server.named(find_server(&fleet, &key.name)?.name());
+        found = store.get(&key).await?;
+    }
+    let object = found.ok_or_else(|| store::Error::NotFound(key.clone()))?;
+    Ok((key, object))
+}
+
+/// One object that was asked for by name stands alone, and anything else is a List.
+fn document(selection: &Selection, found: Vec<(Key, Value)>) -> Value {
+    let mut items: Vec<Value> = found.into_iter().map(|(_, object)| object).collect();
+    match selection {
+        Selection::Objects(_) if items.len() == 1 => items.remove(0),
+        _ => json!({"apiVersion": "v1", "kind": "List", "items": items}),
+    }
+}

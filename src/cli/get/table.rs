@@ -1,0 +1,152 @@
+//! The table of `ironwake get`, from the same printer columns that the CRDs give kubectl.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::api::Key;
+use crate::api::schema::{Column, columns};
+use crate::cli::selection::reference;
+use crate::text::{list, one_line};
+
+const GAP: usize = 3;
+/// A longer list is cut short, unless the table is wide.
+const LISTED: usize = 2;
+
+pub struct Layout {
+    pub is_wide: bool,
+    pub has_headers: bool,
+    pub shows_namespace: bool,
+    pub shows_kind: bool,
+    pub now: Timestamp,
+}
+
+impl Layout {
+    /// The objects are all of one kind.
+    pub fn table(&self, objects: &[(Key, Value)]) -> String {
+        let Some((Key { kind, .. }, _)) = objects.first() else {
+            return String::new();
+        };
+        let mut columns = columns(*kind);
+        columns.retain(|column| self.is_wide || !column.is_wide);
+        if self.shows_namespace && kind.is_namespaced() {
+            columns.insert(0, Column::new("Namespace", "string", ".metadata.namespace"));
+        }
+        let name_at = usize::from(self.shows_namespace && kind.is_namespaced());
+
+        let mut rows = Vec::new();
+        if self.has_headers {
+            let mut row = Vec::from_iter(columns.iter().map(|column| column.name.to_uppercase()));
+            row.insert(name_at, "NAME".to_owned());
+            rows.push(row);
+        }
+        for (key, object) in objects {
+            let mut row = Vec::from_iter(columns.iter().map(|column| self.cell(column, object)));
+            let name = self.shows_kind.then(|| reference(key));
+            row.insert(name_at, name.unwrap_or_else(|| key.name.clone()));
+            rows.push(row);
+        }
+        aligned(&rows)
+    }
+
+    fn cell(&self, column: &Column, object: &Value) -> String {
+        let mut texts: Vec<String> = (select(object, column.json_path).into_iter())
+            .filter(|value| !value.is_null() && *value != "")
+            .map(|value| value.as_str().map_or_else(|| value.to_string(), one_line))
+            .collect();
+        texts.dedup();
+        match (column.r#type, texts.as_slice()) {
+            ("boolean", []) => "false".to_owned(),
+            (_, []) => "-".to_owned(),
+            ("date", [time]) => (time.parse()).map_or_else(|_| time.clone(), |t| age(t, self.now)),
+            _ if self.is_wide || texts.len() <= LISTED => list(texts),
+            _ => format!("{} + {} more", list(&texts[..LISTED]), texts.len() - LISTED),
+        }
+    }
+}
+
+/// The JSONPath that our columns use: fields, and `[?(@.type=="X")]`. A list gives its items.
+fn select<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
+    let items = value.as_array().into_iter().flatten();
+    if let Some(filter) = path.strip_prefix("[?(@.type==\"")
+        && let Some((wanted, rest)) = filter.split_once("\")]")
+    {
+        let matching = items.filter(|item| item["type"] == wanted);
+        return matching.flat_map(|item| select(item, rest)).collect();
+    }
+    let Some(path) = path.strip_prefix('.') else {
+        return if value.is_array() {
+            items.collect()
+        } else {
+            vec![value]
+        };
+    };
+    let mut ends = path.match_indices(['.', '[']).map(|(end, _)| end);
+    let end = ends.find(|end| !path[..*end].ends_with('\\'));
+    let (field, rest) = path.split_at(end.unwrap_or(path.len()));
+    select(&value[field.replace('\\', "")], rest)
+}
+
+fn age(since: Timestamp, now: Timestamp) -> String {
+    let seconds = now.duration_since(since).as_secs().max(0);
+    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
+    let unit = units.into_iter().find(|(length, _)| seconds >= 2 * length);
+    let (length, letter) = unit.unwrap_or((1, 's'));
+    format!("{}{letter}", seconds / length)
+}
+
+fn aligned(rows: &[Vec<String>]) -> String {
+    let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    let mut text = String::new();
+    for row in rows {
+        for (width, cell) in widths.iter().zip(row) {
+            text += cell;
+            text += &" ".repeat(width + GAP - cell.chars().count());
+        }
+        text.truncate(text.trim_end().len());
+        text.push('\n');
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::Kind;
+
+    #[test]
+    fn a_set_shows_its_columns_and_cannot_drive_the_terminal() {
+        let layout = Layout {
+            is_wide: false,
+            has_headers: true,
+            shows_namespace: true,
+            shows_kind: false,
+            now: "2026-01-01T03:00:00Z".parse().unwrap(),
+        };
+        let set = json!({
+            "metadata": {"namespace": "lab", "creationTimestamp": "2026-01-01T00:00:00Z"},
+            "spec": {"replicas": 3},
+            "status": {"replicas": 0, "conditions": [
+                {"type": "Other", "message": "no"},
+                {"type": "Ready", "message": "none\n\u{1b}free"},
+            ]},
+        });
+        assert_eq!(
+            layout.table(&[(Kind::ServerSet.key("lab", "workers"), set)]),
+            "NAMESPACE   NAME      DESIRED   CURRENT   READY   AGE   MESSAGE\n\
+             lab         workers   3         0         -       3h    none  free\n"
+        );
+    }
+
+    #[test]
+    fn an_escaped_dot_is_part_of_a_field() {
+        let object = json!({"labels": {"a.io/b": "c"}});
+        assert_eq!(select(&object, r".labels.a\.io/b"), [&json!("c")]);
+    }
+}
