@@ -63,7 +63,7 @@ fn is_one_word(text: &str) -> bool {
 }
 
 /// The host with its port, and the rest without its leading slash.
-fn split_url(url: &str) -> Option<(&str, &str)> {
+pub(crate) fn split_url(url: &str) -> Option<(&str, &str)> {
     let rest = url.strip_prefix("http://").filter(|url| is_one_word(url))?;
     let (host, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     (!host.is_empty() && !host.contains('@')).then(|| (host, path.trim_start_matches('/')))

@@ -2,15 +2,22 @@
 //!
 //! This library is shared by the programs of this workspace and is not a stable interface.
 
+pub mod bmc;
+mod bytes;
 pub mod cmdline;
 pub mod console;
 pub mod disks;
 pub mod drivers;
 pub mod http;
 pub mod init;
+pub mod inventory;
+pub mod machine;
 pub mod net;
+pub mod session;
+pub mod settings;
 mod sys;
 mod sysfs;
+pub mod wipe;
 pub mod wire;
 
 /// A number for jitter and transaction ids, not for keys. Unlike the kernel's generator, this never

@@ -3,11 +3,15 @@
 //! WWID, serial, model and bus path must be read exactly as Talos reads them, even where a better
 //! source exists: the server pins install disks with these values.
 
+pub(crate) mod device;
+pub mod look;
+pub(crate) mod partitions;
+
 use std::fs;
 use std::path::Path;
 
 use crate::sysfs::{self, flag, text};
-use crate::wire::Disk;
+use crate::wire::{Disk, DiskId};
 
 /// sysfs counts in this unit, whatever the disk's sector size.
 const SYSFS_SECTOR: u64 = 512;
@@ -20,6 +24,13 @@ pub fn list(sys: &Path) -> Vec<Disk> {
         .map(|block| read(sys, &block))
         .filter(|disk| disk.size > 0)
         .collect()
+}
+
+/// For the console.
+pub(crate) fn describe(disk: &Disk) -> String {
+    let skipped = disk.skip_reason().map(|reason| format!(", {reason}"));
+    let (id, mebibytes) = (DiskId::of(disk), disk.size >> 20);
+    format!("{id}, {mebibytes} MiB{}", skipped.unwrap_or_default())
 }
 
 /// Whether the kernel knows of a disk that has no block device yet.
