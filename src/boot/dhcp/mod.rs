@@ -1,1 +1,108 @@
-//! ProxyDHCP.
+//! ProxyDHCP: tells netbooting machines what to load, beside the site's own DHCP server.
+//!
+//! It never offers an address, and answers only on the interface that it was given.
+
+mod client;
+mod packet;
+mod pattern;
+mod responder;
+
+use std::net::Ipv4Addr;
+
+use super::listen::{Inbox, Interface, ListenError, Udp};
+use crate::assets::BootFiles;
+pub use pattern::MacPattern;
+use responder::{Answer, Port, Responder, Silence};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub interface: Interface,
+    /// Where machines find TFTP.
+    pub server: Ipv4Addr,
+    /// Where machines find HTTP, such as `http://192.0.2.1:8081`.
+    pub http_base: String,
+    pub ports: Ports,
+    /// If there are any, only machines that match one are answered.
+    pub allow: Vec<MacPattern>,
+    /// These are never answered.
+    pub deny: Vec<MacPattern>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Ports {
+    /// 67 and 4011
+    #[default]
+    Both,
+    /// 4011 alone, on a host whose own DHCP server has port 67
+    #[value(name = "4011")]
+    PxeOnly,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BindError {
+    #[error(transparent)]
+    Listen(#[from] ListenError),
+    #[error("{0} is too long for a DHCP packet; give --api-endpoint a shorter name, or an address")]
+    LongUrl(String),
+}
+
+pub struct Proxy {
+    responder: Responder,
+    sockets: Vec<(Port, Udp)>,
+}
+
+impl Proxy {
+    pub fn bind(options: Options, files: BootFiles) -> Result<Self, BindError> {
+        let ports: &[Port] = match options.ports {
+            Ports::Both => &[Port::Dhcp, Port::Pxe],
+            Ports::PxeOnly => &[Port::Pxe],
+        };
+        let device = options.interface.name.clone();
+        let too_long = BindError::LongUrl(options.http_base.clone());
+        let responder = Responder::new(options, files).ok_or(too_long)?;
+        let mut sockets = Vec::new();
+        for &port in ports {
+            let instead = match port {
+                Port::Dhcp => "leave port 67 to this host's DHCP server with --dhcp-ports 4011",
+                Port::Pxe => "turn ProxyDHCP off with --disable-dhcp-proxy",
+            };
+            // Only a socket with no address of its own hears broadcasts.
+            let address = (Ipv4Addr::UNSPECIFIED, port as u16).into();
+            let socket = Udp::bind(address, Some(&device), instead)?;
+            socket.allow_broadcast()?;
+            sockets.push((port, socket));
+        }
+        Ok(Self { responder, sockets })
+    }
+
+    /// Answers until it is dropped.
+    pub async fn run(self) {
+        let loops = (self.sockets.iter()).map(|(port, socket)| self.serve(*port, socket));
+        futures::future::join_all(loops).await;
+    }
+
+    async fn serve(&self, port: Port, socket: &Udp) {
+        let mut inbox = Inbox::default();
+        loop {
+            let (route, packets) = socket.receive(&mut inbox).await;
+            for packet in packets {
+                let outcome = self.responder.answer(port, route, packet);
+                log(port, &outcome);
+                if let Ok(answer) = outcome {
+                    socket.send(answer.route, &answer.packet).await;
+                }
+            }
+        }
+    }
+}
+
+fn log(port: Port, outcome: &Result<Answer, Silence>) {
+    match outcome {
+        Ok(Answer {
+            mac, client, file, ..
+        }) => tracing::info!(%mac, ?client, %file, port = port as u16, "answered DHCP"),
+        Err(Silence::NotForUs) => {}
+        Err(why @ Silence::Filtered(_)) => tracing::debug!("no DHCP answer: {why}"),
+        Err(why) => tracing::warn!("no DHCP answer: {why}"),
+    }
+}

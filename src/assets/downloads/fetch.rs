@@ -1,0 +1,137 @@
+//! Brings one asset into the folder: under a temporary name, then checked, then renamed.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use reqwest::Url;
+use ring::digest::{Context, SHA256, SHA256_OUTPUT_LEN, SHA512, SHA512_OUTPUT_LEN, digest};
+use tokio::fs::{self, File};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::error::{FetchError, storing};
+use super::http::Download;
+use crate::api::Asset;
+use crate::assets::hex;
+
+const PARTIAL: &str = "part";
+
+/// A digest, so that nothing in a manifest can choose a path and no password is in one.
+pub fn file_name(asset: &Asset) -> String {
+    let identity = format!("{:?}", (&asset.url, checksum(asset)));
+    hex(digest(&SHA256, identity.as_bytes()).as_ref())
+}
+
+/// The [`file_name`] of a whole or partial download. None for anybody else's file.
+pub fn name_of(path: &Path) -> Option<&str> {
+    let name = path.file_stem()?.to_str()?;
+    let ours = path.extension().is_none_or(|ending| ending == PARTIAL);
+    (ours && is_hex(name, SHA256_OUTPUT_LEN)).then_some(name)
+}
+
+fn checksum(asset: &Asset) -> Option<String> {
+    Some(asset.sha512.trim().to_ascii_lowercase()).filter(|sum| !sum.is_empty())
+}
+
+fn is_hex(text: &str, bytes: usize) -> bool {
+    text.len() == 2 * bytes && text.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
+enum Origin {
+    File(PathBuf),
+    Http(Download),
+}
+
+pub struct Fetch {
+    origin: Origin,
+    sha512: Option<String>,
+    path: PathBuf,
+}
+
+impl Fetch {
+    pub fn new(asset: &Asset, path: PathBuf) -> Result<Self, FetchError> {
+        let sha512 = checksum(asset);
+        if (sha512.as_ref()).is_some_and(|sum| !is_hex(sum, SHA512_OUTPUT_LEN)) {
+            return Err(FetchError::BadChecksum);
+        }
+        let url = Url::parse(&asset.url).map_err(|_| FetchError::BadUrl)?;
+        let origin = match url.scheme() {
+            "http" | "https" => Origin::Http(Download::new(url, sha512.is_some())),
+            "file" => Origin::File(url.to_file_path().map_err(|()| FetchError::BadUrl)?),
+            _ => return Err(FetchError::BadUrl),
+        };
+        Ok(Self {
+            origin,
+            sha512,
+            path,
+        })
+    }
+
+    pub async fn attempt(&mut self) -> Result<(), FetchError> {
+        // With no checksum to say which content is meant, a local file's present content is.
+        let follows_source = self.sha512.is_none()
+            && matches!(&self.origin, Origin::File(source) if source.is_file());
+        if !follows_source && self.check(&self.path).await.is_ok() {
+            return Ok(());
+        }
+        if let Some(folder) = self.path.parent() {
+            fs::create_dir_all(folder).await.map_err(storing(folder))?;
+        }
+        let partial = self.path.with_extension(PARTIAL);
+        match &mut self.origin {
+            Origin::File(source) => copy(source, &partial).await?,
+            Origin::Http(download) => download.complete(&partial).await?,
+        }
+        if let Err(error) = self.check(&partial).await {
+            fs::remove_file(&partial).await.map_err(storing(&partial))?;
+            return Err(error);
+        }
+        let land = async {
+            File::open(&partial).await?.sync_all().await?;
+            fs::rename(&partial, &self.path).await
+        };
+        land.await.map_err(storing(&self.path))
+    }
+
+    /// Judges what is on the disk, not what was meant to be written.
+    async fn check(&self, path: &Path) -> Result<(), FetchError> {
+        if fs::metadata(path).await.map_err(storing(path))?.len() == 0 {
+            return Err(FetchError::Empty);
+        }
+        let Some(wanted) = &self.sha512 else {
+            return Ok(());
+        };
+        match sha512_of(path).await.map_err(storing(path))? {
+            actual if actual == *wanted => Ok(()),
+            actual => Err(FetchError::Mismatch { actual }),
+        }
+    }
+}
+
+async fn copy(source: &Path, target: &Path) -> Result<(), FetchError> {
+    // A device or a pipe would never end.
+    let metadata = fs::metadata(source).await.map_err(FetchError::Read)?;
+    if !metadata.is_file() {
+        return Err(FetchError::NotAFile);
+    }
+    let source = File::open(source).await.map_err(FetchError::Read)?;
+    let write = async {
+        let mut target = File::create(target).await?;
+        let mut source = tokio::io::BufReader::with_capacity(CHUNK, source);
+        tokio::io::copy_buf(&mut source, &mut target).await?;
+        target.flush().await
+    };
+    write.await.map_err(storing(target))
+}
+
+const CHUNK: usize = 256 << 10;
+
+async fn sha512_of(path: &Path) -> io::Result<String> {
+    let mut file = File::open(path).await?;
+    let (mut digest, mut chunk) = (Context::new(&SHA512), vec![0; CHUNK]);
+    loop {
+        match file.read(&mut chunk).await? {
+            0 => return Ok(hex(digest.finish().as_ref())),
+            length => digest.update(&chunk[..length]),
+        }
+    }
+}

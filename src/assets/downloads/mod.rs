@@ -1,0 +1,165 @@
+//! Keeps a checked copy of each Environment's kernel and initramfs.
+//!
+//! A file has its final name only once it is whole and matches its checksum, so a copy from an
+//! earlier run serves while the origin is down.
+
+mod error;
+mod fetch;
+mod http;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+
+use super::{redact_url, redact_urls};
+use crate::api::Asset;
+use crate::text::{one_line, with_causes};
+use error::FetchError;
+use fetch::Fetch;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+/// How long an unused file stays, so that an edit which is taken back costs no download.
+const GRACE: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Nobody has asked for it.
+    Idle,
+    Fetching,
+    Ready(PathBuf),
+    /// Why the last attempt failed, free of credentials. It stays while further attempts are made.
+    Failed(String),
+}
+
+#[derive(Clone)]
+pub struct Downloads {
+    dir: PathBuf,
+    /// By file name.
+    jobs: Arc<Mutex<HashMap<String, Job>>>,
+    changed: watch::Sender<()>,
+}
+
+struct Job {
+    state: watch::Receiver<State>,
+    task: JoinHandle<()>,
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Downloads {
+    /// The folder is made when it is first needed.
+    pub fn new(dir: impl Into<PathBuf>) -> Self {
+        Self {
+            dir: dir.into(),
+            jobs: Arc::default(),
+            changed: watch::Sender::new(()),
+        }
+    }
+
+    /// Starts to fetch the asset, unless that is under way or done. Cheap enough for every request.
+    pub fn want(&self, asset: &Asset) {
+        let name = fetch::file_name(asset);
+        let mut jobs = self.jobs();
+        let stands = |job: &Job| match &*job.state.borrow() {
+            State::Ready(path) => path.exists(),
+            _ => true,
+        };
+        if jobs.get(&name).is_some_and(stands) {
+            return;
+        }
+        let (sender, state) = watch::channel(State::Fetching);
+        let changed = self.changed.clone();
+        let publish = move |new: State| {
+            if sender.send_replace(new.clone()) != new {
+                changed.send_replace(());
+            }
+        };
+        let task = tokio::spawn(obtain(asset.clone(), self.dir.join(&name), publish));
+        jobs.insert(name, Job { state, task });
+        self.changed.send_replace(());
+    }
+
+    pub fn state(&self, asset: &Asset) -> State {
+        let jobs = self.jobs();
+        let job = jobs.get(&fetch::file_name(asset));
+        job.map_or(State::Idle, |job| job.state.borrow().clone())
+    }
+
+    /// Wakes when any asset's state has changed.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Stops fetching every other asset, and deletes the files that no call has named for a day.
+    pub fn retain<'a>(&self, used: impl IntoIterator<Item = &'a Asset>) {
+        let names: Vec<String> = used.into_iter().map(fetch::file_name).collect();
+        self.jobs().retain(|name, _| names.contains(name));
+        match self.collect(&names, SystemTime::now()) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                tracing::warn!(folder = %self.dir.display(), %error, "cannot remove old downloads");
+            }
+            _ => {}
+        }
+    }
+
+    /// A file's access time is when it was last in use. Its modification time is for HTTP.
+    fn collect(&self, used: &[String], now: SystemTime) -> io::Result<()> {
+        for entry in fs::read_dir(&self.dir)? {
+            let path = entry?.path();
+            let Some(name) = fetch::name_of(&path) else {
+                continue;
+            };
+            if used.iter().any(|used| used == name) {
+                fs::File::open(&path)?.set_times(fs::FileTimes::new().set_accessed(now))?;
+            } else if path.metadata()?.accessed()? + GRACE < now {
+                fs::remove_file(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn jobs(&self) -> MutexGuard<'_, HashMap<String, Job>> {
+        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Tries until the file is there, or until only an edit of the Environment can help.
+async fn obtain(asset: Asset, path: PathBuf, publish: impl Fn(State)) {
+    let url = redact_url(&asset.url);
+    let fail = |error: &FetchError| {
+        let cause = one_line(&redact_urls(&with_causes(error)));
+        let reason = format!("cannot fetch {url}: {cause}");
+        tracing::warn!("{reason}");
+        publish(State::Failed(reason));
+    };
+    let mut fetch = match Fetch::new(&asset, path.clone()) {
+        Ok(fetch) => fetch,
+        Err(error) => return fail(&error),
+    };
+    let mut failures = 0;
+    while let Err(error) = fetch.attempt().await {
+        fail(&error);
+        tokio::time::sleep(pause(failures, &error)).await;
+        failures += 1;
+    }
+    tracing::info!(%url, "boot file is ready");
+    publish(State::Ready(path));
+}
+
+fn pause(earlier_failures: u32, error: &FetchError) -> Duration {
+    let longest = Duration::from_secs(match error {
+        // Each such attempt costs the whole file.
+        FetchError::Mismatch { .. } => 60 * 60,
+        _ => 60,
+    });
+    (FIRST_PAUSE * 2u32.saturating_pow(earlier_failures)).min(longest)
+}
