@@ -28,3 +28,14 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 pub fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
+
+/// Whether the whole of `text` fits `pattern`, in which `*` stands for any text.
+pub fn fits_glob(pattern: &str, text: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
+    let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
+    let inner = (text.strip_prefix(head)).and_then(|rest| rest.strip_suffix(last));
+    let after = |rest, piece| Some(str::split_once(rest, piece)?.1);
+    inner.is_some_and(|inner| middle.split('*').try_fold(inner, after).is_some())
+}

@@ -1,1 +1,32 @@
-//! Talos machine configs.
+//! Talos machine configs: their documents, Talos's patch rules, and the fields that Ironwake sets.
+//!
+//! Nothing here does I/O. A config holds a cluster's keys, so values leave this module only through
+//! [`Config::to_yaml`] or as a redacted [`Shown`]; errors and `Debug` output quote none.
+//! `docs/patches.md` gives the rules, and where they differ from Talos's own.
+
+mod config;
+mod delete;
+mod document;
+mod error;
+mod field;
+mod install;
+mod json;
+mod kubelet;
+mod merge;
+mod patch;
+mod redact;
+mod resolve;
+mod selector;
+mod shape;
+mod tree;
+mod typed;
+mod write;
+
+pub use config::Config;
+pub use error::Error;
+pub use field::Field;
+pub use install::{InstallPart, InstallTarget, Pin};
+pub use patch::Patch;
+pub use redact::Shown;
+pub use selector::{DiskSelector, Pick};
+pub use write::Write;
