@@ -19,6 +19,15 @@ impl Error {
             fault,
         }
     }
+
+    /// Whether trying again is useless until a setting changes. It may do harm too: failed logins
+    /// count towards a lock-out.
+    pub fn needs_a_person(&self) -> bool {
+        matches!(
+            self.fault,
+            Fault::Settings(_) | Fault::Login(_) | Fault::Certificate(_) | Fault::CipherSuite(_)
+        )
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

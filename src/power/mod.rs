@@ -11,6 +11,8 @@ mod management_api;
 mod redfish;
 mod sequence;
 mod target;
+#[cfg(test)]
+mod tests;
 mod wake_on_lan;
 
 use std::collections::HashMap;
@@ -25,6 +27,7 @@ use async_trait::async_trait;
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use crate::api::{Resource, Server};
 pub use error::Error;
 use error::Fault;
 use target::Access;
@@ -39,6 +42,21 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 pub enum BootMode {
     Uefi,
     Bios,
+}
+
+impl BootMode {
+    /// `spec.pxeMode`, else the mode in which the machine last booted, else `default`.
+    pub fn of(server: &Server, default: Self) -> Result<Self, Error> {
+        match server.spec.pxe_mode.as_str() {
+            "" => Ok(server.spec.hardware.firmware.parse().unwrap_or(default)),
+            named => named.parse().map_err(|why| {
+                Error::new(
+                    server.key(),
+                    Fault::Settings(format!("spec.pxeMode: {why}")),
+                )
+            }),
+        }
+    }
 }
 
 impl FromStr for BootMode {
@@ -135,6 +153,7 @@ type Turn = tokio::sync::Mutex<()>;
 /// Carries out requests: one at a time on each BMC, and any number of BMCs at once.
 pub struct Power {
     wake_broadcast: Option<Ipv4Addr>,
+    limit: Duration,
     turns: Mutex<HashMap<String, Weak<Turn>>>,
 }
 
@@ -143,6 +162,7 @@ impl Power {
     pub fn new(wake_broadcast: Option<Ipv4Addr>) -> Self {
         Self {
             wake_broadcast,
+            limit: REQUEST_LIMIT,
             turns: Mutex::default(),
         }
     }
@@ -155,9 +175,9 @@ impl Power {
 
     async fn run_in_turn(&self, target: &Target, request: Request) -> Result<PowerState, Fault> {
         let turn = self.turn_at(target.peer());
-        let _held = (timeout(REQUEST_LIMIT, turn.lock()).await).map_err(|_| Fault::Queued)?;
+        let _held = (timeout(self.limit, turn.lock()).await).map_err(|_| Fault::Queued)?;
 
-        let deadline = Instant::now() + REQUEST_LIMIT;
+        let deadline = Instant::now() + self.limit;
         let connecting = timeout_at(deadline, self.connect(target));
         let mut driver = connecting.await.map_err(|_| Fault::TooSlow)??;
         let steps = sequence::carry_out(driver.as_mut(), request, POLL_INTERVAL);

@@ -60,14 +60,14 @@ impl Driver for WakeOnLan {
         }
         let destination = self.destination.ok_or_else(|| {
             Fault::Settings(
-                "no network is named to send the packet to; pass --interface or set \
-                 spec.wakeOnLan.address"
+                "no network is named to send the packet to; set spec.wakeOnLan.address, or give \
+                 --interface to `serve` or --broadcast to `power`"
                     .to_owned(),
             )
         })?;
         self.wake(destination).await.map_err(|error| {
             Fault::Settings(format!(
-                "cannot send to {destination}: {error}; check --interface or spec.wakeOnLan.address"
+                "cannot send to {destination}: {error}; check that this host is on that network"
             ))
         })
     }

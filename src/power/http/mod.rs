@@ -62,6 +62,8 @@ impl Reply {
     pub fn success(self) -> Result<Self, Fault> {
         match self.status.as_u16() {
             200..=299 => Ok(self),
+            // A refusal that says nothing against the request, so no other way is to be tried.
+            429 => Err(Fault::Busy),
             400..=499 | 501 => Err(Fault::Declined(self.account)),
             _ => Err(Fault::Failed(self.account)),
         }
@@ -190,8 +192,8 @@ impl Client {
                 "wrong user or password; check spec.redfish.userFrom and spec.redfish.passFrom",
             ),
             (StatusCode::UNAUTHORIZED, None) => Some(
-                "it wants a user and password; give them in spec.redfish.userFrom and \
-                 spec.redfish.passFrom",
+                "it wants a user and password, which only Redfish can send; give them in \
+                 spec.redfish.userFrom and spec.redfish.passFrom",
             ),
             (StatusCode::FORBIDDEN, Some(_)) => Some(
                 "the user may not do this; give it the Operator role, and change its password if \

@@ -58,6 +58,7 @@ impl Link {
             self.farewell = exchange.farewell();
             let wait = self.jittered(*wait);
             if let Ok(answer) = timeout(wait, self.ask(exchange, &datagram)).await {
+                self.farewell = exchange.farewell();
                 return answer.map(Some).map_err(unreachable);
             }
         }

@@ -30,6 +30,9 @@ pub struct Login<'a> {
     settings: &'a Settings,
     random: Random,
     stage: Stage,
+    /// Only ever gets weaker, so that the search ends whatever the BMC answers.
+    proposed: Suite,
+    /// The suite that the BMC chose.
     suite: Suite,
     privilege: Privilege,
     /// Whether a proposal met silence, which proves nothing about the suites that the BMC has.
@@ -44,8 +47,14 @@ pub struct Login<'a> {
 enum Stage {
     Probe,
     Propose,
-    Challenge { bmc_id: u32 },
+    Challenge {
+        bmc_id: u32,
+    },
     Prove(Peer),
+    /// The BMC's code was not made with our password, and it still waits for a proof.
+    Abort {
+        bmc_id: u32,
+    },
 }
 
 /// What the BMC has said of itself.
@@ -65,10 +74,12 @@ pub enum Step {
 
 impl<'a> Login<'a> {
     pub fn new(settings: &'a Settings, mut random: Random) -> Self {
+        let proposed = settings.pinned_suite.unwrap_or(Suite::Sha256);
         Self {
             settings,
             stage: Stage::Probe,
-            suite: settings.pinned_suite.unwrap_or(Suite::Sha256),
+            proposed,
+            suite: proposed,
             privilege: Privilege::Administrator,
             was_ignored: false,
             tag: 0,
@@ -94,7 +105,9 @@ impl<'a> Login<'a> {
                 "to the user name, which is how some BMCs refuse an unknown user; check \
                  spec.bmc.user or spec.bmc.userFrom"
             }
-            Stage::Prove(_) => "at the end of the login; if that lasts, restart the BMC",
+            Stage::Prove(_) | Stage::Abort { .. } => {
+                "at the end of the login; if that lasts, restart the BMC"
+            }
         };
         Step::Failed(Fault::NoAnswer(what.to_owned()))
     }
@@ -144,6 +157,7 @@ impl<'a> Login<'a> {
         if same_code(answer.bytes(expected.len())?, &expected) {
             return Some(self.go_to(Stage::Prove(peer)));
         }
+        self.stage = Stage::Abort { bmc_id };
         // No other suite is tried, since failed logins count towards a lock-out.
         Some(refused(
             "wrong password; check spec.bmc.pass or spec.bmc.passFrom",
@@ -191,8 +205,8 @@ impl<'a> Login<'a> {
 
     fn try_weaker_suite(&mut self) -> Step {
         let pinned = self.settings.pinned_suite;
-        if pinned.is_none() && self.suite == Suite::Sha256 {
-            (self.suite, self.privilege) = (Suite::Sha1, Privilege::Administrator);
+        if pinned.is_none() && self.proposed == Suite::Sha256 {
+            (self.proposed, self.privilege) = (Suite::Sha1, Privilege::Administrator);
             return self.go_to(Stage::Propose);
         }
         Step::Failed(match (pinned, self.was_ignored) {
@@ -263,7 +277,7 @@ impl Exchange for Login<'_> {
             }
             Stage::Propose => {
                 let records: Vec<u8> = (0..)
-                    .zip(self.suite.algorithms())
+                    .zip(self.proposed.algorithms())
                     .flat_map(|(kind, algorithm)| [kind, 0, 0, 8, algorithm, 0, 0, 0])
                     .collect();
                 let head = [self.tag, self.privilege as u8, 0, 0];
@@ -278,16 +292,18 @@ impl Exchange for Login<'_> {
                 let proof = self.sign(&[&peer.nonce, &our_id]);
                 outside_session(RAKP_3, &[&head, &peer.id.to_le_bytes(), &proof])
             }
+            Stage::Abort { bmc_id } => {
+                let head = [self.tag, INVALID_INTEGRITY_CHECK, 0, 0];
+                outside_session(RAKP_3, &[&head, &bmc_id.to_le_bytes()])
+            }
         }
     }
 
     fn farewell(&mut self) -> Option<Vec<u8>> {
         match self.stage {
-            Stage::Probe | Stage::Propose => None,
-            Stage::Challenge { bmc_id } => {
-                let head = [self.tag, INVALID_INTEGRITY_CHECK, 0, 0];
-                Some(outside_session(RAKP_3, &[&head, &bmc_id.to_le_bytes()]))
-            }
+            // There is no way to withdraw before RAKP 2, and an early RAKP 3 crashes pyghmi.
+            Stage::Probe | Stage::Propose | Stage::Challenge { .. } => None,
+            Stage::Abort { .. } => Some(self.transmit()),
             // The BMC may have our proof, and only its answer was lost.
             Stage::Prove(peer) => Some(self.session(&peer).close().transmit()),
         }
@@ -298,7 +314,7 @@ impl Exchange for Login<'_> {
             Stage::Probe => return self.handle_capabilities(datagram),
             Stage::Propose => OPEN_SESSION,
             Stage::Challenge { .. } => RAKP_1,
-            Stage::Prove(_) => RAKP_3,
+            Stage::Prove(_) | Stage::Abort { .. } => RAKP_3,
         };
         let packet = Packet::decode(datagram)?;
         let mut answer = Reader(packet.payload);
@@ -318,7 +334,7 @@ impl Exchange for Login<'_> {
             Stage::Propose => self.handle_acceptance(answer),
             Stage::Challenge { bmc_id } => self.handle_challenge(bmc_id, answer),
             Stage::Prove(peer) => self.handle_confirmation(&peer, answer),
-            Stage::Probe => None,
+            Stage::Probe | Stage::Abort { .. } => None,
         }
     }
 }

@@ -7,6 +7,8 @@ mod crypto;
 mod link;
 mod login;
 mod session;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::net::SocketAddr;

@@ -112,3 +112,6 @@ impl Steps<'_> {
         Err(Fault::StaysOn)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -236,3 +236,6 @@ fn wake_address(text: &str) -> Option<SocketAddr> {
         Err(_) => text.parse().ok(),
     }
 }
+
+#[cfg(test)]
+mod tests;
