@@ -1,0 +1,13 @@
+//! `ironwake power` against simulated BMCs, on loopback or in a network namespace.
+
+#![expect(clippy::unwrap_used, reason = "test support fails by panicking")]
+
+mod command;
+mod ipmi_peers;
+mod ipmi_quirks;
+mod management_api;
+mod operator;
+mod redfish_quirks;
+mod redfish_sushy;
+mod stand_ins;
+mod wake_on_lan;
