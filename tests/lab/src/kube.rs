@@ -16,6 +16,7 @@ const CERTIFICATE: &str = "certs/apiserver.crt";
 /// etcd and kube-apiserver on loopback, with RBAC on.
 pub struct KubeApi {
     apiserver: Process,
+    apiserver_command: Command,
     etcd: Process,
     url: String,
     kubeconfig: PathBuf,
@@ -68,21 +69,33 @@ impl KubeApi {
 
         let mut api = Self {
             etcd: Process::spawn("etcd", &etcd, folder.join("etcd.log")),
-            apiserver: Process::spawn("kube-apiserver", &apiserver, folder.join("apiserver.log")),
+            apiserver: spawn_apiserver(&apiserver, &folder),
+            apiserver_command: apiserver,
             url: format!("https://127.0.0.1:{port}"),
             kubeconfig: PathBuf::new(),
             namespace,
             folder,
         };
         api.kubeconfig = api.write_kubeconfig("admin", &token);
+        api.wait_until_ready();
+        api
+    }
+
+    /// Sends SIGKILL to kube-apiserver, starts it again and waits until it is ready. etcd stays up.
+    pub fn restart(&mut self) {
+        self.apiserver.kill();
+        self.apiserver = spawn_apiserver(&self.apiserver_command, &self.folder);
+        self.wait_until_ready();
+    }
+
+    fn wait_until_ready(&mut self) {
         for path in ["/readyz", "/api/v1/namespaces/default"] {
             wait_until("the API server is ready", Duration::from_secs(240), || {
-                api.etcd.assert_running();
-                api.apiserver.assert_running();
-                api.kubectl(["get", "--raw", path]).into_result()
+                self.etcd.assert_running();
+                self.apiserver.assert_running();
+                self.kubectl(["get", "--raw", path]).into_result()
             });
         }
-        api
     }
 
     /// An administrator's kubeconfig.
@@ -149,6 +162,10 @@ impl KubeApi {
         self.folder
             .write(&format!("{user}.kubeconfig"), config.to_string())
     }
+}
+
+fn spawn_apiserver(command: &Command, folder: &Scratch) -> Process {
+    Process::spawn("kube-apiserver", command, folder.join("apiserver.log"))
 }
 
 fn command(namespace: Option<u32>, program: &str) -> Command {
