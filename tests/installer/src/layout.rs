@@ -11,8 +11,8 @@ const EFI_SYSTEM: u128 = 0xc12a7328_f81f_11d2_ba4b_00a0c93ec93b;
 const BIOS_BOOT: u128 = 0x21686148_6449_6e6f_744e_656564454649;
 const LINUX: u128 = 0x0fc63daf_8483_4772_8e79_3d69d8477de4;
 
-/// The boot programs print `identity`. STATE holds `config` as plain text, padded with zeros.
-pub fn write(disk: &File, size: u64, identity: &str, config: &str) -> Result<()> {
+/// The boot programs print `device`. STATE holds `config` as plain text, padded with zeros.
+pub fn write(disk: &File, size: u64, device: &str, config: &str) -> Result<()> {
     let mut state = config.as_bytes().to_vec();
     if state.len() as u64 >= MIB || size < 8 * MIB {
         return Err("the config is too large, or the disk too small".into());
@@ -22,7 +22,7 @@ pub fn write(disk: &File, size: u64, identity: &str, config: &str) -> Result<()>
     let partition = |label, kind, bytes| Partition { label, kind, bytes };
     let efi = partition("EFI", EFI_SYSTEM, MIB..MIB + fat::BYTES);
     let state_partition = partition("STATE", LINUX, 5 * MIB..6 * MIB);
-    disk.write_all_at(&fat::volume(&boot::uefi(identity)), efi.bytes.start)?;
+    disk.write_all_at(&fat::volume(&boot::uefi(device)), efi.bytes.start)?;
     disk.write_all_at(&state, state_partition.bytes.start)?;
     let partitions = [
         efi,
@@ -32,7 +32,7 @@ pub fn write(disk: &File, size: u64, identity: &str, config: &str) -> Result<()>
         state_partition,
         partition("EPHEMERAL", LINUX, 6 * MIB..(size / MIB - 1) * MIB),
     ];
-    Ok(gpt::write(disk, size, &partitions, &boot::bios(identity))?)
+    Ok(gpt::write(disk, size, &partitions, &boot::bios(device))?)
 }
 
 #[cfg(test)]
@@ -49,7 +49,7 @@ mod tests {
         let path = folder.join("disk");
         let disk = File::create(&path).unwrap();
         disk.set_len(64 * MIB).unwrap();
-        write(&disk, 64 * MIB, "SERIAL", "machine: {}").unwrap();
+        write(&disk, 64 * MIB, "/dev/sda", "machine: {}").unwrap();
 
         let mut sfdisk = Command::new(tool("sfdisk"));
         let listing = run(sfdisk.arg("--json").arg(&path));
@@ -70,7 +70,7 @@ mod tests {
     #[test]
     fn fsck_finds_a_sound_system_partition() {
         let folder = Scratch::new("layout");
-        let path = folder.write("volume", fat::volume(&boot::uefi("SERIAL")));
+        let path = folder.write("volume", fat::volume(&boot::uefi("/dev/sda")));
         let report = run(Command::new(tool("fsck.fat")).arg("-nl").arg(path)).success();
         assert!(report.contains("/EFI/BOOT/BOOTX64.EFI"), "{report}");
     }

@@ -21,6 +21,7 @@ use ironwake_agent::cmdline::KernelArgs;
 use ironwake_agent::console::say;
 use ironwake_agent::drivers::Drivers;
 use ironwake_agent::net::Network;
+use ironwake_agent::wire::Disk;
 use ironwake_agent::{disks, http, init};
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
@@ -52,13 +53,24 @@ fn install() -> Result<()> {
 
     let uuid = fs::read_to_string("/sys/class/dmi/id/product_uuid")?;
     let config = fetch(&url::fill(template, uuid.trim(), &first_mac()?));
-    let disks = disks::list(Path::new("/sys"));
+    let disks = disks_as_talos_sees_them();
     let disk = config::install_disk(&config, &disks)?;
     let device = File::options().write(true).open(&disk.device_name)?;
-    layout::write(&device, disk.size, &disk.serial_number, &config)?;
+    layout::write(&device, disk.size, &disk.device_name, &config)?;
     device.sync_all()?;
     say(format_args!("installed to {}", disk.device_name));
     Ok(())
+}
+
+/// The agent also reports the serial of a SCSI disk, which Talos does not read.
+fn disks_as_talos_sees_them() -> Vec<Disk> {
+    let mut disks = disks::list(Path::new("/sys"));
+    for disk in &mut disks {
+        if disk.device_name.starts_with("/dev/sd") {
+            disk.serial_number.clear();
+        }
+    }
+    disks
 }
 
 /// Like Talos, it takes every refusal as a reason to try again.

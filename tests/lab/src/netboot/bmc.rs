@@ -5,6 +5,7 @@
 use std::fs;
 use std::mem;
 use std::path::Path;
+use std::process::Command;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -63,10 +64,17 @@ impl Bmc {
     /// What gives a guest its `/dev/ipmi0`.
     pub fn qemu_options(number: u8) -> [QemuOption; 3] {
         let port = kcs_port(number);
+        // QEMU crashes if the socket connects before the KCS port exists. Asking it to reconnect
+        // makes it connect later, and the option was renamed in QEMU 9.2.
+        let help = run(Command::new(tool("qemu-system-x86_64")).arg("-help")).success();
+        let reconnect = match help.contains("reconnect-ms") {
+            true => "reconnect-ms=1000",
+            false => "reconnect=1",
+        };
         [
             (
                 "-chardev",
-                format!("socket,id=kcs,host=127.0.0.1,port={port}"),
+                format!("socket,id=kcs,host=127.0.0.1,port={port},{reconnect}"),
             ),
             ("-device", "ipmi-bmc-extern,id=bmc,chardev=kcs".into()),
             ("-device", "isa-ipmi-kcs,bmc=bmc".into()),

@@ -15,6 +15,8 @@ use crate::{run, run_with_stdin, tool};
 
 const SECTOR: u64 = 512;
 const BLOCK: usize = 4096;
+/// `int 0x18`. A BIOS runs any first sector that has a partition table, and would hang in zeros.
+const NEXT_BOOT_DEVICE: [u8; 2] = [0xcd, 0x18];
 
 pub struct DiskImage {
     /// The name that Linux gives it.
@@ -38,6 +40,8 @@ impl DiskImage {
         let mut sfdisk = Command::new(tool("sfdisk"));
         sfdisk.args(["--no-reread", "--no-tell-kernel"]).arg(&path);
         run_with_stdin(&mut sfdisk, "label: gpt\nstart=2048, name=old-data\n").success();
+        file.write_all_at(&NEXT_BOOT_DEVICE, 0)
+            .expect("cannot write a disk image");
         Self {
             device: spec.device,
             serial,

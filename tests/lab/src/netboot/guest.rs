@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use super::bmc::Bmc;
 use super::machine::{OVMF_CODE, OVMF_VARS};
 use super::network::Network;
-use super::{Accelerator, DiskImage, Firmware, Machine};
+use super::{Accelerator, Contents, DiskImage, Firmware, Machine};
 use crate::namespace::enter;
 use crate::{Process, tool};
 
@@ -89,6 +89,11 @@ impl Guest {
         [&self.system_disk, &self.spare_disk]
     }
 
+    /// Every byte of both disks.
+    pub fn contents(&self) -> [Contents; 2] {
+        self.disks().map(DiskImage::contents)
+    }
+
     /// Presses the reset button.
     pub fn reset(&self) {
         let first = match self.bmc {
@@ -124,13 +129,18 @@ impl Guest {
         self.console().matches("installer: installed to ").count()
     }
 
+    /// How often the firmware has run an installed boot record.
+    pub fn disk_boots(&self) -> usize {
+        self.console().matches("booted from ").count()
+    }
+
     /// The disk whose boot record the firmware has run, if any.
     pub fn booted_disk(&self) -> Option<&DiskImage> {
         let console = self.console();
         self.disks().into_iter().find(|disk| {
             console.contains(&format!(
                 "booted from {} by {:?}",
-                disk.serial, self.firmware
+                disk.device, self.firmware
             ))
         })
     }
@@ -183,9 +193,10 @@ fn uefi(nvram: &Path) -> [QemuOption; 3] {
             "-drive",
             format!("if=pflash,format=raw,file={}", nvram.display()),
         ),
+        // Nothing netboots over IPv6 here, and OVMF would wait for it before it tries a disk.
         (
             "-fw_cfg",
-            "name=opt/org.tianocore/IPv6PXESupport,string=n".into(),
+            "name=opt/org.tianocore/IPv6Support,string=n".into(),
         ),
     ]
 }

@@ -1,6 +1,7 @@
 //! The whole lab, and waiting for things to happen in it.
 
 use std::cell::RefCell;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -83,7 +84,17 @@ impl Lab {
 
     /// Sends SIGKILL to `serve`, starts it again and waits until it is ready.
     pub fn crash_and_restart(&self) {
-        (self.serve.borrow_mut()).crash_and_restart(&self.network.borrow().server);
+        let mut serve = self.serve.borrow_mut();
+        serve.crash();
+        serve.restart(&self.network.borrow().server);
+    }
+
+    /// Starts `serve` again with an empty data folder.
+    pub fn lose_embedded_store(&self) {
+        let mut serve = self.serve.borrow_mut();
+        serve.crash();
+        fs::remove_dir_all(self.folder.join("data")).expect("cannot remove the store");
+        serve.restart(&self.network.borrow().server);
     }
 
     /// Serves the installer's files over HTTP, and returns the URL of their folder.

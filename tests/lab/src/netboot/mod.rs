@@ -24,4 +24,4 @@ pub use disk::{Contents, DiskImage};
 pub use guest::Guest;
 pub use lab::{Lab, Store};
 pub use machine::{Firmware, Machine};
-pub use operator::{base_config, condition};
+pub use operator::base_config;

@@ -18,7 +18,7 @@ pub fn base_config() -> PathBuf {
 }
 
 /// An object's condition of this type, or null.
-pub fn condition<'a>(object: &'a Value, r#type: &str) -> &'a Value {
+fn condition<'a>(object: &'a Value, r#type: &str) -> &'a Value {
     (object["status"]["conditions"]
         .as_array()
         .into_iter()
@@ -38,7 +38,10 @@ impl Lab {
 
         let folder = boot_files::installer();
         let base = mirror.map_or_else(|| format!("file://{}", folder.display()), str::to_owned);
-        let asset = |name: &str| json!({"url": format!("{base}/{name}"), "sha512": boot_files::sha512(&folder.join(name))});
+        let asset = |name: &str| {
+            let sha512 = boot_files::sha512(&folder.join(name));
+            json!({"url": format!("{base}/{name}"), "sha512": sha512})
+        };
         let mut kernel = asset("vmlinuz");
         kernel["args"] = json!(["console=ttyS0", "quiet", "talos.platform=metal"]);
         let objects = [
@@ -155,6 +158,20 @@ impl Lab {
             assert!(status["phase"] != "Failed", "{}: {status:#}", guest.name);
             Err(format!("{status:#}"))
         })
+    }
+
+    /// Waits until a guest's Server has a condition of this type with this reason, or, if none is
+    /// given, that is true.
+    #[track_caller]
+    pub fn wait_for_condition(&self, guest: &Guest, r#type: &str, reason: Option<&str>) {
+        let what = format!("has {type} {}", reason.unwrap_or("True"));
+        self.wait_for_server(guest, &what, |server| {
+            let condition = condition(server, r#type);
+            match reason {
+                Some(reason) => condition["reason"] == reason,
+                None => condition["status"] == "True",
+            }
+        });
     }
 
     #[track_caller]

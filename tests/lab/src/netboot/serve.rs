@@ -29,6 +29,8 @@ impl Serve {
             .args(["serve", "--interface", SERVER_INTERFACE])
             .args(["--health-addr", HEALTH_ADDRESS])
             .args(["--install-grace", "20s"])
+            // However slow this machine is, a guest is still in the agent when it is accepted.
+            .args(["--discovery-wait", "1h"])
             .args(["--ipmi-pxe-method", "bios"])
             .arg("--assets-dir")
             .arg(boot_files::assets())
@@ -46,10 +48,13 @@ impl Serve {
         }
     }
 
-    /// Sends SIGKILL, then starts it again as before.
-    pub fn crash_and_restart(&mut self, namespace: &Namespace) {
+    /// Sends SIGKILL.
+    pub fn crash(&mut self) {
         self.process.assert_running();
         self.process.kill();
+    }
+
+    pub fn restart(&mut self, namespace: &Namespace) {
         self.process = launch(&self.command, &self.log, namespace);
     }
 }
