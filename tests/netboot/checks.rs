@@ -1,0 +1,57 @@
+//! Steps and assertions that the scenarios share.
+
+use std::process::Command;
+
+use ironwake_lab::netboot::{Guest, Lab};
+use ironwake_lab::{run, tool};
+
+/// Takes guests from their first netboot to Available.
+pub fn enrol(lab: &Lab, guests: &[Guest]) {
+    for guest in guests {
+        lab.wait_for_phase(guest, "Discovered");
+        lab.label(guest);
+        lab.accept(guest);
+    }
+    for guest in guests {
+        lab.wait_for_phase(guest, "Available");
+    }
+}
+
+#[track_caller]
+pub fn assert_wiped(guest: &Guest) {
+    for disk in guest.disks() {
+        assert!(disk.is_blank(), "{} is not wiped", disk.serial);
+    }
+}
+
+/// The guest has installed to the disk that its class names, from a config that Talos accepts.
+#[track_caller]
+pub fn assert_installed(lab: &Lab, guest: &Guest) {
+    let name = guest.name;
+    assert_eq!(guest.spare_disk.installed_config(), None, "{name}");
+    let config = guest.system_disk.installed_config();
+    let config = config.unwrap_or_else(|| panic!("{name} has not installed"));
+    let label = format!("metal.sidero.dev/uuid={}", guest.uuid);
+    assert!(
+        config.contains(&label) || config.contains(&label.replace('=', ": ")),
+        "{name} got another machine's config:\n{config}"
+    );
+
+    let file = lab.folder().write("served.yaml", config);
+    let mut talosctl = Command::new(tool("talosctl"));
+    run(talosctl.args(["validate", "--mode=metal", "-c"]).arg(file)).success();
+}
+
+#[track_caller]
+pub fn wait_for_disk_boot(lab: &Lab, guest: &Guest) {
+    let what = format!("{} boots from a disk", guest.name);
+    let disk = lab.wait(&what, || guest.booted_disk());
+    assert_eq!(disk.serial, guest.system_disk.serial);
+}
+
+/// Resets a machine that has no power driver, once Ironwake asks for that.
+#[track_caller]
+pub fn reboot_when_asked(lab: &Lab, guest: &Guest) {
+    lab.wait_for_condition(guest, "RebootNeeded", None);
+    guest.reset();
+}
