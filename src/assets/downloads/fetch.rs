@@ -14,6 +14,7 @@ use crate::api::Asset;
 use crate::assets::hex;
 
 const PARTIAL: &str = "part";
+const CHUNK: usize = 256 << 10;
 
 /// A digest, so that nothing in a manifest can choose a path and no password is in one.
 pub fn file_name(asset: &Asset) -> String {
@@ -122,8 +123,6 @@ async fn copy(source: &Path, target: &Path) -> Result<(), FetchError> {
     };
     write.await.map_err(storing(target))
 }
-
-const CHUNK: usize = 256 << 10;
 
 async fn sha512_of(path: &Path) -> io::Result<String> {
     let mut file = File::open(path).await?;

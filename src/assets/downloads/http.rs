@@ -81,12 +81,17 @@ impl Download {
     /// It honours `HTTP_PROXY`, `HTTPS_PROXY`, `NO_PROXY` and `SSL_CERT_FILE`.
     fn client(&self) -> reqwest::Result<Client> {
         let builder = || {
-            Client::builder()
+            let builder = Client::builder()
                 .user_agent(concat!("ironwake/", env!("CARGO_PKG_VERSION")))
                 // It would show a signed URL to the host that a redirect names.
                 .referer(false)
                 .connect_timeout(CONNECT_LIMIT)
-                .read_timeout(SILENCE_LIMIT)
+                .read_timeout(SILENCE_LIMIT);
+            // A proxy would take such a URL to mean itself.
+            match self.url.host_str() {
+                Some("localhost" | "127.0.0.1" | "[::1]") => builder.no_proxy(),
+                _ => builder,
+            }
         };
         match builder().build() {
             // Plain HTTP must work on a host that has no CA certificates.

@@ -6,6 +6,8 @@
 mod error;
 mod fetch;
 mod http;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -6,6 +6,8 @@ mod client;
 mod packet;
 mod pattern;
 mod responder;
+#[cfg(test)]
+mod tests;
 
 use std::net::Ipv4Addr;
 

@@ -5,6 +5,8 @@
 
 mod engine;
 mod packet;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use std::net::SocketAddr;

@@ -3,6 +3,7 @@
 //! Everything here is synchronous, and panics with a message that says what to do about it.
 //! Whatever it starts or creates goes away on drop, and also when this process is killed.
 
+mod inside;
 mod kube;
 mod namespace;
 pub mod netboot;
@@ -12,6 +13,7 @@ mod scratch;
 mod tools;
 mod wait;
 
+pub use inside::{enter_namespace, ip};
 pub use kube::KubeApi;
 pub use namespace::Namespace;
 pub use port::free_port;
