@@ -3,18 +3,59 @@
 use std::path::{Path, PathBuf};
 
 use super::debian::Unpacked;
+use super::elf::bytes_at;
 use super::{BuildError, Cache, NOTICE, Output, cannot, read};
+use Firmware::{Bios, UefiAmd64, UefiArm64};
 
-/// Each name that is served, and the names that the file may come under, best first.
-const BINARIES: [(&str, &[&str]); 6] = [
-    ("undionly.kpxe", &["undionly.kpxe"]),
+/// Each name that is served, what runs it, and the names that the file may come under, best first.
+const BINARIES: [(&str, Firmware, &[&str]); 6] = [
+    ("undionly.kpxe", Bios, &["undionly.kpxe"]),
     // Some firmware and DHCP servers add `.0` to whatever name they are given.
-    ("undionly.kpxe.0", &["undionly.kpxe"]),
-    ("ipxe.efi", &["ipxe.efi", "ipxe-amd64.efi"]),
-    ("snp.efi", &["snp.efi", "snponly.efi", "snponly-amd64.efi"]),
-    ("ipxe-arm64.efi", &["ipxe-arm64.efi"]),
-    ("snp-arm64.efi", &["snp-arm64.efi", "snponly-arm64.efi"]),
+    ("undionly.kpxe.0", Bios, &["undionly.kpxe"]),
+    ("ipxe.efi", UefiAmd64, &["ipxe.efi", "ipxe-amd64.efi"]),
+    (
+        "snp.efi",
+        UefiAmd64,
+        &["snp.efi", "snponly.efi", "snponly-amd64.efi"],
+    ),
+    ("ipxe-arm64.efi", UefiArm64, &["ipxe-arm64.efi"]),
+    (
+        "snp-arm64.efi",
+        UefiArm64,
+        &["snp-arm64.efi", "snponly-arm64.efi"],
+    ),
 ];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Firmware {
+    Bios,
+    UefiAmd64,
+    UefiArm64,
+}
+
+impl Firmware {
+    /// Given a program for another, firmware hangs or moves on without a word.
+    fn that_runs(program: &[u8]) -> Option<Self> {
+        // A far jump to the segment at which a PXE ROM loads it.
+        if let [0xea, _, _, 0xc0, 0x07, ..] = program {
+            return Some(Bios);
+        }
+        let header = u32::from_le_bytes(bytes_at(program, 0x3c)?) as usize;
+        match (&bytes_at(program, 0)?, &bytes_at(program, header)?) {
+            (b"MZ", b"PE\0\0\x64\x86") => Some(UefiAmd64),
+            (b"MZ", b"PE\0\0\x64\xaa") => Some(UefiArm64),
+            _ => None,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Bios => "BIOS",
+            UefiAmd64 => "UEFI on amd64",
+            UefiArm64 => "UEFI on arm64",
+        }
+    }
+}
 
 pub fn from_package(package: &Path, cache: &Cache) -> Result<Vec<Output>, BuildError> {
     let unpacked = Unpacked::new(package, cache)?;
@@ -34,10 +75,16 @@ fn collect(
 ) -> Result<Vec<Output>, BuildError> {
     let output = |name, file: PathBuf| read(&file).map(|content| Output { name, content });
     let mut outputs = Vec::new();
-    for (name, candidates) in BINARIES {
-        if let Some(file) = candidates.iter().find_map(|candidate| find(candidate)) {
-            outputs.push(output(name, file)?);
+    for (name, firmware, candidates) in BINARIES {
+        let Some((found, file)) = candidates.iter().find_map(|&c| Some((c, find(c)?))) else {
+            continue;
+        };
+        let binary = output(name, file)?;
+        if Firmware::that_runs(&binary.content) != Some(firmware) {
+            let problem = format!("holds a {found} that is no program for {}", firmware.name());
+            return Err(BuildError::input(source, problem));
         }
+        outputs.push(binary);
     }
     if outputs.is_empty() {
         let problem = "holds no iPXE binary, such as undionly.kpxe, ipxe.efi or snponly.efi";
@@ -47,4 +94,13 @@ fn collect(
         outputs.push(output(NOTICE, file)?);
     }
     Ok(outputs)
+}
+
+/// Binaries in `folder` that `outputs` do not replace, and that machines will still be offered.
+pub fn left_over(folder: &Path, outputs: &[Output]) -> Vec<PathBuf> {
+    (BINARIES.into_iter())
+        .filter(|(name, ..)| outputs.iter().all(|output| output.name != *name))
+        .map(|(name, ..)| folder.join(name))
+        .filter(|file| file.exists())
+        .collect()
 }

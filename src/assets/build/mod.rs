@@ -146,6 +146,12 @@ pub fn build(recipe: &Recipe, say: &dyn Fn(&str)) -> Result<Vec<(PathBuf, u64)>,
     }));
 
     let dir = &recipe.assets_dir;
+    for file in ipxe::left_over(&dir.join(IPXE_FOLDER), &ipxe) {
+        let file = file.display();
+        say(&format!(
+            "Keeping the earlier {file}; delete it if machines are not to load it"
+        ));
+    }
     install(&[
         (dir.join(AGENT_FOLDER).join("amd64"), agent_files),
         (dir.join(IPXE_FOLDER), ipxe),

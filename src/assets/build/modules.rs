@@ -125,8 +125,10 @@ pub fn stage(source: &Path, release: &str, root: &Path) -> Result<usize, BuildEr
         .collect();
     let wanted = available.extract_if(.., |_, module| module.is_wanted());
     let mut batch: Vec<Module> = wanted.map(|(_, module)| module).collect();
-    if batch.is_empty() {
-        let problem = format!("holds no drivers; name a folder such as /lib/modules/{release}");
+    // In the folder above the right one, every module of every kernel would count as an addition.
+    if batch.is_empty() || !source.join("kernel").is_dir() {
+        let problem =
+            format!("holds no drivers in kernel/; name a folder such as /lib/modules/{release}");
         return Err(BuildError::input(source, problem));
     }
 
