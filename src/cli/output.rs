@@ -4,6 +4,14 @@ use std::io::{self, BufRead, IsTerminal, Write};
 
 use super::Failure;
 
+/// How a report is written.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
 /// Writes a result as it is. A reader that has left, such as `head`, is no failure.
 pub fn print(text: &str) -> Result<(), Failure> {
     let mut out = io::stdout().lock();

@@ -21,6 +21,7 @@ use document::Origin;
 
 pub use apply::{Outcome, apply, apply_order};
 pub use diagnostic::{Diagnostic, Place, Severity};
+pub use files::{load as load_file, name as file_name};
 pub use follower::Follower;
 pub use merge::{FOLLOWED, LAST_APPLIED};
 pub use secrets::hide_secrets;

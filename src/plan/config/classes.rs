@@ -132,6 +132,23 @@ impl Classes {
         self.all.iter().map(Class::name)
     }
 
+    /// Whether `name` is `ancestor` or extends it, directly or not.
+    pub fn inherits(&self, name: &str, ancestor: &str) -> bool {
+        (self.position(name))
+            .is_some_and(|at| (self.lineage(&self.all[at])).any(|from| from.name() == ancestor))
+    }
+
+    /// Whether the class adds to configs, and only to those of servers allocated through it.
+    pub fn applies_only_when_selected(&self, name: &str) -> bool {
+        (self.position(name).map(|at| &self.all[at]))
+            .is_some_and(|class| class.apply == Apply::WhenSelected && self.changes_config(class))
+    }
+
+    /// Whether the class or an ancestor has patches or a disk rule.
+    pub(super) fn changes_config(&self, class: &Class) -> bool {
+        (self.lineage(class)).any(|from| from.layer.spec.changes_config())
+    }
+
     /// The sorted names of the classes whose conditions hold, accepted or cordoned as the server
     /// may be.
     pub fn matching(&self, server: &Server) -> Vec<String> {

@@ -31,6 +31,12 @@ pub enum RenderError {
     NoInstallDisk {
         fault: String,
     },
+    /// A disk rule cannot be resolved until the agent has listed the disks.
+    NoInventory,
+    /// This patch may name the install disk, and there is no base config to try it on.
+    NoBase {
+        at: Origin,
+    },
 }
 
 /// Two classes that only their names would put in order, and the value that each gives.
@@ -66,17 +72,25 @@ impl RenderError {
                 )
             }
             Self::InstallDisk { fault, .. } | Self::NoInstallDisk { fault } => fault.clone(),
+            Self::NoInventory => "has no disk inventory for its disk rules".to_owned(),
+            Self::NoBase { at } => format!("may get its install disk from {}", whose(at)),
         }
+    }
+
+    /// Whether a boot of the agent could cure it.
+    pub fn needs_inventory(&self) -> bool {
+        *self == Self::NoInventory
     }
 
     /// Where to look for the cause.
     pub fn origin(&self) -> Option<&Origin> {
         match self {
-            Self::Broken { at, .. } | Self::Patch { at, .. } | Self::InstallDisk { at, .. } => {
-                Some(at)
-            }
+            Self::Broken { at, .. }
+            | Self::Patch { at, .. }
+            | Self::InstallDisk { at, .. }
+            | Self::NoBase { at } => Some(at),
             Self::Conflict(conflict) => Some(&conflict.sides[1].0),
-            Self::NoSuchClass(_) | Self::NoInstallDisk { .. } => None,
+            Self::NoSuchClass(_) | Self::NoInstallDisk { .. } | Self::NoInventory => None,
         }
     }
 }
@@ -109,6 +123,8 @@ impl fmt::Display for RenderError {
                 )
             }
             Self::InstallDisk { at, .. } => write!(out, "; {} names the install disk", at.source),
+            Self::NoInventory => out.write_str("; netboot it, so that the agent lists its disks"),
+            Self::NoBase { .. } => out.write_str(", which cannot be tried without a base config"),
             Self::NoInstallDisk { .. } => {
                 out.write_str("; name one with installDisk on a class or on the Server")
             }
@@ -123,4 +139,10 @@ impl std::error::Error for RenderError {}
 pub struct Warning {
     pub at: Option<Origin>,
     pub message: String,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.message)
+    }
 }

@@ -1,14 +1,17 @@
-//! Resolves what names the install disk against a machine's inventory.
+//! Resolves what names the install disk against a machine's inventory, and writes the result.
 
-use super::inventory::Inventory;
-use super::layer::{Layer, Origin, Source};
+use super::draft::{Draft, Naming, Wish};
+use super::error::Conflict;
+use super::inventory::{Device, Inventory};
+use super::layer::{Origin, Source};
 use super::stack::Stack;
-use super::{Classes, RenderError, disk_rule};
-use crate::api::{Disk, DiskId, DiskRule, Server, format_bytes};
+use super::{RenderError, disk_rule};
+use crate::api::{Disk, DiskId, DiskRule, format_bytes};
+use crate::talos::{Config, DiskSelector, InstallTarget, Pick};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InstallDisk {
-    /// Such as `/dev/sda`. Empty if only Talos can tell, for want of an inventory.
+    /// Such as `/dev/sda`. Empty if only Talos can tell.
     pub device: String,
     /// `None` if the inventory cannot say which disk this is.
     pub id: Option<DiskId>,
@@ -18,78 +21,273 @@ pub struct InstallDisk {
 }
 
 impl InstallDisk {
-    fn new(disk: &Disk, reason: String, is_default_choice: bool) -> Self {
+    fn named(device: &str, disk: Option<&Disk>, reason: String) -> Self {
         Self {
-            device: disk.device_name.clone(),
-            id: Some(DiskId::of(disk)),
+            device: device.to_owned(),
+            id: disk.map(DiskId::of),
             reason,
-            is_default_choice,
+            is_default_choice: false,
         }
     }
 }
 
-/// The disk that the layers or the default choice would take, with no base config.
-pub fn install_disk_by_rule(
-    classes: &Classes,
-    server: &Server,
-    selected: Option<&str>,
-    protected: &[DiskId],
-) -> Result<InstallDisk, RenderError> {
-    let stack = Stack::new(classes, server, selected);
-    stack.check()?;
-    let inventory = Inventory::new(server, &classes.protect_rules(server, selected), protected);
-    let own = Layer::new(Source::Server, &server.spec.layer);
-    let layers: Vec<&Layer> = (stack.classes().map(|class| &class.layer))
-        .chain([&own])
-        .collect();
-    for layer in layers.into_iter().rev() {
-        if let Some(rule) = &layer.spec.install_disk {
-            return by_rule(rule, &layer.source, &inventory);
-        }
-        if let Some(step) = layer.steps.iter().find(|step| step.may_name_install_disk) {
-            return Err(RenderError::InstallDisk {
-                at: Origin::new(&layer.source, &step.field),
-                fault: "gets its install disk from a patch, which needs a base config".to_owned(),
-            });
-        }
-    }
-    by_default(&inventory)
-}
-
-fn by_rule(
-    rule: &DiskRule,
-    source: &Source,
+/// Decides the install disk, once every layer's patches are in `draft`.
+pub(super) fn settle(
+    draft: &mut Draft,
+    stack: &Stack,
     inventory: &Inventory,
 ) -> Result<InstallDisk, RenderError> {
-    match disk_rule::candidates(rule, &inventory.unprotected).first() {
-        Some(disk) => Ok(InstallDisk::new(
-            disk,
-            format!("{source} has the rule {rule}"),
-            false,
-        )),
-        None => Err(RenderError::InstallDisk {
-            at: Origin::new(source, "spec.installDisk"),
-            fault: format!(
-                "has no disk like {rule} (it has {})",
-                inventory.descriptions()
-            ),
-        }),
+    if inventory.is_blind {
+        return Err(RenderError::NoInventory);
+    }
+    check_rivals(draft, stack, inventory)?;
+    let naming = draft.naming().cloned();
+    let mut resolver = Resolver { draft, inventory };
+    let chosen = match naming {
+        None => resolver.by_default(),
+        Some(Naming { at, wish, .. }) => match wish {
+            Wish::Rule(rule) => resolver.by_rule(rule, &at),
+            Wish::Device(path) => resolver.by_device(&path, &at),
+            Wish::Selector(_) => resolver.by_selector(&at),
+            Wish::Unknown(error) => Err(error),
+        },
+    }?;
+    resolver.check_other_disks(&chosen);
+    Ok(chosen)
+}
+
+/// Rivals may name the disk in different ways, as long as they mean the same one.
+fn check_rivals(draft: &Draft, stack: &Stack, inventory: &Inventory) -> Result<(), RenderError> {
+    let meaning = |naming: &Naming| {
+        let (disk, written) = match &naming.wish {
+            Wish::Rule(rule) => (inventory.best_for(rule), rule.to_string()),
+            Wish::Device(path) => (inventory.device(path).disk(), path.clone()),
+            Wish::Selector(selector) => match selector.pick(inventory.disks) {
+                Pick::Disk(disk) => (Some(disk), selector.to_string()),
+                Pick::Nothing | Pick::Unknown => (None, selector.to_string()),
+            },
+            Wish::Unknown(_) => return None,
+        };
+        Some(disk.map_or(written, |disk| disk.device_name.clone()))
+    };
+    let agree = |left: &Naming, right: &Naming| match (&left.wish, &right.wish) {
+        // Selectors merge, and conflict field by field.
+        (Wish::Selector(_), Wish::Selector(_)) => true,
+        _ => (meaning(left).zip(meaning(right))).is_none_or(|(left, right)| left == right),
+    };
+    let Some(rivals) = stack.dispute(&draft.namings, agree) else {
+        return Ok(());
+    };
+    let sides = rivals.map(|(_, naming)| (naming.at.clone(), meaning(naming).unwrap_or_default()));
+    Err(Conflict::error("machine.install.disk", sides))
+}
+
+struct Resolver<'r, 'a> {
+    draft: &'r mut Draft<'a>,
+    inventory: &'r Inventory<'r>,
+}
+
+impl Resolver<'_, '_> {
+    fn by_default(&mut self) -> Result<InstallDisk, RenderError> {
+        let inventory = self.inventory;
+        let least = format_bytes(disk_rule::SMALLEST_DEFAULT);
+        let chosen = if inventory.disks.is_empty() {
+            self.unchosen()
+        } else {
+            let disk = disk_rule::default_choice(&inventory.unprotected).ok_or_else(|| {
+                let has = inventory.descriptions();
+                RenderError::NoInstallDisk {
+                    fault: format!("has no eligible disk of {least} or more (it has {has})"),
+                }
+            })?;
+            self.write(disk, by_ironwake())?;
+            let reason = format!(
+                "nothing names a disk, so the smallest eligible one of {least} or more is taken, \
+                 NVMe before SSD before the rest"
+            );
+            InstallDisk::named(&disk.device_name, Some(disk), reason)
+        };
+        Ok(InstallDisk {
+            is_default_choice: true,
+            ..chosen
+        })
+    }
+
+    /// With no inventory to choose from, the config stays as it is.
+    fn unchosen(&mut self) -> InstallDisk {
+        let (device, outcome) = match self.draft.config.install_target() {
+            InstallTarget::Device(path) => (path, "talosctl's default stays"),
+            _ => (String::new(), "Talos will not install"),
+        };
+        let reason = format!("no disk inventory and nothing names an install disk, so {outcome}");
+        self.draft.warn(None, format!("has {reason}"));
+        InstallDisk::named(&device, None, format!("there is {reason}"))
+    }
+
+    fn by_rule(&mut self, rule: &DiskRule, at: &Origin) -> Result<InstallDisk, RenderError> {
+        let inventory = self.inventory;
+        if inventory.disks.is_empty() {
+            return Err(RenderError::NoInventory);
+        }
+        let Some(disk) = inventory.best_for(rule) else {
+            let has = inventory.descriptions();
+            return Err(fault(
+                at,
+                format!("has no eligible disk like {rule} (it has {has})"),
+            ));
+        };
+        self.write(disk, at.clone())?;
+        let reason = format!("{} has the rule {rule}", at.source);
+        Ok(InstallDisk::named(&disk.device_name, Some(disk), reason))
+    }
+
+    fn by_device(&mut self, path: &str, at: &Origin) -> Result<InstallDisk, RenderError> {
+        let inventory = self.inventory;
+        let device = inventory.device(path);
+        match device {
+            Device::ByName(disk) | Device::ByLink(disk) if inventory.is_protected(disk) => {
+                return Err(fault(
+                    at,
+                    format!("would install to {path}, which is protected"),
+                ));
+            }
+            Device::Missing if !inventory.disks.is_empty() => {
+                return Err(fault(
+                    at,
+                    format!("has no {path} (it has {})", inventory.names()),
+                ));
+            }
+            Device::Missing | Device::Unknown => self.unconfirmed(path, at)?,
+            Device::ByName(_) | Device::ByLink(_) => {}
+        }
+        self.draft
+            .edit(at.clone(), Config::clear_install_selector)?;
+        if let Device::ByName(disk) = device
+            && inventory.has_disk_to_avoid()
+        {
+            self.write(disk, by_ironwake())?;
+        }
+        let reason = format!("{} names it", at.source);
+        Ok(InstallDisk::named(path, device.disk(), reason))
+    }
+
+    fn by_selector(&mut self, at: &Origin) -> Result<InstallDisk, RenderError> {
+        let inventory = self.inventory;
+        // Later layers may have removed parts of it.
+        let InstallTarget::Selector(selector) = self.draft.config.install_target() else {
+            return self.by_default();
+        };
+        let reason = format!("{} has the diskSelector {selector}", at.source);
+        match selector.pick(inventory.disks) {
+            Pick::Disk(disk) => {
+                self.keep_off_protected(&selector, disk, at)?;
+                Ok(InstallDisk::named(&disk.device_name, Some(disk), reason))
+            }
+            Pick::Nothing if !inventory.disks.is_empty() => {
+                let has = inventory.descriptions();
+                Err(fault(
+                    at,
+                    format!("has no disk for the diskSelector {selector} (it has {has})"),
+                ))
+            }
+            Pick::Nothing | Pick::Unknown => {
+                self.unconfirmed(&format!("the diskSelector {selector}"), at)?;
+                Ok(InstallDisk::named("", None, reason))
+            }
+        }
+    }
+
+    /// Talos takes the first match by device name, and names change between boots.
+    fn keep_off_protected(
+        &mut self,
+        selector: &DiskSelector,
+        picked: &Disk,
+        at: &Origin,
+    ) -> Result<(), RenderError> {
+        let inventory = self.inventory;
+        let is_at_risk =
+            |disk: &&&Disk| !matches!(selector.pick(std::slice::from_ref(disk)), Pick::Nothing);
+        let Some(at_risk) = inventory.protected.iter().find(is_at_risk) else {
+            return Ok(());
+        };
+        if inventory.is_protected(picked) || inventory.pin(picked).is_err() {
+            let name = &at_risk.device_name;
+            let text = format!(
+                "could install to {name}, which is protected and fits the diskSelector {selector}"
+            );
+            return Err(fault(at, text));
+        }
+        self.write(picked, by_ironwake())
+    }
+
+    /// What the inventory cannot confirm is left to Talos, unless it might be a protected disk.
+    fn unconfirmed(&mut self, what: &str, at: &Origin) -> Result<(), RenderError> {
+        let inventory = self.inventory;
+        if !inventory.protected.is_empty() {
+            let text =
+                format!("has a protected disk, and its inventory cannot tell that from {what}");
+            return Err(fault(at, text));
+        }
+        let lack = match inventory.disks {
+            [] => "has no disk inventory",
+            _ => "has too little in its disk inventory",
+        };
+        self.draft
+            .warn(Some(at), format!("{lack} to confirm {what}"));
+        Ok(())
+    }
+
+    /// Writes the device, and pins it if the machine has others that could take its name.
+    fn write(&mut self, disk: &Disk, at: Origin) -> Result<(), RenderError> {
+        let name = &disk.device_name;
+        let pin = match self.inventory.pin(disk) {
+            _ if self.inventory.disks.len() == 1 => None,
+            Ok(pin) => Some(pin),
+            Err(why) => {
+                let text = format!(
+                    "installs to {name} by its name alone, which may change between boots: {why}"
+                );
+                self.draft.warn(None, text);
+                None
+            }
+        };
+        self.draft
+            .edit(at, |config| config.set_install_disk(name, pin))
+    }
+
+    /// Another disk may be attached later, over iSCSI for example, so its absence is no error.
+    fn check_other_disks(&mut self, install: &InstallDisk) {
+        let inventory = self.inventory;
+        for (field, path) in self.draft.config.other_disks() {
+            let text = match inventory.device(&path) {
+                Device::Missing if !inventory.disks.is_empty() => {
+                    format!(
+                        "has no {path}, which {field} names (it has {})",
+                        inventory.names()
+                    )
+                }
+                device
+                    if device
+                        .disk()
+                        .is_some_and(|disk| install.id == Some(DiskId::of(disk))) =>
+                {
+                    format!("installs to {path}, which {field} also names")
+                }
+                _ => continue,
+            };
+            let at = self.draft.history.author(&field).cloned();
+            self.draft.warn(at.as_ref(), text);
+        }
     }
 }
 
-fn by_default(inventory: &Inventory) -> Result<InstallDisk, RenderError> {
-    let least = format_bytes(disk_rule::SMALLEST_DEFAULT);
-    match disk_rule::default_choice(&inventory.unprotected) {
-        Some(disk) => Ok(InstallDisk::new(
-            disk,
-            "nothing names a disk".to_owned(),
-            true,
-        )),
-        None => Err(RenderError::NoInstallDisk {
-            fault: format!(
-                "has no eligible disk of {least} or more (it has {})",
-                inventory.descriptions()
-            ),
-        }),
+fn by_ironwake() -> Origin {
+    Origin::new(&Source::Ironwake, "the install disk")
+}
+
+fn fault(at: &Origin, fault: String) -> RenderError {
+    RenderError::InstallDisk {
+        at: at.clone(),
+        fault,
     }
 }

@@ -1,7 +1,8 @@
 //! One machine's disks: which are protected, which a path means, and how Talos can find one.
 
-use super::disk_rule::{self};
+use super::disk_rule::{self, transport_of};
 use crate::api::{Disk, DiskId, DiskRule, Server};
+use crate::talos::Pin;
 use crate::text::list;
 
 pub struct Inventory<'a> {
@@ -15,6 +16,7 @@ pub struct Inventory<'a> {
 }
 
 /// What a path below `/dev` is on this machine.
+#[derive(Clone, Copy)]
 pub enum Device<'a> {
     /// A name that the kernel gave, and may give to another disk at the next boot.
     ByName(&'a Disk),
@@ -23,6 +25,15 @@ pub enum Device<'a> {
     /// A link that the inventory cannot follow.
     Unknown,
     Missing,
+}
+
+impl<'a> Device<'a> {
+    pub fn disk(self) -> Option<&'a Disk> {
+        match self {
+            Self::ByName(disk) | Self::ByLink(disk) => Some(disk),
+            Self::Unknown | Self::Missing => None,
+        }
+    }
 }
 
 impl<'a> Inventory<'a> {
@@ -53,6 +64,10 @@ impl<'a> Inventory<'a> {
         !self.protected.is_empty() || self.disks.iter().any(|disk| disk.skip_reason().is_some())
     }
 
+    pub fn best_for(&self, rule: &DiskRule) -> Option<&'a Disk> {
+        (disk_rule::candidates(rule, &self.unprotected).first()).copied()
+    }
+
     pub fn names(&self) -> String {
         list(self.disks.iter().map(|disk| &disk.device_name))
     }
@@ -81,6 +96,32 @@ impl<'a> Inventory<'a> {
         } else {
             Device::Missing
         }
+    }
+
+    /// The identifier by which Talos finds this disk and no other, or why there is none.
+    pub fn pin(&self, disk: &Disk) -> Result<Pin, &'static str> {
+        let transport = transport_of(disk);
+        if (transport.is_empty() && self.is_from_agent) || disk.read_only == Some(true) {
+            return Err("Talos's disk selectors pass over such a disk");
+        }
+        let unique = |read: fn(&Disk) -> &str| {
+            let value = read(disk).trim();
+            let twins = self
+                .disks
+                .iter()
+                .filter(|other| read(other).trim() == value);
+            // In a selector a star is a wildcard, and it cannot be escaped.
+            (!value.is_empty() && !value.contains('*') && twins.count() == 1)
+                .then(|| value.to_owned())
+        };
+        let serial = || unique(|disk| &disk.serial_number).map(Pin::Serial);
+        // Talos reads `device/serial` in sysfs, which only these drivers are sure to have.
+        let talos_sees_serial = matches!(transport, "nvme" | "mmc");
+        (unique(|disk| &disk.wwid).map(Pin::Wwid))
+            .or_else(|| serial().filter(|_| talos_sees_serial))
+            .or_else(|| unique(|disk| &disk.bus_path).map(Pin::BusPath))
+            .or_else(|| serial().filter(|_| !self.is_from_agent))
+            .ok_or("it has no WWID, serial or bus path of its own")
     }
 }
 

@@ -6,6 +6,8 @@ use serde::{Serialize, Serializer};
 
 use super::{Problem, disk_rule};
 use crate::api::{BootFromDisk, LayerSpec};
+use crate::talos::Patch;
+use crate::text::with_causes;
 
 /// Who wrote a part of a config.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +56,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub(super) fn new(source: &Source, field: &str) -> Self {
+    pub fn new(source: &Source, field: &str) -> Self {
         Self {
             source: source.clone(),
             field: field.to_owned(),
@@ -65,6 +67,7 @@ impl Origin {
 #[derive(Debug)]
 pub struct Step {
     pub field: String,
+    pub patch: Patch,
     /// Judged from the text alone, for when the patch cannot be tried.
     pub may_name_install_disk: bool,
 }
@@ -80,22 +83,37 @@ pub struct Layer {
 
 impl Layer {
     pub fn new(source: Source, spec: &LayerSpec) -> Self {
+        let (mut steps, mut problems) = (Vec::new(), Vec::new());
         let operations = spec
             .config_patches
             .iter()
             .enumerate()
             .map(|(index, patch)| {
-                let text = format!("{} {:?}", patch.path, patch.value);
-                (format!("spec.configPatches[{index}]"), text)
+                let value = patch.value.as_ref();
+                let text = format!("{} {}", patch.path, value.unwrap_or_default());
+                let parsed = Patch::operation(&patch.op, &patch.path, value);
+                (format!("spec.configPatches[{index}]"), parsed, text)
             });
-        let merges = (spec.strategic_patches.iter().enumerate())
-            .map(|(index, text)| (format!("spec.strategicPatches[{index}]"), text.clone()));
-        let step = |(field, text): (String, String)| Step {
-            field,
-            may_name_install_disk: text.to_lowercase().contains("install") && text.contains("disk"),
-        };
-        let steps = operations.chain(merges).map(step).collect();
-        let problems = setting_problems(spec);
+        let merges = spec
+            .strategic_patches
+            .iter()
+            .enumerate()
+            .map(|(index, text)| {
+                let field = format!("spec.strategicPatches[{index}]");
+                (field, Patch::parse(text), text.clone())
+            });
+        for (field, parsed, text) in operations.chain(merges) {
+            match parsed {
+                Ok(patch) => steps.push(Step {
+                    field,
+                    patch,
+                    may_name_install_disk: text.to_lowercase().contains("install")
+                        && text.contains("disk"),
+                }),
+                Err(error) => problems.push(Problem::new(field, with_causes(&error))),
+            }
+        }
+        problems.extend(setting_problems(spec));
         Self {
             source,
             spec: spec.clone(),
@@ -105,11 +123,13 @@ impl Layer {
     }
 }
 
-/// Whether a layer has patches or a disk rule, and not only settings.
-pub fn changes_config(spec: &LayerSpec) -> bool {
-    !spec.config_patches.is_empty()
-        || !spec.strategic_patches.is_empty()
-        || spec.install_disk.is_some()
+impl LayerSpec {
+    /// Whether it has patches or a disk rule, and not only settings.
+    pub fn changes_config(&self) -> bool {
+        !self.config_patches.is_empty()
+            || !self.strategic_patches.is_empty()
+            || self.install_disk.is_some()
+    }
 }
 
 fn setting_problems(spec: &LayerSpec) -> Vec<Problem> {

@@ -1,12 +1,15 @@
 //! Which classes a server gets, in what order, and the config and install disk that result.
 //!
-//! [`Classes`] compiles every ServerClass once. Nothing is guessed: a class that cannot be read, a
-//! conflict or a missing disk is a [`RenderError`].
+//! [`Classes`] compiles every ServerClass once, and [`render`] applies a server's layers to a base
+//! config. Nothing is guessed: a class that cannot be read, a conflict or a missing disk is a
+//! [`RenderError`].
 
 mod alternative;
+mod changes;
 mod classes;
 mod conditions;
 mod disk_rule;
+mod draft;
 mod error;
 mod expression;
 mod install_disk;
@@ -15,12 +18,23 @@ mod labels;
 mod layer;
 mod lineage;
 mod pattern;
+mod policies;
 mod problem;
+mod render;
 mod settings;
 mod stack;
+mod summary;
 
-pub use classes::{ClassPatches, Classes};
-pub use error::RenderError;
-pub use install_disk::{InstallDisk, install_disk_by_rule};
-pub use problem::Problem;
+pub use changes::Change;
+pub use classes::{ClassPatches, Classes, Verdict, server_problems};
+pub use conditions::Mismatch;
+pub use error::{RenderError, Warning};
+pub use install_disk::InstallDisk;
+pub use labels::selector_problems;
+pub use layer::{Origin, Source};
+pub use policies::BothPolicies;
+pub use problem::{Problem, suggestion};
+pub use render::{Attempt, BaseOrigin, Case, Input, Rendered, install_disk_by_rule, render};
 pub use settings::Settings;
+pub use stack::Role;
+pub use summary::Summary;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::{Origin, RenderError, Source};
 use crate::api::schema::suggest;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,10 +13,18 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(super) fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
         Self {
             field: field.into(),
             message: message.into(),
+        }
+    }
+
+    /// As the reason why a config that has a layer from `source` cannot be built.
+    pub(super) fn of(&self, source: &Source) -> RenderError {
+        RenderError::Broken {
+            at: Origin::new(source, &self.field),
+            message: self.message.clone(),
         }
     }
 }

@@ -2,10 +2,10 @@
 //!
 //! Layers are known by position: the classes from 0, and then the Server itself.
 
+use super::RenderError;
 use super::classes::{Class, Classes};
 use super::conditions::Subject;
-use super::layer::{Origin, Source, changes_config};
-use super::{Problem, RenderError};
+use super::layer::Source;
 use crate::api::{ANY_CLASS, Apply, LayerSpec, Server, is_default};
 
 /// Why a class is among a server's layers.
@@ -13,8 +13,8 @@ use crate::api::{ANY_CLASS, Apply, LayerSpec, Server, is_default};
 pub enum Role {
     Selected,
     Matched,
-    /// Only because this class extends it.
-    ParentOf(String),
+    /// Only because another class extends it.
+    Parent,
 }
 
 /// One class among a server's layers.
@@ -99,7 +99,12 @@ impl<'a> Stack<'a> {
 
     /// Class names in order, then `server` if it has patches or a rule.
     pub fn names(&self) -> Vec<String> {
-        let own = changes_config(&self.server.spec.layer).then_some(Source::Server.name());
+        let own = self
+            .server
+            .spec
+            .layer
+            .changes_config()
+            .then_some(Source::Server.name());
         (self
             .classes()
             .map(Class::name)
@@ -110,16 +115,12 @@ impl<'a> Stack<'a> {
 
     /// The first fault of a class that applies or might. Leaving such a class out would be a guess.
     pub fn check(&self) -> Result<(), RenderError> {
-        let broken = |class: &Class, problem: &Problem| RenderError::Broken {
-            at: Origin::new(&class.layer.source, &problem.field),
-            message: problem.message.clone(),
-        };
         let undecided = self.undecided.iter().filter_map(|at| {
             let class = &self.classes.all[*at];
-            Some(broken(class, class.conditions.problems.first()?))
+            Some(class.conditions.problems.first()?.of(&class.layer.source))
         });
         let faulty = (self.classes())
-            .filter_map(|class| Some(broken(class, class.inheritable_problems().next()?)));
+            .filter_map(|class| Some(class.inheritable_problems().next()?.of(&class.layer.source)));
         undecided.chain(faulty).next().map_or(Ok(()), Err)
     }
 
@@ -174,14 +175,14 @@ impl Classes {
                 role: match entry.class {
                     at if Some(at) == stack.selected => Role::Selected,
                     at if stack.matched.contains(&at) => Role::Matched,
-                    _ => Role::ParentOf(anchor.name().to_owned()),
+                    _ => Role::Parent,
                 },
                 rank: if entry.class == entry.anchor {
                     class.conditions.rank.to_string()
                 } else {
                     format!("before {}, which extends it", anchor.name())
                 },
-                changes_config: (self.lineage(class)).any(|from| changes_config(&from.layer.spec)),
+                changes_config: self.changes_config(class),
             }
         };
         stack.entries.iter().map(place).collect()

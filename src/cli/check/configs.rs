@@ -1,0 +1,227 @@
+//! Builds each server's config in every way that it could be allocated.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::findings::Findings;
+use super::talosctl::Validator;
+use crate::api::{ANY_CLASS, Key, Kind, Record, Server, ServerBinding};
+use crate::cli::render::sources::{Base, Sources};
+use crate::cli::render::subject::base_origin;
+use crate::manifest::Severity;
+use crate::plan::config::{Case, Origin, RenderError, Role, Source, Verdict};
+use crate::text::count;
+
+/// One way for a server to get a config.
+struct Route<'a> {
+    selected: Option<&'a str>,
+    base: Option<&'a Base>,
+    binding: Option<&'a ServerBinding>,
+}
+
+struct Survey<'s> {
+    sources: &'s Sources,
+    bases: &'s BTreeMap<Key, Arc<Base>>,
+    /// The classes that each set allocates through.
+    offers: Vec<(&'s Key, Vec<String>)>,
+    /// The classes that any claim allocates through.
+    claimed: BTreeSet<String>,
+}
+
+pub fn check<'a>(
+    sources: &'a Sources,
+    bases: &BTreeMap<Key, Arc<Base>>,
+    mut validator: Option<&mut Validator>,
+    findings: &mut Findings<'a>,
+) {
+    let survey = Survey::new(sources, bases);
+    let mut matched = BTreeSet::new();
+    let mut without_base = 0;
+    for server in sources.fleet.servers.values() {
+        let matching = sources.classes.matching(server);
+        let routes = survey.routes(server, &matching);
+        without_base += usize::from(routes.iter().any(|route| route.base.is_none()));
+        for route in &routes {
+            try_route(sources, server, route, validator.as_deref_mut(), findings);
+            survey.check_overlap(server, route, findings);
+        }
+        matched.extend(matching);
+    }
+    check_unmatched(sources, &matched, findings);
+    if without_base > 0 {
+        let text = format!(
+            "with no base config for {}, patches were not tried in full; give one with --base FILE",
+            count(without_base, "server")
+        );
+        findings.general(Severity::Note, &text);
+    }
+    if let Some((severity, text)) = validator.and_then(|validator| validator.unavailable.take()) {
+        findings.general(severity, &text);
+    }
+}
+
+impl<'s> Survey<'s> {
+    fn new(sources: &'s Sources, bases: &'s BTreeMap<Key, Arc<Base>>) -> Self {
+        let fleet = &sources.fleet;
+        let offers: Vec<_> = (fleet
+            .sets
+            .iter()
+            .map(|(key, set)| (key, sources.classes_of(set))))
+        .collect();
+        let bound = fleet
+            .bindings
+            .values()
+            .map(|binding| &binding.spec.server_class_ref.name);
+        let claimed = (offers.iter().flat_map(|(_, classes)| classes))
+            .chain(bound)
+            .cloned()
+            .collect();
+        Self {
+            sources,
+            bases,
+            offers,
+            claimed,
+        }
+    }
+
+    fn routes<'r>(&'r self, server: &Server, matching: &'r [String]) -> Vec<Route<'r>> {
+        let route = |selected, set: Option<&Key>| Route {
+            selected,
+            base: (self
+                .sources
+                .given_base
+                .as_ref()
+                .or_else(|| self.bases.get(set?)))
+            .map(Arc::as_ref),
+            binding: None,
+        };
+        if let Some(binding) = self.sources.fleet.bindings.get(server.name()) {
+            let set = binding
+                .spec
+                .server_set_ref
+                .as_ref()
+                .map(|replica| replica.set());
+            return vec![Route {
+                binding: Some(binding),
+                ..route(binding.spec.server_class_ref.target(), set.as_ref())
+            }];
+        }
+        let by_sets = self.offers.iter().filter_map(|(set, classes)| {
+            let class = classes.iter().find(|class| matching.contains(class))?;
+            Some(route(Some(class.as_str()), Some(set)))
+        });
+        // The patches of such a class would otherwise never be tried.
+        let by_later_claims = (matching.iter())
+            .filter(|class| self.sources.classes.applies_only_when_selected(class))
+            .filter(|class| {
+                self.offers
+                    .iter()
+                    .all(|(_, classes)| !classes.contains(class))
+            })
+            .map(|class| route(Some(class.as_str()), None));
+        let mut routes: Vec<Route> = by_sets.chain(by_later_claims).collect();
+        if routes.is_empty() {
+            routes.push(route(None, None));
+        }
+        routes
+    }
+
+    /// A class that claims select usually stands for a role, and a server has only one.
+    fn check_overlap<'a>(&self, server: &'a Server, route: &Route, findings: &mut Findings<'a>) {
+        let classes = &self.sources.classes;
+        let Some(selected) = route.selected.filter(|class| self.claimed.contains(*class)) else {
+            return;
+        };
+        for placed in classes.placements(server, route.selected) {
+            if placed.role == Role::Matched
+                && placed.changes_config
+                && self.claimed.contains(&placed.class)
+                && !classes.inherits(selected, &placed.class)
+            {
+                let text = format!(
+                    "gets this class's patches when it is allocated through {selected}, although \
+                     claims select this class too; if that is not meant, set `apply: WhenSelected`"
+                );
+                let at = Origin::new(&Source::Class(placed.class), "spec.apply");
+                findings.of_server(Severity::Warning, server.name(), Some(&at), text);
+            }
+        }
+    }
+}
+
+fn try_route<'a>(
+    sources: &Sources,
+    server: &'a Server,
+    route: &Route,
+    validator: Option<&mut Validator>,
+    findings: &mut Findings<'a>,
+) {
+    let case = Case {
+        classes: &sources.classes,
+        server,
+        selected: route.selected,
+        protected: &Record::protected_disks(server),
+    };
+    let base = route
+        .base
+        .map(|base| (&base.config, base_origin(route.binding)));
+    // An object that is broken in itself is reported once, and not for each server.
+    let Ok(attempt) = case.attempt(base) else {
+        return;
+    };
+    let name = server.name();
+    for warning in &attempt.warnings {
+        // Without a base config, it cannot be said that nothing names a disk.
+        if base.is_some() || warning.at.is_some() {
+            findings.of_server(
+                Severity::Warning,
+                name,
+                warning.at.as_ref(),
+                warning.to_string(),
+            );
+        }
+    }
+    for fault in attempt.faults() {
+        let severity = match fault {
+            RenderError::NoBase { .. } => continue,
+            RenderError::NoInventory => Severity::Warning,
+            RenderError::NoInstallDisk { .. } if base.is_none() => Severity::Warning,
+            _ => Severity::Error,
+        };
+        findings.of_server(severity, name, fault.origin(), fault.to_string());
+    }
+    if let (Some(validator), Some(base), Ok(rendered)) = (validator, route.base, attempt.finish()) {
+        for complaint in validator.validate(base, server, &rendered) {
+            let text = format!("gets a config that `talosctl validate` refuses: {complaint}");
+            findings.of_server(Severity::Error, name, None, text);
+        }
+    }
+}
+
+fn check_unmatched(sources: &Sources, matched: &BTreeSet<String>, findings: &mut Findings) {
+    let (fleet, classes) = (&sources.fleet, &sources.classes);
+    let Some(example) = fleet.servers.values().next() else {
+        return;
+    };
+    let parents: BTreeSet<&str> = (fleet.classes.values())
+        .flat_map(|class| class.spec.extends.iter().map(String::as_str))
+        .chain([ANY_CLASS])
+        .collect();
+    for (name, verdict) in classes.verdicts(example) {
+        if let Verdict::Differs(mismatch) = verdict
+            && !matched.contains(name)
+            && !parents.contains(name)
+        {
+            let message = format!(
+                "matches no server; on {}, for one, {mismatch}",
+                example.name()
+            );
+            findings.add(
+                Severity::Warning,
+                &Kind::ServerClass.named(name),
+                "",
+                message,
+            );
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! `ironwake check`.
+
+mod configs;
+mod findings;
+mod objects;
+mod talosctl;
+
+use std::path::PathBuf;
+
+use super::output::Format;
+use super::render::sources::SourceArgs;
+use super::{Failure, output};
+use crate::manifest::Severity;
+use crate::text::count;
+use findings::Findings;
+use talosctl::Validator;
+
+/// Report every problem in a set of manifests, or in the store
+///
+/// Each server's config is built for every claim that could take it. Where there is a base config,
+/// from --base or a ServerSet's Secret, and talosctl is on PATH, talosctl validates the result.
+/// The exit status is 1 if there is an error, and 0 if there are only warnings.
+///
+/// Examples:
+///   ironwake check -f manifests/
+///   ironwake check -f manifests/ --base worker.yaml
+#[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
+pub struct Args {
+    /// The same as -f, for tools that append file names
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Do not run `talosctl validate`, such as when talosctl is older than the configs
+    #[arg(long)]
+    skip_talosctl: bool,
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    sources: SourceArgs,
+}
+
+pub async fn run(mut args: Args) -> Result<(), Failure> {
+    args.sources.files.append(&mut args.paths);
+    let sources = args.sources.load().await?;
+    let mut findings = Findings::new(&sources);
+    let bases = objects::check(&sources, &mut findings).await;
+    let mut validator = (!args.skip_talosctl).then(Validator::default);
+    configs::check(&sources, &bases, validator.as_mut(), &mut findings);
+    let diagnostics = findings.into_diagnostics();
+
+    output::print(&match args.output {
+        Format::Text => diagnostics
+            .iter()
+            .map(|found| format!("{found}\n"))
+            .collect(),
+        Format::Json => serde_json::to_string_pretty(&diagnostics)? + "\n",
+    })?;
+    let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| {
+        diagnostics
+            .iter()
+            .filter(|found| found.severity == severity)
+            .count()
+    });
+    let summary = format!(
+        "{} and {} in {}, {} and {}",
+        count(errors, "error"),
+        count(warnings, "warning"),
+        count(sources.fleet.servers.len(), "server"),
+        count(sources.fleet.classes.len(), "class"),
+        count(sources.fleet.sets.len(), "set"),
+    );
+    if errors > 0 {
+        return Err(Failure::Refused(format!("found {summary}")));
+    }
+    output::note(&summary);
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Faults of single objects, and references that lead nowhere.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::findings::Findings;
+use crate::api::{
+    ANY_CLASS, DEFAULT_ENVIRONMENT, Key, Kind, LayerSpec, Resource, Server, ServerBinding,
+    ServerSet,
+};
+use crate::cli::render::sources::{Base, Lack, Sources};
+use crate::manifest::Severity;
+use crate::plan::config::{Problem, selector_problems, server_problems, suggestion};
+
+/// Gives the base config of each set that has one.
+pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<Key, Arc<Base>> {
+    let fleet = &sources.fleet;
+    let mut checker = Checker { sources, findings };
+    for class in fleet.classes.values() {
+        checker.problems(&class.key(), sources.classes.own_problems(class.name()));
+        checker.layer(&class.key(), &class.spec.layer);
+    }
+    for server in fleet.servers.values() {
+        checker.problems(&server.key(), &server_problems(server));
+        checker.layer(&server.key(), &server.spec.layer);
+        checker.credentials(server).await;
+    }
+    for binding in fleet.bindings.values() {
+        checker.binding(binding);
+    }
+    let mut bases = BTreeMap::new();
+    for (key, set) in &fleet.sets {
+        checker.classes_of(set);
+        match sources.base_of(set).await {
+            Ok(base) => drop(bases.insert(key.clone(), base)),
+            Err(lack) => checker.lack(key, "spec.configSecretRef", &lack),
+        }
+    }
+    bases
+}
+
+struct Checker<'c, 'a> {
+    sources: &'c Sources,
+    findings: &'c mut Findings<'a>,
+}
+
+impl Checker<'_, '_> {
+    fn problems(&mut self, object: &Key, problems: &[Problem]) {
+        for Problem { field, message } in problems {
+            self.findings
+                .add(Severity::Error, object, field, message.clone());
+        }
+    }
+
+    fn layer(&mut self, object: &Key, layer: &LayerSpec) {
+        if let Some(name) = layer.environment_ref.target() {
+            self.reference(
+                object,
+                "spec.environmentRef.name",
+                &Kind::Environment.named(name),
+            );
+        }
+    }
+
+    fn binding(&mut self, binding: &ServerBinding) {
+        let key = binding.key();
+        self.reference(&key, "metadata.name", &Kind::Server.named(binding.name()));
+        if let Some(class) = binding.spec.server_class_ref.target() {
+            self.reference(
+                &key,
+                "spec.serverClassRef.name",
+                &Kind::ServerClass.named(class),
+            );
+        }
+        if let Some(replica) = &binding.spec.server_set_ref {
+            self.reference(&key, "spec.serverSetRef.name", &replica.set());
+        }
+    }
+
+    fn classes_of(&mut self, set: &ServerSet) {
+        let key = set.key();
+        if let Some(class) = &set.spec.server_class_ref {
+            self.reference(
+                &key,
+                "spec.serverClassRef.name",
+                &Kind::ServerClass.named(&class.name),
+            );
+        }
+        if let Some(selector) = &set.spec.server_class_selector {
+            let field = "spec.serverClassSelector";
+            let mut problems = selector_problems(selector, field);
+            if problems.is_empty() && self.sources.classes_of(set).is_empty() {
+                problems.push(Problem::new(field, "no ServerClass has these labels"));
+            }
+            self.problems(&key, &problems);
+        }
+    }
+
+    async fn credentials(&mut self, server: &Server) {
+        let spec = &server.spec;
+        let of_bmc = spec
+            .bmc
+            .iter()
+            .map(|bmc| ("bmc", &bmc.user_from, &bmc.pass_from));
+        let of_redfish = spec
+            .redfish
+            .iter()
+            .map(|bmc| ("redfish", &bmc.user_from, &bmc.pass_from));
+        for (driver, user, pass) in of_bmc.chain(of_redfish) {
+            for (name, source) in [("userFrom", user), ("passFrom", pass)] {
+                let Some(wanted) = source
+                    .as_ref()
+                    .and_then(|from| from.secret_key_ref.as_ref())
+                else {
+                    continue;
+                };
+                let secret = Kind::Secret.key(&wanted.namespace, &wanted.name);
+                if let Err(lack) = self.sources.secret_text(&secret, &wanted.key).await {
+                    self.lack(&server.key(), &format!("spec.{driver}.{name}"), &lack);
+                }
+            }
+        }
+    }
+
+    /// Secrets are seldom kept beside the manifests, so only a store must have them.
+    fn lack(&mut self, object: &Key, field: &str, lack: &Lack) {
+        let (severity, message) = match (lack, self.sources.manifests()) {
+            (Lack::Absent(key), Some(_)) => {
+                (Severity::Warning, format!("{key} is not in these files"))
+            }
+            _ => (Severity::Error, lack.to_string()),
+        };
+        self.findings.add(severity, object, field, message);
+    }
+
+    fn reference(&mut self, object: &Key, field: &str, target: &Key) {
+        let (fleet, name) = (&self.sources.fleet, target.name.as_str());
+        let exists = match target.kind {
+            Kind::Server => fleet.servers.contains_key(name),
+            Kind::ServerSet => fleet.sets.contains_key(target),
+            Kind::ServerClass => name == ANY_CLASS || fleet.classes.contains_key(name),
+            _ => name == DEFAULT_ENVIRONMENT || fleet.environments.contains_key(name),
+        };
+        if exists || fleet.malformed.contains_key(target) {
+            return;
+        }
+        let hint = match target.kind {
+            Kind::ServerClass => suggestion(name, self.sources.classes.names()),
+            Kind::Environment => suggestion(name, fleet.environments.keys().map(String::as_str)),
+            _ => String::new(),
+        };
+        let message = format!("no {} is named {:?}{hint}", target.kind, target.path());
+        self.findings.add(Severity::Error, object, field, message);
+    }
+}

@@ -1,0 +1,154 @@
+//! Runs `talosctl validate`, which knows Talos's schema as Ironwake does not.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::process::{Command, Stdio};
+
+use crate::api::Server;
+use crate::cli::render::sources::Base;
+use crate::manifest::Severity;
+use crate::plan::config::Rendered;
+
+/// What two configs share if they differ only in the node label and in which disk they name.
+#[derive(PartialEq, Eq, Hash)]
+struct Shape {
+    base: String,
+    layers: Vec<String>,
+    own_patches: String,
+    has_disk: bool,
+}
+
+#[derive(Default)]
+pub struct Validator {
+    /// talosctl takes a tenth of a second, so it runs once for each shape.
+    verdicts: HashMap<Shape, Vec<String>>,
+    /// Why talosctl could not be run.
+    pub unavailable: Option<(Severity, String)>,
+}
+
+impl Validator {
+    /// What talosctl has against a config.
+    pub fn validate(&mut self, base: &Base, server: &Server, rendered: &Rendered) -> Vec<String> {
+        let own = &server.spec.layer;
+        let shape = Shape {
+            base: base.name.clone(),
+            layers: rendered.layers.clone(),
+            own_patches: format!("{:?}", (&own.config_patches, &own.strategic_patches)),
+            has_disk: !rendered.install_disk.device.is_empty(),
+        };
+        let verdict = self.verdicts.entry(shape).or_insert_with(|| {
+            if self.unavailable.is_some() {
+                return Vec::new();
+            }
+            run(&rendered.config.to_yaml()).unwrap_or_else(|error| {
+                self.unavailable = Some(match error.kind() {
+                    io::ErrorKind::NotFound => (
+                        Severity::Note,
+                        "talosctl is not on PATH, so no config was validated".to_owned(),
+                    ),
+                    _ => (Severity::Error, format!("cannot run talosctl: {error}")),
+                });
+                Vec::new()
+            })
+        });
+        verdict.clone()
+    }
+}
+
+/// The config goes through a pipe, so that its keys reach no disk.
+fn run(config: &str) -> io::Result<Vec<String>> {
+    let mut child = Command::new("talosctl")
+        .args(["validate", "--mode", "metal", "--config", "/dev/stdin"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let input = child.stdin.take();
+    let output = std::thread::scope(|scope| {
+        // If talosctl stops reading, its status says why.
+        scope.spawn(|| input.map(|mut input| input.write_all(config.as_bytes())));
+        child.wait_with_output()
+    })?;
+    if output.status.success() {
+        return Ok(Vec::new());
+    }
+    let mut found = complaints(&String::from_utf8_lossy(&output.stderr));
+    if found.is_empty() {
+        found.push(format!("it ended with {}", output.status));
+    }
+    Ok(found)
+}
+
+/// One text for each fault, without the values that talosctl quotes when it cannot decode one.
+fn complaints(stderr: &str) -> Vec<String> {
+    if let Some((head, dump)) = stderr.split_once("unknown keys found during decoding:") {
+        let documents = crate::yaml::parse(dump).unwrap_or_default();
+        let fields: Vec<String> = documents.iter().flat_map(leaves).collect();
+        return vec![format!(
+            "{}unknown fields: {}",
+            head.trim_start(),
+            fields.join(", ")
+        )];
+    }
+    let lines = || {
+        stderr
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+    };
+    let listed: Vec<String> = lines()
+        .filter(|line| !line.ends_with("occurred:"))
+        .filter_map(|line| line.strip_prefix("* "))
+        .map(str::to_owned)
+        .collect();
+    if !listed.is_empty() {
+        return listed;
+    }
+    let unquoted = lines().map(
+        |line| match (line.split_once(" `"), line.rsplit_once('`')) {
+            (Some((before, _)), Some((_, after))) => format!("{before}{after}"),
+            _ => line.to_owned(),
+        },
+    );
+    Vec::from_iter(unquoted.reduce(|text, line| format!("{text} {line}")))
+}
+
+/// The dotted path of each value below `node`.
+fn leaves(node: &crate::yaml::Node) -> Vec<String> {
+    let below_keys = node.entries().iter().flat_map(|entry| {
+        let key = entry.key.text();
+        let mut paths: Vec<String> = (leaves(&entry.value).iter())
+            .map(|path| format!("{key}.{path}"))
+            .collect();
+        if paths.is_empty() {
+            paths.push(key.to_owned());
+        }
+        paths
+    });
+    below_keys
+        .chain(node.items().iter().flat_map(leaves))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::complaints;
+
+    #[test]
+    fn each_listed_fault_is_one_complaint() {
+        let stderr =
+            "1 error occurred:\n\t* v1alpha1.Config: 2 errors occurred:\n\t* one\n\t* two\n\n";
+        assert_eq!(complaints(stderr), ["one", "two"]);
+    }
+
+    #[test]
+    fn values_are_left_out() {
+        let unknown = "error: unknown keys found during decoding:\nmachine:\n    tokn: hunter2\n";
+        assert_eq!(complaints(unknown), ["error: unknown fields: machine.tokn"]);
+        let mistyped = "errors:\n  line 6: cannot unmarshal !!str `hunter2` into int\n";
+        assert_eq!(
+            complaints(mistyped),
+            ["errors: line 6: cannot unmarshal !!str into int"]
+        );
+    }
+}

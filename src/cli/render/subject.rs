@@ -1,0 +1,163 @@
+//! The server that `render` or `explain` is asked about, with its class and its base config.
+
+use std::sync::Arc;
+
+use super::sources::{Base, Sources};
+use crate::api::{DiskId, Kind, Record, Resource, Server, ServerBinding, ServerSet};
+use crate::cli::store_args::find_server;
+use crate::cli::{Failure, output};
+use crate::manifest::Severity;
+use crate::plan::config::{Attempt, BaseOrigin, Case, RenderError, suggestion};
+use crate::text::{count, list};
+
+pub struct Subject<'a> {
+    pub sources: &'a Sources,
+    pub server: &'a Server,
+    pub binding: Option<&'a ServerBinding>,
+    /// The set that holds the server, or the only one that could allocate it.
+    pub set: Option<&'a ServerSet>,
+    pub selected: Option<String>,
+    /// The error says why there is none.
+    pub base: Result<Arc<Base>, String>,
+    protected: Vec<DiskId>,
+}
+
+impl<'a> Subject<'a> {
+    pub async fn find(
+        sources: &'a Sources,
+        name: &str,
+        class: Option<&str>,
+    ) -> Result<Self, Failure> {
+        refuse_unreadable(sources)?;
+        let fleet = &sources.fleet;
+        let server = match (find_server(fleet, name), sources.manifests()) {
+            (Err(_), Some(_)) if fleet.servers.is_empty() => {
+                return Err(Failure::Refused("the files hold no Server".to_owned()));
+            }
+            (found, _) => found?.as_ref(),
+        };
+        if let Some(class) =
+            class.filter(|class| sources.classes.names().all(|name| name != *class))
+        {
+            let hint = suggestion(class, sources.classes.names());
+            return Err(Failure::Refused(format!(
+                "no ServerClass is named {class:?}{hint}"
+            )));
+        }
+        let binding = fleet.bindings.get(server.name()).map(Arc::as_ref);
+        let bound_class = binding.and_then(|binding| binding.spec.server_class_ref.target());
+        let claim = match binding {
+            Some(binding) if class.is_none() || class == bound_class => holder(sources, binding),
+            _ => only_claimant(sources, server, class),
+        };
+        let set = claim.as_ref().ok().map(|(set, _)| *set);
+        let through = claim.as_ref().ok().and_then(|(_, class)| class.as_deref());
+        let selected = class.or(bound_class).or(through).map(str::to_owned);
+        let base = match (&sources.given_base, claim) {
+            (Some(base), _) => Ok(base.clone()),
+            (None, Ok((set, _))) => sources.base_of(set).await.map_err(|lack| lack.to_string()),
+            (None, Err(why)) => Err(why),
+        };
+        Ok(Self {
+            sources,
+            server,
+            binding,
+            set,
+            selected,
+            base,
+            protected: Record::protected_disks(server),
+        })
+    }
+
+    /// Whether the server is allocated through the class that is selected here.
+    pub fn is_as_bound(&self) -> bool {
+        (self.binding).is_some_and(|binding| {
+            binding.spec.server_class_ref.target() == self.selected.as_deref()
+        })
+    }
+
+    pub fn attempt(&self) -> Result<Attempt, RenderError> {
+        let case = Case {
+            classes: &self.sources.classes,
+            server: self.server,
+            selected: self.selected.as_deref(),
+            protected: &self.protected,
+        };
+        let origin = base_origin(self.binding.filter(|_| self.is_as_bound()));
+        case.attempt(self.base.as_ref().ok().map(|base| (&base.config, origin)))
+    }
+}
+
+/// A base config is taken for talosctl's unless the server is bound to a Cluster API machine.
+pub fn base_origin(binding: Option<&ServerBinding>) -> BaseOrigin {
+    match binding {
+        Some(binding) if binding.spec.server_set_ref.is_none() => BaseOrigin::ClusterApi,
+        _ => BaseOrigin::ServerSet,
+    }
+}
+
+/// An object that cannot be read might be a class that applies, so any answer would be a guess.
+fn refuse_unreadable(sources: &Sources) -> Result<(), Failure> {
+    let diagnostics = sources
+        .manifests()
+        .map_or(&[][..], |files| &files.diagnostics);
+    for diagnostic in diagnostics {
+        output::note(&diagnostic.to_string());
+    }
+    let errors = diagnostics
+        .iter()
+        .filter(|found| found.severity == Severity::Error)
+        .count();
+    if errors > 0 {
+        return Err(Failure::Refused(format!(
+            "the manifests have {}",
+            count(errors, "error")
+        )));
+    }
+    match (sources.fleet.malformed.iter()).find(|(key, _)| key.kind == Kind::ServerClass) {
+        Some((key, why)) => Err(Failure::Refused(format!("{key} cannot be read: {why}"))),
+        None => Ok(()),
+    }
+}
+
+/// A set, and the class through which it would allocate the server.
+type Claim<'a> = (&'a ServerSet, Option<String>);
+
+fn holder<'a>(sources: &'a Sources, binding: &ServerBinding) -> Result<Claim<'a>, String> {
+    let replica = binding.spec.server_set_ref.as_ref();
+    let key = replica.ok_or("it is bound to a Cluster API machine")?.set();
+    let set = sources
+        .fleet
+        .sets
+        .get(&key)
+        .ok_or_else(|| format!("there is no {key}"))?;
+    Ok((set, None))
+}
+
+fn only_claimant<'a>(
+    sources: &'a Sources,
+    server: &Server,
+    class: Option<&str>,
+) -> Result<Claim<'a>, String> {
+    let usable = class.map_or_else(
+        || sources.classes.matching(server),
+        |class| vec![class.to_owned()],
+    );
+    let mut claims: Vec<Claim> = (sources.fleet.sets.values())
+        .filter_map(|set| {
+            let through = sources
+                .classes_of(set)
+                .into_iter()
+                .find(|name| usable.contains(name))?;
+            Some((set.as_ref(), Some(through)))
+        })
+        .collect();
+    if claims.len() > 1 {
+        let names = list(claims.iter().map(|(set, _)| set.key().path()));
+        return Err(format!("several ServerSets could allocate it ({names})"));
+    }
+    claims.pop().ok_or_else(|| match class {
+        Some(class) => format!("no ServerSet allocates through class {class}"),
+        None => "no ServerSet could allocate it".to_owned(),
+    })
+}

@@ -1,0 +1,226 @@
+//! A config while layers are applied to it, with what each wrote and said about the install disk.
+
+use super::changes::History;
+use super::layer::{Layer, Origin, Source};
+use super::{BaseOrigin, RenderError, Warning};
+use crate::api::DiskRule;
+use crate::talos::{self, Config, DiskSelector, InstallPart, InstallTarget, Patch, Write};
+use crate::text::with_causes;
+
+/// How a layer names the install disk.
+#[derive(Clone)]
+pub enum Wish<'a> {
+    Rule(&'a DiskRule),
+    Device(String),
+    Selector(DiskSelector),
+    /// A patch that seems to name one could not be applied.
+    Unknown(RenderError),
+}
+
+#[derive(Clone)]
+pub struct Naming<'a> {
+    pub at: Origin,
+    pub wish: Wish<'a>,
+    /// A device that the same layer names, which counts if the selector is removed.
+    hidden_device: Option<String>,
+}
+
+pub struct Draft<'a> {
+    pub config: Config,
+    /// `None` if the config only stands in for a base.
+    origin: Option<BaseOrigin>,
+    pub history: History,
+    /// What the base config names.
+    base_naming: Option<Naming<'a>>,
+    /// By the layer's position, at most one each.
+    pub namings: Vec<(usize, Naming<'a>)>,
+    pub failures: Vec<RenderError>,
+    pub warnings: Vec<Warning>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(config: Config, origin: Option<BaseOrigin>) -> Self {
+        // `talosctl gen config` writes this device unasked.
+        let device = device_in(&config)
+            .filter(|path| path != "/dev/sda" || origin != Some(BaseOrigin::ServerSet));
+        let at = Origin::new(&Source::Base, "");
+        let by_device = device.map(|path| Naming::new(at.clone(), Wish::Device(path)));
+        Self {
+            base_naming: match config.install_target() {
+                InstallTarget::Selector(selector) => Some(Naming::over(by_device, at, selector)),
+                InstallTarget::Device(_) | InstallTarget::Unnamed => by_device,
+            },
+            config,
+            origin,
+            history: History::default(),
+            namings: Vec::new(),
+            failures: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Applies a layer's patches. Its disk rule waits, since a later layer may name another disk.
+    pub fn apply(&mut self, position: usize, layer: &'a Layer) {
+        let mut naming: Option<Naming> = None;
+        for step in &layer.steps {
+            let at = Origin::new(&layer.source, &step.field);
+            match self.patch(&step.patch, naming.as_ref()) {
+                Ok(writes) => {
+                    naming = self.rename(naming, &at, &writes);
+                    self.history.record(Some(position), &at, writes);
+                }
+                Err(error) => {
+                    let error = self.failed(&at, &error);
+                    if step.may_name_install_disk {
+                        naming = Some(Naming::new(at, Wish::Unknown(error)));
+                    }
+                }
+            }
+        }
+        if let Some(rule) = &layer.spec.install_disk {
+            let at = Origin::new(&layer.source, "spec.installDisk");
+            naming = Some(Naming::new(at, Wish::Rule(rule)));
+        }
+        self.namings.extend(naming.map(|naming| (position, naming)));
+        self.forget_removed_namings();
+    }
+
+    /// A new selector does not merge into one that an earlier layer has already outranked.
+    fn patch(&mut self, patch: &Patch, own: Option<&Naming>) -> Result<Vec<Write>, talos::Error> {
+        let is_outranked = (own.or(self.naming())).is_some_and(|last| !last.is_selector())
+            && matches!(self.config.install_target(), InstallTarget::Selector(_));
+        if is_outranked {
+            let mut fresh = self.config.clone();
+            let cleared = fresh.clear_install_selector()?;
+            if let Ok(writes) = fresh.apply(patch)
+                && sets(&writes, InstallPart::Selector)
+            {
+                self.config = fresh;
+                return Ok([cleared, writes].concat());
+            }
+        }
+        self.config.apply(patch)
+    }
+
+    /// What a layer names after `writes`. Within it a selector outranks a device, as in Talos.
+    fn rename(
+        &self,
+        mut own: Option<Naming<'a>>,
+        at: &Origin,
+        writes: &[Write],
+    ) -> Option<Naming<'a>> {
+        if sets(writes, InstallPart::Device) {
+            let device = device_in(&self.config);
+            match &mut own {
+                Some(naming) if naming.is_selector() => naming.hidden_device = device,
+                _ => own = device.map(|path| Naming::new(at.clone(), Wish::Device(path))),
+            }
+        }
+        if sets(writes, InstallPart::Selector)
+            && let InstallTarget::Selector(selector) = self.config.install_target()
+        {
+            own = Some(Naming::over(own, at.clone(), selector));
+        }
+        own
+    }
+
+    fn forget_removed_namings(&mut self) {
+        let target = self.config.install_target();
+        self.namings
+            .retain_mut(|(_, naming)| naming.survives(&target));
+        self.base_naming.take_if(|naming| !naming.survives(&target));
+    }
+
+    fn failed(&mut self, at: &Origin, error: &talos::Error) -> RenderError {
+        if self.origin.is_none() {
+            return RenderError::NoBase { at: at.clone() };
+        }
+        let error = RenderError::Patch {
+            at: at.clone(),
+            message: with_causes(error),
+        };
+        self.failures.push(error.clone());
+        error
+    }
+
+    /// The last thing that names the install disk.
+    pub fn naming(&self) -> Option<&Naming<'a>> {
+        (self.namings.last().map(|(_, naming)| naming)).or(self.base_naming.as_ref())
+    }
+
+    /// Makes a change that comes after every layer's patches.
+    pub fn edit(
+        &mut self,
+        at: Origin,
+        change: impl FnOnce(&mut Config) -> Result<Vec<Write>, talos::Error>,
+    ) -> Result<(), RenderError> {
+        match change(&mut self.config) {
+            Ok(writes) => {
+                self.history.record(None, &at, writes);
+                Ok(())
+            }
+            Err(error) => Err(RenderError::Patch {
+                at,
+                message: with_causes(&error),
+            }),
+        }
+    }
+
+    pub fn warn(&mut self, at: Option<&Origin>, message: String) {
+        let at = at.cloned();
+        self.warnings.push(Warning { at, message });
+    }
+}
+
+impl<'a> Naming<'a> {
+    fn new(at: Origin, wish: Wish<'a>) -> Self {
+        Self {
+            at,
+            wish,
+            hidden_device: None,
+        }
+    }
+
+    /// A selector, in place of what the same layer named before.
+    fn over(earlier: Option<Self>, at: Origin, selector: DiskSelector) -> Self {
+        Self {
+            hidden_device: earlier.and_then(|earlier| match earlier.wish {
+                Wish::Device(path) => Some(path),
+                _ => earlier.hidden_device,
+            }),
+            ..Self::new(at, Wish::Selector(selector))
+        }
+    }
+
+    fn is_selector(&self) -> bool {
+        matches!(self.wish, Wish::Selector(_))
+    }
+
+    /// Whether anything of it is left in a config that now names `target`.
+    fn survives(&mut self, target: &InstallTarget) -> bool {
+        match (&self.wish, target) {
+            (Wish::Selector(_), InstallTarget::Device(_)) => {
+                let device = self.hidden_device.take();
+                device.map(|path| self.wish = Wish::Device(path)).is_some()
+            }
+            (Wish::Selector(_) | Wish::Device(_), InstallTarget::Unnamed) => false,
+            _ => true,
+        }
+    }
+}
+
+/// A config's install device, even if a selector hides it.
+fn device_in(config: &Config) -> Option<String> {
+    let mut plain = config.clone();
+    plain.clear_install_selector().ok()?;
+    match plain.install_target() {
+        InstallTarget::Device(path) => Some(path),
+        InstallTarget::Selector(_) | InstallTarget::Unnamed => None,
+    }
+}
+
+fn sets(writes: &[Write], part: InstallPart) -> bool {
+    writes
+        .iter()
+        .any(|write| write.install_part() == Some(part))
+}

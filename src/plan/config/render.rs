@@ -1,0 +1,195 @@
+//! Builds one server's config: the base, its classes, its own patches, and what Ironwake adds.
+
+use std::sync::LazyLock;
+
+use super::changes::{Change, History};
+use super::draft::Draft;
+use super::install_disk::{self, InstallDisk};
+use super::inventory::Inventory;
+use super::layer::{Layer, Origin, Source};
+use super::stack::Stack;
+use super::{Classes, RenderError, Summary, Warning, settings};
+use crate::api::{DiskId, Server};
+use crate::talos::Config;
+use crate::text::with_causes;
+
+/// Sidero's label, by which Cluster API finds a Server's node.
+const NODE_LABEL: &str = "metal.sidero.dev/uuid";
+
+/// Takes the place of an unknown base config. It has the sections that most JSON patches write to.
+static STAND_IN: LazyLock<Result<Config, String>> = LazyLock::new(|| {
+    let text = "
+        version: v1alpha1
+        machine: {install: {}, kubelet: {}, network: {}, features: {}}
+        cluster: {network: {}, apiServer: {}, controllerManager: {}, scheduler: {}, proxy: {}}";
+    Config::parse(text).map_err(|error| with_causes(&error))
+});
+
+/// Who made a base config.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BaseOrigin {
+    /// `talosctl gen config`, which writes `/dev/sda` unasked.
+    ServerSet,
+    /// A bootstrap provider, which names a disk only when told to.
+    ClusterApi,
+}
+
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub classes: &'a Classes,
+    pub server: &'a Server,
+    /// The class through which the server is allocated.
+    pub selected: Option<&'a str>,
+    pub base: &'a Config,
+    pub origin: BaseOrigin,
+    /// From the Server's record. What `protect` rules match now is added to these.
+    pub protected: &'a [DiskId],
+}
+
+pub struct Rendered {
+    pub config: Config,
+    /// Class names in the order in which they apply, then `server` if it has patches or a rule.
+    pub layers: Vec<String>,
+    pub install_disk: InstallDisk,
+    pub warnings: Vec<Warning>,
+    history: History,
+}
+
+impl Rendered {
+    pub fn summary(&self) -> Summary {
+        Summary::new(self, &self.history.changes())
+    }
+}
+
+pub fn render(input: Input) -> Result<Rendered, RenderError> {
+    let case = Case {
+        classes: input.classes,
+        server: input.server,
+        selected: input.selected,
+        protected: input.protected,
+    };
+    case.attempt(Some((input.base, input.origin)))?.finish()
+}
+
+/// The disk that the layers or the default choice would take, if no base config names one.
+pub fn install_disk_by_rule(
+    classes: &Classes,
+    server: &Server,
+    selected: Option<&str>,
+    protected: &[DiskId],
+) -> Result<InstallDisk, RenderError> {
+    let case = Case {
+        classes,
+        server,
+        selected,
+        protected,
+    };
+    case.attempt(None)?.install_disk
+}
+
+/// An [`Input`] without its base config.
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub classes: &'a Classes,
+    pub server: &'a Server,
+    pub selected: Option<&'a str>,
+    pub protected: &'a [DiskId],
+}
+
+/// A render that went on past its faults, to find them all.
+pub struct Attempt {
+    config: Config,
+    layers: Vec<String>,
+    history: History,
+    /// Patches that fail, then conflicts.
+    pub errors: Vec<RenderError>,
+    pub install_disk: Result<InstallDisk, RenderError>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Case<'_> {
+    /// Without a base config, a patch that fails is left out, since it may fit the real one. The
+    /// error is for a class or Server that is broken in itself.
+    pub fn attempt(&self, base: Option<(&Config, BaseOrigin)>) -> Result<Attempt, RenderError> {
+        let Self {
+            classes,
+            server,
+            selected,
+            protected,
+        } = *self;
+        if let Some(name) = selected.filter(|name| classes.position(name).is_none()) {
+            return Err(RenderError::NoSuchClass(name.to_owned()));
+        }
+        let stack = Stack::new(classes, server, selected);
+        stack.check()?;
+        let own = Layer::new(Source::Server, &server.spec.layer);
+        if let Some(problem) = own.problems.first() {
+            return Err(problem.of(&own.source));
+        }
+
+        let mut draft = match base {
+            Some((config, origin)) => Draft::new(config.clone(), Some(origin)),
+            None => Draft::new(stand_in()?, None),
+        };
+        let layers = stack.classes().map(|class| &class.layer).chain([&own]);
+        for (position, layer) in layers.enumerate() {
+            draft.apply(position, layer);
+        }
+        let rules = classes.protect_rules(server, selected);
+        let inventory = Inventory::new(server, &rules, protected);
+        let install_disk = install_disk::settle(&mut draft, &stack, &inventory);
+        let labelled = draft.edit(Origin::new(&Source::Ironwake, "the node label"), |config| {
+            config.add_node_label(NODE_LABEL, server.name())
+        });
+
+        let mut errors = draft.failures;
+        errors.extend(labelled.err());
+        errors.extend(draft.history.conflicts(&stack));
+        errors.extend(settings::conflicts(&stack));
+        Ok(Attempt {
+            config: draft.config,
+            layers: stack.names(),
+            history: draft.history,
+            errors,
+            install_disk,
+            warnings: draft.warnings,
+        })
+    }
+}
+
+fn stand_in() -> Result<Config, RenderError> {
+    STAND_IN.clone().map_err(|message| RenderError::Broken {
+        at: Origin::new(&Source::Base, ""),
+        message,
+    })
+}
+
+impl Attempt {
+    /// Each field that a layer set and no later one replaced.
+    pub fn changes(&self) -> Vec<Change> {
+        self.history.changes()
+    }
+
+    pub fn installer_image(&self) -> Option<&str> {
+        self.config.installer_image()
+    }
+
+    /// Each fault, the first being the one that [`render`] gives.
+    pub fn faults(&self) -> impl Iterator<Item = &RenderError> {
+        let of_disk = self.install_disk.as_ref().err();
+        (self.errors.iter()).chain(of_disk.filter(|error| !self.errors.contains(error)))
+    }
+
+    pub fn finish(self) -> Result<Rendered, RenderError> {
+        if let Some(error) = self.errors.into_iter().next() {
+            return Err(error);
+        }
+        Ok(Rendered {
+            config: self.config,
+            layers: self.layers,
+            install_disk: self.install_disk?,
+            warnings: self.warnings,
+            history: self.history,
+        })
+    }
+}
