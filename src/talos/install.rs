@@ -7,7 +7,7 @@ use super::field::Place;
 use super::{Config, DiskSelector, Error, Field, Patch, Write, tree};
 use crate::yaml::Node;
 
-const DOCUMENT: &str = "UnattendedInstallConfig";
+pub const DOCUMENT: &str = "UnattendedInstallConfig";
 const EXPRESSION: [&str; 3] = ["provisioning", "diskSelector", "match"];
 
 /// The disk that a config tells Talos to install to.

@@ -18,6 +18,8 @@ mod redact;
 mod resolve;
 mod selector;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod typed;
 mod write;
