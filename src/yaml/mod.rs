@@ -4,6 +4,8 @@
 //! by the type of its field while kubectl reads it as a number. Messages never quote a value, since
 //! it may be a secret.
 
+mod encoding;
+mod mistakes;
 mod node;
 mod read;
 mod scalar;
@@ -11,8 +13,9 @@ mod scalar;
 mod tests;
 mod write;
 
+pub use encoding::decode;
 pub use node::{Content, Entry, Node, Step};
-pub use read::{MAX_BYTES, MAX_DEPTH, decode, parse};
+pub use read::{MAX_BYTES, MAX_DEPTH, parse};
 pub use scalar::{Meaning, Scalar};
 pub use write::to_string;
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_saphyr::granit_parser::{
-    ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, Tag,
+    Event, Marker, Options, Parser, ScalarStyle, StructureStyle, Tag,
 };
 
-use super::{Content, Entry, Error, Node, Position, Scalar};
+use super::{Content, Entry, Error, Node, Position, Scalar, mistakes};
 use crate::text::one_line;
 
 /// The largest text.
@@ -24,37 +24,6 @@ const MAX_ALIASED_BYTES: usize = 64 << 20;
 
 const START: Position = Position { line: 1, column: 1 };
 
-/// Reads UTF-8, or UTF-16 with a byte order mark, which is what Windows PowerShell writes.
-pub fn decode(bytes: &[u8]) -> Result<String, Error> {
-    check_size(bytes.len())?;
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match std::str::from_utf8(rest) {
-            Ok(text) => Ok(text.to_owned()),
-            Err(_) => {
-                let valid = rest.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-                Err(end_of(valid).error("this is not UTF-8 text; save the file as UTF-8"))
-            }
-        },
-    }
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Error> {
-    let damaged = |text: &str| end_of(text).error("damaged UTF-16 text; save the file as UTF-8");
-    let (pairs, rest) = bytes.as_chunks();
-    let mut text = String::with_capacity(pairs.len());
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        let character = character.map_err(|_| damaged(&text))?;
-        text.push(character);
-    }
-    if rest.is_empty() {
-        Ok(text)
-    } else {
-        Err(damaged(&text))
-    }
-}
-
 /// The documents of a text, without the empty ones.
 pub fn parse(text: &str) -> Result<Vec<Node>, Error> {
     check_size(text.len())?;
@@ -68,13 +37,16 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Error> {
 
     let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = event.map_err(|error| syntax_error(&error, text))?;
+        let (event, span) = event.map_err(|error| mistakes::explain(&error, text))?;
+        if !builder.open.last().is_some_and(|open| open.is_in_brackets) {
+            mistakes::check_indent(&event, &span.start, text)?;
+        }
         builder.handle(event, position(&span.start))?;
     }
     Ok(builder.documents)
 }
 
-fn check_size(bytes: usize) -> Result<(), Error> {
+pub(super) fn check_size(bytes: usize) -> Result<(), Error> {
     if bytes > MAX_BYTES {
         let limit = MAX_BYTES >> 20;
         return Err(START.error(format!("larger than the limit of {limit} MiB; split it")));
@@ -102,6 +74,7 @@ impl Extent {
 struct Open {
     position: Position,
     anchor: usize,
+    is_in_brackets: bool,
     children: Vec<Node>,
     extent: Extent,
 }
@@ -133,11 +106,17 @@ impl Builder {
                 };
                 self.add(Node { content, position }, extent, anchor_id)
             }
-            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+            Event::SequenceStart {
+                anchor_id, style, ..
+            }
+            | Event::MappingStart {
+                anchor_id, style, ..
+            } => {
                 self.check_depth(1, position)?;
                 self.open.push(Open {
                     position,
                     anchor: anchor_id,
+                    is_in_brackets: matches!(style, StructureStyle::Flow),
                     children: Vec::new(),
                     extent: Extent::default(),
                 });
@@ -206,7 +185,7 @@ impl Builder {
     }
 }
 
-fn too_deep() -> String {
+pub(super) fn too_deep() -> String {
     format!("nested deeper than the limit of {MAX_DEPTH} levels")
 }
 
@@ -295,33 +274,16 @@ fn merged(entries: &[Entry]) -> Result<Vec<Entry>, Error> {
     Ok(result)
 }
 
-fn syntax_error(error: &ScanError, text: &str) -> Error {
-    let line = text.lines().nth(error.marker().line().saturating_sub(1));
-    let indent = line.unwrap_or("").chars();
-    let tabbed = indent.take_while(|c| c.is_whitespace()).any(|c| c == '\t');
-    position(error.marker()).error(match error.kind() {
-        _ if tabbed => "a tab cannot indent YAML; use spaces".to_owned(),
-        ErrorKind::RecursionLimitExceeded => too_deep(),
-        ErrorKind::UnexpectedCharacter { .. } => {
-            "this character is not allowed here; quote the value".to_owned()
-        }
-        ErrorKind::UnknownAnchor => {
-            "this alias has no anchor; quote a value that starts with `*`".to_owned()
-        }
-        kind => kind.to_string(),
-    })
-}
-
-fn position(marker: &Marker) -> Position {
+pub(super) fn position(marker: &Marker) -> Position {
     at(marker.line(), marker.col() + 1)
 }
 
-fn end_of(text: &str) -> Position {
+pub(super) fn end_of(text: &str) -> Position {
     let last = text.rsplit('\n').next().unwrap_or("");
     at(text.matches('\n').count() + 1, last.chars().count() + 1)
 }
 
-fn at(line: usize, column: usize) -> Position {
+pub(super) fn at(line: usize, column: usize) -> Position {
     Position {
         line: u32::try_from(line).unwrap_or(u32::MAX),
         column: u32::try_from(column).unwrap_or(u32::MAX),

@@ -85,11 +85,26 @@ fn mistakes_are_named_with_their_line() {
         refusal("a: 1\nb: 2\na: 3\n"),
         "line 3, column 1: duplicate key `a`, first given on line 1; keep only one"
     );
-    for text in ["a:\n\tb: 1\n", "a:\n  \tb: 1\n", "a: 1\n\tb: 1\n"] {
+    for text in [
+        "a:\n\tb: 1\n",
+        "a:\n  \tb: 1\n",
+        "a: 1\n\tb: 1\n",
+        "a:\n  \t- b\n",
+    ] {
         let error = parse(text).unwrap_err();
         assert_eq!(error.line, 2, "{error}");
         assert!(error.message.contains("tab"), "{error}");
     }
+    assert!(
+        refusal("a: 1\nb:\u{a0}2\nc: 3\n")
+            .starts_with("line 2, column 1: this line has a no-break")
+    );
+    assert!(refusal("```yaml\na: 1\n```\n").contains("Markdown fence"));
+    let tabs_that_indent_nothing = "a:\t|\n  \tb\nc: [\n  \td]\ne:\n  \t# f\n";
+    assert_eq!(
+        read(tabs_that_indent_nothing),
+        [json!({"a": "\tb\n", "c": ["d"], "e": null})]
+    );
     for text in ["a: *hunter2", "a: 'hunter2", "a: @hunter2", "a: &x [*x]"] {
         assert!(!refusal(text).contains("hunter2"));
     }
