@@ -7,9 +7,11 @@ mod embedded;
 mod index;
 mod kubernetes;
 mod request;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
@@ -22,6 +24,7 @@ use crate::api::{Fleet, Key, Kind, Resource};
 use embedded::Visitor;
 pub use index::Index;
 use kubernetes::Kubernetes;
+pub use request::drop_nulls_in_lists;
 
 #[async_trait]
 pub trait Store: Send + Sync {
@@ -123,22 +126,46 @@ impl fmt::Display for Location {
 
 /// Opens a store for a command.
 pub async fn connect(location: &Location) -> Result<Arc<dyn Store>, Error> {
-    Ok(match location {
-        Location::Embedded(folder) => Arc::new(Visitor::new(folder)),
-        Location::Kubeconfig(file) => Arc::new(Kubernetes::from_kubeconfig(file).await?),
-        Location::InCluster => Arc::new(Kubernetes::in_cluster()?),
+    Ok(match reach(location).await? {
+        BackEnd::Folder(folder) => Arc::new(Visitor::new(folder)),
+        BackEnd::Cluster(cluster) => cluster,
     })
+}
+
+/// Opens a store for a command that writes manifests, of which older CRDs would drop parts.
+pub async fn connect_for_applying(location: &Location) -> Result<Arc<dyn Store>, Error> {
+    match reach(location).await? {
+        BackEnd::Folder(folder) => Ok(Arc::new(Visitor::new(folder))),
+        BackEnd::Cluster(cluster) => {
+            cluster.check_crds_if_allowed().await?;
+            Ok(cluster)
+        }
+    }
 }
 
 /// Opens a store for `serve`. An embedded one answers commands on its socket until it is dropped.
 pub async fn open_for_serving(location: &Location) -> Result<Arc<dyn Store>, Error> {
+    match reach(location).await? {
+        BackEnd::Folder(folder) => Ok(embedded::serve(folder).await?),
+        BackEnd::Cluster(cluster) => {
+            cluster.check_crds().await?;
+            Ok(cluster)
+        }
+    }
+}
+
+enum BackEnd<'a> {
+    Folder(&'a Path),
+    Cluster(Arc<Kubernetes>),
+}
+
+async fn reach(location: &Location) -> Result<BackEnd<'_>, Error> {
     let cluster = match location {
-        Location::Embedded(folder) => return Ok(embedded::serve(folder).await?),
+        Location::Embedded(folder) => return Ok(BackEnd::Folder(folder)),
         Location::Kubeconfig(file) => Kubernetes::from_kubeconfig(file).await?,
         Location::InCluster => Kubernetes::in_cluster()?,
     };
-    cluster.check_crds().await?;
-    Ok(Arc::new(cluster))
+    Ok(BackEnd::Cluster(Arc::new(cluster)))
 }
 
 /// An embedded store with no file behind it.

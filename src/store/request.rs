@@ -30,6 +30,7 @@ pub fn new_object(key: &Key, object: Value) -> Result<Value, Error> {
 /// A merge patch in the storage version.
 pub fn patch(key: &Key, patch: Value) -> Result<Value, Error> {
     let (mut patch, metadata) = addressed(key, patch)?;
+    patch.values_mut().for_each(drop_nulls_in_lists);
     // A compare-and-swap that has lost its version must not turn into a blind write.
     let version = metadata.get("resourceVersion");
     if version.is_some_and(|version| version.as_str().is_none_or(str::is_empty)) {
@@ -40,14 +41,50 @@ pub fn patch(key: &Key, patch: Value) -> Result<Value, Error> {
     Ok(patch.into())
 }
 
+/// The API server drops null fields even from the items of a list that a merge patch replaces,
+/// where RFC 7386 keeps them.
+pub fn drop_nulls_in_lists(value: &mut Value) {
+    fn drop_nulls(value: &mut Value) {
+        if let Value::Object(fields) = value {
+            fields.retain(|_, field| !field.is_null());
+        }
+        children(value).for_each(drop_nulls);
+    }
+    match value {
+        Value::Array(_) => drop_nulls(value),
+        _ => children(value).for_each(drop_nulls_in_lists),
+    }
+}
+
+/// The API server has 64-bit integers and floats, and writes `2.0` back as `2`.
+fn settle_numbers(value: &mut Value) {
+    match value.as_f64().filter(|_| !value.is_i64()) {
+        Some(float) if float.fract() == 0.0 && float.abs() < i64::MAX as f64 => {
+            *value = (float as i64).into();
+        }
+        Some(float) => *value = float.into(),
+        None => children(value).for_each(settle_numbers),
+    }
+}
+
+fn children(value: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let (items, fields) = match value {
+        Value::Array(items) => (Some(items), None),
+        Value::Object(fields) => (None, Some(fields.values_mut())),
+        _ => (None, None),
+    };
+    (items.into_iter().flatten()).chain(fields.into_iter().flatten())
+}
+
 type Fields = Map<String, Value>;
 
 /// Splits off the metadata, and makes both parts name the key.
-fn addressed(key: &Key, object: Value) -> Result<(Fields, Fields), Error> {
+fn addressed(key: &Key, mut object: Value) -> Result<(Fields, Fields), Error> {
     let invalid = |problem: String| Error::Invalid(key.clone(), problem);
     if !is_within_depth(&object, DEEPEST) {
         return Err(invalid(format!("it nests more than {DEEPEST} levels deep")));
     }
+    settle_numbers(&mut object);
     let Value::Object(mut object) = object else {
         return Err(invalid("it must be a mapping".into()));
     };

@@ -10,6 +10,7 @@ const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
 pub fn schema() -> Value {
     let text = json!({"type": "string"});
+    let word = json!({"type": "string", "minLength": 1});
     let time = json!({"type": "string", "format": "date-time"});
     let texts = json!({"type": "object", "additionalProperties": text});
     json!({"type": "object", "properties": {
@@ -31,10 +32,10 @@ pub fn schema() -> Value {
             "type": "object",
             "required": ["apiVersion", "kind", "name", "uid"],
             "properties": {
-                "apiVersion": text,
-                "kind": text,
-                "name": text,
-                "uid": text,
+                "apiVersion": word,
+                "kind": word,
+                "name": word,
+                "uid": word,
                 "controller": {"type": "boolean"},
                 "blockOwnerDeletion": {"type": "boolean"},
             },
@@ -70,11 +71,7 @@ pub fn prepare(kind: Kind, object: &mut Value, problems: &mut Vec<Problem>) {
         metadata.shift_remove("namespace");
     }
     for field in ["labels", "annotations"] {
-        if let Some(Value::Object(entries)) = metadata.get_mut(field) {
-            for value in entries.values_mut().filter(|value| value.is_null()) {
-                *value = json!("");
-            }
-        }
+        nulls_to_text(metadata.get_mut(field));
     }
     metadata.retain(|field, value| match (field.as_str(), value) {
         ("labels" | "annotations", Value::Object(entries)) => !entries.is_empty(),
@@ -84,8 +81,16 @@ pub fn prepare(kind: Kind, object: &mut Value, problems: &mut Vec<Problem>) {
     });
 }
 
+/// Go reads a null in a map of texts as an empty text.
+pub fn nulls_to_text(map: Option<&mut Value>) {
+    let entries = map.and_then(Value::as_object_mut).into_iter().flatten();
+    for (_, value) in entries.filter(|(_, value)| value.is_null()) {
+        *value = json!("");
+    }
+}
+
 /// Values of the wrong type are passed over here, since the schema reports them.
-pub fn validate(object: &Value, problems: &mut Vec<Problem>) {
+pub fn validate(kind: Kind, object: &Value, problems: &mut Vec<Problem>) {
     let metadata = &object["metadata"];
     let mut refuse = |field: &str, message: String| {
         problems.push(Problem::new(format_args!("metadata.{field}"), message));
@@ -130,12 +135,15 @@ pub fn validate(object: &Value, problems: &mut Vec<Problem>) {
     }
     let finalizers = metadata["finalizers"].as_array().into_iter().flatten();
     for (index, finalizer) in finalizers.enumerate() {
-        if finalizer
-            .as_str()
-            .is_some_and(|name| !is_qualified_name(name))
-        {
-            refuse(&format!("finalizers[{index}]"), bad_key());
-        }
+        let message = match finalizer.as_str() {
+            Some(name) if !is_qualified_name(name) => bad_key(),
+            Some("kubernetes" | "orphan" | "foregroundDeletion") => continue,
+            Some(name) if kind == Kind::Secret && !name.contains('/') => {
+                "needs a prefix such as example.com/".to_owned()
+            }
+            _ => continue,
+        };
+        refuse(&format!("finalizers[{index}]"), message);
     }
 }
 

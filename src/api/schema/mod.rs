@@ -92,8 +92,11 @@ fn verdict(problems: Vec<Problem>) -> Result<(), Vec<Problem>> {
 fn examine(kind: Kind, object: &mut Value) -> Findings {
     let mut findings = Findings::default();
     metadata::prepare(kind, object, &mut findings.problems);
+    if kind == Kind::Secret {
+        secret::prepare(object);
+    }
     compiled(kind).admit(object, &mut findings);
-    metadata::validate(object, &mut findings.problems);
+    metadata::validate(kind, object, &mut findings.problems);
     if kind == Kind::Secret {
         secret::admit(object, &mut findings.problems);
     }

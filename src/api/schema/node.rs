@@ -305,10 +305,15 @@ impl Shape {
     }
 }
 
-/// RFC 3339, which is narrower than what jiff reads.
+/// RFC 3339 without leap seconds, which is narrower than what jiff reads.
 fn is_time(text: &str) -> bool {
-    matches!(
-        text.as_bytes().get(10..17),
-        Some([b'T' | b't', _, _, b':', _, _, b':'])
-    ) && text.parse::<Timestamp>().is_ok()
+    let has_clock = matches!(
+        text.as_bytes().get(10..18),
+        Some([b'T' | b't', _, _, b':', _, _, b':', b'0'..=b'5'])
+    );
+    let has_zone = matches!(
+        text.as_bytes(),
+        [.., b'Z' | b'z'] | [.., b'+' | b'-', _, _, b':', _, _]
+    );
+    has_clock && has_zone && text.parse::<Timestamp>().is_ok()
 }

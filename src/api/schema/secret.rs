@@ -6,7 +6,7 @@ use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use serde_json::{Map, Value, json};
 
 use super::Problem;
-use super::metadata::is_key_character;
+use super::metadata::{is_key_character, nulls_to_text};
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -26,6 +26,16 @@ pub fn schema() -> Value {
         "data": texts,
         "stringData": texts,
     }})
+}
+
+/// What happens before the schema applies.
+pub fn prepare(secret: &mut Value) {
+    for field in ["data", "stringData"] {
+        nulls_to_text(secret.get_mut(field));
+    }
+    if let Some(r#type) = secret.get_mut("type").filter(|r#type| *r#type == "") {
+        *r#type = Value::Null;
+    }
 }
 
 /// Folds `stringData` into `data`, and checks the keys, the encoding and the size.

@@ -9,6 +9,8 @@ mod file;
 mod folder;
 mod rules;
 mod socket;
+#[cfg(test)]
+mod tests;
 mod visitor;
 
 use std::path::Path;

@@ -8,12 +8,24 @@ use kube::core::Request;
 use serde_json::Value;
 
 use super::Kubernetes;
-use super::errors::INSTALL_CRDS;
+use super::errors::{Fault, INSTALL_CRDS};
 use crate::api::schema;
 use crate::store::{Error, meta_text};
 
 impl Kubernetes {
     pub async fn check_crds(&self) -> Result<(), Error> {
+        self.judge(self.crd_problems().await)
+    }
+
+    /// Someone who may write objects need not be allowed to read CRDs.
+    pub async fn check_crds_if_allowed(&self) -> Result<(), Error> {
+        match self.crd_problems().await {
+            Err(Fault::Refused(status)) if status.code == 403 => Ok(()),
+            found => self.judge(found),
+        }
+    }
+
+    async fn crd_problems(&self) -> Result<Vec<String>, Fault> {
         let api = Request::new("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
         let mut problems = Vec::new();
         for ours in schema::crds() {
@@ -21,10 +33,15 @@ impl Kubernetes {
             let problem = match self.send(api.get(name, &GetParams::default())).await {
                 Ok(installed) => shortcoming(&ours, &installed),
                 Err(fault) if fault.is_not_found() => Some("is not installed".to_owned()),
-                Err(fault) => return Err(fault.in_general(&self.address)),
+                Err(fault) => return Err(fault),
             };
             problems.extend(problem.map(|problem| format!("{name} {problem}")));
         }
+        Ok(problems)
+    }
+
+    fn judge(&self, found: Result<Vec<String>, Fault>) -> Result<(), Error> {
+        let problems = found.map_err(|fault| fault.in_general(&self.address))?;
         if problems.is_empty() {
             return Ok(());
         }

@@ -29,7 +29,7 @@ use errors::Fault;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
-const PAGE: u32 = 500;
+pub const PAGE: u32 = 500;
 const FIELD_MANAGER: &str = "ironwake";
 
 type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
