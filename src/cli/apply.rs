@@ -6,6 +6,7 @@ use super::selection::reference;
 use super::{Failure, StoreArgs, output};
 use crate::api::Key;
 use crate::manifest::{self, Manifest, Outcome, Severity};
+use crate::store;
 use crate::text::count;
 
 /// Create or update objects from manifests
@@ -27,7 +28,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<(), Failure> {
     let objects = read_valid(&args.files)?;
-    let store = args.store.connect().await?;
+    let store = store::connect_for_applying(&args.store.location()).await?;
     match manifest::apply(&*store, &objects).await {
         Ok(applied) => report(&applied),
         Err(error) => report(&error.applied).and(Err(error.into())),

@@ -14,7 +14,8 @@ use crate::manifest::apply_order;
 use crate::store::{Error, Precondition, Store, finalizers, meta_text};
 use crate::text::list;
 
-const POLL: Duration = Duration::from_millis(500);
+/// Long enough for an embedded store to be let go meanwhile, so that `serve` can start.
+const POLL: Duration = Duration::from_secs(1);
 
 /// Delete objects, by name or from manifests
 ///

@@ -22,10 +22,15 @@ impl Selection {
     pub fn parse(words: &[String], namespace: &str) -> Result<Self, Failure> {
         let key = |kind: &str, name: &str| key(parse_kind(kind)?, namespace, name);
         let keys: Result<Vec<Key>, Failure> = match words {
-            [kinds] if kinds == "all" => return Ok(Self::Kinds(Kind::CUSTOM.into())),
-            [kinds] if !kinds.contains('/') => {
-                let kinds: Result<_, _> = kinds.split(',').map(parse_kind).collect();
-                return kinds.map(Self::Kinds);
+            [words] if !words.contains('/') => {
+                let mut kinds = Vec::new();
+                for word in words.split(',') {
+                    match word {
+                        "all" => kinds.extend(Kind::CUSTOM),
+                        _ => kinds.push(parse_kind(word)?),
+                    }
+                }
+                return Ok(Self::Kinds(kinds));
             }
             [kind, names @ ..] if !kind.contains('/') => {
                 names.iter().map(|name| key(kind, name)).collect()

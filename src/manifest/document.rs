@@ -4,81 +4,19 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::identify::{Identity, identify};
+use super::origin::{Origin, text};
 use super::{Diagnostic, Manifest, Manifests, Place, Severity, secrets};
 use crate::api::schema::{self, Problem};
-use crate::api::{Key, Kind, Uuid};
+use crate::api::{Kind, Uuid};
 use crate::text::list;
-use crate::yaml::{self, Content, Node, Step};
+use crate::yaml::{self, Content, Node};
 
 /// A file with more broken documents than this is probably not YAML at all.
 const MAX_SYNTAX_ERRORS: usize = 20;
-
-/// Where an object was written.
-#[derive(Clone)]
-pub struct Origin {
-    file: Arc<Path>,
-    /// Lines of the file before the text that `node` was parsed from.
-    lines_before: usize,
-    pub node: Node,
-}
-
-impl Origin {
-    pub fn locate(&self, field: &str) -> Place {
-        self.place(self.node.line_of(&steps(&self.node, field)))
-    }
-
-    fn place(&self, line: usize) -> Place {
-        Place {
-            file: self.file.to_path_buf(),
-            line: self.lines_before + line,
-        }
-    }
-
-    fn text(&self, key: &str) -> Option<&str> {
-        text(&self.node, key)
-    }
-
-    fn error(&self, object: Option<&Key>, problem: Problem) -> Diagnostic {
-        Diagnostic {
-            severity: Severity::Error,
-            place: Some(self.locate(&problem.path)),
-            object: object.cloned(),
-            field: problem.path,
-            message: problem.message,
-        }
-    }
-}
-
-fn text<'a>(node: &'a Node, key: &str) -> Option<&'a str> {
-    let scalar = node.get(key)?.scalar()?;
-    (!scalar.is_null()).then(|| scalar.text())
-}
-
-/// Follows the tree rather than splitting at dots, since a label's key has dots of its own.
-fn steps(mut node: &Node, mut field: &str) -> Vec<Step> {
-    let mut steps = Vec::new();
-    while let Some((step, child, rest)) = next_step(node, field) {
-        steps.push(step);
-        (node, field) = (child, rest.strip_prefix('.').unwrap_or(rest));
-    }
-    steps
-}
-
-fn next_step<'n, 'f>(node: &'n Node, field: &'f str) -> Option<(Step, &'n Node, &'f str)> {
-    if let Some(rest) = field.strip_prefix('[') {
-        let (index, rest) = rest.split_once(']')?;
-        let index = index.parse().ok()?;
-        return Some((Step::Index(index), node.items().get(index)?, rest));
-    }
-    let (entry, rest) = (node.entries().iter())
-        .filter_map(|entry| Some((entry, field.strip_prefix(entry.key.text())?)))
-        .filter(|(_, rest)| rest.is_empty() || rest.starts_with(['.', '[']))
-        .min_by_key(|(_, rest)| rest.len())?;
-    Some((Step::Key(entry.key.text().to_owned()), &entry.value, rest))
-}
 
 pub fn read(file: PathBuf, bytes: &[u8], manifests: &mut Manifests) {
     let first = manifests.diagnostics.len();
@@ -90,7 +28,8 @@ pub fn read(file: PathBuf, bytes: &[u8], manifests: &mut Manifests) {
         strays: Vec::new(),
     };
     match yaml::decode(bytes) {
-        Ok(text) => reader.text(&text),
+        // Files that were joined together bring their byte order marks along.
+        Ok(text) => reader.file(&text.replace("\n\u{feff}", "\n")),
         Err(error) => reader.syntax_error(0, error),
     }
     reader.report_skipped();
@@ -108,9 +47,16 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// After a syntax error it goes on with the next document.
-    fn text(&mut self, mut text: &str) {
+    fn file(&mut self, text: &str) {
         let mut lines_before = 0;
+        for part in json_values(text).unwrap_or_else(|| vec![text]) {
+            self.text(lines_before, part);
+            lines_before += part.matches('\n').count();
+        }
+    }
+
+    /// After a syntax error it goes on with the next document.
+    fn text(&mut self, mut lines_before: usize, mut text: &str) {
         for _ in 0..MAX_SYNTAX_ERRORS {
             let error = match yaml::parse(text) {
                 Ok(documents) => return self.documents(lines_before, documents),
@@ -259,6 +205,21 @@ fn has_api_version(node: &Node) -> bool {
 fn is_shaped_like_an_object(node: &Node) -> bool {
     let name = node.get("metadata").and_then(|found| text(found, "name"));
     name.is_some() && (has_api_version(node) || node.get("spec").is_some())
+}
+
+/// Cuts up a text that is one JSON value after another, as `jq` writes and kubectl reads.
+fn json_values(text: &str) -> Option<Vec<&str>> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let (mut parts, mut start) = (Vec::new(), 0);
+    while let Some(value) = values.next() {
+        let part = text.get(start..values.byte_offset())?;
+        if value.is_err() || !part.trim_start().starts_with('{') {
+            return None;
+        }
+        parts.push(part);
+        start += part.len();
+    }
+    Some(parts)
 }
 
 /// The text before the document that holds `line`, and the text after it.

@@ -3,7 +3,10 @@
 use serde_json::{Map, Value, json};
 
 use super::{Manifest, hide_secrets};
-use crate::api::Kind;
+use crate::api::{
+    ACTION_ANNOTATION, DELIVERED_ANNOTATION, Kind, RECORD_ANNOTATION, REVISION_ANNOTATION,
+};
+use crate::store::drop_nulls_in_lists;
 
 /// kubectl's own annotation, so that the two commands can take turns.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -13,11 +16,12 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub const FOLLOWED: &str = "ironwake.dev/followed";
 
 /// Annotations that describe one stored object, and must never travel in a file.
-const NEVER_APPLIED: [&str; 5] = [
+const NEVER_APPLIED: [&str; 6] = [
     LAST_APPLIED,
     FOLLOWED,
-    "ironwake.dev/record",
-    "ironwake.dev/delivered",
+    RECORD_ANNOTATION,
+    REVISION_ANNOTATION,
+    DELIVERED_ANNOTATION,
     "ironwake.dev/releasing",
 ];
 
@@ -122,8 +126,12 @@ fn applicable(object: &Value) -> Value {
     };
     let fields = ["name", "namespace", "labels", "ownerReferences"];
     let mut metadata = pick(&object["metadata"], &fields);
+    // The action in an export was asked of another Server, or at another time.
+    let is_export =
+        (["uid", "resourceVersion"].iter()).any(|id| object["metadata"][id].is_string());
     let annotations: Map<String, Value> = entries(&object["metadata"]["annotations"])
         .filter(|(name, _)| !NEVER_APPLIED.contains(&name.as_str()))
+        .filter(|(name, _)| !is_export || *name != ACTION_ANNOTATION)
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect();
     if !annotations.is_empty() {
@@ -160,7 +168,7 @@ fn difference(
         let change = if SHARED.contains(&path.as_str()) || wanted.is_object() && live.is_object() {
             let inner = difference(&path, mode, before, wanted, live);
             (!inner.is_empty()).then(|| inner.into())
-        } else if wanted == live || mode == Mode::Follow && wanted == before {
+        } else if is_same(wanted, live) || mode == Mode::Follow && wanted == before {
             None
         } else if wanted.is_null() {
             may_remove(&path, before, live).then_some(Value::Null)
@@ -170,6 +178,16 @@ fn difference(
         patch.extend(change.map(|change| (name.clone(), change)));
     }
     patch
+}
+
+/// Whether patching in one value would give as good as the other.
+fn is_same(wanted: &Value, live: &Value) -> bool {
+    let [wanted, live] = [wanted, live].map(|value| {
+        let mut value = value.clone();
+        drop_nulls_in_lists(&mut value);
+        value
+    });
+    wanted == live
 }
 
 /// Whether a field goes from the object when it goes from the file.

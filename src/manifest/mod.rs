@@ -8,6 +8,7 @@ mod files;
 mod follower;
 mod identify;
 mod merge;
+mod origin;
 mod secrets;
 
 use std::collections::BTreeMap;
@@ -17,13 +18,13 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::api::{Fleet, Key};
-use document::Origin;
+use origin::Origin;
 
 pub use apply::{Outcome, apply, apply_order};
 pub use diagnostic::{Diagnostic, Place, Severity};
 pub use files::{load as load_file, name as file_name};
 pub use follower::Follower;
-pub use merge::{FOLLOWED, LAST_APPLIED};
+pub use merge::LAST_APPLIED;
 pub use secrets::hide_secrets;
 
 /// One valid object from a file.

@@ -26,7 +26,7 @@ pub fn take_placeholders(kind: Kind, object: &mut Value) -> Vec<Problem> {
         if value == PLACEHOLDER {
             let message = "was hidden by `ironwake get`; get the object again with --show-secrets";
             problems.push(Problem::new(path, message));
-            *value = Value::Null;
+            *value = "".into();
         }
     });
     problems

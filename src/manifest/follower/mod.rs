@@ -171,3 +171,6 @@ fn stamp(path: &Path) -> Option<Stamp> {
         changed: (metadata.ctime(), metadata.ctime_nsec()),
     })
 }
+
+#[cfg(test)]
+mod tests;
