@@ -109,6 +109,14 @@ impl Condition {
         }
     }
 
+    /// One that a person should look at. It also becomes an event.
+    pub fn warning(r#type: &str, holds: bool, reason: &str, message: impl Into<String>) -> Self {
+        Self {
+            severity: "Warning".to_owned(),
+            ..Self::new(r#type, holds, reason, message)
+        }
+    }
+
     pub fn holds(&self) -> bool {
         self.status == "True"
     }

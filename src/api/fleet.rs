@@ -78,6 +78,20 @@ impl Fleet {
         }
     }
 
+    /// The classes and Environments alone.
+    pub fn without_machines(&self) -> Self {
+        let is_kept = |key: &Key| matches!(key.kind, Kind::ServerClass | Kind::Environment);
+        let malformed = self.malformed.iter().filter(|(key, _)| is_kept(key));
+        Self {
+            classes: self.classes.clone(),
+            environments: self.environments.clone(),
+            malformed: malformed
+                .map(|(key, why)| (key.clone(), why.clone()))
+                .collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn servers_with_mac(&self, mac: Mac) -> impl Iterator<Item = &Arc<Server>> {
         self.by_mac
             .range((mac, String::new())..)

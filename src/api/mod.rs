@@ -31,7 +31,7 @@ pub use fleet::Fleet;
 pub use identifiers::{Mac, Uuid};
 pub use ironwake_agent::wire::{Disk, DiskId, Hardware, Processor, System, WipeMode, is_default};
 pub use kind::{Key, Kind};
-pub use object::{Meta, Object, Resource};
+pub use object::{Meta, Object, Resource, replacement};
 pub use quantity::{Quantity, format_bytes, parse_quantity};
 pub use record::*;
 pub use secret::{Secret, Sensitive};

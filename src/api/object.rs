@@ -38,6 +38,19 @@ impl Meta {
     pub fn has_finalizer(&self, name: &str) -> bool {
         self.finalizers.iter().any(|finalizer| finalizer == name)
     }
+
+    /// The finalizers with one added or removed, if that is a change that a store allows.
+    pub fn finalizers_with(&self, name: &str, is_wanted: bool) -> Option<Vec<String>> {
+        if self.has_finalizer(name) == is_wanted || (is_wanted && self.is_deleting()) {
+            return None;
+        }
+        let others = self
+            .finalizers
+            .iter()
+            .filter(|other| *other != name)
+            .cloned();
+        Some(others.chain(is_wanted.then(|| name.to_owned())).collect())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,4 +86,15 @@ pub trait Resource: DeserializeOwned {
         typed.normalise();
         Ok(typed)
     }
+}
+
+/// The merge patch that turns `old` into `new`.
+pub fn replacement(old: &Value, mut new: Value) -> Value {
+    if let (Some(old), Some(fields)) = (old.as_object(), new.as_object_mut()) {
+        for (name, was) in old {
+            let field = fields.entry(name).or_insert(Value::Null);
+            *field = replacement(was, field.take());
+        }
+    }
+    new
 }

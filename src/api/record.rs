@@ -19,6 +19,8 @@ pub const RECORD_VERSION: u32 = 1;
 pub const RECORD_ANNOTATION: &str = "ironwake.dev/record";
 /// On a binding: `UID:REVISION` of the record at allocation, and again at delivery.
 pub const REVISION_ANNOTATION: &str = "ironwake.dev/record-revision";
+/// On a binding: the UID of the ServerSet that made it.
+pub const OWNER_ANNOTATION: &str = "ironwake.dev/owner";
 /// On a binding: a summary of the config that was delivered.
 pub const DELIVERED_ANNOTATION: &str = "ironwake.dev/delivered";
 

@@ -1,0 +1,144 @@
+//! What an operator's request does to a machine, or why it is refused.
+
+use super::allocation::RELEASING_ANNOTATION;
+use super::{Machine, World, look, settle};
+use crate::api::{Action, Hold, Holder, Key, Resource, Safeguards, State};
+use serde_json::{Value, json};
+
+pub const NO_BASE_CONFIG: &str = "it has no ServerSet to take a base config from";
+
+/// A write to another object. The request stays pending, and is looked at again after it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Preparation {
+    /// Lowers the set's `replicas` and names this member, in one write. The set then releases it.
+    Shrink {
+        set: Key,
+        patch: Value,
+    },
+    /// The set is still giving up a member.
+    Wait,
+    RestoreBinding(Value),
+}
+
+/// `config_fault` is why the machine's config cannot be rendered now, if it cannot.
+pub fn answer(
+    world: World,
+    machine: &mut Machine,
+    action: Action,
+    config_fault: Option<&str>,
+) -> Option<Preparation> {
+    if let Some(why) = refusal(world, machine, action, config_fault) {
+        machine.advance_cycle(format!("{action} was refused: {why}"));
+        return None;
+    }
+    if let Some(first) = preparation(world, machine, action) {
+        return Some(first);
+    }
+    match action {
+        Action::Reprovision => machine.order_wipe(world),
+        Action::Wipe if !machine.has_lost_its_claim() => machine.order_wipe(world),
+        Action::Wipe | Action::Release => {
+            machine.give_up_claim();
+            machine.order_wipe(world);
+        }
+        Action::Adopt => adopt(machine),
+        Action::Unprotect => {
+            machine.record.safeguards = Safeguards::default();
+            machine.record.allocated_disks.clear();
+        }
+    }
+    machine.advance_cycle(String::new());
+    settle::settle(world, machine);
+    None
+}
+
+pub fn refusal(
+    world: World,
+    machine: &Machine,
+    action: Action,
+    config_fault: Option<&str>,
+) -> Option<String> {
+    let name = machine.name();
+    let state = &machine.record.state;
+    let destroys = matches!(action, Action::Wipe | Action::Release | Action::Reprovision);
+    if destroys && !machine.is_accepted() {
+        return Some(format!(
+            "the server is not accepted; `ironwake accept {name} --wipe` accepts and wipes it, \
+             and `ironwake adopt {name}` accepts it as it is"
+        ));
+    }
+    if let Some(doubt) = machine.doubt(world) {
+        return Some(doubt);
+    }
+    match (action, machine.holder()) {
+        (Action::Wipe, Some(holder)) if !matches!(state, State::Held(_)) => Some(format!(
+            "the server belongs to {holder}; `ironwake release {name}` wipes and frees it, and \
+             `ironwake reprovision {name}` wipes and reinstalls it"
+        )),
+        (Action::Release | Action::Reprovision, None) => Some(format!(
+            "the server has no claim; `ironwake wipe {name}` wipes it"
+        )),
+        (Action::Reprovision, _) if machine.has_lost_its_claim() => Some(format!(
+            "its binding or claim is gone; `ironwake adopt {name}` restores the binding"
+        )),
+        (Action::Reprovision, _) => {
+            config_fault.map(|fault| format!("it could not be installed again: {fault}"))
+        }
+        (Action::Adopt, _) if matches!(state, State::Wiping(order) if order.taken) => {
+            Some("its disks are being wiped".to_owned())
+        }
+        _ => None,
+    }
+}
+
+fn preparation(world: World, machine: &Machine, action: Action) -> Option<Preparation> {
+    let set = machine.set(world);
+    match action {
+        Action::Release => {
+            let set = set.filter(|set| machine.is_owned_by(set) && !set.metadata.is_deleting())?;
+            if set.metadata.annotation(RELEASING_ANNOTATION).is_some() {
+                return Some(Preparation::Wait);
+            }
+            let patch = json!({
+                "metadata": {
+                    "resourceVersion": set.metadata.resource_version,
+                    "annotations": {RELEASING_ANNOTATION: machine.mark()},
+                },
+                "spec": {"replicas": set.spec.replicas.saturating_sub(1)},
+            });
+            Some(Preparation::Shrink {
+                set: set.key(),
+                patch,
+            })
+        }
+        Action::Adopt if machine.has_lost_its_claim() => {
+            let holder = machine.holder()?;
+            let can_return = set.is_some() || matches!(holder, Holder::MetalMachine { .. });
+            (can_return && !world.fleet.bindings.contains_key(machine.name())).then(|| {
+                Preparation::RestoreBinding(holder.binding(machine.name(), machine.selected()))
+            })
+        }
+        _ => None,
+    }
+}
+
+fn adopt(machine: &mut Machine) {
+    match &machine.record.state {
+        State::Provisioned { .. } => {}
+        State::Held(Hold::Vanished { .. }) => {
+            machine.give_up_claim();
+            look::assume_installed(machine);
+        }
+        _ => look::assume_installed(machine),
+    }
+}
+
+/// Both ways to ask for an action.
+pub fn commands(machine: &Machine, action: Action) -> String {
+    let name = machine.name();
+    format!(
+        "`ironwake {action} {name}` or `kubectl annotate --overwrite server {name} {}={}`",
+        crate::api::ACTION_ANNOTATION,
+        action.request(machine.record.cycle)
+    )
+}

@@ -1,0 +1,265 @@
+//! Keeps a ServerSet at its number of replicas.
+//!
+//! A set releases only members that it *owns*: those that it allocated, and those that it found
+//! bound to it while it was short. So a binding that a restore adds never costs a node.
+
+mod candidates;
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{Machine, World};
+use crate::api::{
+    Condition, Hold, Holder, OWNER_ANNOTATION, Phase, REVISION_ANNOTATION, ReplicaRef, Resource,
+    ServerSet, SetStatus, State,
+};
+use crate::talos::Config;
+use crate::text::{count, list};
+use candidates::Choice;
+pub use candidates::classes_of;
+
+const FINALIZER: &str = "ironwake.dev/release";
+/// On a set: the [`Machine::mark`] of the member for which `replicas` was lowered.
+pub const RELEASING_ANNOTATION: &str = "ironwake.dev/releasing";
+
+/// Steps are taken in order, and none after one that fails.
+#[derive(Debug)]
+pub enum Step {
+    PatchSet(Value),
+    Save(Box<Machine>),
+    Release(Box<Machine>),
+    Bind { server: String, binding: Value },
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    pub status: SetStatus,
+}
+
+/// `base` is the set's base config, or why nothing can be allocated.
+pub fn plan(
+    world: World,
+    set: &ServerSet,
+    machines: &[&Machine],
+    base: Result<&Config, &str>,
+) -> Plan {
+    let members = Members::of(world, set, machines);
+    let missing = wanted(set).saturating_sub(members.indexes.len());
+    let mut steps = upkeep(world, set, &members);
+    let mut shortage = None;
+    if missing > 0 {
+        let found = (base.map_err(str::to_owned))
+            .and_then(|base| candidates::choose(world, set, machines, base, missing));
+        let (choices, reason) = found.unwrap_or_else(|why| (Vec::new(), Some(why)));
+        if steps.is_empty() {
+            steps = allocate(set, &members, choices);
+        }
+        shortage = reason;
+    }
+    Plan {
+        steps,
+        status: status(set, &members, shortage),
+    }
+}
+
+fn wanted(set: &ServerSet) -> usize {
+    match set.metadata.is_deleting() {
+        true => 0,
+        false => usize::try_from(set.spec.replicas).unwrap_or(usize::MAX),
+    }
+}
+
+pub struct Members<'a> {
+    /// By index, lowest first.
+    owned: Vec<&'a Machine>,
+    unowned: Vec<&'a Machine>,
+    /// Also of bindings whose Server is missing or cannot be read.
+    indexes: Vec<u32>,
+}
+
+impl<'a> Members<'a> {
+    pub fn of(world: World, set: &ServerSet, machines: &[&'a Machine]) -> Self {
+        let key = set.key();
+        let mut all: Vec<&Machine> = (machines.iter().copied())
+            .filter(|machine| replica(machine).is_some_and(|replica| replica.set() == key))
+            .collect();
+        all.sort_by_key(|machine| index(machine));
+        let orphans = (world.fleet.bindings.values())
+            .filter(|binding| !world.fleet.servers.contains_key(binding.name()))
+            .filter_map(|binding| binding.spec.server_set_ref.as_ref())
+            .filter(|replica| replica.set() == key)
+            .map(|replica| replica.index);
+        let indexes = all
+            .iter()
+            .map(|machine| index(machine))
+            .chain(orphans)
+            .collect();
+        let (owned, unowned) = all
+            .into_iter()
+            .partition(|machine| machine.is_owned_by(set));
+        Self {
+            owned,
+            unowned,
+            indexes,
+        }
+    }
+
+    /// Those that go if the set is to hold this many, highest index first.
+    pub fn beyond(&self, replicas: usize) -> impl Iterator<Item = &'a Machine> {
+        self.owned.iter().skip(replicas).rev().copied()
+    }
+
+    pub fn count(&self) -> u32 {
+        u32::try_from(self.indexes.len()).unwrap_or(u32::MAX)
+    }
+
+    pub fn free_indexes(&self) -> impl Iterator<Item = u32> {
+        let taken: BTreeSet<u32> = self.indexes.iter().copied().collect();
+        (0..=u32::MAX).filter(move |index| !taken.contains(index))
+    }
+}
+
+fn replica(machine: &Machine) -> Option<&ReplicaRef> {
+    match machine.holder()? {
+        Holder::Replica(replica) => Some(replica),
+        Holder::MetalMachine { .. } => None,
+    }
+}
+
+fn index(machine: &Machine) -> u32 {
+    replica(machine).map_or(0, |replica| replica.index)
+}
+
+/// One kind of step at a time, so that each is decided from the result of the last.
+fn upkeep(world: World, set: &ServerSet, members: &Members) -> Vec<Step> {
+    let meta = &set.metadata;
+    let patch = |field: &str, value: Value| {
+        let patch = json!({"metadata": {"resourceVersion": meta.resource_version, field: value}});
+        vec![Step::PatchSet(patch)]
+    };
+    if let Some(mark) = meta.annotation(RELEASING_ANNOTATION) {
+        return match members.owned.iter().find(|member| member.mark() == mark) {
+            Some(chosen) => vec![release(world, chosen, Asker::Operator)],
+            None => patch("annotations", json!({RELEASING_ANNOTATION: null})),
+        };
+    }
+    let needs_finalizer = !meta.is_deleting() || !members.owned.is_empty();
+    if let Some(finalizers) = meta.finalizers_with(FINALIZER, needs_finalizer) {
+        return patch("finalizers", json!(finalizers));
+    }
+    let surplus = members.beyond(wanted(set));
+    let releases: Vec<Step> = surplus
+        .map(|member| release(world, member, Asker::Set))
+        .collect();
+    if !releases.is_empty() {
+        return releases;
+    }
+    let mut indexes: BTreeSet<u32> = members.owned.iter().map(|member| index(member)).collect();
+    (members.unowned.iter())
+        .filter(|member| indexes.insert(index(member)))
+        .take(wanted(set).saturating_sub(members.owned.len()))
+        .map(|member| own(set, member))
+        .collect()
+}
+
+#[derive(PartialEq)]
+enum Asker {
+    Set,
+    Operator,
+}
+
+fn release(world: World, member: &Machine, asker: Asker) -> Step {
+    let mut machine = member.clone();
+    machine.give_up_claim();
+    if asker == Asker::Set && member.phase() == Phase::Held {
+        machine.enter(State::Held(Hold::LeftBehind));
+    } else if !matches!(&member.record.state, State::Wiping(order) if order.taken) {
+        machine.order_wipe(world);
+    }
+    // A request that was meant for the member must not meet the next claim's node.
+    machine.advance_cycle(String::new());
+    Step::Release(Box::new(machine))
+}
+
+fn own(set: &ServerSet, member: &Machine) -> Step {
+    let mut machine = member.clone();
+    if let Some(claim) = &mut machine.record.claim {
+        claim.owner = Some(set.metadata.uid.clone());
+    }
+    Step::Save(Box::new(machine))
+}
+
+fn allocate(set: &ServerSet, members: &Members, choices: Vec<Choice>) -> Vec<Step> {
+    let mut indexes = members.free_indexes();
+    let step = |choice| match choice {
+        Choice::Take { machine, class } => {
+            let holder = Holder::Replica(ReplicaRef {
+                namespace: set.key().namespace,
+                name: set.name().to_owned(),
+                index: indexes.next()?,
+            });
+            let mut binding = holder.binding(machine.name(), Some(&class));
+            binding["metadata"]["annotations"] = json!({
+                REVISION_ANNOTATION: machine.record.stamp(),
+                OWNER_ANNOTATION: set.metadata.uid,
+            });
+            let server = machine.name().to_owned();
+            Some(Step::Bind { server, binding })
+        }
+        Choice::NeedsInventory(machine) => {
+            let waiting = State::Available {
+                needs_inventory: true,
+            };
+            (machine.record.state != waiting).then(|| {
+                let mut machine = machine.clone();
+                machine.enter(waiting);
+                Step::Save(Box::new(machine))
+            })
+        }
+    };
+    choices.into_iter().filter_map(step).collect()
+}
+
+fn status(set: &ServerSet, members: &Members, shortage: Option<String>) -> SetStatus {
+    let all = || members.owned.iter().chain(&members.unowned);
+    let ready = all()
+        .filter(|member| member.phase() == Phase::Provisioned)
+        .count();
+    let (held, wanted) = (members.indexes.len(), wanted(set));
+    let holds = format!("holds {} of {wanted}", count(held, "server"));
+    let allocated = match shortage {
+        Some(why) => Condition::warning("Allocated", false, "Waiting", why),
+        None if held > wanted && members.owned.len() <= wanted && !members.unowned.is_empty() => {
+            let names = list(members.unowned.iter().map(|member| member.name()));
+            let message = format!(
+                "{holds}; it did not allocate {names} and will not wipe them: raise replicas, or \
+                 run `ironwake release` on each"
+            );
+            Condition::warning("Allocated", false, "Surplus", message)
+        }
+        None if held != wanted => Condition::new("Allocated", false, "Scaling", holds),
+        None => Condition::new("Allocated", true, "Allocated", holds),
+    };
+    let troubled: Vec<&&Machine> = all()
+        .filter(|member| matches!(member.phase(), Phase::Held | Phase::Failed))
+        .collect();
+    let installed = format!("{ready} of {wanted} installed");
+    let readiness = match troubled.as_slice() {
+        [] if ready >= wanted => Condition::new("Ready", true, "Installed", installed),
+        [] => Condition::new("Ready", false, "Installing", installed),
+        troubled => {
+            let phases = (troubled.iter().take(5))
+                .map(|member| format!("{} is {}", member.name(), member.phase()));
+            let message = format!("{installed}; {}", list(phases));
+            Condition::warning("Ready", false, "NeedsAttention", message)
+        }
+    };
+    SetStatus {
+        replicas: members.count(),
+        ready_replicas: u32::try_from(ready).unwrap_or(u32::MAX),
+        observed_generation: set.metadata.generation,
+        conditions: vec![readiness, allocated],
+    }
+}

@@ -1,0 +1,106 @@
+//! What a machine gets when it netboots.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::config::Classes;
+use super::{Machine, Policy, Presence, World};
+use crate::api::{BootFromDisk, Evidence, Fleet, Server, State};
+
+/// An installed machine that netboots this often within the window gets the look.
+const LOOP_NETBOOTS: usize = 3;
+const LOOP_WINDOW: SignedDuration = SignedDuration::from_mins(20);
+/// A machine on which the agent cannot run must still reach its disk.
+const LOOKS_PER_HOUR: usize = 2;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Agent,
+    Environment(String),
+    Disk(BootFromDisk),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Boot {
+    pub target: Target,
+    pub reason: &'static str,
+}
+
+pub const UNKNOWN_MACHINE: Boot = Boot {
+    target: Target::Agent,
+    reason: "to register this machine",
+};
+
+pub fn next(world: World, machine: &Machine, presence: &Presence) -> Boot {
+    let settings = machine.settings(world);
+    let boot = |target, reason| Boot { target, reason };
+    let agent = |reason| boot(Target::Agent, reason);
+    let environment = |reason| boot(Target::Environment(settings.environment.clone()), reason);
+    let method = (settings.boot_from_disk).unwrap_or(world.policy.boot_from_disk);
+    let disk = |reason| boot(Target::Disk(method), reason);
+    let is_accepted = machine.is_accepted();
+    match &machine.record.state {
+        State::Discovered { .. } if is_accepted => {
+            agent("to wipe the disks, unless one holds Talos")
+        }
+        State::Discovered {
+            waits_until: Some(end),
+        } if world.now >= *end => disk("since it has an OS and is not accepted"),
+        State::Discovered { .. } => agent("to wait until it is accepted"),
+        State::Wiping(_) | State::Provisioning(_) if !is_accepted => {
+            disk("since it is not accepted")
+        }
+        State::Wiping(_) => agent("to wipe the disks"),
+        State::Available { .. } => agent("to wait until it is allocated"),
+        State::Provisioning(install) if install.fetched.is_some() => {
+            agent("to see whether Talos was installed")
+        }
+        State::Provisioning(_) => environment("to install Talos"),
+        State::Provisioned { .. } if needs_look(world, machine, presence) => {
+            agent("to see whether Talos is on the disk")
+        }
+        State::Provisioned { .. } if machine.server.spec.pxe_boot_always => {
+            environment("since pxeBootAlways is set")
+        }
+        State::Provisioned { .. } => disk("since Talos is installed"),
+        State::Held(_) => disk("since it is held"),
+        State::Failed(_) => agent("to wait for an operator"),
+    }
+}
+
+fn needs_look(world: World, machine: &Machine, presence: &Presence) -> bool {
+    let record = &machine.record;
+    let looks = (presence.netboots_after(record.since))
+        .filter(|netboot| netboot.target == Target::Agent)
+        .filter(|look| !world.has_passed(SignedDuration::from_hours(1), look.at));
+    let last_look = record.agent.as_ref().map(|boot| boot.booted);
+    let earlier = presence
+        .netboots_after(last_look.unwrap_or(record.since).max(record.since))
+        .filter(|netboot| !world.has_passed(LOOP_WINDOW, netboot.at));
+    let is_unconfirmed = record.state
+        == State::Provisioned {
+            evidence: Evidence::Unconfirmed,
+        };
+    (is_unconfirmed || earlier.count() + 1 >= LOOP_NETBOOTS) && looks.count() < LOOKS_PER_HOUR
+}
+
+impl std::fmt::Display for Boot {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.target {
+            Target::Agent => write!(out, "boots the agent {}", self.reason),
+            Target::Environment(name) => write!(out, "boots Environment {name} {}", self.reason),
+            Target::Disk(_) => write!(out, "boots from its disk {}", self.reason),
+        }
+    }
+}
+
+/// For a command, which knows neither the flags of `serve` nor what it has lately seen.
+pub fn describe_next(fleet: &Fleet, classes: &Classes, server: &Server, now: Timestamp) -> String {
+    let world = World {
+        fleet,
+        classes,
+        policy: &Policy::default(),
+        now,
+    };
+    let machine = Machine::of(world, &server.clone().into());
+    next(world, &machine, &Presence::default()).to_string()
+}

@@ -1,0 +1,142 @@
+//! Which Server a machine is.
+//!
+//! A UUID alone proves little: boards ship with placeholders, clones share one, and its byte order
+//! depends on who reads it. So a machine is a Server when both its UUID and its NICs agree.
+
+use std::sync::Arc;
+
+use ring::digest::{SHA256, digest};
+
+use crate::api::{Fleet, Hardware, Mac, Record, Server, Uuid, macs_of};
+
+/// UUIDs that makers leave in many boards, apart from those that are one or two repeated digits.
+const PLACEHOLDERS: [&str; 7] = [
+    "03000200-0400-0500-0006-000700080009",
+    "12345678-1234-5678-90ab-cddeefaabbcc",
+    "00112233-4455-6677-8899-aabbccddeeff",
+    "01234567-8910-1112-1314-151617181920",
+    "01020304-0506-0708-090a-0b0c0d0e0f10",
+    "4c4c4544-0000-2010-8020-80c04f202020",
+    "11111111-2222-3333-4444-555555555555",
+];
+
+/// What a machine has said about itself.
+#[derive(Clone, Debug, Default)]
+pub struct Marks {
+    /// Only a plausible one.
+    pub uuid: Option<Uuid>,
+    pub boot_mac: Option<Mac>,
+    /// Every NIC, where the agent has told.
+    pub macs: Vec<Mac>,
+    pub serial: String,
+}
+
+impl Marks {
+    pub fn new(uuid: &str, mac: &str, serial: &str) -> Self {
+        Self {
+            uuid: plausible(uuid),
+            boot_mac: Mac::parse(mac),
+            macs: Vec::new(),
+            serial: serial.trim().to_owned(),
+        }
+    }
+
+    /// Adds the agent's report. Where it contradicts the boot loader, the boot loader counts,
+    /// because the next netboot must find the same Server.
+    pub fn with_report(mut self, hardware: &Hardware) -> Self {
+        self.uuid = match (self.uuid, plausible(&hardware.system.uuid)) {
+            (Some(booted), Some(reported)) if same(booted, reported) => Some(reported),
+            (booted, reported) => booted.or(reported),
+        };
+        self.macs = macs_of(hardware).chain(self.boot_mac).collect();
+        self.macs.sort();
+        self.macs.dedup();
+        hardware
+            .system
+            .serial_number
+            .trim()
+            .clone_into(&mut self.serial);
+        self
+    }
+
+    /// Some makers give every BMC's virtual NIC one address, so one shared MAC is not enough.
+    fn shares_nics_with(&self, server: &Server) -> bool {
+        let known: Vec<Mac> = server.macs().collect();
+        let shared = self.macs.iter().filter(|mac| known.contains(mac)).count();
+        self.boot_mac.is_some_and(|mac| known.contains(&mac))
+            || 2 * shared > self.macs.len().min(known.len())
+    }
+
+    pub fn uuid_agrees_with(&self, server: &Server) -> bool {
+        self.uuid
+            .is_none_or(|uuid| uuid_of(server).is_some_and(|known| same(uuid, known)))
+    }
+}
+
+pub fn plausible(text: &str) -> Option<Uuid> {
+    let uuid = Uuid::parse(text)?;
+    let mut values = uuid.0.to_vec();
+    values.sort_unstable();
+    values.dedup();
+    let is_listed = (PLACEHOLDERS.into_iter().filter_map(Uuid::parse)).any(|bad| same(bad, uuid));
+    let is_filler = values.len() == 1 || values == [0x00, 0xff];
+    (!is_listed && !is_filler).then_some(uuid)
+}
+
+fn same(one: Uuid, other: Uuid) -> bool {
+    one == other || one == other.swapped()
+}
+
+/// A Server that our agent has not described is named by its UUID.
+fn uuid_of(server: &Server) -> Option<Uuid> {
+    let hardware = &server.spec.hardware;
+    match hardware.system.uuid.as_str() {
+        "" if hardware.firmware.is_empty() => plausible(server.name()),
+        reported => plausible(reported),
+    }
+}
+
+pub fn find<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
+    let last_boot = |server: &Server| Some(Record::stored(server)?.agent?.booted);
+    let mut by_mac: Vec<&Arc<Server>> = (marks.boot_mac.iter().chain(&marks.macs))
+        .flat_map(|mac| fleet.servers_with_mac(*mac))
+        .filter(|server| marks.uuid_agrees_with(server) && marks.shares_nics_with(server))
+        .collect();
+    if by_mac.len() > 1 {
+        by_mac.sort_by_cached_key(|server| last_boot(server));
+    }
+    by_mac.pop().or_else(|| find_by_name(fleet, marks))
+}
+
+/// Serves where one side has no MAC to compare: a Server declared ahead, or a bare request.
+fn find_by_name<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
+    let server = fleet.servers.get(&marks.uuid?.to_string())?;
+    let serial = server.spec.hardware.system.serial_number.trim();
+    let serials_differ = !serial.is_empty() && !marks.serial.is_empty() && serial != marks.serial;
+    let has_no_macs =
+        server.macs().next().is_none() || (marks.boot_mac.is_none() && marks.macs.is_empty());
+    (has_no_macs && !serials_differ).then_some(server)
+}
+
+/// The name for a machine that is no Server yet, if it has anything to be known by.
+pub fn new_name(marks: &Marks, is_taken: impl Fn(&str) -> bool) -> Option<String> {
+    let own = marks.uuid.map(|uuid| uuid.to_string());
+    own.filter(|name| !is_taken(name))
+        .or_else(|| derived_name(marks))
+}
+
+/// A version 8 UUID, so that whatever expects a UUID takes it.
+fn derived_name(marks: &Marks) -> Option<String> {
+    marks.macs.first()?;
+    let uuid = marks.uuid.map(|uuid| uuid.min(uuid.swapped()).to_string());
+    let seed = format!(
+        "{}/{}/{}",
+        crate::text::list(&marks.macs),
+        marks.serial,
+        uuid.unwrap_or_default()
+    );
+    let mut bytes: [u8; 16] = *digest(&SHA256, seed.as_bytes()).as_ref().first_chunk()?;
+    bytes[6] = 0x80 | bytes[6] & 0x0f;
+    bytes[8] = 0x80 | bytes[8] & 0x3f;
+    Some(Uuid(bytes).to_string())
+}

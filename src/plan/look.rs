@@ -1,0 +1,211 @@
+//! What follows from an agent's registration: a new inventory, and the look at each disk.
+
+use ironwake_agent::wire::{Content, Registration};
+use jiff::Timestamp;
+
+use super::agent::SessionOver;
+use super::{Machine, World, settle, wipe};
+use crate::api::{
+    AgentBoot, BmcSetUp, Disk, DiskId, Evidence, Hold, Install, InstallFailure, Order, State,
+};
+
+/// Installs that may leave no Talos before the server is `Failed`.
+pub const INSTALL_ATTEMPTS: u32 = 3;
+
+/// Refuses a boot token that was made for an earlier Server of the same name. `uid` is of the
+/// Server that the boot script was for, if there was one.
+pub fn check_token(
+    machine: &Machine,
+    uid: Option<&str>,
+    booted: Timestamp,
+) -> Result<(), SessionOver> {
+    let (record, meta) = (&machine.record, &machine.server.metadata);
+    let is_new = matches!(record.state, State::Discovered { .. });
+    let is_for_it = uid == Some(&meta.uid)
+        || meta
+            .creation_timestamp
+            .is_some_and(|created| created < booted)
+        || record
+            .agent
+            .as_ref()
+            .map_or(is_new, |boot| boot.booted == booted);
+    is_for_it.then_some(()).ok_or(SessionOver)
+}
+
+/// `booted` names the boot. A repeat changes nothing, and an earlier boot is refused.
+pub fn register(
+    world: World,
+    machine: &mut Machine,
+    booted: Timestamp,
+    report: &Registration,
+) -> Result<(), SessionOver> {
+    match &machine.record.agent {
+        Some(known) if known.booted == booted && known.left.is_none() => return Ok(()),
+        Some(known) if known.booted >= booted => return Err(SessionOver),
+        _ => {}
+    }
+    machine.set_inventory(report.hardware.clone(), &report.hostname);
+    note_late_disks(machine);
+    let look = Look(report);
+    machine.record.agent = Some(AgentBoot {
+        booted,
+        left: None,
+        talos: look.with(Content::Talos).map(DiskId::of).collect(),
+        has_os: look
+            .with(Content::Talos)
+            .chain(look.with(Content::Other))
+            .next()
+            .is_some(),
+        bmc: (report.bmc_key.clone()).map(|key| BmcSetUp::Possible { key }),
+    });
+    // The new inventory may bring disks under a rule that protects them.
+    settle::settle(world, machine);
+    judge(world, machine, &look);
+    Ok(())
+}
+
+struct Look<'a>(&'a Registration);
+
+impl Look<'_> {
+    fn at(&self, disk: &Disk) -> Content {
+        let seen = (self.0.look.iter()).find(|seen| seen.device_name == disk.device_name);
+        seen.map_or(Content::Unreadable, |seen| seen.content)
+    }
+
+    fn with(&self, content: Content) -> impl Iterator<Item = &Disk> {
+        (self.0.hardware.storage.devices.iter()).filter(move |disk| self.at(disk) == content)
+    }
+}
+
+fn note_late_disks(machine: &mut Machine) {
+    let (record, disks) = (&mut machine.record, machine.server.disks());
+    if record.allocated_disks.is_empty() {
+        return;
+    }
+    let known = wipe::all_lookalikes(&record.allocated_disks, disks);
+    let late = (disks.iter()).filter(|disk| !known.contains(disk) && disk.skip_reason().is_none());
+    wipe::add_disks(&mut record.safeguards.late, late.map(DiskId::of), disks);
+}
+
+fn judge(world: World, machine: &mut Machine, look: &Look) {
+    let has_os = machine
+        .record
+        .agent
+        .as_ref()
+        .is_some_and(|boot| boot.has_os);
+    match machine.record.state.clone() {
+        State::Discovered { waits_until } => {
+            let end = waits_until.unwrap_or(world.after(world.policy.discovery_wait));
+            machine.record.state = State::Discovered {
+                waits_until: has_os.then_some(end),
+            };
+        }
+        State::Wiping(order) if order.taken && has_os && world.now >= order.expires => {
+            machine.enter(State::Held(Hold::OrderExpired));
+        }
+        // An order is used once. What is left to do after an interruption is guarded by the look.
+        State::Wiping(order) if order.taken => machine.enter(State::Wiping(Order {
+            expires: world.after(world.policy.order_lifetime),
+            failure: order.failure,
+            ..Order::default()
+        })),
+        State::Available { needs_inventory } => match wipe::talos_in_the_way(world, machine) {
+            Some(disk) => machine.enter(held_for(disk)),
+            None if needs_inventory => machine.enter(State::Available {
+                needs_inventory: false,
+            }),
+            None => {}
+        },
+        State::Provisioning(install) if install.fetched.is_some() => {
+            if !confirm(machine) {
+                judge_failed_install(machine, look, install);
+            }
+        }
+        State::Provisioned { evidence } => {
+            if confirm(machine) {
+                return;
+            }
+            if is_install_disk_blank(machine, look) {
+                machine.enter(State::Failed(InstallFailure::TalosGone));
+            } else if evidence == Evidence::Unconfirmed {
+                assume_installed(machine);
+            }
+        }
+        State::Failed(_) => drop(confirm(machine)),
+        State::Wiping(_) | State::Provisioning(_) | State::Held(_) => {}
+    }
+}
+
+pub fn held_for(disk: &Disk) -> State {
+    State::Held(Hold::TalosFound {
+        device: disk.device_name.clone(),
+    })
+}
+
+pub fn assume_installed(machine: &mut Machine) {
+    machine.enter(State::Provisioned {
+        evidence: Evidence::Assumed,
+    });
+}
+
+/// Device names move, so Talos on any disk that was clean at allocation is this install.
+fn confirm(machine: &mut Machine) -> bool {
+    let disks = machine.server.disks();
+    let recorded = machine
+        .record
+        .install_disk
+        .as_ref()
+        .and_then(|id| id.find(disks));
+    let safeguarded = wipe::safeguarded(machine);
+    let with_talos = wipe::with_talos(machine);
+    let was_clean =
+        |disk: &&Disk| disk.skip_reason().is_none() && !safeguarded.contains(&DiskId::of(disk));
+    let found = (recorded.filter(|disk| with_talos.contains(disk)))
+        .or_else(|| with_talos.iter().copied().find(was_clean));
+    let Some(found) = found.map(DiskId::of) else {
+        return false;
+    };
+    machine.record.install_disk = Some(found);
+    let confirmed = State::Provisioned {
+        evidence: Evidence::Confirmed,
+    };
+    if machine.record.state != confirmed {
+        machine.enter(confirmed);
+    }
+    true
+}
+
+fn judge_failed_install(machine: &mut Machine, look: &Look, install: Install) {
+    let disks = machine.server.disks();
+    let can_tell = match &machine.record.install_disk {
+        Some(id) => (id.find(disks)).is_some_and(|disk| look.at(disk) != Content::Unreadable),
+        None => !disks.is_empty(),
+    };
+    let failed_attempts = install.failed_attempts.saturating_add(1);
+    if !can_tell {
+        assume_installed(machine);
+    } else if failed_attempts >= INSTALL_ATTEMPTS {
+        machine.enter(State::Failed(InstallFailure::NeverInstalled {
+            fingerprint: install.fingerprint,
+        }));
+    } else {
+        machine.enter(State::Provisioning(Install {
+            failed_attempts,
+            ..Install::default()
+        }));
+    }
+}
+
+fn is_install_disk_blank(machine: &Machine, look: &Look) -> bool {
+    match &machine.record.install_disk {
+        Some(id) => {
+            (id.find(machine.server.disks())).is_some_and(|disk| look.at(disk) == Content::Blank)
+        }
+        None => {
+            let mut unknown = look
+                .with(Content::Unreadable)
+                .chain(look.with(Content::Talos));
+            unknown.next().is_none() && look.with(Content::Blank).next().is_some()
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! A Server with its record, brought up to date, and the write that stores it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::config::Settings;
+use super::{World, settle};
+use crate::api::{
+    ACTION_ANNOTATION, Action, AgentBoot, Bmc, Hardware, Hold, Holder, Key, Kind, Order, Phase,
+    PowerActions, RECORD_ANNOTATION, REVISION_ANNOTATION, Record, Server, ServerBinding, ServerSet,
+    State, replacement,
+};
+
+/// Sidero's name, so that Servers taken over from it can be deleted.
+const FINALIZER: &str = "storage.finalizers.server.k8s.io";
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub server: Arc<Server>,
+    /// Not one that was released and awaits its deletion.
+    pub binding: Option<Arc<ServerBinding>>,
+    pub record: Record,
+    /// The Server as the store has it.
+    stored_server: Arc<Server>,
+    /// The record that the store has, if it is valid.
+    stored_record: Option<Record>,
+    is_request_consumed: bool,
+    now: Timestamp,
+}
+
+impl Machine {
+    pub fn of(world: World, server: &Arc<Server>) -> Self {
+        let binding = world.fleet.bindings.get(server.name());
+        let stored_record = settle::valid_record(server, binding.map(Arc::as_ref));
+        let record = (stored_record.clone())
+            .unwrap_or_else(|| settle::assumed_record(world, server, binding.map(Arc::as_ref)));
+        let mut machine = Self {
+            server: server.clone(),
+            binding: (binding.cloned()).filter(|found| {
+                record.released_binding.is_empty() || found.metadata.uid != record.released_binding
+            }),
+            record,
+            stored_server: server.clone(),
+            stored_record,
+            is_request_consumed: false,
+            now: world.now,
+        };
+        settle::settle(world, &mut machine);
+        machine
+    }
+
+    pub fn named(world: World, name: &str) -> Option<Self> {
+        Some(Self::of(world, world.fleet.servers.get(name)?))
+    }
+
+    /// The sets that a Server's state depends on.
+    pub fn sets_of(server: &Server, binding: Option<&ServerBinding>) -> BTreeSet<Key> {
+        let recorded = Record::stored(server).and_then(|record| Some(record.claim?.holder));
+        let holders = recorded.into_iter().chain(binding.map(Holder::of));
+        holders.filter_map(|holder| holder.set()).collect()
+    }
+
+    pub fn name(&self) -> &str {
+        self.server.name()
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.server.spec.accepted
+    }
+
+    pub fn as_if_accepted(&self) -> Self {
+        let mut machine = self.clone();
+        Arc::make_mut(&mut machine.server).spec.accepted = true;
+        machine
+    }
+
+    pub fn phase(&self) -> Phase {
+        match &self.record.state {
+            State::Discovered { .. } => Phase::Discovered,
+            State::Wiping(order) if order.failure.is_none() => Phase::Wiping,
+            State::Available { .. } => Phase::Available,
+            State::Provisioning(_) => Phase::Provisioning,
+            State::Provisioned { .. } => Phase::Provisioned,
+            State::Held(_) => Phase::Held,
+            State::Wiping(_) | State::Failed(_) => Phase::Failed,
+        }
+    }
+
+    /// The class through which it was allocated.
+    pub fn selected(&self) -> Option<&str> {
+        self.record.claim.as_ref()?.class.as_deref()
+    }
+
+    pub fn settings(&self, world: World) -> Settings {
+        world.classes.settings(&self.server, self.selected())
+    }
+
+    pub fn holder(&self) -> Option<&Holder> {
+        self.record.claim.as_ref().map(|claim| &claim.holder)
+    }
+
+    pub fn set<'a>(&self, world: World<'a>) -> Option<&'a Arc<ServerSet>> {
+        world.fleet.sets.get(&self.holder()?.set()?)
+    }
+
+    pub fn is_owned_by(&self, set: &ServerSet) -> bool {
+        let claim = self.record.claim.as_ref();
+        claim.is_some_and(|claim| claim.owner.as_ref() == Some(&set.metadata.uid))
+    }
+
+    pub fn is_bound_by_sidero(&self) -> bool {
+        self.binding.as_ref().is_some_and(|binding| {
+            binding.spec.server_set_ref.is_none()
+                && binding.metadata.annotation(REVISION_ANNOTATION).is_none()
+        })
+    }
+
+    /// Names this machine until its next action, so that a copy kept elsewhere goes stale.
+    pub fn mark(&self) -> String {
+        format!("{}:{}", self.record.uid, self.record.cycle)
+    }
+
+    /// The agent's boot, unless it has been sent away.
+    pub fn running_agent(&self) -> Option<&AgentBoot> {
+        self.record
+            .agent
+            .as_ref()
+            .filter(|boot| boot.left.is_none())
+    }
+
+    /// What an operator has asked for and the controller has not answered.
+    pub fn pending_action(&self) -> Option<Action> {
+        Action::requested(&self.server, self.record.cycle)?.ok()
+    }
+
+    /// An object that bears on this machine and cannot be read. Nothing is destroyed in doubt.
+    pub fn doubt(&self, world: World) -> Option<String> {
+        let binding = Kind::ServerBinding.named(self.name());
+        let set = self.holder().and_then(Holder::set);
+        let (key, why) = (world.fleet.malformed.iter()).find(|(key, _)| {
+            key.kind == Kind::ServerClass || **key == binding || Some(*key) == set.as_ref()
+        })?;
+        Some(format!(
+            "{key} cannot be read ({why}); correct or delete it"
+        ))
+    }
+
+    pub fn enter(&mut self, state: State) {
+        self.record.state = state;
+        self.record.since = self.now;
+        self.record.power = PowerActions::default();
+    }
+
+    /// Records an operator's or a set's permission to destroy what is on the disks.
+    pub fn order_wipe(&mut self, world: World) {
+        self.enter(State::Wiping(Order {
+            expires: world.after(world.policy.order_lifetime),
+            overwrites_talos: true,
+            ..Order::default()
+        }));
+    }
+
+    /// The controller deletes the binding once this is stored.
+    pub fn give_up_claim(&mut self) {
+        self.record.claim = None;
+        if let Some(binding) = self.binding.take() {
+            self.record.released_binding = binding.metadata.uid.clone();
+        }
+    }
+
+    pub fn has_lost_its_claim(&self) -> bool {
+        matches!(self.record.state, State::Held(Hold::Vanished { .. }))
+    }
+
+    pub fn send_agent_away(&mut self) {
+        if let Some(boot) = &mut self.record.agent {
+            boot.left.get_or_insert(self.now);
+        }
+    }
+
+    /// Makes every request that names the present cycle stale.
+    pub fn advance_cycle(&mut self, refusal: String) {
+        self.record.cycle = self.record.cycle.wrapping_add(1);
+        self.record.refusal = refusal;
+        self.drop_request();
+    }
+
+    pub fn drop_request(&mut self) {
+        self.is_request_consumed = self.server.metadata.annotation(ACTION_ANNOTATION).is_some();
+    }
+
+    pub fn set_inventory(&mut self, hardware: Hardware, hostname: &str) {
+        let spec = &mut Arc::make_mut(&mut self.server).spec;
+        spec.hardware = hardware;
+        if spec.hostname.is_empty() {
+            hostname.clone_into(&mut spec.hostname);
+        }
+    }
+
+    pub fn set_bmc(&mut self, bmc: Bmc) {
+        Arc::make_mut(&mut self.server).spec.bmc = Some(bmc);
+    }
+
+    pub fn has_stored_record(&self) -> bool {
+        self.stored_record.is_some()
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.stored_record.as_ref() == Some(&self.record)
+            && !self.is_request_consumed
+            && self.finalizers().is_none()
+            && (Arc::ptr_eq(&self.server, &self.stored_server)
+                || self.server.spec == self.stored_server.spec)
+    }
+
+    /// Takes the Server that the store returned for [`Self::patch`].
+    pub fn mark_stored(&mut self, server: Server) {
+        self.record = self.next_record();
+        self.stored_record = Some(self.record.clone());
+        self.server = Arc::new(server);
+        self.stored_server = self.server.clone();
+        self.is_request_consumed = false;
+    }
+
+    fn next_record(&self) -> Record {
+        Record {
+            revision: self.record.revision.saturating_add(1),
+            ..self.record.clone()
+        }
+    }
+
+    /// A compare-and-swap on the Server.
+    pub fn patch(&self) -> Value {
+        let mut patch = json!({"metadata": {
+            "resourceVersion": self.server.metadata.resource_version,
+            "annotations": {RECORD_ANNOTATION: json!(self.next_record()).to_string()},
+        }});
+        if self.is_request_consumed {
+            patch["metadata"]["annotations"][ACTION_ANNOTATION] = Value::Null;
+        }
+        if let Some(finalizers) = self.finalizers() {
+            patch["metadata"]["finalizers"] = json!(finalizers);
+        }
+        let (old, new) = (&self.stored_server.spec, &self.server.spec);
+        if old.hardware != new.hardware {
+            patch["spec"]["hardware"] = replacement(&json!(old.hardware), json!(new.hardware));
+        }
+        if old.bmc != new.bmc {
+            patch["spec"]["bmc"] = json!(new.bmc);
+        }
+        if old.hostname != new.hostname {
+            patch["spec"]["hostname"] = json!(new.hostname);
+        }
+        patch
+    }
+
+    /// The Server's finalizers, if they must change. Its deletion waits for release and wipe.
+    fn finalizers(&self) -> Option<Vec<String>> {
+        let meta = &self.server.metadata;
+        let is_needed = self.binding.is_some()
+            || matches!(&self.record.state, State::Wiping(order) if self.now < order.expires);
+        meta.finalizers_with(FINALIZER, is_needed)
+    }
+}

@@ -1,0 +1,126 @@
+//! The conditions that ask a person to do something.
+
+use jiff::SignedDuration;
+
+use super::server::message;
+use crate::api::{Action, Condition, Hold, State};
+use crate::plan::action::commands;
+use crate::plan::boot::Target;
+use crate::plan::power::{self, Need};
+use crate::plan::{Machine, Presence, World};
+
+const LOOP_NETBOOTS: usize = 5;
+const LOOP_WINDOW: SignedDuration = SignedDuration::from_mins(30);
+
+pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
+    let has_claim = machine.record.claim.is_some();
+    let way = |what: &str, action| format!("to {what}, run {}", commands(machine, action));
+    let keep = way("keep it as it is", Action::Adopt);
+    let wipe = way("wipe it", Action::Wipe);
+    let release = way("wipe and free it", Action::Release);
+    let is_set_missing = machine
+        .holder()
+        .is_some_and(|holder| holder.set().is_some())
+        && machine.set(world).is_none();
+    let (reason, ways) = match &machine.record.state {
+        State::Held(Hold::Vanished { .. }) => ("ClaimVanished", [keep, release]),
+        State::Held(Hold::TalosFound { .. }) => ("TalosFound", [keep, wipe]),
+        State::Held(Hold::OrderExpired) => ("OrderExpired", [keep, wipe]),
+        State::Held(Hold::LeftBehind) => ("LeftBehind", [keep, wipe]),
+        State::Failed(_) if has_claim => {
+            let again = way("wipe and install it again", Action::Reprovision);
+            ("InstallFailed", [again, release])
+        }
+        State::Failed(_) => ("InstallFailed", [wipe, keep]),
+        _ if is_set_missing => {
+            let create = "its ServerSet does not exist: create or restore it".to_owned();
+            ("SetMissing", [create, release])
+        }
+        _ if has_claim && machine.server.metadata.is_deleting() => {
+            let waits = "its deletion waits for its release".to_owned();
+            ("DeletionWaits", [waits, release])
+        }
+        _ => return None,
+    };
+    let text = format!("{}; {}", message(machine), ways.join("; "));
+    Some(Condition::warning("ActionNeeded", true, reason, text))
+}
+
+/// Why a machine that should netboot, or should stop doing so, does not.
+pub fn netboot(world: World, machine: &Machine, presence: &Presence) -> Option<Condition> {
+    let stalled = |reason, text: String| Some(Condition::warning("Stalled", true, reason, text));
+    let recent = (presence.netboots_after(machine.record.since))
+        .filter(|netboot| !world.has_passed(LOOP_WINDOW, netboot.at));
+    if recent.count() >= LOOP_NETBOOTS {
+        let step = step(machine, presence).1;
+        return stalled("BootLoop", format!("it netboots again and again; {step}"));
+    }
+    let need = power::need(world, machine, presence)?;
+    let progress = power::last_progress(machine, presence);
+    let attempts = machine.record.power.count;
+    if world.is_within(world.policy.reboot_timeout, progress) {
+        let is_blind = presence.power == Some(Ok(None));
+        let is_unheard = presence
+            .netboots_after(machine.record.since)
+            .next()
+            .is_none();
+        return match attempts {
+            0 => None,
+            _ if is_blind && is_unheard && need == Need::Now => Some(reboot_needed(
+                "Wake-on-LAN cannot restart a machine that is on",
+            )),
+            _ => Some(Condition::new(
+                "PowerCycle",
+                false,
+                "InProgress",
+                "told to netboot",
+            )),
+        };
+    }
+    let has_driver = machine.server.has_power_driver();
+    if progress.is_some() && (!has_driver || attempts >= power::ATTEMPTS) {
+        let (reason, step) = step(machine, presence);
+        return stalled(reason, format!("{step}; then reboot it from the network"));
+    }
+    if !has_driver {
+        return Some(reboot_needed("it has no power driver"));
+    }
+    (need == Need::WhenOff && presence.is_on() == Some(true))
+        .then(|| reboot_needed("it is on and may be in use, so it is not interrupted"))
+}
+
+fn reboot_needed(why: &str) -> Condition {
+    let text = format!("reboot the machine from the network: {why}");
+    Condition::warning("RebootNeeded", true, "NetbootNeeded", text)
+}
+
+/// The last step that the machine reached, and what to check there.
+fn step(machine: &Machine, presence: &Presence) -> (&'static str, &'static str) {
+    let registered = machine.record.agent.as_ref().map(|boot| boot.booted);
+    match presence.netboots_after(machine.record.since).last() {
+        None => (
+            "NoNetboot",
+            "it has not asked for a boot script: check its boot order, its cable and DHCP",
+        ),
+        Some(last) => match last.target {
+            Target::Agent if registered >= Some(last.at) => (
+                "AgentStopped",
+                "the agent registered and then stopped: read its console",
+            ),
+            Target::Agent => (
+                "NoAgent",
+                "it got the agent's script, and the agent did not register: read its console",
+            ),
+            Target::Environment(_) => (
+                "NoConfigFetch",
+                "it got its Environment's script, and Talos did not fetch the config: check the \
+                 Environment's conditions and the machine's console",
+            ),
+            Target::Disk(_) => (
+                "NoDiskBoot",
+                "it is sent to its disk and comes back: check its boot order and \
+                 bootFromDiskMethod",
+            ),
+        },
+    }
+}

@@ -1,0 +1,163 @@
+//! A Server's status.
+
+use super::attention;
+use crate::api::{
+    Address, BmcSetUp, Condition, DiskId, Evidence, Hold, InstallFailure, Phase, ServerStatus,
+    State,
+};
+use crate::plan::wipe::{self, Fate};
+use crate::plan::{Machine, Presence, World, look, power};
+
+pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> ServerStatus {
+    let record = &machine.record;
+    let phase = machine.phase();
+    let fates = wipe::fates(world, machine);
+    let protected = (fates.iter().filter(|(_, fate)| *fate == Fate::Protected))
+        .map(|(disk, _)| DiskId::of(disk).to_string());
+    let skipped = (fates.iter())
+        .filter(|(_, fate)| !matches!(fate, Fate::Protected | Fate::Wiped))
+        .map(|(disk, fate)| format!("{}: {fate}", DiskId::of(disk)));
+    let is_wiping = matches!(&record.state, State::Wiping(order) if order.taken);
+    let has_agent = power::is_agent_running(world, machine, presence) && presence.heard.is_some();
+    let conditions = [
+        installed(machine),
+        (phase == Phase::Provisioned).then(|| Condition::new("PXEBooted", true, "Installed", "")),
+        wipe_failure(machine),
+        power_control(presence).filter(|_| machine.server.has_power_driver()),
+        bmc_set_up(machine),
+        (presence
+            .config_refusal
+            .as_ref()
+            .filter(|_| phase == Phase::Provisioning))
+        .map(|why| Condition::warning("ConfigDelivery", false, "Refused", why)),
+        (!record.refusal.is_empty())
+            .then(|| Condition::warning("ActionAccepted", false, "Refused", &record.refusal)),
+        attention::action_needed(world, machine),
+        attention::netboot(world, machine, presence),
+    ];
+    ServerStatus {
+        phase: Some(phase),
+        message: machine.doubt(world).unwrap_or_else(|| message(machine)),
+        cycle: record.cycle,
+        record_revision: record.revision,
+        ready: true,
+        in_use: is_in_use(machine),
+        is_clean: phase == Phase::Available,
+        power: match presence.is_on().or(has_agent.then_some(true)) {
+            Some(true) => "on",
+            Some(false) => "off",
+            None => "unknown",
+        }
+        .to_owned(),
+        wipe_percent: presence.wipe_percent.filter(|_| is_wiping),
+        protected_disks: protected.collect(),
+        skipped_disks: skipped.collect(),
+        addresses: match record.address {
+            Some(address) => vec![Address {
+                r#type: "InternalIP".to_owned(),
+                address: address.to_string(),
+            }],
+            None => machine.server.status.addresses.clone(),
+        },
+        conditions: conditions.into_iter().flatten().collect(),
+    }
+}
+
+pub fn is_in_use(machine: &Machine) -> bool {
+    machine.record.claim.is_some() || machine.phase() == Phase::Provisioned
+}
+
+pub fn message(machine: &Machine) -> String {
+    let is_accepted = machine.is_accepted();
+    let text = match &machine.record.state {
+        State::Discovered { .. } if is_accepted => {
+            "accepted; its next netboot wipes it, unless a disk holds Talos"
+        }
+        State::Discovered { .. } => "waiting to be accepted",
+        State::Wiping(_) | State::Provisioning(_) if !is_accepted => {
+            "stopped, because the server is not accepted"
+        }
+        State::Wiping(order) => match &order.failure {
+            Some(failure) => return format!("the wipe failed: {}", failure.error),
+            None if order.taken => "wiping the disks",
+            None => "waiting for the agent, to wipe the disks",
+        },
+        State::Available {
+            needs_inventory: true,
+        } => "waiting for the agent, to list the disks",
+        State::Available { .. } => "clean, and waiting to be allocated",
+        State::Provisioning(install) if install.fetched.is_some() => {
+            "Talos has its config, and is installing"
+        }
+        State::Provisioning(install) if install.failed_attempts > 0 => {
+            "the last attempt left no Talos on the disk; trying again"
+        }
+        State::Provisioning(_) => "waiting for Talos to boot and fetch its config",
+        State::Provisioned { evidence } => match evidence {
+            Evidence::Confirmed => "Talos was seen on the install disk",
+            Evidence::Unconfirmed => {
+                "Talos fetched its config; the next netboot confirms the install"
+            }
+            Evidence::Assumed => "taken to be installed, on the word of a binding or an operator",
+        },
+        State::Held(Hold::TalosFound { device }) => {
+            return format!("Talos is installed on {device}, so nothing was wiped");
+        }
+        State::Held(Hold::OrderExpired) => "the wipe order expired before the machine netbooted",
+        State::Held(Hold::Vanished { .. }) => {
+            "its binding or its claim is gone, and nobody released it"
+        }
+        State::Held(Hold::LeftBehind) => "it was held when its ServerSet gave it up",
+        State::Failed(InstallFailure::NeverInstalled { .. }) => {
+            return format!(
+                "Talos fetched its config {} times and never installed; read the machine's \
+                 console, and correct the config to try again",
+                look::INSTALL_ATTEMPTS
+            );
+        }
+        State::Failed(InstallFailure::TalosGone) => "the install disk is blank",
+    };
+    text.to_owned()
+}
+
+fn installed(machine: &Machine) -> Option<Condition> {
+    let (holds, reason) = match &machine.record.state {
+        State::Provisioned { evidence } => (true, format!("{evidence:?}")),
+        State::Provisioning(_) => (false, "Installing".to_owned()),
+        State::Failed(_) => (false, "NotFound".to_owned()),
+        _ => return None,
+    };
+    Some(Condition::new(
+        "TalosInstalled",
+        holds,
+        &reason,
+        message(machine),
+    ))
+}
+
+fn wipe_failure(machine: &Machine) -> Option<Condition> {
+    let State::Wiping(order) = &machine.record.state else {
+        return None;
+    };
+    let message = format!("{}; it is tried again", order.failure.as_ref()?.error);
+    Some(Condition::warning("Wiped", false, "WipeFailed", message))
+}
+
+fn power_control(presence: &Presence) -> Option<Condition> {
+    let reading = presence.power.as_ref()?.as_ref();
+    Some(match reading.err().or(presence.power_fault.as_ref()) {
+        Some(fault) => Condition::warning("PowerControl", false, "DriverFailed", fault),
+        None => Condition::new("PowerControl", true, "Working", ""),
+    })
+}
+
+fn bmc_set_up(machine: &Machine) -> Option<Condition> {
+    match machine.record.agent.as_ref()?.bmc.as_ref()? {
+        BmcSetUp::Possible { .. } => None,
+        BmcSetUp::Done => Some(Condition::new("BMCSetUp", true, "LoginWorks", "")),
+        BmcSetUp::Failed { error } => {
+            let message = format!("{error}; it is tried again at the agent's next boot");
+            Some(Condition::warning("BMCSetUp", false, "Failed", message))
+        }
+    }
+}

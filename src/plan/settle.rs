@@ -1,0 +1,181 @@
+//! Decides which record to believe, and makes it agree with the binding, the spec and the clock.
+//!
+//! Nothing here orders a wipe, and settling twice changes nothing more.
+
+use ring::digest::{SHA256, digest};
+
+use super::{Machine, World, wipe};
+use crate::api::{
+    Claim, DiskId, Evidence, Hold, Holder, Install, Kind, OWNER_ANNOTATION, RECORD_ANNOTATION,
+    RECORD_VERSION, Record, Server, ServerBinding, State, WipeScope,
+};
+
+const ASSUMED: State = State::Provisioned {
+    evidence: Evidence::Assumed,
+};
+
+/// A record is void on another object, and when a later one is known to have existed.
+pub fn valid_record(server: &Server, binding: Option<&ServerBinding>) -> Option<Record> {
+    Record::stored(server).filter(|record| {
+        record.uid == server.metadata.uid && record.revision >= known_revision(server, binding)
+    })
+}
+
+fn known_revision(server: &Server, binding: Option<&ServerBinding>) -> u64 {
+    let stamped = binding.and_then(|binding| Record::stamped_revision(server, binding));
+    stamped.unwrap_or(0).max(server.status.record_revision)
+}
+
+/// The record of a Server that has no valid one. A void one passes on only what protects.
+pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBinding>) -> Record {
+    let void = Record::stored(server).unwrap_or_default();
+    let status = &server.status;
+    let is_clean_for_sidero = status.is_clean
+        && !status.in_use
+        && status.phase.is_none()
+        && server.metadata.annotation(RECORD_ANNOTATION).is_none();
+    let mut safeguards = void.safeguards;
+    let shown = (server.disks().iter().map(DiskId::of))
+        .filter(|disk| status.protected_disks.contains(&disk.to_string()));
+    wipe::add_disks(&mut safeguards.protected, shown, server.disks());
+    Record {
+        version: RECORD_VERSION,
+        uid: server.metadata.uid.clone(),
+        revision: void.revision.max(known_revision(server, binding)),
+        cycle: first_cycle(server),
+        state: match binding {
+            Some(_) => ASSUMED,
+            None if is_clean_for_sidero => State::Available {
+                needs_inventory: false,
+            },
+            None => State::default(),
+        },
+        since: world.now,
+        safeguards,
+        allocated_disks: void.allocated_disks,
+        ..Record::default()
+    }
+}
+
+/// Not a fixed number, which a request kept in a backup or in Git would meet again.
+fn first_cycle(server: &Server) -> u64 {
+    let meta = &server.metadata;
+    let seed = digest(
+        &SHA256,
+        format!("{}/{}", meta.uid, meta.resource_version).as_bytes(),
+    );
+    let number = (seed.as_ref().iter().take(8)).fold(0, |sum, byte| sum << 8 | u64::from(*byte));
+    100_000 + number % 900_000
+}
+
+pub fn settle(world: World, machine: &mut Machine) {
+    follow_binding(world, machine);
+    follow_clock(world, machine);
+    follow_acceptance(machine);
+    follow_classes(world, machine);
+}
+
+fn follow_binding(world: World, machine: &mut Machine) {
+    let malformed = &world.fleet.malformed;
+    let Some(binding) = machine.binding.clone() else {
+        let is_unreadable = malformed.contains_key(&Kind::ServerBinding.named(machine.name()));
+        if machine.record.claim.is_some() && !is_unreadable {
+            hold(machine);
+        }
+        return;
+    };
+    let holder = Holder::of(&binding);
+    let is_set_gone = (holder.set())
+        .is_some_and(|set| !world.fleet.sets.contains_key(&set) && !malformed.contains_key(&set));
+    match &mut machine.record.claim {
+        Some(claim) if claim.holder == holder => {
+            claim.binding_uid.clone_from(&binding.metadata.uid);
+            claim.class = binding.spec.server_class_ref.target().map(str::to_owned);
+        }
+        _ => bind(machine, &binding),
+    }
+    let was_owned = (machine.record.claim.as_ref()).is_some_and(|claim| claim.owner.is_some());
+    if is_set_gone && was_owned {
+        hold(machine);
+    } else if let State::Held(Hold::Vanished { resume }) = &machine.record.state {
+        machine.enter(State::clone(resume));
+    }
+}
+
+/// Only a machine that is known to be clean is installed. Any other may be running.
+fn bind(machine: &mut Machine, binding: &ServerBinding) {
+    let is_our_allocation = Record::stamped_revision(&machine.server, binding).is_some();
+    let mut owner = None;
+    match machine.record.state {
+        State::Available { .. } if is_our_allocation || machine.record.wipes > 0 => {
+            machine.enter(State::Provisioning(Install::default()));
+            machine.record.allocated_disks.clear();
+            owner = (binding.metadata.annotation(OWNER_ANNOTATION)).filter(|_| is_our_allocation);
+        }
+        State::Provisioned { .. } | State::Failed(_) => {}
+        _ => machine.enter(ASSUMED),
+    }
+    machine.record.claim = Some(Claim {
+        holder: Holder::of(binding),
+        class: binding.spec.server_class_ref.target().map(str::to_owned),
+        binding_uid: binding.metadata.uid.clone(),
+        owner: owner.map(str::to_owned),
+    });
+}
+
+fn hold(machine: &mut Machine) {
+    let resume = match &machine.record.state {
+        State::Held(Hold::Vanished { .. }) => return,
+        // The disks are being wiped already, and the result must be heard.
+        State::Wiping(order) if order.taken && order.failure.is_none() => return,
+        State::Wiping(_) => ASSUMED,
+        state => state.clone(),
+    };
+    machine.enter(State::Held(Hold::Vanished {
+        resume: Box::new(resume),
+    }));
+}
+
+fn follow_clock(world: World, machine: &mut Machine) {
+    match machine.record.state {
+        State::Wiping(ref order) if !order.taken && world.now >= order.expires => {
+            machine.enter(State::Held(Hold::OrderExpired));
+        }
+        State::Provisioning(Install {
+            fetched: Some(fetched),
+            ..
+        }) if world.has_passed(world.policy.install_grace, fetched) => {
+            machine.enter(State::Provisioned {
+                evidence: Evidence::Unconfirmed,
+            });
+        }
+        _ => {}
+    }
+}
+
+fn follow_acceptance(machine: &mut Machine) {
+    let is_idle = match &machine.record.state {
+        State::Available { .. } => true,
+        State::Wiping(order) => !order.taken || order.failure.is_some(),
+        _ => false,
+    };
+    if is_idle && !machine.is_accepted() && machine.record.claim.is_none() {
+        machine.enter(State::default());
+    }
+}
+
+/// Copies what classes say about wipes into the record, since they may be gone at release.
+fn follow_classes(world: World, machine: &mut Machine) {
+    let settings = machine.settings(world);
+    let protected = world.classes.protected_disks(&machine.server);
+    let (record, disks) = (&mut machine.record, machine.server.disks());
+    wipe::add_disks(&mut record.safeguards.protected, protected, disks);
+    record.safeguards.install_disk_only |= settings.wipe_scope == WipeScope::InstallDisk;
+    if record.claim.is_some() {
+        record.wipe_mode = settings.wipe_mode.or(record.wipe_mode);
+    }
+    let is_in_use = record.claim.is_some() || matches!(record.state, State::Provisioned { .. });
+    if is_in_use && record.allocated_disks.is_empty() {
+        record.allocated_disks = disks.iter().map(DiskId::of).collect();
+    }
+}

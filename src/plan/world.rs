@@ -1,0 +1,86 @@
+//! The inputs that every decision shares.
+
+use std::str::FromStr;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::config::{ClassPatches, Classes};
+use crate::api::{BootFromDisk, Fleet, WipeMode};
+
+#[derive(Clone, Copy)]
+pub struct World<'a> {
+    pub fleet: &'a Fleet,
+    pub classes: &'a Classes,
+    pub policy: &'a Policy,
+    pub now: Timestamp,
+}
+
+impl World<'_> {
+    pub fn has_passed(&self, duration: SignedDuration, since: Timestamp) -> bool {
+        self.now.duration_since(since) >= duration
+    }
+
+    pub fn is_within(&self, duration: SignedDuration, since: Option<Timestamp>) -> bool {
+        since.is_some_and(|since| !self.has_passed(duration, since))
+    }
+
+    pub fn after(&self, duration: SignedDuration) -> Timestamp {
+        self.now.checked_add(duration).unwrap_or(Timestamp::MAX)
+    }
+}
+
+/// What the flags of `serve` decide. The defaults are theirs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub auto_accept: bool,
+    pub auto_bmc_setup: bool,
+    pub wipe_mode: WipeMode,
+    pub boot_from_disk: BootFromDisk,
+    /// Unset means `matched`, unless that would change what a Sidero user gets.
+    pub class_patches: Option<ClassPatches>,
+    pub config_access: ConfigAccess,
+    pub config_window: SignedDuration,
+    pub install_grace: SignedDuration,
+    pub discovery_wait: SignedDuration,
+    pub order_lifetime: SignedDuration,
+    pub reboot_timeout: SignedDuration,
+    pub max_unaccepted: usize,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            auto_accept: false,
+            auto_bmc_setup: true,
+            wipe_mode: WipeMode::Fast,
+            boot_from_disk: BootFromDisk::IpxeExit,
+            class_patches: None,
+            config_access: ConfigAccess::Token,
+            config_window: SignedDuration::from_mins(10),
+            install_grace: SignedDuration::from_mins(10),
+            discovery_wait: SignedDuration::from_mins(3),
+            order_lifetime: SignedDuration::from_hours(1),
+            reboot_timeout: SignedDuration::from_mins(20),
+            max_unaccepted: 10_000,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConfigAccess {
+    Token,
+    /// Anyone who knows an allocated server's UUID, at any time, as in Sidero.
+    Open,
+}
+
+impl FromStr for ConfigAccess {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "token" => Ok(Self::Token),
+            "open" => Ok(Self::Open),
+            _ => Err(format!("{text:?} is neither token nor open")),
+        }
+    }
+}
