@@ -8,6 +8,7 @@ mod controller;
 mod manifest;
 mod plan;
 mod power;
+mod site;
 mod store;
 mod talos;
 mod text;

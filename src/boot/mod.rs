@@ -1,5 +1,52 @@
 //! Everything that a booting machine talks to.
+//!
+//! [`Service`] answers the HTTP requests as plain calls, and `http` puts it on a socket.
 
+mod agent;
+mod bmc;
+mod config;
 pub mod dhcp;
+pub mod http;
+mod ipxe;
 pub mod listen;
+mod script;
 pub mod tftp;
+
+use std::sync::Arc;
+
+use crate::assets::BootFiles;
+use crate::site::Site;
+use crate::store;
+pub use config::ConfigRequest;
+pub use ipxe::ScriptRequest;
+pub use script::Scripts;
+
+pub struct Service {
+    pub site: Arc<Site>,
+    pub files: BootFiles,
+    pub scripts: Scripts,
+}
+
+/// Why a request gets nothing. The text is shown on the machine's console.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the token is missing, expired or not from this server")]
+    BadToken,
+    #[error("this boot is over; netboot again")]
+    SessionOver,
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Forbidden(String),
+    /// Asking again may help.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl From<store::Error> for Refusal {
+    /// The cause may name the cluster, which the boot network need not learn.
+    fn from(error: store::Error) -> Self {
+        tracing::warn!("cannot answer a machine: {error}");
+        Self::Unavailable("the store refused or cannot be reached; see the server's log".to_owned())
+    }
+}

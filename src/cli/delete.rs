@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::selection::{Namespace, Selection, reference};
-use super::{Failure, StoreArgs, apply, output};
-use crate::api::Key;
+use super::{Failure, StoreArgs, apply, output, wipe_preview};
+use crate::api::{Key, Kind};
 use crate::manifest::apply_order;
 use crate::store::{Error, Precondition, Store, finalizers, meta_text};
 use crate::text::list;
@@ -62,6 +62,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let keys = args.keys()?;
     let store = args.store.connect().await?;
     let targets = find(&*store, keys, args.ignore_not_found).await?;
+    let sets = (targets.iter()).filter(|target| target.key.kind == Kind::ServerSet);
+    let emptied: Vec<(Key, u32)> = sets.map(|set| (set.key.clone(), 0)).collect();
+    wipe_preview::confirm_scaling(&*store, &emptied, args.yes).await?;
     for target in &targets {
         target.delete(&*store).await?;
     }

@@ -1,5 +1,7 @@
 //! The command line. Results go to standard output and messages to standard error.
 
+mod accept;
+mod action;
 mod apply;
 mod assets;
 mod check;
@@ -13,12 +15,15 @@ mod power;
 mod render;
 mod scale;
 mod selection;
+mod serve;
 mod store_args;
+mod wipe_preview;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::api::Action;
 use failure::Failure;
 use store_args::StoreArgs;
 
@@ -26,10 +31,23 @@ use store_args::StoreArgs;
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
 enum Command {
+    Serve(Box<serve::Args>),
     Apply(apply::Args),
     Get(get::Args),
     Delete(delete::Args),
     Scale(scale::Args),
+    Accept(accept::Args),
+    /// Wipe a server that has no claim, or one that is held
+    Wipe(action::Args),
+    /// Take a server from its claim, and wipe it
+    ///
+    /// If it is a member of a ServerSet, the set's replicas are lowered by one.
+    Release(action::Args),
+    /// Wipe a server and install it again, keeping its Server, labels and claim
+    Reprovision(action::Args),
+    Adopt(action::AdoptArgs),
+    /// Lift the protections on a server's record that no rule asks for any more
+    Unprotect(action::Args),
     Power(power::Args),
     Render(render::Args),
     Explain(explain::Args),
@@ -41,10 +59,17 @@ enum Command {
 impl Command {
     async fn run(self) -> Result<(), Failure> {
         match self {
+            Self::Serve(args) => serve::run(*args).await,
             Self::Apply(args) => apply::run(args).await,
             Self::Get(args) => get::run(args).await,
             Self::Delete(args) => delete::run(args).await,
             Self::Scale(args) => scale::run(args).await,
+            Self::Accept(args) => accept::run(args).await,
+            Self::Wipe(args) => action::run(Action::Wipe, args).await,
+            Self::Release(args) => action::run(Action::Release, args).await,
+            Self::Reprovision(args) => action::run(Action::Reprovision, args).await,
+            Self::Adopt(args) => action::adopt(args).await,
+            Self::Unprotect(args) => action::run(Action::Unprotect, args).await,
             Self::Power(args) => power::run(args).await,
             Self::Render(args) => render::run(args).await,
             Self::Explain(args) => explain::run(args).await,
@@ -58,8 +83,14 @@ impl Command {
 pub fn main() -> ExitCode {
     let command = Command::parse();
     // This fails only if a provider is already installed, which is as good.
+    #[expect(deprecated, reason = "ring builds everywhere, without cmake")]
     drop(rustls::crypto::ring::default_provider().install_default());
-    let outcome = tokio::runtime::Builder::new_current_thread()
+    // Other commands are over too soon to gain from starting threads.
+    let mut runtime = match command {
+        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let outcome = runtime
         .enable_all()
         .build()
         .map_err(Failure::from)

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::selection::{Namespace, Selection, reference};
-use super::{Failure, StoreArgs, output};
+use super::{Failure, StoreArgs, output, wipe_preview};
 use crate::api::{Key, Kind, Resource, ServerSet};
 use crate::store::{Error, Store};
 
@@ -60,6 +60,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
             "nothing was changed: {key} is being deleted"
         )));
     }
+    wipe_preview::confirm_scaling(&*store, &[(key.clone(), args.replicas)], args.yes).await?;
     resize(&*store, set, args.replicas).await?;
     output::print(&format!("{} scaled\n", reference(&key)))
 }
@@ -70,7 +71,7 @@ async fn read(store: &dyn Store, key: &Key) -> Result<ServerSet, Error> {
 }
 
 /// Writes only while the set is the one that was seen and has the size that was seen.
-async fn resize(store: &dyn Store, seen: ServerSet, replicas: u32) -> Result<(), Error> {
+pub async fn resize(store: &dyn Store, seen: ServerSet, replicas: u32) -> Result<(), Error> {
     let key = seen.key();
     let mut version = seen.metadata.resource_version;
     for _ in 0..ATTEMPTS {

@@ -99,6 +99,8 @@ pub enum Request {
     Cycle,
     /// Makes the next boot, and only that one, a network boot; then as `Cycle`.
     Netboot(BootMode),
+    /// As `Netboot`, but a machine that is on is left alone.
+    NetbootIfOff(BootMode),
 }
 
 /// One open connection to whatever switches a machine.

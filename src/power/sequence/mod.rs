@@ -23,7 +23,13 @@ pub async fn carry_out(
         Request::Status => return steps.heading().await,
         _ => steps.settled().await?,
     };
-    if let Request::Netboot(mode) = request {
+    if matches!(
+        (request, before),
+        (Request::NetbootIfOff(_), PowerState::On)
+    ) {
+        return Ok(before);
+    }
+    if let Request::Netboot(mode) | Request::NetbootIfOff(mode) = request {
         steps.driver.boot_from_network_once(mode).await?;
     }
     match (request, before) {
@@ -31,7 +37,9 @@ pub async fn carry_out(
         (Request::Off, _) => steps.turn(Switch::Off, PowerState::Off).await?,
         (Request::Cycle, PowerState::On | PowerState::Unknown) => steps.restart(None).await?,
         (Request::Netboot(mode), PowerState::On) => steps.restart(Some(mode)).await?,
-        (Request::On | Request::Cycle | Request::Netboot(_), _) => steps.turn_on().await?,
+        (Request::On | Request::Cycle | Request::Netboot(_) | Request::NetbootIfOff(_), _) => {
+            steps.turn_on().await?
+        }
     }
     Ok(match (request, before) {
         (_, PowerState::Unknown) => PowerState::Unknown,

@@ -1,0 +1,218 @@
+//! The agent's two calls: register, and poll.
+
+use ironwake_agent::wire::{Activity, Interface, Order, Registered, Registration};
+use jiff::Timestamp;
+use serde_json::json;
+use std::net::IpAddr;
+
+use super::{Refusal, Service};
+use crate::api::{Hardware, Kind, Phase, macs_of};
+use crate::plan::agent::{self, Reply, SessionOver};
+use crate::plan::identity::{self, Marks};
+use crate::plan::{Machine, World, look};
+use crate::site::{Fresh, Grant};
+use crate::store::Error;
+use crate::text::list;
+
+/// The index learns of a Server from the write that finds it there.
+const ATTEMPTS: usize = 3;
+
+impl From<SessionOver> for Refusal {
+    fn from(_: SessionOver) -> Self {
+        Self::SessionOver
+    }
+}
+
+/// One boot of the agent on one Server.
+pub struct Session {
+    pub server: String,
+    uid: String,
+    booted: Timestamp,
+}
+
+impl Session {
+    pub fn check(&self, machine: &Machine) -> Result<(), SessionOver> {
+        agent::check_session(machine, &self.uid, self.booted)
+    }
+}
+
+impl Service {
+    pub async fn register(
+        &self,
+        token: &str,
+        mut report: Registration,
+        address: IpAddr,
+    ) -> Result<Registered, Refusal> {
+        let grant = self.site.signer.verify(token, self.site.now());
+        let Some(Grant::Register {
+            uuid,
+            mac,
+            uid,
+            booted,
+        }) = grant
+        else {
+            return Err(Refusal::BadToken);
+        };
+        let marks = Marks::new(&uuid, &mac, "").with_report(&report.hardware);
+        complete(&mut report.hardware, &marks);
+        let name = self.find_or_create(&marks, &report.hardware).await?;
+        let changed = self.site.change(&name, Fresh::Machine, |world, machine| {
+            look::check_token(machine, uid.as_deref(), booted)?;
+            look::register(world, machine, booted, &report)?;
+            machine.record.address = Some(address);
+            Ok::<_, SessionOver>(())
+        });
+        let (machine, outcome) = match changed.await {
+            Ok(found) => found.ok_or(SessionOver)?,
+            Err(error) => return Err(self.while_store_fails(&name, error)),
+        };
+        outcome?;
+        let now = self.site.now();
+        self.site
+            .with_presence(&machine, |presence| presence.heard = Some(now));
+        tracing::info!("server {name} registered from {address}");
+        let grant = Grant::Poll {
+            server: name.clone(),
+            uid: machine.record.uid,
+            booted,
+        };
+        Ok(Registered {
+            server: name,
+            token: self.site.signer.sign(&grant, now),
+        })
+    }
+
+    async fn find_or_create(&self, marks: &Marks, hardware: &Hardware) -> Result<String, Refusal> {
+        let mut taken = None;
+        for _ in 0..ATTEMPTS {
+            let name = {
+                let view = self.site.view();
+                match identity::find(&view.fleet, marks) {
+                    Some(server) => return Ok(server.name().to_owned()),
+                    None => new_name(view.world(), marks)?,
+                }
+            };
+            let spec = json!({"accepted": self.site.policy.auto_accept, "hardware": hardware});
+            match (self
+                .site
+                .store()
+                .create(&Kind::Server.named(&name), json!({"spec": spec})))
+            .await
+            {
+                Ok(_) => return Ok(name),
+                Err(Error::AlreadyExists(key)) => taken = Some(key),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let key = taken.map(|key| key.to_string()).unwrap_or_default();
+        Err(Refusal::Unavailable(format!(
+            "{key} has this machine's name and does not describe it; correct or delete it"
+        )))
+    }
+
+    /// An installed node must not sit in the agent until the store, which it may host, is back.
+    fn while_store_fails(&self, name: &str, error: Error) -> Refusal {
+        let refusal = error.into();
+        match Machine::named(self.site.view().world(), name).map(|machine| machine.phase()) {
+            Some(Phase::Provisioned | Phase::Held) => Refusal::SessionOver,
+            _ => refusal,
+        }
+    }
+
+    pub fn session(&self, token: &str) -> Result<Session, Refusal> {
+        match self.site.signer.verify(token, self.site.now()) {
+            Some(Grant::Poll {
+                server,
+                uid,
+                booted,
+            }) => Ok(Session {
+                server,
+                uid,
+                booted,
+            }),
+            _ => Err(Refusal::BadToken),
+        }
+    }
+
+    /// Answers at once. Only a wait that changes nothing is decided from the index.
+    pub async fn poll(&self, session: &Session, activity: &Activity) -> Result<Order, Refusal> {
+        if let Activity::BmcReady { address, port } = activity {
+            self.finish_bmc_set_up(session, address, *port).await?;
+        }
+        let decide = |world: World, machine: &mut Machine| {
+            session.check(machine)?;
+            self.site.with_presence(machine, |presence| {
+                presence.heard = Some(world.now);
+                presence.wipe_percent = match activity {
+                    Activity::Wiping { percent, .. } => Some(*percent.min(&100)),
+                    _ => None,
+                };
+            });
+            Ok::<_, SessionOver>(agent::poll(world, machine, activity))
+        };
+        {
+            let view = self.site.view();
+            if let Some(mut machine) = Machine::named(view.world(), &session.server)
+                && let Ok(Reply::Wait(reason)) = decide(view.world(), &mut machine)
+                && machine.is_stored()
+                // A result is repeated only until it is answered, and the index may be behind.
+                && matches!(activity, Activity::Idle | Activity::Wiping { .. })
+            {
+                return Ok(Order::Wait { reason });
+            }
+        }
+        let (machine, reply) = match self
+            .site
+            .change(&session.server, Fresh::Classes, decide)
+            .await
+        {
+            Ok(found) => found.ok_or(SessionOver)?,
+            Err(error) => return Err(self.while_store_fails(&session.server, error)),
+        };
+        Ok(match reply? {
+            Reply::Wait(reason) => Order::Wait { reason },
+            Reply::Reboot(reason) => Order::Reboot {
+                reason: reason.to_owned(),
+            },
+            Reply::SetUpBmc(key) => self.bmc_order(&machine, &key)?,
+            Reply::Wipe(order) => {
+                let (name, disks) = (machine.name(), list(&order.disks));
+                tracing::info!("server {name} is told to wipe {disks} ({:?})", order.mode);
+                Order::Wipe(order)
+            }
+        })
+    }
+}
+
+fn new_name(world: World, marks: &Marks) -> Result<String, Refusal> {
+    let servers = &world.fleet.servers;
+    let unaccepted = servers
+        .values()
+        .filter(|server| !server.spec.accepted)
+        .count();
+    if unaccepted >= world.policy.max_unaccepted {
+        return Err(Refusal::Unavailable(format!(
+            "{unaccepted} Servers wait to be accepted; accept or delete some, or raise \
+             --max-unaccepted-servers"
+        )));
+    }
+    identity::new_name(marks, |name| servers.contains_key(name)).ok_or_else(|| {
+        Refusal::Forbidden("this machine has neither a UUID of its own nor a MAC".to_owned())
+    })
+}
+
+/// Puts into the inventory what the next netboot will be recognised by.
+fn complete(hardware: &mut Hardware, marks: &Marks) {
+    if let Some(uuid) = marks.uuid {
+        hardware.system.uuid = uuid.to_string();
+    }
+    if let Some(mac) = marks
+        .boot_mac
+        .filter(|mac| macs_of(hardware).all(|own| own != *mac))
+    {
+        hardware.network.interfaces.push(Interface {
+            mac: mac.to_string(),
+            ..Interface::default()
+        });
+    }
+}

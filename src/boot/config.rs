@@ -1,0 +1,183 @@
+//! Answers `/configdata`. The fetch is on record before the config leaves.
+
+use std::net::IpAddr;
+
+use jiff::SignedDuration;
+use serde::Deserialize;
+
+use super::{Refusal, Service};
+use crate::api::{Kind, Mac, Sensitive, ServerSet, Uuid};
+use crate::plan::boot::Target;
+use crate::plan::delivery::{self, Proof};
+use crate::plan::identity::{self, Marks};
+use crate::plan::{Machine, Presence, World};
+use crate::site::{self, Fresh, Grant};
+use crate::store::Error;
+
+/// How long the address that fetched a boot script is taken to be that machine's.
+const ADDRESS_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
+/// The controller writes the binding's status meanwhile.
+const ATTEMPTS: usize = 5;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ConfigRequest {
+    pub uuid: String,
+    pub mac: String,
+    pub token: Sensitive,
+}
+
+impl Service {
+    /// `neighbour` is the sender's MAC, if it is on the same link.
+    pub async fn config(
+        &self,
+        request: &ConfigRequest,
+        address: IpAddr,
+        neighbour: Option<Mac>,
+    ) -> Result<Sensitive, Refusal> {
+        let (machine, proof) = self.identify(request, address, neighbour)?;
+        let outcome = self.deliver(&machine, &proof, address).await;
+        let refusal = outcome.as_ref().err().map(ToString::to_string);
+        let name = machine.name();
+        let before = self.site.with_presence(&machine, |presence| {
+            std::mem::replace(&mut presence.config_refusal, refusal.clone())
+        });
+        match &refusal {
+            None => tracing::info!("server {name} fetched its config from {address}"),
+            Some(why) if before != refusal => tracing::warn!("server {name} gets no config: {why}"),
+            Some(_) => {}
+        }
+        outcome
+    }
+
+    fn identify(
+        &self,
+        request: &ConfigRequest,
+        address: IpAddr,
+        neighbour: Option<Mac>,
+    ) -> Result<(Machine, Proof), Refusal> {
+        let view = self.site.view();
+        let world = view.world();
+        let unknown = || Refusal::NotFound("no Server has this UUID".to_owned());
+        match self.site.signer.verify(request.token.expose(), world.now) {
+            Some(Grant::Config { server, lease }) => {
+                let machine = Machine::named(world, &server).ok_or_else(unknown)?;
+                return Ok((machine, Proof::Token(lease)));
+            }
+            // An expired token proves as little as none, and its refusal should reach the Server.
+            Some(_) | None => {}
+        }
+        let fetched_from = |presence: &Presence| {
+            let last = presence.netboots.last()?;
+            (!world.has_passed(ADDRESS_LIFETIME, last.at))
+                .then(|| (last.address, last.target.clone()))
+        };
+        let at_address: Vec<String> = (self.site.presences().iter())
+            .filter(|(_, presence)| fetched_from(presence).is_some_and(|(from, _)| from == address))
+            .map(|(uid, _)| uid.clone())
+            .collect();
+        let machine = find(world, request, neighbour, &at_address).ok_or_else(unknown)?;
+        let script = fetched_from(&self.site.presence(&machine));
+        let proof = Proof::Address {
+            address,
+            mac: neighbour,
+            script_address: (script.filter(|(_, target)| matches!(target, Target::Environment(_))))
+                .map(|(from, _)| from),
+            is_shared: at_address.iter().any(|uid| *uid != machine.record.uid),
+        };
+        Ok((machine, proof))
+    }
+
+    async fn deliver(
+        &self,
+        cached: &Machine,
+        proof: &Proof,
+        address: IpAddr,
+    ) -> Result<Sensitive, Refusal> {
+        // Asking the index first keeps a stranger's requests away from the store.
+        delivery::admit(self.site.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
+        let store = self.site.store();
+        let key = cached
+            .holder()
+            .and_then(|holder| holder.set())
+            .ok_or_else(|| {
+                Refusal::NotFound(
+                    "its claim is a MetalMachine, and only ServerSets get configs".to_owned(),
+                )
+            })?;
+        let set: ServerSet = (store.read(&key).await?)
+            .ok_or_else(|| Refusal::NotFound(format!("{key} does not exist")))?;
+        let base = site::base_config(store, &set)
+            .await?
+            .map_err(Refusal::Unavailable)?;
+        let decide = |world: World, machine: &mut Machine| {
+            delivery::admit(world, machine, proof).map_err(Refusal::Forbidden)?;
+            if machine.holder() != cached.holder() {
+                return Err(Refusal::Unavailable(
+                    "the server's claim has just changed".to_owned(),
+                ));
+            }
+            // The whole error can quote a patch, so the boot network gets only its outline.
+            let rendered = delivery::render(world, machine, machine.selected(), &base)
+                .map_err(|error| Refusal::Unavailable(format!("the server {}", error.brief())))?;
+            let is_install = delivery::record(world, machine, &rendered, address);
+            Ok((rendered, is_install))
+        };
+        let binding = Kind::ServerBinding.named(cached.name());
+        for _ in 0..ATTEMPTS {
+            let changed = self
+                .site
+                .change(cached.name(), Fresh::Classes, decide)
+                .await?;
+            let (stored, outcome) = changed.ok_or(Refusal::SessionOver)?;
+            let (rendered, is_install) = outcome?;
+            if let Some(patch) = delivery::binding_patch(&stored, &rendered).filter(|_| is_install)
+            {
+                match store.patch(&binding, patch).await {
+                    Err(Error::Conflict(_)) => continue,
+                    written => drop(written?),
+                }
+            }
+            return Ok(Sensitive::new(rendered.config.to_yaml()));
+        }
+        Err(Error::Conflict(binding).into())
+    }
+}
+
+/// Whom a request without a token asks for. A UUID may be a placeholder or a twin's.
+fn find(
+    world: World,
+    request: &ConfigRequest,
+    neighbour: Option<Mac>,
+    at_address: &[String],
+) -> Option<Machine> {
+    let servers = &world.fleet.servers;
+    let marks = Marks::new(&request.uuid, &request.mac, "");
+    let by_mac = |mac: Option<Mac>| {
+        let boot_mac = Some(mac?);
+        identity::find(
+            world.fleet,
+            &Marks {
+                boot_mac,
+                ..marks.clone()
+            },
+        )
+    };
+    let by_address = || match at_address {
+        [uid] => (servers.values())
+            .find(|server| server.metadata.uid == *uid && marks.uuid_agrees_with(server)),
+        _ => None,
+    };
+    let by_name = || {
+        let uuid = Uuid::parse(&request.uuid);
+        let spellings = uuid.into_iter().flat_map(|uuid| [uuid, uuid.swapped()]);
+        (spellings
+            .map(|uuid| uuid.to_string())
+            .chain([request.uuid.clone()]))
+        .find_map(|name| servers.get(&name))
+    };
+    let server = (by_mac(neighbour).or_else(|| by_mac(marks.boot_mac)))
+        .or_else(by_address)
+        .or_else(by_name)?;
+    Some(Machine::of(world, server))
+}

@@ -1,0 +1,129 @@
+//! ServerClasses and Environments: the built-in ones, downloads, and status.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use super::status;
+use super::tracker::Tracker;
+use crate::api::{
+    ANY_CLASS, Asset, AssetCondition, DEFAULT_ENVIRONMENT, EnvironmentStatus, Kind, Phase,
+};
+use crate::assets::{State, redact_url};
+use crate::plan::{Machine, environment, report};
+use crate::site::Site;
+use crate::store::Error;
+
+pub async fn create_built_ins(site: &Site) -> Result<(), Error> {
+    let missing = {
+        let fleet = site.index().fleet();
+        let any = (!fleet.classes.contains_key(ANY_CLASS))
+            .then(|| (Kind::ServerClass.named(ANY_CLASS), json!({})));
+        let default = (!fleet.environments.contains_key(DEFAULT_ENVIRONMENT)).then(|| {
+            (
+                Kind::Environment.named(DEFAULT_ENVIRONMENT),
+                json!(environment::built_in()),
+            )
+        });
+        [any, default].map(|one| one.filter(|(key, _)| !fleet.malformed.contains_key(key)))
+    };
+    for (key, spec) in missing.into_iter().flatten() {
+        site.store().create(&key, json!({"spec": spec})).await?;
+    }
+    Ok(())
+}
+
+pub async fn report_classes(site: &Site, tracker: &Tracker) -> Vec<Result<(), Error>> {
+    let mut members: BTreeMap<&str, Vec<&Machine>> = BTreeMap::new();
+    for tracked in tracker.all() {
+        for class in &tracked.matching {
+            members.entry(class).or_default().push(&tracked.machine);
+        }
+    }
+    let reports: Vec<_> = {
+        let view = site.view();
+        (view.fleet.classes.iter())
+            .map(|(name, class)| {
+                let matching = members.remove(name.as_str()).unwrap_or_default();
+                (
+                    class.clone(),
+                    report::class_status(view.world(), name, &matching),
+                )
+            })
+            .collect()
+    };
+    let mut outcomes = Vec::new();
+    for (class, report) in reports {
+        outcomes.push(status::write(site, &*class, report, |status| &mut status.conditions).await);
+    }
+    outcomes
+}
+
+pub async fn keep_environments(site: &Site, tracker: &Tracker) -> Vec<Result<(), Error>> {
+    let (environments, needed) = {
+        let view = site.view();
+        let needed: BTreeSet<String> = (tracker.all().map(|tracked| &tracked.machine))
+            .filter(|machine| machine.phase() == Phase::Provisioning)
+            .map(|machine| machine.settings(view.world()).environment)
+            .collect();
+        (view.fleet.environments.clone(), needed)
+    };
+    let built_in = environment::built_in();
+    let mut outcomes = Vec::new();
+    for (name, environment) in &environments {
+        let assets = [&environment.spec.kernel.asset, &environment.spec.initrd];
+        // Nothing is fetched from a host that the operator did not name until a claim needs it.
+        let is_unnamed = name == DEFAULT_ENVIRONMENT
+            && (assets.contains(&&built_in.kernel.asset) || assets.contains(&&built_in.initrd));
+        if !is_unnamed || needed.contains(name) {
+            assets.iter().for_each(|asset| site.downloads.want(asset));
+        }
+        let conditions = assets.map(|asset| condition(asset, site.downloads.state(asset)));
+        let report = EnvironmentStatus {
+            conditions: conditions.into(),
+        };
+        let outcome = status::replace(site, environment, &report).await;
+        let failures = (report.conditions.iter().filter(|_| outcome.is_ok()))
+            .filter(|new| new.reason == "Failed" && !environment.status.conditions.contains(new));
+        for failure in Vec::from_iter(failures) {
+            status::notify(
+                site,
+                &**environment,
+                true,
+                "DownloadFailed",
+                &failure.message,
+            )
+            .await;
+        }
+        outcomes.push(outcome);
+    }
+    outcomes
+}
+
+pub fn drop_unused_downloads(site: &Site) {
+    let fleet = site.index().fleet();
+    let specs = fleet.environments.values().map(|found| &found.spec);
+    site.downloads
+        .retain(specs.flat_map(|spec| [&spec.kernel.asset, &spec.initrd]));
+}
+
+fn condition(asset: &Asset, state: State) -> AssetCondition {
+    let (status, reason, message) = match state {
+        State::Idle => (
+            "False",
+            "NotNeeded",
+            "it is downloaded once a claim needs it".to_owned(),
+        ),
+        State::Fetching => ("False", "Downloading", String::new()),
+        State::Ready(_) => ("True", "Downloaded", String::new()),
+        State::Failed(why) => ("False", "Failed", why),
+    };
+    AssetCondition {
+        r#type: "Ready".to_owned(),
+        status: status.to_owned(),
+        url: redact_url(&asset.url),
+        sha512: asset.sha512.clone(),
+        reason: reason.to_owned(),
+        message,
+    }
+}

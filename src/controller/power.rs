@@ -1,0 +1,245 @@
+//! Reads and switches power, with a task per server so that a hung BMC delays no other.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jiff::{SignedDuration, Timestamp};
+use tokio::task::JoinHandle;
+
+use super::status;
+use super::tracker::Tracker;
+use crate::api::Phase;
+use crate::plan::power::{self, Act};
+use crate::plan::{Machine, Presence, World};
+use crate::power::{BootMode, PowerState, Request};
+use crate::site::{Fresh, PowerFault, Site};
+
+/// Between readings: when an action seems due, when one would be if the last reading is stale, and
+/// otherwise.
+const SOON: SignedDuration = SignedDuration::from_secs(2);
+const WATCHFUL: SignedDuration = SignedDuration::from_secs(15);
+const ROUTINE: SignedDuration = SignedDuration::from_secs(60);
+/// After failures: about 5, 10, 20, 40, 80, 160 and then 320 s.
+const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_secs(5);
+const MOST_FAILURES: u32 = 7;
+/// How long a machine that has been powered on counts against the limit.
+const SURGE: SignedDuration = SignedDuration::from_secs(15);
+
+#[derive(Clone, Copy, Debug)]
+pub struct PowerPolicy {
+    /// For a Server that names none and whose inventory does not tell.
+    pub boot_mode: BootMode,
+    pub max_power_ons: usize,
+}
+
+pub struct Switcher {
+    desk: Arc<Desk>,
+    /// By the Server's UID.
+    lines: BTreeMap<String, Line>,
+}
+
+struct Line {
+    task: Option<JoinHandle<Result<(), PowerFault>>>,
+    finished: Option<Timestamp>,
+    failures: u32,
+    /// A changed spec may have mended the credentials.
+    generation: i64,
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        self.task.iter().for_each(JoinHandle::abort);
+    }
+}
+
+/// What the tasks share.
+struct Desk {
+    site: Arc<Site>,
+    policy: PowerPolicy,
+    power_ons: Mutex<VecDeque<Timestamp>>,
+}
+
+impl Switcher {
+    pub fn new(site: Arc<Site>, policy: PowerPolicy) -> Self {
+        let power_ons = Mutex::default();
+        Self {
+            desk: Arc::new(Desk {
+                site,
+                policy,
+                power_ons,
+            }),
+            lines: BTreeMap::new(),
+        }
+    }
+
+    pub fn start_due(&mut self, tracker: &Tracker) {
+        let view = self.desk.site.view();
+        let world = view.world();
+        let mut earlier = std::mem::take(&mut self.lines);
+        let machines = tracker.all().map(|tracked| &tracked.machine);
+        for machine in machines.filter(|machine| machine.server.has_power_driver()) {
+            let meta = &machine.server.metadata;
+            let mut line = earlier.remove(&meta.uid).unwrap_or(Line {
+                task: None,
+                finished: None,
+                failures: 0,
+                generation: meta.generation,
+            });
+            line.collect(world.now);
+            if line.task.is_none() {
+                if std::mem::replace(&mut line.generation, meta.generation) != meta.generation {
+                    (line.finished, line.failures) = (None, 0);
+                }
+                let pause = pause(
+                    world,
+                    machine,
+                    &self.desk.site.presence(machine),
+                    line.failures,
+                );
+                if !world.is_within(pause, line.finished) {
+                    line.task = Some(tokio::spawn(self.desk.clone().attend(machine.clone())));
+                }
+            }
+            self.lines.insert(meta.uid.clone(), line);
+        }
+        // A request that is under way ends by itself, and closes its session.
+        earlier.values_mut().for_each(|line| drop(line.task.take()));
+    }
+
+    #[cfg(test)]
+    pub async fn finish(&mut self) {
+        while (self.lines.values().flat_map(|line| &line.task)).any(|task| !task.is_finished()) {
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
+impl Line {
+    fn collect(&mut self, now: Timestamp) {
+        if let Some(task) = self.task.take_if(|task| task.is_finished()) {
+            self.failures = match futures::FutureExt::now_or_never(task) {
+                // Failed logins lock accounts.
+                Some(Ok(Err(fault))) if fault.needs_a_person => MOST_FAILURES,
+                Some(Ok(Err(_))) => MOST_FAILURES.min(self.failures + 1),
+                _ => 0,
+            };
+            self.finished = Some(now);
+        }
+    }
+}
+
+fn pause(world: World, machine: &Machine, presence: &Presence, failures: u32) -> SignedDuration {
+    let acts = |is_on| power::next(world, machine, presence, is_on).is_some();
+    let usual = match failures {
+        0 if acts(presence.is_on()) => SOON,
+        0 if acts(Some(false)) || acts(Some(true)) => WATCHFUL,
+        0 => ROUTINE,
+        _ => FIRST_BACK_OFF * (1 << (failures - 1)),
+    };
+    // Up to a quarter more, so that machines which failed together do not return together.
+    let mut hasher = DefaultHasher::new();
+    (machine.name(), failures).hash(&mut hasher);
+    usual + usual * i32::from(hasher.finish().to_le_bytes()[0]) / 1024
+}
+
+impl Desk {
+    async fn attend(self: Arc<Self>, cached: Machine) -> Result<(), PowerFault> {
+        let site = &*self.site;
+        let is_on = self.ask(&cached, Request::Status).await?;
+        let next = |world: World, machine: &Machine| {
+            let (read, now) = (&cached.server.metadata, &machine.server.metadata);
+            let is_same_driver = read.uid == now.uid && read.generation == now.generation;
+            power::next(world, machine, &site.presence(machine), is_on).filter(|_| is_same_driver)
+        };
+        let Some(foreseen) = next(site.view().world(), &cached) else {
+            return Ok(());
+        };
+        if foreseen == Act::Netboot && !self.admit_power_on() {
+            return Ok(());
+        }
+        let mode = BootMode::of(&cached.server, self.policy.boot_mode).map_err(PowerFault::from);
+        let mode = mode.inspect_err(|fault| self.note_fault(&cached, Some(fault)))?;
+        let counted = site.change(cached.name(), Fresh::Machine, |world, machine| {
+            let is_still_due = next(world, machine) == Some(foreseen);
+            is_still_due.then(|| power::count(world, machine))
+        });
+        let Ok(Some((machine, Some(())))) = counted.await else {
+            return Ok(());
+        };
+        self.switch(&machine, foreseen, mode, is_on).await
+    }
+
+    async fn switch(
+        &self,
+        machine: &Machine,
+        act: Act,
+        mode: BootMode,
+        is_on: Option<bool>,
+    ) -> Result<(), PowerFault> {
+        let site = &*self.site;
+        let (request, reason, message) = match act {
+            Act::Off => (
+                Request::Off,
+                "PowerOff",
+                "powering off, since it is clean and idle",
+            ),
+            Act::Netboot if is_on == Some(true) => (
+                Request::Netboot(mode),
+                "PowerCycle",
+                "restarting, to netboot",
+            ),
+            Act::Netboot => (
+                Request::NetbootIfOff(mode),
+                "PowerOn",
+                "powering on, to netboot",
+            ),
+        };
+        status::notify(site, &*machine.server, false, reason, message).await;
+        let outcome = self.ask(machine, request).await;
+        self.note_fault(machine, outcome.as_ref().err());
+        outcome?;
+        if act == Act::Off {
+            let boot = machine.record.agent.clone();
+            let gone = site.change(machine.name(), Fresh::Machine, |_, machine| {
+                if machine.record.agent == boot && machine.phase() == Phase::Available {
+                    machine.send_agent_away();
+                }
+            });
+            // Without it the agent's silence says the same, a minute later.
+            drop(gone.await);
+        }
+        Ok(())
+    }
+
+    fn note_fault(&self, machine: &Machine, fault: Option<&PowerFault>) {
+        let message = fault.map(|fault| fault.message.clone());
+        self.site
+            .with_presence(machine, |presence| presence.power_fault = message);
+    }
+
+    async fn ask(&self, machine: &Machine, request: Request) -> Result<Option<bool>, PowerFault> {
+        let state = self.site.run_power(&machine.server, request).await;
+        let is_on = state.map(|state| match state {
+            PowerState::On => Some(true),
+            PowerState::Off => Some(false),
+            PowerState::Unknown => None,
+        });
+        self.site.with_presence(machine, |presence| {
+            presence.power = Some(is_on.clone().map_err(|fault| fault.message))
+        });
+        is_on
+    }
+
+    fn admit_power_on(&self) -> bool {
+        let now = self.site.now();
+        let mut recent = self
+            .power_ons
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        recent.retain(|at| now.duration_since(*at).abs() < SURGE);
+        let has_room = recent.len() < self.policy.max_power_ons;
+        recent.extend(has_room.then_some(now));
+        has_room
+    }
+}

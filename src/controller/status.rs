@@ -1,0 +1,74 @@
+//! Writes status, and the events that go with it.
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::api::{Condition, Object, Resource, replacement};
+use crate::plan::report;
+use crate::site::Site;
+use crate::store::{Error, Notice};
+
+/// Writes `status` if it is news. `conditions` finds a status's conditions, to date them.
+pub async fn write<Spec, Status>(
+    site: &Site,
+    object: &Object<Spec, Status>,
+    mut status: Status,
+    conditions: fn(&mut Status) -> &mut Vec<Condition>,
+) -> Result<(), Error>
+where
+    Object<Spec, Status>: Resource,
+    Status: Clone + PartialEq + Serialize,
+{
+    let earlier = conditions(&mut object.status.clone()).clone();
+    report::date(conditions(&mut status), &earlier, site.now());
+    replace(site, object, &status).await?;
+    for warning in report::new_warnings(conditions(&mut status), &earlier) {
+        notify(site, object, true, &warning.reason, &warning.message).await;
+    }
+    Ok(())
+}
+
+pub async fn replace<Spec, Status>(
+    site: &Site,
+    object: &Object<Spec, Status>,
+    status: &Status,
+) -> Result<(), Error>
+where
+    Object<Spec, Status>: Resource,
+    Status: PartialEq + Serialize,
+{
+    let (old, new) = (json!(object.status), json!(status));
+    if *status != object.status {
+        let patch = json!({
+            "metadata": {"resourceVersion": object.metadata.resource_version},
+            "status": replacement(&old, new),
+        });
+        site.store().patch_status(&object.key(), patch).await?;
+    }
+    Ok(())
+}
+
+/// Logs, and records an event. An event that is lost is not worth another try.
+pub async fn notify(
+    site: &Site,
+    about: &impl Resource,
+    is_warning: bool,
+    reason: &str,
+    message: &str,
+) {
+    let key = about.key();
+    match is_warning {
+        true => tracing::warn!("{key}: {message}"),
+        false => tracing::info!("{key}: {message}"),
+    }
+    let notice = Notice {
+        about: key,
+        uid: about.meta().uid.clone(),
+        is_warning,
+        reason: reason.to_owned(),
+        message: message.to_owned(),
+    };
+    if let Err(error) = site.store().notify(notice).await {
+        tracing::debug!("cannot record an event: {error}");
+    }
+}

@@ -1,0 +1,262 @@
+//! What the boot service and the controller share, and the one way in which both change a Server.
+
+mod compiled;
+mod switchboard;
+mod token;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+
+use crate::api::{Fleet, Kind, Resource, Secret, Server, ServerSet};
+use crate::assets::Downloads;
+use crate::plan::config::Classes;
+use crate::plan::{Machine, Policy, Presence, World};
+use crate::power::{PowerState, Request, Target};
+use crate::store::{self, Error, Index, Store, key_of};
+use crate::talos::Config;
+use compiled::Compiled;
+pub use switchboard::{PowerFault, Switchboard};
+pub use token::{Grant, Signer};
+
+/// How often a change is decided again when someone else has written first.
+const ATTEMPTS: usize = 16;
+
+pub type Clock = Box<dyn Fn() -> Timestamp + Send + Sync>;
+
+pub struct Parts {
+    pub index: Arc<Index>,
+    pub policy: Policy,
+    pub signer: Signer,
+    pub downloads: Downloads,
+    pub power: Arc<dyn Switchboard>,
+    pub clock: Clock,
+}
+
+pub struct Site {
+    index: Arc<Index>,
+    pub policy: Arc<Policy>,
+    pub signer: Signer,
+    pub downloads: Downloads,
+    pub power: Arc<dyn Switchboard>,
+    clock: Clock,
+    started: Timestamp,
+    compiled: Mutex<Compiled>,
+    /// By the Server's UID.
+    presences: Mutex<HashMap<String, Presence>>,
+}
+
+/// Owns what a [`World`] borrows.
+pub struct View {
+    pub fleet: Arc<Fleet>,
+    pub classes: Arc<Classes>,
+    policy: Arc<Policy>,
+    now: Timestamp,
+}
+
+impl View {
+    /// For a command, which has no index and does not know the flags of `serve`.
+    pub async fn read(store: &dyn Store) -> Result<Self, Error> {
+        let fleet = store::snapshot(store).await?;
+        Ok(Self {
+            classes: Arc::new(Classes::new(&fleet.classes, Default::default())),
+            fleet: Arc::new(fleet),
+            policy: Arc::default(),
+            now: Timestamp::now(),
+        })
+    }
+
+    pub fn world(&self) -> World<'_> {
+        World {
+            fleet: &self.fleet,
+            classes: &self.classes,
+            policy: &self.policy,
+            now: self.now,
+        }
+    }
+
+    pub fn machines(&self) -> Vec<Machine> {
+        let servers = self.fleet.servers.values();
+        servers
+            .map(|server| Machine::of(self.world(), server))
+            .collect()
+    }
+}
+
+/// What is read past the index before a change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fresh {
+    /// The Server, its binding and its set.
+    Machine,
+    /// Those and every class, since a class can protect a disk.
+    Classes,
+}
+
+impl Site {
+    pub fn new(parts: Parts) -> Arc<Self> {
+        Arc::new(Self {
+            index: parts.index,
+            compiled: Mutex::new(Compiled::new(
+                parts.policy.class_patches.unwrap_or_default(),
+            )),
+            policy: Arc::new(parts.policy),
+            signer: parts.signer,
+            downloads: parts.downloads,
+            power: parts.power,
+            started: (parts.clock)(),
+            clock: parts.clock,
+            presences: Mutex::default(),
+        })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    pub fn index(&self) -> &Index {
+        &self.index
+    }
+
+    pub fn store(&self) -> &dyn Store {
+        &*self.index
+    }
+
+    /// From the index, which may be behind. Drop it before the next write.
+    pub fn view(&self) -> View {
+        self.view_of(self.index.fleet())
+    }
+
+    /// Everything, past the index.
+    pub async fn fresh_view(&self) -> Result<View, Error> {
+        Ok(self.view_of(Arc::new(store::snapshot(self.store()).await?)))
+    }
+
+    fn view_of(&self, fleet: Arc<Fleet>) -> View {
+        View {
+            classes: lock(&self.compiled).of(&fleet.classes),
+            fleet,
+            policy: self.policy.clone(),
+            now: self.now(),
+        }
+    }
+
+    /// A view that holds one server and what bears on it. The binding is read after the Server, so
+    /// it is no older than the record.
+    pub async fn fresh_machine(
+        &self,
+        name: &str,
+        fresh: Fresh,
+    ) -> Result<Option<(View, Machine)>, Error> {
+        let mut fleet = self.index.fleet().without_machines();
+        for key in [Kind::Server.named(name), Kind::ServerBinding.named(name)] {
+            if let Some(object) = self.store().get(&key).await? {
+                fleet.put(&key, &object);
+            }
+        }
+        let Some(server) = fleet.servers.get(name).cloned() else {
+            return Ok(None);
+        };
+        for key in Machine::sets_of(&server, fleet.bindings.get(name).map(Arc::as_ref)) {
+            if let Some(object) = self.store().get(&key).await? {
+                fleet.put(&key, &object);
+            }
+        }
+        if fresh == Fresh::Classes {
+            let classes = self.store().list(Kind::ServerClass).await?;
+            fleet.classes.clear();
+            fleet
+                .malformed
+                .retain(|key, _| key.kind != Kind::ServerClass);
+            for object in &classes {
+                fleet.put(&key_of(Kind::ServerClass, object), object);
+            }
+        }
+        let view = self.view_of(Arc::new(fleet));
+        let machine = Machine::of(view.world(), &server);
+        Ok(Some((view, machine)))
+    }
+
+    /// Decides on a fresh read and stores the result, again if need be. Gives the machine as it is
+    /// stored, or `None` if the Server is gone.
+    pub async fn change<T>(
+        &self,
+        name: &str,
+        fresh: Fresh,
+        mut decide: impl FnMut(World, &mut Machine) -> T,
+    ) -> Result<Option<(Machine, T)>, Error> {
+        for _ in 0..ATTEMPTS {
+            let Some((view, mut machine)) = self.fresh_machine(name, fresh).await? else {
+                return Ok(None);
+            };
+            let outcome = decide(view.world(), &mut machine);
+            match self.save(&mut machine).await {
+                Ok(()) => return Ok(Some((machine, outcome))),
+                Err(Error::Conflict(_) | Error::NotFound(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Err(Error::Conflict(Kind::Server.named(name)))
+    }
+
+    pub async fn save(&self, machine: &mut Machine) -> Result<(), Error> {
+        if !machine.is_stored() {
+            let key = machine.server.key();
+            let object = self.store().patch(&key, machine.patch()).await?;
+            machine.mark_stored(store::typed(&key, &object)?);
+        }
+        Ok(())
+    }
+
+    pub fn presence(&self, machine: &Machine) -> Presence {
+        self.with_presence(machine, |presence| presence.clone())
+    }
+
+    pub fn with_presence<T>(&self, machine: &Machine, with: impl FnOnce(&mut Presence) -> T) -> T {
+        let mut presences = self.presences();
+        let entry = presences.entry(machine.server.metadata.uid.clone());
+        with(entry.or_insert_with(|| Presence {
+            watched_since: self.started,
+            ..Presence::default()
+        }))
+    }
+
+    pub fn presences(&self) -> MutexGuard<'_, HashMap<String, Presence>> {
+        lock(&self.presences)
+    }
+
+    pub async fn run_power(
+        &self,
+        server: &Server,
+        request: Request,
+    ) -> Result<PowerState, PowerFault> {
+        let mut secrets = Vec::new();
+        for key in Target::secret_keys(server) {
+            secrets.extend(self.store().read::<Secret>(&key).await?);
+        }
+        self.power.run(server, &secrets, request).await
+    }
+}
+
+/// A set's base config. The inner error is for the operator to correct.
+pub async fn base_config(
+    store: &dyn Store,
+    set: &ServerSet,
+) -> Result<Result<Config, String>, Error> {
+    let secret = store.read(&set.config_secret().0).await?;
+    Ok(parse_base(set, secret.as_ref()))
+}
+
+pub fn parse_base(set: &ServerSet, secret: Option<&Secret>) -> Result<Config, String> {
+    let (key, entry) = set.config_secret();
+    let secret = secret.ok_or_else(|| {
+        format!("{key} does not exist; create it with a config from `talosctl gen config`")
+    })?;
+    Config::parse(secret.text(entry)?.expose())
+        .map_err(|error| format!("{key} holds no Talos config under {entry:?}: {error}"))
+}
+
+/// Nothing panics while it holds a lock, so poison carries no meaning.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
