@@ -74,6 +74,22 @@ fn apply_keeps_what_others_wrote() {
 }
 
 #[test]
+fn hardware_that_leaves_the_file_stays_if_the_agent_has_reported_since() {
+    let user = User::of(&CLUSTER);
+    let declared = json!({"hardware": {"architecture": "amd64"}});
+    for name in ["declared", "reported"] {
+        (user.apply(manifest("Server", name, declared.clone()))).success();
+    }
+    let report = json!({"hardware": {"architecture": "amd64", "firmware": "uefi"}});
+    let patch = json!({"spec": report});
+    kubectl(&format!("patch server reported --type=merge -p {patch}"));
+    for (name, kept) in [("declared", json!({})), ("reported", report)] {
+        user.apply(manifest("Server", name, json!({}))).success();
+        assert_eq!(user.get(&format!("server {name}"))["spec"], kept);
+    }
+}
+
+#[test]
 fn a_manifest_that_is_bad_only_once_merged_changes_nothing() {
     let user = User::of(&CLUSTER);
     let created =
