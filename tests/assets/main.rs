@@ -96,6 +96,14 @@ fn modules_are_compressed_again_only_when_they_change() {
 }
 
 #[test]
+fn a_full_build_stands_in_for_a_missing_snp_build() {
+    let inputs = Inputs::new();
+    inputs.put("ipxe/ipxe-arm64.efi", &efi(0xaa64));
+    inputs.assets(&from_files()).success();
+    assert_eq!(inputs.served()["ipxe/snp-arm64.efi"], efi(0xaa64));
+}
+
+#[test]
 fn the_operators_files_stay_and_an_earlier_binary_is_pointed_out() {
     let inputs = Inputs::new();
     inputs.put("out/ipxe/own.efi", b"mine");

@@ -8,6 +8,7 @@ use super::{BuildError, Cache, NOTICE, Output, cannot, read};
 use Firmware::{Bios, UefiAmd64, UefiArm64};
 
 /// Each name that is served, what runs it, and the names that the file may come under, best first.
+/// Debian has no `snp` build for arm64, and DHCP servers name it, so the full build stands in.
 const BINARIES: [(&str, Firmware, &[&str]); 6] = [
     ("undionly.kpxe", Bios, &["undionly.kpxe"]),
     // Some firmware and DHCP servers add `.0` to whatever name they are given.
@@ -16,13 +17,13 @@ const BINARIES: [(&str, Firmware, &[&str]); 6] = [
     (
         "snp.efi",
         UefiAmd64,
-        &["snp.efi", "snponly.efi", "snponly-amd64.efi"],
+        &["snp.efi", "snponly.efi", "snponly-amd64.efi", "ipxe.efi"],
     ),
     ("ipxe-arm64.efi", UefiArm64, &["ipxe-arm64.efi"]),
     (
         "snp-arm64.efi",
         UefiArm64,
-        &["snp-arm64.efi", "snponly-arm64.efi"],
+        &["snp-arm64.efi", "snponly-arm64.efi", "ipxe-arm64.efi"],
     ),
 ];
 

@@ -20,8 +20,11 @@ mod operator;
 mod serve;
 
 pub use accelerator::Accelerator;
+pub use boot_files::assets;
 pub use disk::{Contents, DiskImage};
 pub use guest::Guest;
 pub use lab::{Lab, Store};
 pub use machine::{Firmware, Machine};
+pub use network::Network;
 pub use operator::base_config;
+pub use serve::{ironwake, probe};

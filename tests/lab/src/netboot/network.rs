@@ -15,6 +15,11 @@ pub struct Network {
 
 impl Network {
     pub fn start(folder: &Path) -> Self {
+        Self::start_with(folder, &[])
+    }
+
+    /// With more flags for dnsmasq.
+    pub fn start_with(folder: &Path, flags: &[String]) -> Self {
         let site = Namespace::create();
         let server = site.sibling();
         // Left alone, a bridge changes its MAC as ports join.
@@ -47,6 +52,7 @@ impl Network {
             "--ra-param=br0,0,0",
             "--quiet-ra",
         ]);
+        dnsmasq.args(flags);
         Self {
             dnsmasq: Process::spawn("dnsmasq", &dnsmasq, folder.join("dnsmasq.log")),
             site,
