@@ -17,6 +17,8 @@ pub mod session;
 pub mod settings;
 mod sys;
 mod sysfs;
+#[cfg(test)]
+mod testing;
 pub mod wipe;
 pub mod wire;
 

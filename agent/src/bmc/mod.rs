@@ -2,6 +2,8 @@
 
 mod kernel;
 pub mod setup;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::net::SocketAddrV4;

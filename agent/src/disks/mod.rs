@@ -1,15 +1,20 @@
 //! Lists disks from sysfs.
 //!
 //! WWID, serial, model and bus path must be read exactly as Talos reads them, even where a better
-//! source exists: the server pins install disks with these values.
+//! source exists: the server pins install disks with these values. There is one exception. Talos
+//! sees no serial on a SATA or SCSI disk, but a rule that protects a disk by the serial on its label
+//! has to match. So such a disk gets its serial if it has a WWID of its own to be pinned by.
 
 pub(crate) mod device;
 pub mod look;
 pub(crate) mod partitions;
+#[cfg(test)]
+mod tests;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use crate::bytes;
 use crate::sysfs::{self, flag, text};
 use crate::wire::{Disk, DiskId};
 
@@ -19,11 +24,29 @@ const SYSFS_SECTOR: u64 = 512;
 /// The real disks below a sysfs root such as `/sys`, in the order of their names.
 pub fn list(sys: &Path) -> Vec<Disk> {
     let blocks = sysfs::entries(sys.join("block")).into_iter();
-    blocks
+    let found: Vec<_> = blocks
         .filter(|block| is_disk(block))
-        .map(|block| read(sys, &block))
-        .filter(|disk| disk.size > 0)
-        .collect()
+        .map(|block| (read(sys, &block), block))
+        .filter(|(disk, _)| disk.size > 0)
+        .collect();
+    let is_pinned_by_wwid = |disk: &Disk| {
+        let twins = found.iter().filter(|(other, _)| other.wwid == disk.wwid);
+        !disk.wwid.is_empty() && twins.count() == 1
+    };
+    let with_serial = |(disk, block): &(Disk, PathBuf)| {
+        let mut disk = disk.clone();
+        if disk.serial_number.is_empty() && is_pinned_by_wwid(&disk) {
+            disk.serial_number = scsi_serial(block);
+        }
+        disk
+    };
+    found.iter().map(with_serial).collect()
+}
+
+/// From the page "Unit Serial Number", after its header.
+fn scsi_serial(block: &Path) -> String {
+    let page = fs::read(block.join("device/vpd_pg80")).unwrap_or_default();
+    bytes::text(page.get(4..).unwrap_or_default())
 }
 
 /// For the console.

@@ -1,6 +1,9 @@
 //! Takes a machine's inventory. Whatever cannot be read is left empty.
 
+mod pci;
 mod smbios;
+#[cfg(test)]
+mod tests;
 
 use std::fs;
 use std::path::Path;
@@ -19,6 +22,7 @@ pub fn take(root: &Path, network: &net::Network) -> Hardware {
     let table = read("DMI");
     let smbios = Smbios::parse(&read("smbios_entry_point"), &table);
     let uefi = sys.join("firmware/efi").exists();
+    let pci_devices = pci::list(&sys);
     Hardware {
         architecture: architecture().to_owned(),
         firmware: if uefi { "uefi" } else { "bios" }.to_owned(),
@@ -27,6 +31,13 @@ pub fn take(root: &Path, network: &net::Network) -> Hardware {
         memory: memory(smbios.memory_modules(), root),
         storage: storage(disks::list(&sys)),
         network: interfaces(&sys, network),
+        board: smbios.board(),
+        gpus: pci_devices
+            .iter()
+            .filter(|device| pci::is_gpu(device))
+            .cloned()
+            .collect(),
+        pci_devices,
     }
 }
 

@@ -4,9 +4,10 @@
 //! structures before the cut, and a structure that is too short gives empty fields.
 
 use crate::bytes::{self, Fields};
-use crate::wire::{MemoryModule, Processor, System};
+use crate::wire::{Board, MemoryModule, Processor, System};
 
 const SYSTEM: u8 = 1;
+const BOARD: u8 = 2;
 const PROCESSOR: u8 = 4;
 const MEMORY_DEVICE: u8 = 17;
 const END_OF_TABLE: u8 = 127;
@@ -68,6 +69,16 @@ impl<'a> Smbios<'a> {
         }
         let digits = format!("{:032x}", u128::from_be_bytes(bytes));
         ([0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &digits[group])).join("-")
+    }
+
+    pub fn board(&self) -> Board {
+        let board = self.all(BOARD).next().map(|board| Board {
+            manufacturer: board.text(4),
+            product_name: board.text(5),
+            version: board.text(6),
+            serial_number: board.text(7),
+        });
+        board.unwrap_or_default()
     }
 
     /// Those of the sockets that are not empty.

@@ -1,6 +1,8 @@
 //! Registers with the server and carries out its orders.
 
 mod state;
+#[cfg(test)]
+mod tests;
 
 use std::thread;
 use std::time::Instant;

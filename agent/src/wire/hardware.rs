@@ -20,6 +20,40 @@ pub struct Hardware {
     pub memory: Memory,
     pub storage: Storage,
     pub network: Network,
+    pub board: Board,
+    /// Without bridges, the chipset's own functions and SR-IOV virtual functions.
+    pub pci_devices: Vec<PciDevice>,
+    /// The display controllers among `pciDevices`, without those of BMCs and emulators.
+    pub gpus: Vec<PciDevice>,
+}
+
+/// The SMBIOS baseboard information.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Board {
+    pub manufacturer: String,
+    pub product_name: String,
+    pub version: String,
+    pub serial_number: String,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct PciDevice {
+    /// Such as `0000:3b:00.0`.
+    pub address: String,
+    /// Class and subclass as four hexadecimal digits, such as `0302`.
+    pub class: String,
+    /// The name of a well-known vendor, such as `NVIDIA`, `AMD` or `Intel`.
+    pub vendor: String,
+    /// Four hexadecimal digits, such as `10de`.
+    pub vendor_id: String,
+    /// Four hexadecimal digits.
+    pub device_id: String,
 }
 
 /// The SMBIOS system information.
