@@ -1,9 +1,9 @@
 //! Lists disks from sysfs.
 //!
 //! WWID, serial, model and bus path must be read exactly as Talos reads them, even where a better
-//! source exists: the server pins install disks with these values. There is one exception. Talos
-//! sees no serial on a SATA or SCSI disk, but a rule that protects a disk by the serial on its label
-//! has to match. So such a disk gets its serial if it has a WWID of its own to be pinned by.
+//! source exists: the server pins install disks with these values. The one exception is the serial of
+//! a SATA or SCSI disk. Talos does not see it, but a rule that protects a disk by it has to match;
+//! [`Disk::serial_for_talos`] leaves it out again.
 
 pub(crate) mod device;
 pub mod look;
@@ -12,7 +12,7 @@ pub(crate) mod partitions;
 mod tests;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::bytes;
 use crate::sysfs::{self, flag, text};
@@ -24,23 +24,11 @@ const SYSFS_SECTOR: u64 = 512;
 /// The real disks below a sysfs root such as `/sys`, in the order of their names.
 pub fn list(sys: &Path) -> Vec<Disk> {
     let blocks = sysfs::entries(sys.join("block")).into_iter();
-    let found: Vec<_> = blocks
+    blocks
         .filter(|block| is_disk(block))
-        .map(|block| (read(sys, &block), block))
-        .filter(|(disk, _)| disk.size > 0)
-        .collect();
-    let is_pinned_by_wwid = |disk: &Disk| {
-        let twins = found.iter().filter(|(other, _)| other.wwid == disk.wwid);
-        !disk.wwid.is_empty() && twins.count() == 1
-    };
-    let with_serial = |(disk, block): &(Disk, PathBuf)| {
-        let mut disk = disk.clone();
-        if disk.serial_number.is_empty() && is_pinned_by_wwid(&disk) {
-            disk.serial_number = scsi_serial(block);
-        }
-        disk
-    };
-    found.iter().map(with_serial).collect()
+        .map(|block| read(sys, &block))
+        .filter(|disk| disk.size > 0)
+        .collect()
 }
 
 /// From the page "Unit Serial Number", after its header.
@@ -99,7 +87,10 @@ fn read(sys: &Path, block: &Path) -> Disk {
         r#type: kind(block, &name).to_owned(),
         size: sectors.saturating_mul(SYSFS_SECTOR),
         product_name: first_of(&["device/model"]),
-        serial_number: first_of(&["serial", "device/serial"]),
+        serial_number: match first_of(&["serial", "device/serial"]) {
+            serial if serial.is_empty() => scsi_serial(block),
+            serial => serial,
+        },
         name: first_of(&["device/name"]),
         uuid: first_of(&["uuid", "device/uuid"]),
         wwid: first_of(&["wwid", "device/wwid"]),

@@ -89,25 +89,14 @@ fn identifiers_are_those_that_talos_reads() {
 }
 
 #[test]
-fn a_scsi_serial_is_reported_only_where_it_cannot_become_the_pin() {
+fn a_scsi_serial_is_reported_although_talos_does_not_see_it() {
     let root = Root::new();
-    for (index, wwid) in ["naa.1", "", "naa.2", "naa.2"].iter().enumerate() {
-        let files = [
-            "device/vpd_pg80=\0\x01\0\x07  WD-1",
-            &format!("device/wwid={wwid}"),
-        ];
-        add_scsi(
-            &root,
-            &format!("/host0/0:0:{index}:0"),
-            &format!("sd{index}"),
-            &files,
-        );
-    }
-    let serials: Vec<_> = list(root.path())
-        .into_iter()
-        .map(|disk| disk.serial_number)
-        .collect();
-    assert_eq!(serials, ["WD-1", "", "", ""]);
+    add_scsi(&root, SATA, "sda", &["device/vpd_pg80=\0\x01\0\x07  WD-1"]);
+    let disk = &list(root.path())[0];
+    assert_eq!(
+        (&*disk.serial_number, disk.serial_for_talos()),
+        ("WD-1", "")
+    );
 }
 
 #[test]

@@ -176,7 +176,12 @@ impl Session {
             percent: 0,
         };
         let disks: Vec<String> = order.disks.iter().map(ToString::to_string).collect();
-        let message = format!("{:?} wipe of [{}]", order.mode, disks.join(", "));
+        let message = format!(
+            "order {}: {:?} wipe of [{}]",
+            order.id,
+            order.mode,
+            disks.join(", ")
+        );
         Step::new(message, Duration::ZERO, Action::Wipe(order))
     }
 }

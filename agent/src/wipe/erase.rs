@@ -20,7 +20,7 @@ pub enum EraseError {
     Survey(io::Error),
     #[error("cannot write at byte {0}: {1}")]
     Write(u64, io::Error),
-    #[error("cannot flush: {0}")]
+    #[error("cannot finish writing: {0}")]
     Flush(io::Error),
     #[error("cannot read back from byte {0}: {1}")]
     ReadBack(u64, io::Error),
@@ -86,4 +86,53 @@ fn check_zero(device: &Device, range: &Range<u64>) -> Result<(), EraseError> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::testing::Root;
+    use crate::wire::Disk;
+
+    fn device(root: &Root, content: &[u8]) -> Device {
+        fs::write(root.with_parent("dev/sda"), content).unwrap();
+        let disk = Disk {
+            device_name: "/dev/sda".into(),
+            size: content.len() as u64,
+            ..Disk::default()
+        };
+        Device::for_writing(root.path(), &disk).unwrap()
+    }
+
+    #[test]
+    fn one_byte_that_is_left_fails_the_check() {
+        let mut content = vec![0; 2 * MIB as usize];
+        content[2 * MIB as usize - 1] = 1;
+        let device = device(&Root::new(), &content);
+        check_zero(&device, &(0..2 * MIB - 1)).unwrap();
+        let checked = check_zero(&device, &(0..2 * MIB));
+        assert!(matches!(checked, Err(EraseError::NotZero(MIB))));
+    }
+
+    #[test]
+    fn a_wipe_that_is_cut_short_after_any_pass_can_be_repeated() {
+        const SIZE: usize = 32 << 20;
+        const PARTITION: usize = 12 << 20;
+        let mut content = vec![0; SIZE];
+        content[PARTITION] = 1;
+        // An MBR with one partition of 8 MiB.
+        content[450] = 0x83;
+        content[454..458].copy_from_slice(&(PARTITION as u32 / 512).to_le_bytes());
+        content[458..462].copy_from_slice(&16384_u32.to_le_bytes());
+        content[510..512].copy_from_slice(&[0x55, 0xaa]);
+        let passes = signatures::passes(&device(&Root::new(), &content).whole()).unwrap();
+        for done in 0..passes.len() {
+            let (device, progress) = (device(&Root::new(), &content), Progress::default());
+            zero(&device, &passes[..done].concat(), &progress).unwrap();
+            erase(&device, WipeMode::Fast, &progress).unwrap();
+            check_zero(&device, &(0..SIZE as u64)).unwrap();
+        }
+    }
 }

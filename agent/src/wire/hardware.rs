@@ -159,6 +159,14 @@ pub struct Disk {
 }
 
 impl Disk {
+    /// The serial that a `diskSelector` can match. Talos reads none from a SATA or SCSI disk.
+    pub fn serial_for_talos(&self) -> &str {
+        if self.device_name.starts_with("/dev/sd") {
+            return "";
+        }
+        &self.serial_number
+    }
+
     /// Why this disk is neither wiped nor chosen for an install unless it is asked for.
     pub fn skip_reason(&self) -> Option<&'static str> {
         match self.transport.to_ascii_lowercase().as_str() {

@@ -16,7 +16,7 @@ mod seal;
 
 use serde::{Deserialize, Serialize};
 
-pub use disk_id::DiskId;
+pub use disk_id::{DiskId, bus_path_pattern};
 pub use hardware::*;
 pub use seal::{SealError, SealKey, Sealed};
 
