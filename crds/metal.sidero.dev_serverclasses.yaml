@@ -277,6 +277,60 @@ spec:
                                       type: array
                                       items:
                                         type: string
+                          board:
+                            description: The SMBIOS baseboard information.
+                            type: object
+                            properties:
+                              manufacturer:
+                                type: string
+                              productName:
+                                type: string
+                              version:
+                                type: string
+                              serialNumber:
+                                type: string
+                          pciDevices:
+                            description: Without bridges, the chipset's own functions and SR-IOV virtual functions.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                address:
+                                  description: Such as `0000:3b:00.0`.
+                                  type: string
+                                class:
+                                  description: Class and subclass as four hexadecimal digits, such as `0302`.
+                                  type: string
+                                vendor:
+                                  description: The name of a well-known vendor, such as `NVIDIA`, `AMD` or `Intel`.
+                                  type: string
+                                vendorId:
+                                  description: Four hexadecimal digits, such as `10de`.
+                                  type: string
+                                deviceId:
+                                  description: Four hexadecimal digits.
+                                  type: string
+                          gpus:
+                            description: The display controllers among `pciDevices`, without those of BMCs and emulators.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                address:
+                                  description: Such as `0000:3b:00.0`.
+                                  type: string
+                                class:
+                                  description: Class and subclass as four hexadecimal digits, such as `0302`.
+                                  type: string
+                                vendor:
+                                  description: The name of a well-known vendor, such as `NVIDIA`, `AMD` or `Intel`.
+                                  type: string
+                                vendorId:
+                                  description: Four hexadecimal digits, such as `10de`.
+                                  type: string
+                                deviceId:
+                                  description: Four hexadecimal digits.
+                                  type: string
                       description: Alternatives. Within one, every field given must equal the server's.
                     systemInformation:
                       type: array
@@ -796,6 +850,60 @@ spec:
                                       type: array
                                       items:
                                         type: string
+                          board:
+                            description: The SMBIOS baseboard information.
+                            type: object
+                            properties:
+                              manufacturer:
+                                type: string
+                              productName:
+                                type: string
+                              version:
+                                type: string
+                              serialNumber:
+                                type: string
+                          pciDevices:
+                            description: Without bridges, the chipset's own functions and SR-IOV virtual functions.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                address:
+                                  description: Such as `0000:3b:00.0`.
+                                  type: string
+                                class:
+                                  description: Class and subclass as four hexadecimal digits, such as `0302`.
+                                  type: string
+                                vendor:
+                                  description: The name of a well-known vendor, such as `NVIDIA`, `AMD` or `Intel`.
+                                  type: string
+                                vendorId:
+                                  description: Four hexadecimal digits, such as `10de`.
+                                  type: string
+                                deviceId:
+                                  description: Four hexadecimal digits.
+                                  type: string
+                          gpus:
+                            description: The display controllers among `pciDevices`, without those of BMCs and emulators.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                address:
+                                  description: Such as `0000:3b:00.0`.
+                                  type: string
+                                class:
+                                  description: Class and subclass as four hexadecimal digits, such as `0302`.
+                                  type: string
+                                vendor:
+                                  description: The name of a well-known vendor, such as `NVIDIA`, `AMD` or `Intel`.
+                                  type: string
+                                vendorId:
+                                  description: Four hexadecimal digits, such as `10de`.
+                                  type: string
+                                deviceId:
+                                  description: Four hexadecimal digits.
+                                  type: string
                       description: Alternatives. Within one, every field given must equal the server's.
                     systemInformation:
                       type: array

@@ -268,6 +268,60 @@ spec:
                                 type: array
                                 items:
                                   type: string
+                    board:
+                      type: object
+                      properties:
+                        manufacturer:
+                          type: string
+                        productName:
+                          type: string
+                        version:
+                          type: string
+                        serialNumber:
+                          type: string
+                      description: The SMBIOS baseboard information.
+                    pciDevices:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          address:
+                            description: Such as `0000:3b:00.0`.
+                            type: string
+                          class:
+                            description: Class and subclass as four hexadecimal digits, such as `0302`.
+                            type: string
+                          vendor:
+                            description: The name of a well-known vendor, such as `NVIDIA`, `AMD` or `Intel`.
+                            type: string
+                          vendorId:
+                            description: Four hexadecimal digits, such as `10de`.
+                            type: string
+                          deviceId:
+                            description: Four hexadecimal digits.
+                            type: string
+                      description: Without bridges, the chipset's own functions and SR-IOV virtual functions.
+                    gpus:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          address:
+                            description: Such as `0000:3b:00.0`.
+                            type: string
+                          class:
+                            description: Class and subclass as four hexadecimal digits, such as `0302`.
+                            type: string
+                          vendor:
+                            description: The name of a well-known vendor, such as `NVIDIA`, `AMD` or `Intel`.
+                            type: string
+                          vendorId:
+                            description: Four hexadecimal digits, such as `10de`.
+                            type: string
+                          deviceId:
+                            description: Four hexadecimal digits.
+                            type: string
+                      description: The display controllers among `pciDevices`, without those of BMCs and emulators.
                   description: Written by the agent at each of its boots.
                 system:
                   type: object
@@ -901,6 +955,60 @@ spec:
                                 type: array
                                 items:
                                   type: string
+                    board:
+                      type: object
+                      properties:
+                        manufacturer:
+                          type: string
+                        productName:
+                          type: string
+                        version:
+                          type: string
+                        serialNumber:
+                          type: string
+                      description: The SMBIOS baseboard information.
+                    pciDevices:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          address:
+                            description: Such as `0000:3b:00.0`.
+                            type: string
+                          class:
+                            description: Class and subclass as four hexadecimal digits, such as `0302`.
+                            type: string
+                          vendor:
+                            description: The name of a well-known vendor, such as `NVIDIA`, `AMD` or `Intel`.
+                            type: string
+                          vendorId:
+                            description: Four hexadecimal digits, such as `10de`.
+                            type: string
+                          deviceId:
+                            description: Four hexadecimal digits.
+                            type: string
+                      description: Without bridges, the chipset's own functions and SR-IOV virtual functions.
+                    gpus:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          address:
+                            description: Such as `0000:3b:00.0`.
+                            type: string
+                          class:
+                            description: Class and subclass as four hexadecimal digits, such as `0302`.
+                            type: string
+                          vendor:
+                            description: The name of a well-known vendor, such as `NVIDIA`, `AMD` or `Intel`.
+                            type: string
+                          vendorId:
+                            description: Four hexadecimal digits, such as `10de`.
+                            type: string
+                          deviceId:
+                            description: Four hexadecimal digits.
+                            type: string
+                      description: The display controllers among `pciDevices`, without those of BMCs and emulators.
                   description: Written by the agent at each of its boots.
                 system:
                   type: object
