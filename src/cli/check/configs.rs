@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::findings::Findings;
 use super::talosctl::Validator;
-use crate::api::{ANY_CLASS, Key, Kind, Record, Server, ServerBinding};
+use crate::api::{Key, Kind, Record, Server, ServerBinding};
 use crate::cli::render::sources::{Base, Sources};
 use crate::cli::render::subject::base_origin;
 use crate::manifest::Severity;
@@ -26,6 +26,8 @@ struct Survey<'s> {
     offers: Vec<(&'s Key, Vec<String>)>,
     /// The classes that any claim allocates through.
     claimed: BTreeSet<String>,
+    /// The classes that others extend. They may be meant for nothing else.
+    parents: BTreeSet<&'s str>,
 }
 
 pub fn check<'a>(
@@ -47,7 +49,7 @@ pub fn check<'a>(
         }
         matched.extend(matching);
     }
-    check_unmatched(sources, &matched, findings);
+    check_unmatched(&survey, &matched, findings);
     if without_base > 0 {
         let text = format!(
             "with no base config for {}, patches were not tried in full; give one with --base FILE",
@@ -81,6 +83,9 @@ impl<'s> Survey<'s> {
             bases,
             offers,
             claimed,
+            parents: (fleet.classes.values())
+                .flat_map(|class| class.spec.extends.iter().map(String::as_str))
+                .collect(),
         }
     }
 
@@ -113,6 +118,7 @@ impl<'s> Survey<'s> {
         // The patches of such a class would otherwise never be tried.
         let by_later_claims = (matching.iter())
             .filter(|class| self.sources.classes.applies_only_when_selected(class))
+            .filter(|class| !self.parents.contains(class.as_str()))
             .filter(|class| {
                 self.offers
                     .iter()
@@ -198,19 +204,15 @@ fn try_route<'a>(
     }
 }
 
-fn check_unmatched(sources: &Sources, matched: &BTreeSet<String>, findings: &mut Findings) {
-    let (fleet, classes) = (&sources.fleet, &sources.classes);
+fn check_unmatched(survey: &Survey, matched: &BTreeSet<String>, findings: &mut Findings) {
+    let (fleet, classes) = (&survey.sources.fleet, &survey.sources.classes);
     let Some(example) = fleet.servers.values().next() else {
         return;
     };
-    let parents: BTreeSet<&str> = (fleet.classes.values())
-        .flat_map(|class| class.spec.extends.iter().map(String::as_str))
-        .chain([ANY_CLASS])
-        .collect();
     for (name, verdict) in classes.verdicts(example) {
         if let Verdict::Differs(mismatch) = verdict
             && !matched.contains(name)
-            && !parents.contains(name)
+            && !survey.parents.contains(name)
         {
             let message = format!(
                 "matches no server; on {}, for one, {mismatch}",

@@ -34,6 +34,8 @@ pub struct Draft<'a> {
     base_naming: Option<Naming<'a>>,
     /// By the layer's position, at most one each.
     pub namings: Vec<(usize, Naming<'a>)>,
+    /// The JSON patch that left a value of the wrong type, on which every merge will fail.
+    mistyped: Option<RenderError>,
     pub failures: Vec<RenderError>,
     pub warnings: Vec<Warning>,
 }
@@ -54,6 +56,7 @@ impl<'a> Draft<'a> {
             origin,
             history: History::default(),
             namings: Vec::new(),
+            mistyped: None,
             failures: Vec::new(),
             warnings: Vec::new(),
         }
@@ -68,6 +71,9 @@ impl<'a> Draft<'a> {
                 Ok(writes) => {
                     naming = self.rename(naming, &at, &writes);
                     self.history.record(Some(position), &at, writes);
+                    if matches!(step.patch, Patch::Json(_)) {
+                        self.check_types(at);
+                    }
                 }
                 Err(error) => {
                     let error = self.failed(&at, &error);
@@ -131,14 +137,27 @@ impl<'a> Draft<'a> {
         self.base_naming.take_if(|naming| !naming.survives(&target));
     }
 
+    /// A later JSON patch may still put a type right, so a wrong one is only remembered.
+    fn check_types(&mut self, at: Origin) {
+        let merged = self.config.clone().apply(&Patch::Strategic(Vec::new()));
+        self.mistyped = merged.err().map(|error| self.blame(at, &error));
+    }
+
+    fn blame(&self, at: Origin, error: &talos::Error) -> RenderError {
+        self.mistyped.clone().unwrap_or_else(|| {
+            let text = with_causes(error);
+            let message = text
+                .trim_start_matches("after an earlier JSON patch, ")
+                .to_owned();
+            RenderError::Patch { at, message }
+        })
+    }
+
     fn failed(&mut self, at: &Origin, error: &talos::Error) -> RenderError {
         if self.origin.is_none() {
             return RenderError::NoBase { at: at.clone() };
         }
-        let error = RenderError::Patch {
-            at: at.clone(),
-            message: with_causes(error),
-        };
+        let error = self.blame(at.clone(), error);
         self.failures.push(error.clone());
         error
     }
@@ -154,16 +173,9 @@ impl<'a> Draft<'a> {
         at: Origin,
         change: impl FnOnce(&mut Config) -> Result<Vec<Write>, talos::Error>,
     ) -> Result<(), RenderError> {
-        match change(&mut self.config) {
-            Ok(writes) => {
-                self.history.record(None, &at, writes);
-                Ok(())
-            }
-            Err(error) => Err(RenderError::Patch {
-                at,
-                message: with_causes(&error),
-            }),
-        }
+        let writes = change(&mut self.config).map_err(|error| self.blame(at.clone(), &error))?;
+        self.history.record(None, &at, writes);
+        Ok(())
     }
 
     pub fn warn(&mut self, at: Option<&Origin>, message: String) {

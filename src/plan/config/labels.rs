@@ -105,7 +105,7 @@ pub struct AnyLabel(Vec<(String, String)>);
 
 impl AnyLabel {
     pub fn new(maps: &[Labels]) -> Self {
-        Self(maps.iter().cloned().flatten().collect())
+        Self(maps.iter().flat_map(Labels::clone).collect())
     }
 
     pub fn holds(&self, labels: &Labels) -> bool {

@@ -24,12 +24,13 @@ mod render;
 mod settings;
 mod stack;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 pub use changes::Change;
 pub use classes::{ClassPatches, Classes, Verdict, server_problems};
 pub use conditions::Mismatch;
 pub use error::{RenderError, Warning};
-pub use install_disk::InstallDisk;
 pub use labels::selector_problems;
 pub use layer::{Origin, Source};
 pub use policies::BothPolicies;

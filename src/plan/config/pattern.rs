@@ -8,19 +8,7 @@ pub fn same_text(left: &str, right: &str) -> bool {
 
 /// Whether the whole of `text` fits `pattern`, in which `*` stands for any text.
 pub fn fits(pattern: &str, text: &str) -> bool {
-    let (pattern, text) = (pattern.trim().to_lowercase(), text.trim().to_lowercase());
-    let Some((head, tail)) = pattern.split_once('*') else {
-        return pattern == text;
-    };
-    let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
-    text.strip_prefix(head)
-        .and_then(|rest| rest.strip_suffix(last))
-        .and_then(|rest| {
-            middle
-                .split('*')
-                .try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))
-        })
-        .is_some()
+    crate::text::fits_glob(&pattern.trim().to_lowercase(), &text.trim().to_lowercase())
 }
 
 #[cfg(test)]

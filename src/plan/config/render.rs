@@ -144,6 +144,7 @@ impl Case<'_> {
 
         let mut errors = draft.failures;
         errors.extend(labelled.err());
+        errors.dedup();
         errors.extend(draft.history.conflicts(&stack));
         errors.extend(settings::conflicts(&stack));
         Ok(Attempt {
