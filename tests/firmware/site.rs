@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use ironwake_lab::netboot::{Network, assets, ironwake, probe};
+use ironwake_lab::netboot::{Network, assets, ironwake};
 use ironwake_lab::{Namespace, Process, Scratch, repository, tool, wait_until};
 
 const DEADLINE: Duration = Duration::from_secs(600);
@@ -71,9 +71,9 @@ impl Site {
         command.arg("--assets-dir").arg(assets());
         command.arg("--data-dir").arg(self.folder.join("data"));
         let mut serve = Process::spawn("ironwake serve", &command, self.folder.join("serve"));
-        wait_until("ironwake serves its script", DEADLINE, || {
+        wait_until("ironwake is ready", DEADLINE, || {
             serve.assert_running();
-            probe(namespace, "http://127.0.0.1:8081/boot.ipxe")
+            serve.log().lines().any(|line| line.ends_with(" ready"))
         });
         serve
     }

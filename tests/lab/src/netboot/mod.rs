@@ -27,4 +27,4 @@ pub use lab::{Lab, Store};
 pub use machine::{Firmware, Machine};
 pub use network::Network;
 pub use operator::base_config;
-pub use serve::{ironwake, probe};
+pub use serve::ironwake;
