@@ -8,6 +8,8 @@ mod controller;
 mod manifest;
 mod plan;
 mod power;
+#[cfg(test)]
+mod simulation;
 mod site;
 mod store;
 mod talos;

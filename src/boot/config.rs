@@ -59,13 +59,11 @@ impl Service {
         let view = self.site.view();
         let world = view.world();
         let unknown = || Refusal::NotFound("no Server has this UUID".to_owned());
-        match self.site.signer.verify(request.token.expose(), world.now) {
-            Some(Grant::Config { server, lease }) => {
-                let machine = Machine::named(world, &server).ok_or_else(unknown)?;
-                return Ok((machine, Proof::Token(lease)));
-            }
-            // An expired token proves as little as none, and its refusal should reach the Server.
-            Some(_) | None => {}
+        // An expired token proves as little as none, and its refusal should reach the Server.
+        let grant = self.site.signer.verify(request.token.expose(), world.now);
+        if let Some(Grant::Config { server, lease }) = grant {
+            let machine = Machine::named(world, &server).ok_or_else(unknown)?;
+            return Ok((machine, Proof::Token(lease)));
         }
         let fetched_from = |presence: &Presence| {
             let last = presence.netboots.last()?;

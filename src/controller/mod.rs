@@ -121,10 +121,4 @@ impl Controller {
         }
         self.fault = fault;
     }
-
-    /// Waits for the power requests that the last pass started.
-    #[cfg(test)]
-    pub async fn finish_power(&mut self) {
-        self.switcher.finish().await;
-    }
 }

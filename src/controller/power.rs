@@ -106,13 +106,6 @@ impl Switcher {
         // A request that is under way ends by itself, and closes its session.
         earlier.values_mut().for_each(|line| drop(line.task.take()));
     }
-
-    #[cfg(test)]
-    pub async fn finish(&mut self) {
-        while (self.lines.values().flat_map(|line| &line.task)).any(|task| !task.is_finished()) {
-            tokio::task::yield_now().await;
-        }
-    }
 }
 
 impl Line {

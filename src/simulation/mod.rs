@@ -1,0 +1,205 @@
+//! The real boot service and controller, with simulated machines, BMCs and time.
+//!
+//! A step is one second: the controller makes a pass, and each machine makes one request.
+
+mod faults;
+mod host;
+mod model;
+mod operator;
+mod rack;
+mod scenarios;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use crate::api::{Asset, Kind};
+use crate::assets::{BootFiles, Downloads, State};
+use crate::boot::{Scripts, Service};
+use crate::controller::{Controller, PowerPolicy};
+use crate::plan::Policy;
+use crate::power::BootMode;
+use crate::site::{Parts, Signer, Site};
+use crate::store::{self, Index, Store};
+use faults::Faulty;
+use host::{Host, Runs};
+use rack::Rack;
+
+const MAX_POWER_ONS: usize = 4;
+
+struct Sim {
+    /// As an operator reaches it, with no faults.
+    store: Arc<dyn Store>,
+    rack: Arc<Rack>,
+    policy: Policy,
+    seconds: Arc<AtomicI64>,
+    files: TempDir,
+    downloads: Downloads,
+    process: Option<Process>,
+}
+
+struct Process {
+    link: Arc<Faulty>,
+    service: Service,
+    controller: Controller,
+}
+
+impl Sim {
+    /// With a base config, a default Environment whose files are at hand, and an empty set.
+    async fn new(policy: Policy) -> Self {
+        let files = tempfile::tempdir().unwrap();
+        let agent = files.path().join("agent/amd64");
+        std::fs::create_dir_all(&agent).unwrap();
+        std::fs::write(agent.join("vmlinuz"), "kernel").unwrap();
+        let mut sim = Self {
+            store: store::in_memory(),
+            rack: Arc::default(),
+            policy,
+            seconds: Arc::new(AtomicI64::new(Timestamp::now().as_second() + 1)),
+            downloads: Downloads::new(files.path().join("downloads")),
+            files,
+            process: None,
+        };
+        sim.downloads.want(&sim.asset());
+        while !matches!(sim.downloads.state(&sim.asset()), State::Ready(_)) {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        sim.furnish().await;
+        sim.restart().await;
+        sim
+    }
+
+    fn asset(&self) -> Asset {
+        Asset {
+            url: format!("file://{}/agent/amd64/vmlinuz", self.files.path().display()),
+            sha512: String::new(),
+        }
+    }
+
+    async fn restart(&mut self) {
+        self.process = None;
+        let link = Faulty::new(self.store.clone());
+        let index = Index::start(link.clone());
+        index.synced().await;
+        let seconds = self.seconds.clone();
+        let site = Site::new(Parts {
+            signer: Signer::load(&*index, "default").await.unwrap(),
+            index,
+            policy: self.policy.clone(),
+            downloads: self.downloads.clone(),
+            power: self.rack.clone(),
+            clock: Box::new(move || Timestamp::from_second(seconds.load(SeqCst)).unwrap()),
+        });
+        let power = PowerPolicy {
+            boot_mode: BootMode::Uefi,
+            max_power_ons: MAX_POWER_ONS,
+        };
+        let scripts = Scripts {
+            base: "http://192.0.2.254:8081".into(),
+            extra_agent_args: String::new(),
+        };
+        let files = BootFiles::load(self.files.path()).unwrap();
+        self.process = Some(Process {
+            link,
+            controller: Controller::new(site.clone(), power),
+            service: Service {
+                site,
+                files,
+                scripts,
+            },
+        });
+    }
+
+    fn link(&self) -> &Faulty {
+        &self.process.as_ref().unwrap().link
+    }
+
+    fn service(&self) -> &Service {
+        &self.process.as_ref().unwrap().service
+    }
+
+    /// The process dies at this write from now, and the next step starts another.
+    fn crash_at_write(&self, write: i64) {
+        self.link().writes_left.store(write, SeqCst);
+    }
+
+    fn freeze(&self, kinds: &[Kind]) {
+        self.link().frozen.send_replace(kinds.to_vec());
+    }
+
+    fn skip(&self, seconds: i64) {
+        self.seconds.fetch_add(seconds, SeqCst);
+    }
+
+    async fn step(&mut self) {
+        self.skip(1);
+        if self.link().is_dead() {
+            self.restart().await;
+        }
+        let_tasks_run().await;
+        self.process.as_mut().unwrap().controller.pass().await;
+        let_tasks_run().await;
+        let count = self.rack.hosts().len();
+        for position in 0..count {
+            let mut host = self.rack.hosts()[position].clone();
+            let before = (host.runs.clone(), host.deeds.len());
+            host.step(self.service()).await;
+            let slot = &mut self.rack.hosts()[position];
+            // A power task may have switched the machine during its request.
+            if (slot.runs.clone(), slot.deeds.len()) == before {
+                *slot = host;
+            }
+        }
+    }
+
+    async fn run(&mut self, seconds: u32) {
+        for _ in 0..seconds {
+            self.step().await;
+        }
+    }
+
+    /// Lets minutes pass, in steps that are short enough for an agent to be heard.
+    async fn wait_minutes(&mut self, minutes: u32) {
+        for _ in 0..minutes * 3 {
+            self.skip(18);
+            self.run(2).await;
+        }
+    }
+
+    fn host(&self, number: u8) -> Host {
+        self.with_host(number, |host| host.clone())
+    }
+
+    fn with_host<T>(&self, number: u8, with: impl FnOnce(&mut Host) -> T) -> T {
+        with(
+            self.rack
+                .hosts()
+                .iter_mut()
+                .find(|host| host.number == number)
+                .unwrap(),
+        )
+    }
+
+    /// As a person at the machine would.
+    fn reboot(&self, number: u8) {
+        self.with_host(number, |host| host.runs = Runs::Firmware);
+    }
+
+    /// Puts a machine in the rack, switches it on and lets it register.
+    async fn plug_in(&mut self, host: Host) {
+        let number = host.number;
+        self.rack.hosts().push(host);
+        self.reboot(number);
+        self.run(4).await;
+    }
+}
+
+/// The runtime has one thread and the store no disk, so watches and power tasks need only turns.
+async fn let_tasks_run() {
+    for _ in 0..40 {
+        tokio::task::yield_now().await;
+    }
+}

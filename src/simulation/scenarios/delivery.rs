@@ -1,0 +1,262 @@
+//! Who gets a config, and how an install is judged.
+
+use super::*;
+use crate::boot::{ConfigRequest, Refusal};
+use crate::plan::ConfigAccess;
+
+/// Machine 1, stopped just before Talos fetches its config, and the URL that it was given.
+async fn at_the_fetch(policy: Policy, args: &[&str], talos: Talos) -> (Sim, String) {
+    let mut sim = Sim::new(policy).await;
+    sim.patch(
+        &Kind::Environment.named("default"),
+        json!({"spec": {"kernel": {"args": args}}}),
+    )
+    .await;
+    sim.add_available(Host::new(1)).await;
+    sim.with_host(1, |host| host.talos = talos);
+    sim.take_deeds(1);
+    sim.scale(1).await;
+    for _ in 0..30 {
+        sim.step().await;
+        if let Runs::Installer(url) = sim.host(1).runs {
+            return (sim, url);
+        }
+    }
+    panic!("the machine never booted its Environment");
+}
+
+const FIXED: [&str; 1] = ["talos.config=http://192.0.2.254:8081/configdata?uuid="];
+
+fn stranger() -> Host {
+    let mut host = Host::new(7);
+    host.uuid = Host::new(1).uuid;
+    host
+}
+
+#[tokio::test]
+async fn a_config_needs_the_token_and_is_served_for_a_bounded_time() {
+    let policy = Policy {
+        config_window: jiff::SignedDuration::from_mins(2),
+        ..Policy::default()
+    };
+    let (mut sim, url) = at_the_fetch(policy, &[], Talos::Kexecs).await;
+    let host = sim.host(1);
+    for wrong in [String::new(), format!("{url}x")] {
+        assert!(matches!(
+            host.fetch(sim.service(), &wrong).await,
+            Err(Refusal::Forbidden(_))
+        ));
+    }
+    sim.run(2).await;
+    sim.restart().await;
+    assert!(
+        host.fetch(sim.service(), &url)
+            .await
+            .unwrap()
+            .expose()
+            .contains("cluster-key")
+    );
+    sim.wait_minutes(3).await;
+    assert_eq!(sim.phase(1).await, Phase::Provisioning);
+    assert!(host.fetch(sim.service(), &url).await.is_err());
+    sim.step().await;
+    assert!(
+        sim.condition(1, "ConfigDelivery")
+            .await
+            .message
+            .contains("--config-window")
+    );
+
+    let seen = format!(
+        "{:?} {:?}",
+        sim.back_up().await,
+        sim.link().events.lock().unwrap()
+    );
+    assert!(!seen.contains("cluster-key") && !seen.contains(url.split_once("token=").unwrap().1));
+}
+
+#[tokio::test]
+async fn a_token_does_not_outlive_its_install() {
+    for action in [Action::Reprovision, Action::Release] {
+        let (mut sim, url) = at_the_fetch(Policy::default(), &[], Talos::Reboots).await;
+        sim.run(10).await;
+        sim.ask(1, action).await;
+        sim.run(3).await;
+        sim.scale(1).await;
+        while !matches!(sim.host(1).runs, Runs::Installer(_)) {
+            sim.step().await;
+        }
+        assert!(
+            sim.host(1).fetch(sim.service(), &url).await.is_err(),
+            "{action}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn no_token_stands_in_for_another_kind() {
+    let (sim, url) = at_the_fetch(Policy::default(), &[], Talos::Reboots).await;
+    let host = sim.host(1);
+    for (runs, _) in &host.history {
+        let (Runs::Registering(token) | Runs::Agent(token, _)) = runs else {
+            continue;
+        };
+        assert!(
+            host.fetch(sim.service(), &format!("token={token}"))
+                .await
+                .is_err()
+        );
+    }
+    let token = url.split_once("token=").unwrap().1;
+    assert!(sim.service().session(token).is_err());
+    assert!(
+        sim.service()
+            .register(token, host.report(), host.address())
+            .await
+            .is_err()
+    );
+}
+
+#[tokio::test]
+async fn with_a_fixed_url_only_the_address_that_fetched_the_script_is_served() {
+    let (mut sim, _) = at_the_fetch(Policy::default(), &FIXED, Talos::Kexecs).await;
+    assert!(!sim.host(1).script.contains("token"));
+    sim.with_host(1, |host| host.runs = Runs::Disk);
+    assert!(stranger().fetch(sim.service(), "").await.is_err());
+    sim.step().await;
+    assert!(
+        sim.condition(1, "ConfigDelivery")
+            .await
+            .message
+            .contains("192.0.2.7")
+    );
+    sim.restart().await;
+    assert!(sim.host(1).fetch(sim.service(), "").await.is_ok());
+}
+
+#[tokio::test]
+async fn an_address_that_several_machines_share_proves_nothing() {
+    let (mut sim, _) = at_the_fetch(Policy::default(), &FIXED, Talos::Kexecs).await;
+    sim.with_host(1, |host| host.runs = Runs::Disk);
+    sim.plug_in(Host::new(3)).await;
+    let behind_nat = crate::boot::ScriptRequest {
+        uuid: sim.host(3).uuid,
+        mac: sim.host(3).macs.remove(0),
+        ..Default::default()
+    };
+    let host = sim.host(1);
+    sim.service().script(&behind_nat, host.address()).unwrap();
+    let refusal = host.fetch(sim.service(), "").await.unwrap_err();
+    assert!(
+        refusal.to_string().contains("shared by several machines"),
+        "{refusal}"
+    );
+
+    let request = ConfigRequest {
+        uuid: host.uuid.clone(),
+        ..Default::default()
+    };
+    let own_mac = crate::api::Mac::parse(&host.macs[0]);
+    assert!(
+        sim.service()
+            .config(&request, host.address(), own_mac)
+            .await
+            .is_ok()
+    );
+}
+
+#[tokio::test]
+async fn open_access_is_sideros_behaviour() {
+    let policy = Policy {
+        config_access: ConfigAccess::Open,
+        ..Policy::default()
+    };
+    let (mut sim, _) = at_the_fetch(policy, &[], Talos::Reboots).await;
+    sim.wait_minutes(20).await;
+    assert!(stranger().fetch(sim.service(), "").await.is_ok());
+    assert_eq!(sim.phase(1).await, Phase::Provisioned);
+}
+
+#[tokio::test]
+async fn a_node_that_kexecs_is_provisioned_with_no_power_action_and_confirmed_later() {
+    let (mut sim, _) = at_the_fetch(Policy::default(), &[], Talos::Kexecs).await;
+    sim.wait_minutes(60).await;
+    assert_eq!(
+        sim.take_deeds(1),
+        [Deed::Installed("SYS1".into(), Content::Blank)]
+    );
+    assert_eq!(
+        sim.condition(1, "TalosInstalled").await.reason,
+        "Unconfirmed"
+    );
+    sim.assert_left_alone(&[1]).await;
+    assert_eq!(sim.condition(1, "TalosInstalled").await.reason, "Confirmed");
+}
+
+#[tokio::test]
+async fn an_install_that_keeps_failing_stops_until_the_config_is_corrected() {
+    let (mut sim, _) = at_the_fetch(Policy::default(), &[], Talos::FailsToInstall).await;
+    sim.run(30).await;
+    sim.with_host(1, |host| host.talos = Talos::Reboots);
+    sim.wait_minutes(30).await;
+    assert_eq!(sim.phase(1).await, Phase::Failed);
+    sim.edit(
+        1,
+        json!({"strategicPatches": ["machine:\n  env:\n    A: b\n"]}),
+    )
+    .await;
+    sim.run(15).await;
+    assert!(sim.host(1).is_node());
+}
+
+#[tokio::test]
+async fn a_node_that_was_reset_fails_and_names_reprovision() {
+    let mut sim = Sim::with_nodes(1).await;
+    sim.with_host(1, |host| host.disks[0].1 = Content::Blank);
+    for _ in 0..3 {
+        sim.reboot(1);
+        sim.run(4).await;
+    }
+    assert_eq!(sim.phase(1).await, Phase::Failed);
+    assert!(
+        sim.condition(1, "ActionNeeded")
+            .await
+            .message
+            .contains("ironwake reprovision")
+    );
+    assert_eq!(sim.take_deeds(1), []);
+    sim.ask(1, Action::Reprovision).await;
+    sim.run(20).await;
+    assert!(sim.host(1).is_node());
+}
+
+#[tokio::test]
+async fn the_server_says_how_it_reaches_its_disk() {
+    let mut sim = Sim::with_nodes(1).await;
+    for (spec, wanted) in [
+        (json!({}), "iseq ${platform} efi && exit 1"),
+        (
+            json!({"bootFromDiskMethod": "ipxe-sanboot"}),
+            "sanboot --no-describe --drive 0x80",
+        ),
+        (json!({"pxeBootAlways": true}), "/env/default/vmlinuz"),
+    ] {
+        sim.edit(1, spec).await;
+        sim.skip(3600);
+        sim.reboot(1);
+        sim.step().await;
+        assert!(
+            sim.host(1).script.contains(wanted),
+            "{}",
+            sim.host(1).script
+        );
+    }
+    sim.edit(
+        1,
+        json!({"pxeBootAlways": false, "bootFromDiskMethod": "http-404"}),
+    )
+    .await;
+    sim.reboot(1);
+    sim.step().await;
+    assert_eq!(sim.host(1).script, "");
+}

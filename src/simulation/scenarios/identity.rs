@@ -1,0 +1,153 @@
+//! One machine is one Server, whatever its firmware says.
+
+use super::*;
+use crate::api::Uuid;
+
+async fn names(sim: &Sim) -> usize {
+    sim.store.list(Kind::Server).await.unwrap().len()
+}
+
+#[tokio::test]
+async fn machines_with_no_uuid_of_their_own_get_stable_names_and_their_own_configs() {
+    for uuid in [
+        "",
+        "00000000-0000-0000-0000-000000000000",
+        "FFFFFFFF-FFFF-FFFF-FFFF-FFFFFFFFFFFF",
+        "03000200-0400-0500-0006-000700080009",
+        "00020003-0004-0005-0006-000700080009",
+        "a1b2",
+    ] {
+        for args in [
+            json!([]),
+            json!(["talos.config=http://192.0.2.254/configdata?uuid="]),
+        ] {
+            let mut sim = Sim::new(Policy::default()).await;
+            sim.patch(
+                &Kind::Environment.named("default"),
+                json!({"spec": {"kernel": {"args": args}}}),
+            )
+            .await;
+            for number in [1, 2] {
+                let mut host = Host::new(number);
+                host.uuid = uuid.into();
+                sim.add_available(host).await;
+            }
+            sim.scale(2).await;
+            sim.run(30).await;
+            assert_eq!(names(&sim).await, 2, "{uuid}");
+            for host in [sim.host(1), sim.host(2)] {
+                assert!(host.is_node(), "{uuid} {args}");
+                assert!(
+                    host.config
+                        .contains(&format!("metal.sidero.dev/uuid={}", host.name))
+                );
+            }
+
+            let name = sim.host(1).name;
+            sim.lose_store().await;
+            sim.reboot(1);
+            sim.run(4).await;
+            assert_eq!(sim.server(1).await.name(), name);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_twin_inherits_neither_acceptance_nor_order_nor_config() {
+    let mut sim = Sim::new(Policy::default()).await;
+    // Both have the virtual NIC of their BMC, with one address.
+    let with_bmc_nic = |number| {
+        let mut host = Host::new(number);
+        host.uuid = Host::new(1).uuid;
+        host.macs.push("be:3a:f2:b6:05:9f".into());
+        host
+    };
+    sim.add_available(with_bmc_nic(1)).await;
+    sim.with_host(1, |host| (host.runs, host.can_netboot) = (Runs::Off, false));
+    sim.ask(1, Action::Wipe).await;
+    sim.plug_in(with_bmc_nic(2)).await;
+    assert_ne!(sim.host(2).name, sim.host(1).name);
+    assert!(!sim.server(2).await.spec.accepted);
+
+    sim.with_host(1, |host| {
+        (host.runs, host.can_netboot) = (Runs::Firmware, true)
+    });
+    sim.run(10).await;
+    sim.with_host(1, |host| (host.runs, host.can_netboot) = (Runs::Off, false));
+    sim.scale(1).await;
+    sim.run(3).await;
+    assert_eq!(sim.phase(1).await, Phase::Provisioning);
+    sim.reboot(2);
+    sim.run(10).await;
+    assert!(!sim.host(2).script.contains("talos.config"));
+    assert!(sim.host(2).fetch(sim.service(), "").await.is_err());
+    assert_eq!(sim.take_deeds(2), []);
+    assert_eq!(names(&sim).await, 2);
+}
+
+#[tokio::test]
+async fn a_byte_swapped_uuid_with_the_same_mac_is_the_same_server() {
+    let mut sim = Sim::with_nodes(1).await;
+    sim.with_host(1, |host| {
+        host.uuid = Uuid::parse(&host.uuid).unwrap().swapped().to_string()
+    });
+    sim.assert_left_alone(&[1]).await;
+    sim.ask(1, Action::Reprovision).await;
+    sim.run(30).await;
+    assert!(sim.host(1).is_node());
+    assert_eq!(sim.take_wiped(1).len(), 2);
+    assert_eq!(names(&sim).await, 1);
+}
+
+#[tokio::test]
+async fn a_recreated_vm_with_a_pinned_mac_is_a_new_server() {
+    let mut sim = Sim::with_nodes(1).await;
+    let mut recreated = Host::new(2);
+    recreated.macs = sim.host(1).macs;
+    sim.plug_in(recreated).await;
+    assert_eq!(names(&sim).await, 2);
+    assert_eq!(
+        (sim.phase(1).await, sim.phase(2).await),
+        (Phase::Provisioned, Phase::Discovered)
+    );
+}
+
+#[tokio::test]
+async fn a_machine_that_boots_from_a_new_nic_is_the_same_server() {
+    let mut sim = Sim::with_nodes(1).await;
+    sim.with_host(1, |host| host.macs.insert(0, "52:54:00:00:01:01".into()));
+    sim.assert_left_alone(&[1]).await;
+    assert_eq!(names(&sim).await, 1);
+    assert_eq!(sim.server(1).await.macs().count(), 2);
+}
+
+#[tokio::test]
+async fn each_agent_boot_replaces_the_inventory_and_nothing_else() {
+    let mut sim = Sim::new(Policy::default()).await;
+    let declared = json!({"spec": {"hostname": "rack-1", "cordoned": true, "hardware": {"memory": {"totalSize": "1 GB"}}}});
+    sim.create(&Kind::Server.named(&Host::new(1).uuid), declared)
+        .await;
+    sim.plug_in(Host::new(1)).await;
+    sim.with_host(1, |host| drop(host.disks.pop()));
+    sim.reboot(1);
+    sim.run(3).await;
+    let spec = sim.server(1).await.spec;
+    assert_eq!(spec.hardware, sim.host(1).report().hardware);
+    assert_eq!((spec.hostname.as_str(), spec.cordoned), ("rack-1", true));
+}
+
+#[tokio::test]
+async fn the_boot_network_cannot_fill_the_store() {
+    let mut sim = Sim::new(Policy {
+        max_unaccepted: 2,
+        ..Policy::default()
+    })
+    .await;
+    for number in 1..=3 {
+        sim.plug_in(Host::new(number)).await;
+    }
+    assert_eq!(names(&sim).await, 2);
+    sim.accept(1).await;
+    sim.run(2).await;
+    assert_eq!(names(&sim).await, 3);
+}

@@ -1,0 +1,25 @@
+//! One test for each way in which operators have lost, or feared losing, a disk.
+
+mod actions;
+mod delivery;
+mod disks;
+mod identity;
+mod inference;
+mod power;
+mod sets;
+
+use ironwake_agent::wire::Content;
+use serde_json::json;
+
+use super::Sim;
+use super::host::{Deed, Host, Runs, Talos, disk};
+use super::operator::{find, set_key};
+use crate::api::{Action, Kind, Phase, WipeMode};
+use crate::plan::Policy;
+
+/// A machine that has run Talos since before Ironwake knew it.
+fn running_node(number: u8) -> Host {
+    let mut host = Host::new(number);
+    host.disks[0].1 = Content::Talos;
+    host
+}
