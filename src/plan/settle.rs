@@ -104,13 +104,15 @@ fn follow_binding(world: World, machine: &mut Machine) {
 
 /// Only a machine that is known to be clean is installed. Any other may be running.
 fn bind(machine: &mut Machine, binding: &ServerBinding) {
-    let is_our_allocation = Record::stamped_revision(&machine.server, binding).is_some();
+    let stamp = Record::stamped_revision(&machine.server, binding);
     let mut owner = None;
     match machine.record.state {
-        State::Available { .. } if is_our_allocation || machine.record.wipes > 0 => {
+        State::Available { .. } if stamp.is_some() || machine.record.wipes > 0 => {
             machine.enter(State::Provisioning(Install::default()));
             machine.record.allocated_disks.clear();
-            owner = (binding.metadata.annotation(OWNER_ANNOTATION)).filter(|_| is_our_allocation);
+            // A binding from a backup names its set too, and must not push out a real member.
+            let is_fresh = stamp == Some(machine.record.revision);
+            owner = (binding.metadata.annotation(OWNER_ANNOTATION)).filter(|_| is_fresh);
         }
         State::Provisioned { .. } | State::Failed(_) => {}
         _ => machine.enter(ASSUMED),

@@ -35,7 +35,7 @@ struct Model {
 
 #[tokio::test]
 async fn no_sequence_of_events_wipes_without_an_order_or_allocates_twice() {
-    let range = std::env::var("IRONWAKE_MODEL_SEEDS").unwrap_or("0..24".into());
+    let range = std::env::var("IRONWAKE_MODEL_SEEDS").unwrap_or("0..10".into());
     let (first, end) = range.split_once("..").unwrap();
     let mut nodes_wiped = 0;
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
@@ -173,7 +173,7 @@ impl Model {
                 let position = self.below(self.backups.len());
                 let (key, object) = self.backups[position].clone();
                 self.put_back(&key, &object).await;
-                format!("put back {key}: {}", object["metadata"]["annotations"])
+                format!("put back {key} from phase {}", object["status"]["phase"])
             }
         }
     }

@@ -94,6 +94,17 @@ async fn objects_may_be_restored_in_any_order() {
 }
 
 #[tokio::test]
+async fn an_old_binding_that_returns_pushes_out_no_member() {
+    let mut sim = Sim::with_nodes(2).await;
+    let binding = sim.export(&sim.binding_key(1)).await.unwrap();
+    sim.ask(1, Action::Release).await;
+    sim.run(20).await;
+    sim.restore(&sim.binding_key(1), &binding).await;
+    sim.assert_left_alone(&[2]).await;
+    assert_eq!(sim.allocation().await.reason, "Surplus");
+}
+
+#[tokio::test]
 async fn a_stale_index_releases_nothing_that_was_taken_back() {
     let mut sim = Sim::with_nodes(2).await;
     sim.scale(0).await;
