@@ -43,7 +43,12 @@ Command = list[str | Path]
 def manifest(kind: str, name: str, spec: dict[str, object], labels: dict[str, str]) -> str:
     metadata = {"name": name, "labels": labels}
     return json.dumps(
-        {"apiVersion": "metal.sidero.dev/v1alpha2", "kind": kind, "metadata": metadata, "spec": spec}
+        {
+            "apiVersion": "metal.sidero.dev/v1alpha2",
+            "kind": kind,
+            "metadata": metadata,
+            "spec": spec,
+        }
     )
 
 
@@ -56,7 +61,9 @@ def classes() -> list[str]:
         specs[f"model-{model}"] = {
             "qualifiers": {
                 "hardware": [{"system": {"productName": f"M{model}"}}],
-                "expressions": [{"field": "memory.totalSize", "operator": "Gte", "values": ["8Gi"]}],
+                "expressions": [
+                    {"field": "memory.totalSize", "operator": "Gte", "values": ["8Gi"]}
+                ],
             },
             "installDisk": {"type": "NVMe"},
             "wipe": {"protect": [{"type": "HDD"}]},
@@ -72,7 +79,12 @@ def classes() -> list[str]:
 
 def server(number: int) -> str:
     disks = [
-        {"deviceName": "/dev/nvme0n1", "type": "NVMe", "size": 512 * 10**9, "wwid": f"eui.{number}"},
+        {
+            "deviceName": "/dev/nvme0n1",
+            "type": "NVMe",
+            "size": 512 * 10**9,
+            "wwid": f"eui.{number}",
+        },
         {"deviceName": "/dev/sda", "type": "HDD", "size": 4 * 10**12, "wwid": f"naa.{number}"},
     ]
     hardware = {

@@ -83,6 +83,15 @@ fn a_config_from_the_store_is_redacted_unless_asked() {
 }
 
 #[test]
+fn a_class_that_was_not_asked_for_is_named_and_so_is_its_absence() {
+    let desk = Desk::new();
+    let notes = || desk.run("render pi-1 WORKERS --base worker.yaml").stderr;
+    assert_has(&notes(), "through class worker");
+    desk.0.write("classes.yaml", "");
+    assert_has(&notes(), "no class is selected");
+}
+
+#[test]
 fn patches_alone_need_no_server() {
     let desk = Desk::new();
     desk.0.write(

@@ -86,8 +86,11 @@ async fn render_server(name: &str, args: &Args) -> Result<(), Failure> {
     let rendered =
         (subject.attempt().and_then(Attempt::finish)).map_err(|error| refuse(error.to_string()))?;
 
-    if let (None, None, Some(class)) = (subject.binding, &args.class, &subject.selected) {
-        let text = format!("is not allocated; this is its config through class {class}");
+    if subject.binding.is_none() && args.class.is_none() {
+        let text = match &subject.selected {
+            Some(class) => format!("is not allocated; this is its config through class {class}"),
+            None => "is not allocated, and no class is selected; --class selects one".to_owned(),
+        };
         output::note(&format!("note: {}", about(text)));
     }
     for warning in &rendered.warnings {
