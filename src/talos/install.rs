@@ -113,7 +113,12 @@ impl Config {
         if self.installs_by_document() {
             let (_, field, value) = pin.unwrap_or(("", "dev_path", device));
             // A JSON string is a valid string in Talos's expressions.
-            return self.set_install_expression(&format!("disk.{field} == {}", Value::from(value)));
+            let text = Value::from(value);
+            return self.set_install_expression(&if value.contains('*') {
+                format!("glob({text}, disk.{field})")
+            } else {
+                format!("disk.{field} == {text}")
+            });
         }
         let mut install = json!({"disk": device});
         if let Some((field, _, value)) = pin {

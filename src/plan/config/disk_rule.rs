@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use ironwake_agent::wire::bus_path_pattern;
+
 use super::Problem;
 use super::pattern::{fits, same_text};
 use crate::api::{Disk, DiskRule, Prefer, Quantity, format_bytes};
@@ -60,7 +62,8 @@ pub fn matches(rule: &DiskRule, disk: &Disk) -> bool {
         && text(&rule.model, &disk.product_name)
         && text(&rule.serial, &disk.serial_number)
         && text(&rule.wwid, &disk.wwid)
-        && text(&rule.bus_path, &disk.bus_path)
+        // A path that was copied from an inventory has the host numbers of that one boot.
+        && text(&bus_path_pattern(&rule.bus_path), &disk.bus_path)
 }
 
 fn type_of(disk: &Disk) -> &str {
@@ -102,6 +105,10 @@ pub fn candidates<'a>(rule: &DiskRule, unprotected: &[&'a Disk]) -> Vec<&'a Disk
         .partition(|disk| disk.skip_reason().is_none());
     if found.is_empty() && names_its_disk(rule) {
         found = unusual;
+    }
+    if found.len() > 1 && !rule.bus_path.is_empty() {
+        // Where only host numbers tell disks apart, they count after all.
+        found.retain(|disk| fits(&rule.bus_path, &disk.bus_path));
     }
     found.sort_by(|left, right| {
         let by_size = match rule.prefer {

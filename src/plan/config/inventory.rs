@@ -1,9 +1,11 @@
 //! One machine's disks: which are protected, which a path means, and how Talos can find one.
 
+use ironwake_agent::wire::bus_path_pattern;
+
 use super::disk_rule::{self, transport_of};
 use crate::api::{Disk, DiskId, DiskRule, Server};
 use crate::talos::Pin;
-use crate::text::list;
+use crate::text::{fits_glob, list};
 
 pub struct Inventory<'a> {
     pub disks: &'a [Disk],
@@ -119,9 +121,20 @@ impl<'a> Inventory<'a> {
         let talos_sees_serial = matches!(transport, "nvme" | "mmc");
         (unique(|disk| &disk.wwid).map(Pin::Wwid))
             .or_else(|| serial().filter(|_| talos_sees_serial))
-            .or_else(|| unique(|disk| &disk.bus_path).map(Pin::BusPath))
+            .or_else(|| self.bus_path_pin(disk))
             .or_else(|| serial().filter(|_| !self.is_from_agent))
             .ok_or("it has no WWID, serial or bus path of its own")
+    }
+
+    /// Talos loads drivers in another order than the agent, so the numbers that follow from that
+    /// order are left open.
+    fn bus_path_pin(&self, disk: &Disk) -> Option<Pin> {
+        let pattern = bus_path_pattern(&disk.bus_path);
+        let fitting = self
+            .disks
+            .iter()
+            .filter(|other| fits_glob(&pattern, &other.bus_path));
+        (!pattern.is_empty() && fitting.count() == 1).then_some(Pin::BusPath(pattern))
     }
 }
 

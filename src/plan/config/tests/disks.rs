@@ -1,5 +1,15 @@
 use super::*;
 
+const BASE_1_14: &str = "
+{version: v1alpha1, machine: {type: worker}}
+---
+{apiVersion: v1alpha1, kind: KubeletConfig, image: kubelet}";
+
+fn install_expression(scene: &Scene) -> Value {
+    let documents = crate::yaml::parse(&scene.render().config.to_yaml()).unwrap();
+    documents.last().unwrap().to_json().unwrap()["provisioning"]["diskSelector"]["match"].take()
+}
+
 fn three_disks() -> Scene {
     Scene::new().disks(&[SDA, SDB, NVME])
 }
@@ -135,6 +145,51 @@ fn a_chosen_disk_is_pinned_by_what_talos_can_read() {
     assert_eq!(Scene::new().install(), json!({"disk": "/dev/sda"}));
 }
 
+fn on_scsi(name: &str, host: u8, unit: u8) -> String {
+    let path = format!("/pci0/virtio{host}/host{host}/target{host}:0:0/{host}:0:0:{unit}");
+    plain(
+        name,
+        &format!("transport: virtio, size: 20000000000, busPath: '{path}'"),
+    )
+}
+
+#[test]
+fn a_bus_path_holds_when_drivers_load_in_another_order() {
+    let rule = "{busPath: '/pci0/virtio2/host2/target2:0:0/2:0:0:1'}";
+    let pattern = "/pci0/virtio*/host*/target*:0:0/*:0:0:1";
+    let disks = [&*on_scsi("sda", 7, 0), &on_scsi("sdb", 7, 1)];
+    let mut scene = Scene::new()
+        .disks(&disks)
+        .own(&format!("installDisk: {rule}"));
+    assert_eq!(
+        scene.install(),
+        json!({"disk": "/dev/sdb", "diskSelector": {"busPath": pattern}})
+    );
+    let (classes, server) = scene
+        .clone()
+        .own(&format!("wipe: {{protect: [{rule}]}}"))
+        .compile();
+    assert_eq!(
+        classes.protected_disks(&server),
+        [DiskId::of(&server.disks()[1])]
+    );
+
+    scene.base = BASE_1_14.to_owned();
+    assert_eq!(
+        install_expression(&scene),
+        format!("glob({pattern:?}, disk.bus_path)")
+    );
+
+    // These differ in nothing but the numbers: one is taken if it fits exactly, and cannot be pinned.
+    let twins = |host| {
+        Scene::new()
+            .disks(&[&on_scsi("sda", 7, 1), &on_scsi("sdb", host, 1)])
+            .own(&format!("installDisk: {rule}"))
+    };
+    assert_eq!(twins(2).install(), json!({"disk": "/dev/sdb"}));
+    assert!(twins(8).try_render().is_err());
+}
+
 #[test]
 fn a_named_device_is_pinned_only_beside_a_disk_to_avoid() {
     let scene = Scene::new().own(&names_disk("/dev/sdb"));
@@ -237,19 +292,9 @@ fn a_link_stays_as_written() {
 #[test]
 fn talos_1_14_gets_its_own_document() {
     let mut scene = three_disks().own("installDisk: {type: HDD}");
-    scene.base = "{version: v1alpha1, machine: {type: worker}}\n---\n{apiVersion: v1alpha1, kind: KubeletConfig, image: k}".to_owned();
+    scene.base = BASE_1_14.to_owned();
     assert!(scene.config()["machine"].get("install").is_none());
-    let text = scene.render().config.to_yaml();
-    let last = crate::yaml::parse(&text)
-        .unwrap()
-        .pop()
-        .unwrap()
-        .to_json()
-        .unwrap();
-    assert_eq!(
-        last["provisioning"]["diskSelector"]["match"],
-        r#"disk.wwid == "naa.5b""#
-    );
+    assert_eq!(install_expression(&scene), r#"disk.wwid == "naa.5b""#);
 }
 
 #[test]
