@@ -73,7 +73,7 @@ impl Config {
     pub fn fields(&self) -> BTreeMap<Field, Shown> {
         let mut leaves = Vec::new();
         for document in &self.documents {
-            let root = typed::as_talos_writes(document.identity.shape(), &document.fields());
+            let root = typed::without_empty_fields(document.identity.shape(), &document.fields());
             collect_leaves(&document.place(), &root, &mut leaves);
         }
         leaves.into_iter().collect()
@@ -102,7 +102,7 @@ impl Config {
 
     fn written(&self, document: &Document) -> Node {
         if self.stage == Stage::Merged && document.is_main() {
-            typed::as_talos_writes(document.identity.shape(), &document.root)
+            typed::without_empty_fields(document.identity.shape(), &document.root)
         } else {
             document.root.clone()
         }
@@ -118,7 +118,11 @@ impl Config {
                 ));
             }
         };
-        let root = json::apply(operations, &target.place(), &self.written(target), log)?;
+        let mut root = self.written(target);
+        if self.stage == Stage::Merged {
+            root = typed::with_standing_fields(target.identity.shape(), &root);
+        }
+        let root = json::apply(operations, &target.place(), &root, log)?;
         self.documents[0] = Document::new(root).map_err(|error| error.on_line(0))?;
         self.stage = Stage::JsonPatched;
         Ok(())

@@ -108,6 +108,9 @@ impl Deletion {
         if !tree::is_map(node) {
             return Err(place.error("is not a map, so it has no key to delete"));
         }
+        if place.shape.whole && !place.shape.has_open_keys() {
+            return Err(place.error("can only be deleted as a whole"));
+        }
         let (child, old) = (place.key(key), node.get(key));
         if rest.is_empty() && self.item.is_none() {
             if old.is_none() && place.shape.has_open_keys() {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::document::Identity;
 use super::shape::Shape;
-use super::{Error, redact, tree};
+use super::{Error, redact, tree, typed};
 use crate::text::one_line;
 use crate::yaml::Node;
 
@@ -129,7 +129,9 @@ impl<'a> Place<'a> {
 pub fn merge_key<'a>(list: &'a Shape, item: &'a Node) -> Option<(&'a str, &'a Node)> {
     list.keys.iter().find_map(|key| {
         let value = tree::find(item, &[key])?;
-        let is_blank = value.scalar().is_some_and(|it| it.text().is_empty());
+        let is_blank = value
+            .scalar()
+            .is_some_and(|it| typed::is_zero(list.item().child(key), it));
         (!is_blank).then_some((key.as_str(), value))
     })
 }

@@ -12,22 +12,24 @@
 # Words after a field's name
 #   optional  zero is a value, and overrides
 #   implied   the section is there even when it is not written, and is not written when empty
-#   always    written even when empty
+#   always    not left out when empty
 #   whole     replaced instead of merged; with `by`, each matching item is
 #   by=KEY    items merge by the first such key that the patch's item has
 {
   main: {
-    version: text, debug: bool, persist: bool,
+    version always: text, debug: bool, persist: bool,
     machine: {
-      type: text, token: text, ca whole: {crt: text, key: text}, acceptedCAs: [{crt: text}],
-      certSANs always: [text],
+      type always: text, token always: text, ca whole: {crt always: text, key always: text},
+      acceptedCAs: [{crt always: text}], certSANs always: [text],
       controlPlane: {controllerManager: {disabled: bool}, scheduler: {disabled: bool}},
       kubelet: {
         image: text, clusterDNS: [text], extraArgs: {any: argument},
         extraMounts: [{
-          destination: text, type: text, source: text, options: [text],
-          uidMappings: [{containerID: u32, hostID: u32, size: u32}],
-          gidMappings: [{containerID: u32, hostID: u32, size: u32}],
+          destination always: text, type: text, source: text, options: [text],
+          uidMappings: [&uidMappings {
+            containerID always: u32, hostID always: u32, size always: u32,
+          }],
+          gidMappings: [*uidMappings],
         }],
         extraConfig: free, credentialProviderConfig: free,
         defaultRuntimeSeccompProfileEnabled: bool, registerWithFQDN: bool,
@@ -43,10 +45,12 @@
             physical: bool,
           },
           addresses: [text], cidr: text,
-          routes: [&route {network: text, gateway: text, source: text, metric: u32, mtu: u32}],
+          routes: [&route {
+            network always: text, gateway always: text, source: text, metric: u32, mtu: u32,
+          }],
           bond: {
             interfaces always: [text], deviceSelectors: [*deviceSelector], arpIPTarget: [text],
-            mode: text, xmitHashPolicy: text, lacpRate: text, adActorSystem: text,
+            mode always: text, xmitHashPolicy: text, lacpRate: text, adActorSystem: text,
             arpValidate: text, arpAllTargets: text, primary: text, primaryReselect: text,
             failOverMac: text, adSelect: text, miimon: u32, updelay: u32, downdelay: u32,
             arpInterval: u32, resendIgmp: u32, minLinks: u32, lpInterval: u32, packetsPerSlave: u32,
@@ -56,13 +60,16 @@
           bridge: {interfaces always: [text], stp: {enabled: bool}, vlan: {vlanFiltering: bool}},
           bridgePort: {master: text},
           vlans by=vlanId: [{
-            addresses: [text], cidr: text, routes always: [*route], dhcp: bool, vlanId: u16,
+            addresses: [text], cidr: text, routes always: [*route], dhcp: bool, vlanId always: u16,
             mtu: u32,
-            vip: &vip {ip: text, equinixMetal: {apiToken: text}, hcloud: {apiToken: text}},
-            dhcpOptions: {routeMetric: u32, ipv4: bool, ipv6: bool, duidv6: text},
+            vip: &vip {
+              ip: text, equinixMetal: {apiToken always: text}, hcloud: {apiToken always: text},
+            },
+            dhcpOptions: &dhcpOptions {
+              routeMetric always: u32, ipv4: bool, ipv6: bool, duidv6: text,
+            },
           }],
-          mtu: int, dhcp: bool, ignore: bool, dummy: bool,
-          dhcpOptions: {routeMetric: u32, ipv4: bool, ipv6: bool, duidv6: text},
+          mtu: int, dhcp: bool, ignore: bool, dummy: bool, dhcpOptions: *dhcpOptions,
           wireguard: {
             privateKey: text, listenPort: int, firewallMark: int,
             peers: [{
@@ -73,7 +80,7 @@
           vip: *vip,
         }],
         nameservers: [text], searchDomains: [text],
-        extraHostEntries: [{ip: text, aliases always: [text]}],
+        extraHostEntries: [{ip always: text, aliases always: [text]}],
         kubespan: {
           enabled: bool, advertiseKubernetesNetworks: bool, allowDownPeerBypass: bool,
           harvestExtraEndpoints: bool, mtu optional: u32,
@@ -88,18 +95,19 @@
           size: word, name: text, model: text, serial: text, modalias: text, uuid: text, wwid: text,
           type: word, busPath: text,
         },
-        extraKernelArgs: [text], image: text, extensions: [{image: text}], bootloader: bool,
-        wipe: bool, legacyBIOSSupport: bool, grubUseUKICmdline: bool,
+        extraKernelArgs: [text], image: text, extensions: [{image always: text}], bootloader: bool,
+        wipe always: bool, legacyBIOSSupport: bool, grubUseUKICmdline: bool,
       },
-      files: [{content: text, permissions: u32, path: text, op: text}], env: {any: text},
-      time: {disabled: bool, servers: [text], bootTimeout: duration}, sysctls: {any: text},
-      sysfs: {any: text},
+      files: [{content always: text, permissions always: u32, path always: text, op always: text}],
+      env: {any: text}, time: {disabled: bool, servers: [text], bootTimeout: duration},
+      sysctls: {any: text}, sysfs: {any: text},
       registries implied: {
         mirrors: {any: {endpoints always: [text], overridePath: bool, skipFallback: bool}},
         config: {
           any: {
             tls: {
-              clientIdentity whole: {crt: text, key: text}, ca: word, insecureSkipVerify: bool,
+              clientIdentity whole: {crt always: text, key always: text}, ca whole: word,
+              insecureSkipVerify: bool,
             },
             auth: {username: text, password: text, auth: text, identityToken: text},
           },
@@ -107,9 +115,9 @@
       },
       systemDiskEncryption: {
         state: &systemEncryption {
-          provider: text,
+          provider always: text,
           keys always: [{
-            static: {passphrase: text}, nodeID: {}, kms: {endpoint: text}, slot: int,
+            static: {passphrase: text}, nodeID: {}, kms: {endpoint always: text}, slot always: int,
             tpm: {checkSecurebootStatusOnEnroll: bool},
           }],
           cipher: text, keySize: u64, blockSize: u64, options: [text],
@@ -126,40 +134,46 @@
         imageCache: {localEnabled: bool}, nodeAddressSortAlgorithm: text,
       },
       udev: {rules: [text]},
-      logging: {destinations always: [{endpoint: word, format: text, extraTags: {any: text}}]},
-      kernel: {modules: [{name: text, parameters: [text]}]},
-      seccompProfiles: [{name: text, value: free}], baseRuntimeSpecOverrides: free,
+      logging: {
+        destinations always: [{
+          endpoint always: word, format always: text, extraTags: {any: text},
+        }],
+      },
+      kernel: {modules: [{name always: text, parameters: [text]}]},
+      seccompProfiles: [{name always: text, value: free}], baseRuntimeSpecOverrides: free,
       nodeLabels: {any: text}, nodeAnnotations: {any: text}, nodeTaints: {any: text},
     },
     cluster: {
-      id: text, secret: text, controlPlane: {endpoint: word, localAPIServerPort: int},
+      id: text, secret: text, controlPlane: {endpoint always: word, localAPIServerPort: int},
       clusterName: text,
       network: {
         cni: {
           name: text, urls: [text], flannel: {extraArgs: [text], kubeNetworkPoliciesEnabled: bool},
         },
-        dnsDomain: text, podSubnets always whole: [text], serviceSubnets always whole: [text],
+        dnsDomain always: text, podSubnets always whole: [text],
+        serviceSubnets always whole: [text],
       },
       token: text, aescbcEncryptionSecret: text, secretboxEncryptionSecret: text,
-      ca whole: {crt: text, key: text}, acceptedCAs: [{crt: text}],
-      aggregatorCA whole: {crt: text, key: text}, serviceAccount whole: {key: text},
+      ca whole: {crt always: text, key always: text}, acceptedCAs: [{crt always: text}],
+      aggregatorCA whole: {crt always: text, key always: text},
+      serviceAccount whole: {key always: text},
       apiServer: {
         image: text, extraArgs: {any: argument},
-        extraVolumes: [{hostPath: text, mountPath: text, readonly: bool}], env: {any: text},
-        certSANs: [text], disablePodSecurityPolicy: bool,
-        admissionControl by=name: [{name: text, configuration: free}], auditPolicy whole: free,
-        resources: {requests: free, limits: free},
-        authorizationConfig: [{type: text, name: text, webhook: free}],
+        extraVolumes: [&extraVolumes {
+          hostPath always: text, mountPath always: text, readonly: bool,
+        }],
+        env: {any: text}, certSANs: [text], disablePodSecurityPolicy: bool,
+        admissionControl by=name: [{name always: text, configuration: free}],
+        auditPolicy whole: free, resources: {requests: free, limits: free},
+        authorizationConfig: [{type always: text, name always: text, webhook: free}],
       },
       controllerManager: {
-        image: text, extraArgs: {any: argument},
-        extraVolumes: [{hostPath: text, mountPath: text, readonly: bool}], env: {any: text},
+        image: text, extraArgs: {any: argument}, extraVolumes: [*extraVolumes], env: {any: text},
         resources: {requests: free, limits: free},
       },
       proxy: {disabled: bool, image: text, mode: text, extraArgs: {any: argument}},
       scheduler: {
-        image: text, extraArgs: {any: argument},
-        extraVolumes: [{hostPath: text, mountPath: text, readonly: bool}], env: {any: text},
+        image: text, extraArgs: {any: argument}, extraVolumes: [*extraVolumes], env: {any: text},
         resources: {requests: free, limits: free}, config: free,
       },
       discovery: {
@@ -170,12 +184,13 @@
         },
       },
       etcd: {
-        image: text, ca whole: {crt: text, key: text}, extraArgs: {any: argument}, subnet: text,
-        advertisedSubnets: [text], listenSubnets: [text],
+        image: text, ca whole: {crt always: text, key always: text}, extraArgs: {any: argument},
+        subnet: text, advertisedSubnets: [text], listenSubnets: [text],
       },
       coreDNS: {disabled: bool, image: text},
       externalCloudProvider: {enabled: bool, manifests: [text]}, extraManifests: [text],
-      extraManifestHeaders: {any: text}, inlineManifests: [{name: text, contents: text}],
+      extraManifestHeaders: {any: text},
+      inlineManifests: [{name always: text, contents always: text}],
       adminKubeconfig: {certLifetime: duration}, allowSchedulingOnMasters: bool,
       allowSchedulingOnControlPlanes: bool,
     },
@@ -191,7 +206,7 @@
   },
   BlackholeRouteConfig: {name: text, metric: u32},
   BondConfig: {
-    name: text, hardwareAddr: word, links: [text], bondMode: word, miimon optional: u32,
+    name: text, hardwareAddr whole: word, links: [text], bondMode: word, miimon optional: u32,
     updelay optional: u32, downdelay optional: u32, useCarrier: bool, xmitHashPolicy: word,
     arpInterval optional: u32, arpIpTargets: [word], nsIp6Targets: [word], arpValidate: word,
     arpAllTargets: word, lacpRate: word, failOverMac: word, adSelect: word,
@@ -207,7 +222,7 @@
     multicast: bool, primary optional: text,
   },
   BridgeConfig: {
-    name: text, hardwareAddr: word, links: [text], stp implied: {enabled: bool},
+    name: text, hardwareAddr whole: word, links: [text], stp implied: {enabled: bool},
     vlan implied: {filtering: bool}, up: bool, mtu: u32,
     addresses: [{address: word, routePriority optional: u32}], routes: [*linkRoute],
     multicast: bool,
@@ -227,16 +242,16 @@
     dependsOn: {paths: [text], networks: [text], time: bool, containers: [text]},
   },
   DHCPv4Config: {
-    name: text, routeMetric: u32, ignoreHostname: bool, clientIdentifier: word, duidRaw: word,
+    name: text, routeMetric: u32, ignoreHostname: bool, clientIdentifier: word, duidRaw whole: word,
     ignoreRoutes: bool,
   },
   DHCPv6Config: {
-    name: text, routeMetric: u32, ignoreHostname: bool, clientIdentifier: word, duidRaw: word,
+    name: text, routeMetric: u32, ignoreHostname: bool, clientIdentifier: word, duidRaw whole: word,
   },
   DiscoveryIdentityConfig: {clusterID: text, clusterSecret: text},
   DiscoveryServiceConfig: {name: text, endpoint: word},
   DummyLinkConfig: {
-    name: text, hardwareAddr: word, up: bool, mtu: u32,
+    name: text, hardwareAddr whole: word, up: bool, mtu: u32,
     addresses: [{address: word, routePriority optional: u32}], routes: [*linkRoute],
     multicast: bool,
   },
@@ -431,7 +446,7 @@
     multicast: bool,
   },
   VRFConfig: {
-    name: text, hardwareAddr: word, links: [text], table: word, up: bool, mtu: u32,
+    name: text, hardwareAddr whole: word, links: [text], table: word, up: bool, mtu: u32,
     addresses: [{address: word, routePriority optional: u32}], routes: [*linkRoute],
     multicast: bool,
   },

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::duration::nanoseconds;
 use super::field::{Place, merge_key};
 use super::shape::{Kind, Shape};
 use super::tree;
-use super::typed::is_duration;
+use super::typed::is_zero;
 use super::write::Log;
 use crate::yaml::{Content, Meaning, Node, Scalar};
 
@@ -40,20 +41,19 @@ pub fn merge(place: &Place<'_>, old: Option<&Node>, new: &Node, log: &mut Log) -
 
 /// Talos cannot tell an empty value from one that was not given.
 fn is_unset(shape: &Shape, old: Option<&Node>, new: &Scalar) -> bool {
-    let is_zero_duration =
-        |text: &str| is_duration(text) && !text.contains(|c| matches!(c, '1'..='9'));
-    let old = old.and_then(Node::scalar).map(Scalar::meaning);
-    match (&shape.kind, old, new.meaning()) {
-        _ if shape.optional || shape.whole => false,
-        (Kind::Text | Kind::Word | Kind::Argument, _, new) => new == Meaning::Text(""),
-        (Kind::Number(_), _, new) => new == Meaning::Integer(0),
-        (Kind::Duration, ..) => is_zero_duration(new.text()),
-        // Without a known type, the old value gives it.
-        (_, Some(Meaning::Text(_)), Meaning::Text("")) => true,
-        (_, Some(Meaning::Integer(_)), Meaning::Integer(0)) => true,
-        (_, Some(Meaning::Float(_)), Meaning::Float(0.0)) => true,
-        (Kind::Unknown, Some(Meaning::Text(old)), Meaning::Text(new)) => {
-            is_duration(old) && is_zero_duration(new)
+    if !matches!(shape.kind, Kind::Any | Kind::Unknown) {
+        return !shape.whole && is_zero(shape, new);
+    }
+    // Without a known type, the old value gives it.
+    match (
+        old.and_then(Node::scalar).map(Scalar::meaning),
+        new.meaning(),
+    ) {
+        (Some(Meaning::Text(_)), Meaning::Text(""))
+        | (Some(Meaning::Integer(_)), Meaning::Integer(0))
+        | (Some(Meaning::Float(_)), Meaning::Float(0.0)) => true,
+        (Some(Meaning::Text(old)), Meaning::Text(new)) if !shape.is_known() => {
+            nanoseconds(old).is_some() && nanoseconds(new) == Some(0)
         }
         _ => false,
     }
@@ -88,12 +88,17 @@ fn merge_lists(place: &Place<'_>, old: Option<&Node>, new: &Node, log: &mut Log)
     let mut items = old.map_or(&[][..], Node::items).to_vec();
     let mut appended = Vec::new();
     for item in new.items() {
-        let Some((key, value)) = merge_key(place.shape, item) else {
+        let key = merge_key(place.shape, item);
+        // Two items without their list's only key both have its zero value, and so match.
+        if key.is_none() && place.shape.keys.len() != 1 {
             appended.push(item.clone());
             items.push(item.clone());
             continue;
+        }
+        let is_match = |old: &Node| match key {
+            Some((key, value)) => old.get(key).is_some_and(|it| same_key(it, value)),
+            None => merge_key(place.shape, old).is_none(),
         };
-        let is_match = |old: &Node| old.get(key).is_some_and(|it| same_key(it, value));
         let index = items.iter().position(is_match).unwrap_or(items.len());
         // The old item names the place, since the new one may not have all of its keys.
         let named = items.get(index).unwrap_or(item);

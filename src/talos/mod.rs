@@ -7,6 +7,7 @@
 mod config;
 mod delete;
 mod document;
+mod duration;
 mod error;
 mod field;
 mod install;

@@ -41,7 +41,8 @@ fn resolve_scalar(scalar: &Scalar) -> Option<Scalar> {
 fn as_go_writes(float: f64) -> String {
     let is_integer = float.fract() == 0.0 && (i64::MIN as f64..u64::MAX as f64).contains(&float);
     if is_integer || (1e-4..1e6).contains(&float.abs()) {
-        return float.to_string();
+        // Adding zero drops the sign of -0.
+        return (float + 0.0).to_string();
     }
     let text = format!("{float:e}");
     let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));

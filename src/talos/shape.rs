@@ -11,7 +11,7 @@ pub struct Shape {
     pub optional: bool,
     /// The section is there even when it is not written.
     pub implied: bool,
-    /// Talos writes it even when it is empty.
+    /// Talos does not leave it out when it is empty.
     pub always: bool,
     /// It is replaced instead of merged.
     pub whole: bool,

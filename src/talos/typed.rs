@@ -2,7 +2,7 @@
 
 use super::field::Place;
 use super::shape::{Kind, Shape};
-use super::{Error, tree};
+use super::{Error, duration, tree};
 use crate::yaml::{Content, Entry, Meaning, Node, Scalar};
 
 /// Checks each known field's type, and spells its value so that every reader agrees on it.
@@ -57,7 +57,9 @@ fn read_scalar(kind: &Kind, scalar: &Scalar) -> Option<Scalar> {
             return Some(Scalar::plain(&whole.to_string()));
         }
         (Kind::Number(range), Meaning::Integer(whole)) => range.contains(&whole),
-        (Kind::Duration, Meaning::Text(text)) => is_duration(text),
+        (Kind::Duration, Meaning::Text(text)) => {
+            return duration::respell(text).map(|it| Scalar::quoted(&it));
+        }
         (Kind::Bool, Meaning::Bool(_)) | (Kind::Word | Kind::Any | Kind::Unknown, _) => true,
         _ => false,
     };
@@ -88,55 +90,59 @@ fn expectation(kind: &Kind) -> String {
     format!("must be {expected}")
 }
 
-/// Go's syntax: amounts that each have a unit, as in `1h30m` or `1.5s`.
-pub fn is_duration(text: &str) -> bool {
-    const UNITS: [&str; 8] = ["ns", "us", "µs", "μs", "ms", "s", "m", "h"];
-    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
-    if rest == "0" {
-        return true;
-    }
-    loop {
-        let tail = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-        let has_amount = rest[..rest.len() - tail.len()].parse::<f64>().is_ok();
-        match UNITS.iter().find_map(|unit| tail.strip_prefix(unit)) {
-            Some("") => return has_amount,
-            Some(next) if has_amount => rest = next,
-            _ => return false,
-        }
-    }
+/// Leaves out the empty values that Talos leaves out.
+pub fn without_empty_fields(shape: &Shape, node: &Node) -> Node {
+    rewrite_sections(shape, node, |section, entries| {
+        entries.retain(|entry| !is_omitted(section.child(entry.key.text()), &entry.value));
+    })
 }
 
-/// Leaves out and puts in the empty lists and sections that Talos does, since a JSON patch that
-/// follows needs the same parents to exist.
-pub fn as_talos_writes(shape: &Shape, node: &Node) -> Node {
+/// Puts in the empty values that Talos always writes, which a JSON patch may count on.
+pub fn with_standing_fields(shape: &Shape, node: &Node) -> Node {
+    rewrite_sections(shape, node, add_standing_fields)
+}
+
+/// Inner sections come first, since a change may leave them empty.
+fn rewrite_sections(shape: &Shape, node: &Node, change: fn(&Shape, &mut Vec<Entry>)) -> Node {
     match (&shape.kind, &node.content) {
-        (Kind::List(item), Content::List(items)) => {
-            items.iter().map(|it| as_talos_writes(item, it)).collect()
-        }
+        (Kind::List(item), Content::List(items)) => items
+            .iter()
+            .map(|it| rewrite_sections(item, it, change))
+            .collect(),
         (Kind::Section(_) | Kind::Map(_), Content::Map(entries)) => {
-            let mut written = Vec::with_capacity(entries.len());
-            for mut entry in entries.iter().cloned() {
-                let child = shape.child(entry.key.text());
-                entry.value = as_talos_writes(child, &entry.value);
-                if shape.has_open_keys() || !is_omitted(child, &entry.value) {
-                    written.push(entry);
-                }
+            let mut entries = entries.to_vec();
+            for entry in &mut entries {
+                entry.value = rewrite_sections(shape.child(entry.key.text()), &entry.value, change);
             }
-            add_standing_fields(shape, &mut written);
-            written.into_iter().collect()
+            if !shape.has_open_keys() {
+                change(shape, &mut entries);
+            }
+            entries.into_iter().collect()
         }
         _ => node.clone(),
     }
 }
 
 fn is_omitted(shape: &Shape, value: &Node) -> bool {
-    let omitted_if_empty = match &shape.kind {
-        Kind::Unknown => return false,
-        Kind::List(_) => true,
-        Kind::Map(values) => !matches!(values.kind, Kind::Any),
-        _ => shape.implied,
-    };
-    value.is_null() || (omitted_if_empty && !shape.always && tree::children(value).next().is_none())
+    match (&shape.kind, &value.content) {
+        (Kind::Unknown, _) => false,
+        _ if value.is_null() => true,
+        _ if shape.always => false,
+        (_, Content::Scalar(scalar)) => is_zero(shape, scalar),
+        (Kind::Section(_), _) if !shape.implied => false,
+        _ => tree::children(value).next().is_none(),
+    }
+}
+
+/// Whether a known field has a value that Talos cannot tell from none.
+pub fn is_zero(shape: &Shape, scalar: &Scalar) -> bool {
+    match shape.kind {
+        _ if shape.optional => false,
+        Kind::Text | Kind::Word | Kind::Argument => scalar.text().is_empty(),
+        Kind::Number(_) => scalar.meaning() == Meaning::Integer(0),
+        Kind::Duration => duration::nanoseconds(scalar.text()) == Some(0),
+        _ => false,
+    }
 }
 
 fn add_standing_fields(section: &Shape, entries: &mut Vec<Entry>) {
@@ -147,7 +153,10 @@ fn add_standing_fields(section: &Shape, entries: &mut Vec<Entry>) {
         if !entries.iter().any(|entry| entry.key.text() == name) {
             let empty = match shape.kind {
                 Kind::List(_) => tree::empty_list(),
-                _ => as_talos_writes(shape, &tree::empty_map()),
+                Kind::Section(_) => with_standing_fields(shape, &tree::empty_map()),
+                Kind::Text => tree::text(""),
+                Kind::Number(_) => Scalar::plain("0").into(),
+                _ => tree::null(),
             };
             entries.push(Entry::new(name, empty));
         }

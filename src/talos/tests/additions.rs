@@ -42,10 +42,7 @@ fn talos_1_14_gets_an_install_document_and_no_old_sections() {
         .unwrap();
     config.add_node_label("a", "b").unwrap();
     let documents = documents(&config);
-    assert_eq!(
-        documents[0],
-        json!({"machine": {"type": "worker", "certSANs": []}})
-    );
+    assert_eq!(documents[0], json!({"machine": {"type": "worker"}}));
     assert_eq!(documents[1]["extraArgs"], json!({"node-labels": "a=b"}));
     assert_eq!(
         documents[2]["provisioning"],

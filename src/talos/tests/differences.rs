@@ -17,6 +17,33 @@ fn a_json_patch_applies_to_the_main_document_wherever_that_stands() {
 }
 
 #[test]
+fn a_json_patch_finds_the_empty_fields_that_talos_writes_and_no_others() {
+    let merged = patched(
+        "machine: {}",
+        &["machine: {install: {extraKernelArgs: []}, ca: {crt: a}}"],
+    );
+    for (operation, succeeds) in [
+        ("{op: add, path: /machine/certSANs/-, value: a}", true),
+        ("{op: remove, path: /machine/install/wipe}", true),
+        (
+            "{op: test, path: /machine/ca, value: {crt: a, key: ''}}",
+            true,
+        ),
+        (
+            "{op: add, path: /machine/install/extraKernelArgs/-, value: a}",
+            false,
+        ),
+    ] {
+        let patch = Patch::parse(&format!("[{operation}]")).unwrap();
+        assert_eq!(
+            merged.clone().apply(&patch).is_ok(),
+            succeeds,
+            "{operation}"
+        );
+    }
+}
+
+#[test]
 fn unknown_fields_and_kinds_merge_by_the_general_rules() {
     let first = "{n: 5, word: a, flag: true, wait: 5s, list: [{id: a}, {id: b}], gone: 1}";
     let second = "{n: 0, word: '', flag: false, wait: 0s, list: [{id: a, $patch: delete}, c], \
