@@ -1,0 +1,185 @@
+//! `serve` and the operator's actions as a user runs them, on loopback, with curl as the machine.
+
+// Helpers outside a `#[test]` function may fail a test too.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod actions;
+mod routes;
+mod start;
+
+use std::fs;
+use std::process::Command;
+use std::time::Duration;
+
+use ironwake_lab::{Output, Process, Scratch, free_port, run, run_with_stdin, tool, wait_until};
+use serde_json::{Value, json};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_ironwake");
+const PATIENCE: Duration = Duration::from_secs(120);
+const NAME: &str = "a1b2c3d4-1122-4344-8566-778899aabbcc";
+const CLUSTER_KEY: &str = "abcdef.0123456789abcdef";
+
+/// A folder with boot files and manifests.
+struct Site {
+    folder: Scratch,
+    port: u16,
+    store: Vec<String>,
+}
+
+impl Site {
+    fn new() -> Self {
+        let folder = Scratch::new("serve");
+        let files = [
+            "agent/amd64/vmlinuz",
+            "agent/amd64/initramfs",
+            "ipxe/snp.efi",
+            "talos/kernel",
+        ];
+        for file in files {
+            let path = folder.path().join("ironwake-data/assets").join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, file).unwrap();
+        }
+        let url = format!(
+            "file://{}/ironwake-data/assets/talos/kernel",
+            folder.path().display()
+        );
+        let base = format!("version: v1alpha1\nmachine:\n  type: worker\n  token: {CLUSTER_KEY}\n");
+        let manifests = json!([
+            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "base"}, "stringData": {"value": base}},
+            {"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "Environment", "metadata": {"name": "default"},
+             "spec": {"kernel": {"url": url}, "initrd": {"url": url}}},
+            {"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "ServerClass", "metadata": {"name": "data"},
+             "spec": {"wipe": {"protect": [{"serial": "DATA"}]}}},
+            {"apiVersion": "ironwake.dev/v1alpha1", "kind": "ServerSet", "metadata": {"name": "nodes"},
+             "spec": {"replicas": 0, "serverClassRef": {"name": "any"}, "configSecretRef": {"name": "base"}}},
+        ]);
+        fs::write(folder.path().join("fleet.json"), manifests.to_string()).unwrap();
+        Self {
+            folder,
+            port: free_port(),
+            store: Vec::new(),
+        }
+    }
+
+    /// Deaf to the caller's environment, which may name a real store.
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(BINARY);
+        command.env_clear().current_dir(self.folder.path());
+        command.args(line.split(' ')).args(&self.store);
+        command
+    }
+
+    fn run(&self, line: &str) -> Output {
+        run_with_stdin(&mut self.command(line), "")
+    }
+
+    fn serve(&self) -> Process {
+        let mut command = self.command(&format!(
+            "serve --manifests fleet.json --http-port {}",
+            self.port
+        ));
+        command.env("IRONWAKE_LOG", "trace");
+        let mut process =
+            Process::spawn("ironwake serve", &command, self.folder.path().join("log"));
+        wait_until("serve is ready", PATIENCE, || {
+            process.assert_running();
+            process.log().contains(" ready\n")
+        });
+        process
+    }
+
+    fn get(&self, object: &str) -> Value {
+        self.run(&format!("get {object} -o json")).json()
+    }
+
+    fn wait_for_phase(&self, phase: &str) {
+        wait_until(phase, PATIENCE, || {
+            self.get(&format!("server {NAME}"))["status"]["phase"] == phase
+        });
+    }
+
+    /// The status and the body.
+    fn curl(&self, path: &str, args: &[&str]) -> (u16, String) {
+        let mut curl = Command::new(tool("curl"));
+        curl.args([
+            "-sS",
+            "--noproxy",
+            "*",
+            "--path-as-is",
+            "-w",
+            "\n%{http_code}",
+        ])
+        .args(args);
+        let output = run(curl.arg(format!("http://127.0.0.1:{}{path}", self.port))).success();
+        let (body, status) = output.rsplit_once('\n').unwrap();
+        (status.parse().unwrap(), body.to_owned())
+    }
+
+    fn post(&self, call: &str, token: &str, body: &Value) -> (u16, String) {
+        let authorization = format!("Authorization: Bearer {token}");
+        self.curl(
+            &format!("/agent/v1/{call}"),
+            &["-H", &authorization, "--json", &body.to_string()],
+        )
+    }
+
+    fn script(&self) -> String {
+        let uuid = NAME.to_uppercase();
+        self.curl(
+            &format!("/ipxe?uuid={uuid}&mac=52-54-00-00-00-01&arch=i386"),
+            &[],
+        )
+        .1
+    }
+
+    /// Netboots a machine with `content` on its system disk, and gives the agent's token.
+    fn register(&self, content: &str) -> String {
+        let disk = |name, serial| json!({"deviceName": name, "serialNumber": serial, "size": 64_000_000_000_u64, "transport": "sata", "wwid": format!("naa.{serial}")});
+        let report = json!({
+            "hostname": "rack-1",
+            "hardware": {"firmware": "bios", "system": {"uuid": NAME},
+                "storage": {"devices": [disk("/dev/sda", "DATA"), disk("/dev/sdb", "SYS")]}},
+            "look": [{"deviceName": "/dev/sda", "content": "Other"}, {"deviceName": "/dev/sdb", "content": content}],
+        });
+        let (status, body) = self.post(
+            "register",
+            &argument(&self.script(), "ironwake.token="),
+            &report,
+        );
+        assert_eq!(status, 200, "{body}");
+        self.wait_for_status();
+        serde_json::from_str::<Value>(&body).unwrap()["token"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    }
+
+    fn wait_for_status(&self) {
+        wait_until("a status", PATIENCE, || {
+            self.get("server rack-1")["status"]["cycle"].is_u64()
+        });
+    }
+
+    /// Carries out the wipe that the agent is given, and gives the order.
+    fn wipe(&self, token: &str) -> Value {
+        let (_, order) = self.post("poll", token, &json!({"activity": "idle"}));
+        let order: Value = serde_json::from_str(&order).unwrap();
+        assert_eq!(order["order"], "wipe", "{order}");
+        self.post(
+            "poll",
+            token,
+            &json!({"activity": "wiped", "order": order["id"]}),
+        );
+        order
+    }
+}
+
+fn argument(script: &str, name: &str) -> String {
+    let value = script
+        .split_whitespace()
+        .find_map(|word| word.strip_prefix(name));
+    value
+        .unwrap_or_else(|| panic!("no {name} in {script}"))
+        .to_owned()
+}
