@@ -23,6 +23,9 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - name: Version
+          type: string
+          jsonPath: .spec.talos.version
         - name: Kernel
           type: string
           jsonPath: .spec.kernel.url
@@ -31,10 +34,17 @@ spec:
           jsonPath: .spec.initrd.url
         - name: Ready
           type: string
-          jsonPath: .status.conditions[?(@.type=="Ready")].status
+          jsonPath: .status.ready
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.message
+        - name: Schematic
+          type: string
+          jsonPath: .spec.talos.schematic
+          priority: 1
       schema:
         openAPIV3Schema:
           description: The kernel, initramfs and arguments that a machine boots to install Talos.
@@ -62,7 +72,7 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Kernel arguments. `talos.config` is added unless it is among them.
+                      description: Kernel arguments. `talos.config` is added unless it is among them. With `talos` they follow the release's own, and `-NAME` removes one of those.
                 initrd:
                   type: object
                   properties:
@@ -72,10 +82,59 @@ spec:
                     sha512:
                       type: string
                       description: The file's SHA-512, in hex. A file that does not match is never served.
+                uki:
+                  type: object
+                  properties:
+                    url:
+                      type: string
+                      description: An `http://`, `https://` or `file://` URL.
+                    sha512:
+                      type: string
+                      description: The file's SHA-512, in hex. A file that does not match is never served.
+                  description: A unified kernel image, which boots in place of `kernel` and `initrd`. It needs UEFI.
+                talos:
+                  type: object
+                  properties:
+                    version:
+                      type: string
+                      description: Such as `v1.12.6`.
+                      pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
+                    schematic:
+                      type: string
+                      description: The ID that the factory gave to a set of extensions and kernel arguments. Unset means none.
+                      pattern: ^([0-9a-f]{64})?$
+                    secureBoot:
+                      type: boolean
+                      description: Boot the signed unified kernel image, and install with the Secure Boot installer.
+                    factory:
+                      type: string
+                      description: The `http://`, `https://` or `file://` URL of a factory or mirror. Unset means Sidero Labs'.
+                      pattern: ^((https?|file)://[^\s?#]+)?$
+                    registry:
+                      type: string
+                      description: Where nodes pull the installer from, as `HOST[:PORT][/PATH]`. Unset means the factory's host.
+                      pattern: ^([0-9A-Za-z.-]+(:[0-9]+)?(/[0-9a-z._-]+)*)?$
+                    architectures:
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - amd64
+                          - arm64
+                      description: The architectures whose files are downloaded. Unset means all.
+                  required:
+                    - version
+                  description: A release from Talos's Image Factory, which boots in place of any URL and is the one that is installed.
               description: The kernel, initramfs and arguments that a machine boots to install Talos.
             status:
               type: object
               properties:
+                ready:
+                  type: string
+                  description: "`True` once every file is downloaded."
+                message:
+                  type: string
+                  description: How far the downloads are, or why one fails.
                 conditions:
                   type: array
                   items:
@@ -93,13 +152,16 @@ spec:
                         type: string
                       message:
                         type: string
-                  description: One `Ready` condition for the kernel and one for the initramfs.
+                  description: One `Ready` condition for each file.
     - name: v1alpha2
       served: true
       storage: true
       subresources:
         status: {}
       additionalPrinterColumns:
+        - name: Version
+          type: string
+          jsonPath: .spec.talos.version
         - name: Kernel
           type: string
           jsonPath: .spec.kernel.url
@@ -108,10 +170,17 @@ spec:
           jsonPath: .spec.initrd.url
         - name: Ready
           type: string
-          jsonPath: .status.conditions[?(@.type=="Ready")].status
+          jsonPath: .status.ready
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.message
+        - name: Schematic
+          type: string
+          jsonPath: .spec.talos.schematic
+          priority: 1
       schema:
         openAPIV3Schema:
           description: The kernel, initramfs and arguments that a machine boots to install Talos.
@@ -139,7 +208,7 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Kernel arguments. `talos.config` is added unless it is among them.
+                      description: Kernel arguments. `talos.config` is added unless it is among them. With `talos` they follow the release's own, and `-NAME` removes one of those.
                 initrd:
                   type: object
                   properties:
@@ -149,10 +218,59 @@ spec:
                     sha512:
                       type: string
                       description: The file's SHA-512, in hex. A file that does not match is never served.
+                uki:
+                  type: object
+                  properties:
+                    url:
+                      type: string
+                      description: An `http://`, `https://` or `file://` URL.
+                    sha512:
+                      type: string
+                      description: The file's SHA-512, in hex. A file that does not match is never served.
+                  description: A unified kernel image, which boots in place of `kernel` and `initrd`. It needs UEFI.
+                talos:
+                  type: object
+                  properties:
+                    version:
+                      type: string
+                      description: Such as `v1.12.6`.
+                      pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
+                    schematic:
+                      type: string
+                      description: The ID that the factory gave to a set of extensions and kernel arguments. Unset means none.
+                      pattern: ^([0-9a-f]{64})?$
+                    secureBoot:
+                      type: boolean
+                      description: Boot the signed unified kernel image, and install with the Secure Boot installer.
+                    factory:
+                      type: string
+                      description: The `http://`, `https://` or `file://` URL of a factory or mirror. Unset means Sidero Labs'.
+                      pattern: ^((https?|file)://[^\s?#]+)?$
+                    registry:
+                      type: string
+                      description: Where nodes pull the installer from, as `HOST[:PORT][/PATH]`. Unset means the factory's host.
+                      pattern: ^([0-9A-Za-z.-]+(:[0-9]+)?(/[0-9a-z._-]+)*)?$
+                    architectures:
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - amd64
+                          - arm64
+                      description: The architectures whose files are downloaded. Unset means all.
+                  required:
+                    - version
+                  description: A release from Talos's Image Factory, which boots in place of any URL and is the one that is installed.
               description: The kernel, initramfs and arguments that a machine boots to install Talos.
             status:
               type: object
               properties:
+                ready:
+                  type: string
+                  description: "`True` once every file is downloaded."
+                message:
+                  type: string
+                  description: How far the downloads are, or why one fails.
                 conditions:
                   type: array
                   items:
@@ -170,4 +288,4 @@ spec:
                         type: string
                       message:
                         type: string
-                  description: One `Ready` condition for the kernel and one for the initramfs.
+                  description: One `Ready` condition for each file.

@@ -17,6 +17,62 @@ pub const DEFAULT_ENVIRONMENT: &str = "default";
 pub struct EnvironmentSpec {
     pub kernel: Kernel,
     pub initrd: Asset,
+    /// A unified kernel image, which boots in place of `kernel` and `initrd`. It needs UEFI.
+    pub uki: Asset,
+    /// A release from Talos's Image Factory, which boots in place of any URL and is the one that
+    /// is installed.
+    pub talos: Option<TalosRelease>,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TalosRelease {
+    /// Such as `v1.12.6`.
+    #[serde_with(skip_apply)]
+    #[schemars(pattern(r"^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$"))]
+    pub version: String,
+    /// The ID that the factory gave to a set of extensions and kernel arguments. Unset means none.
+    #[schemars(pattern(r"^([0-9a-f]{64})?$"))]
+    pub schematic: String,
+    /// Boot the signed unified kernel image, and install with the Secure Boot installer.
+    pub secure_boot: bool,
+    /// The `http://`, `https://` or `file://` URL of a factory or mirror. Unset means Sidero Labs'.
+    #[schemars(pattern(r"^((https?|file)://[^\s?#]+)?$"))]
+    pub factory: String,
+    /// Where nodes pull the installer from, as `HOST[:PORT][/PATH]`. Unset means the factory's host.
+    #[schemars(pattern(r"^([0-9A-Za-z.-]+(:[0-9]+)?(/[0-9a-z._-]+)*)?$"))]
+    pub registry: String,
+    /// The architectures whose files are downloaded. Unset means all.
+    pub architectures: Vec<Arch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Arch {
+    Amd64,
+    Arm64,
+}
+
+impl Arch {
+    pub const ALL: [Self; 2] = [Self::Amd64, Self::Arm64];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Amd64 => "amd64",
+            Self::Arm64 => "arm64",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|arch| arch.name() == name)
+    }
+}
+
+impl std::fmt::Display for Arch {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(self.name())
+    }
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -26,7 +82,8 @@ pub struct Kernel {
     #[serde_with(skip_apply)]
     #[serde(flatten)]
     pub asset: Asset,
-    /// Kernel arguments. `talos.config` is added unless it is among them.
+    /// Kernel arguments. `talos.config` is added unless it is among them. With `talos` they follow
+    /// the release's own, and `-NAME` removes one of those.
     pub args: Vec<String>,
 }
 
@@ -43,7 +100,11 @@ pub struct Asset {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EnvironmentStatus {
-    /// One `Ready` condition for the kernel and one for the initramfs.
+    /// `True` once every file is downloaded.
+    pub ready: String,
+    /// How far the downloads are, or why one fails.
+    pub message: String,
+    /// One `Ready` condition for each file.
     pub conditions: Vec<AssetCondition>,
 }
 

@@ -4,44 +4,34 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{ConnectInfo, DefaultBodyLimit, Path, Query, Request, State};
+use axum::Json;
+use axum::extract::{ConnectInfo, DefaultBodyLimit, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
-use axum::{Json, Router};
-use bytes::Bytes;
 use ironwake_agent::wire::{
     Activity, LONG_POLL_SECONDS, Order, POLL_PATH, REGISTER_PATH, Registered, Registration,
 };
 use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep};
-use tower_http::services::ServeFile;
 
-use super::{ConfigRequest, Refusal, ScriptRequest, Service, listen};
-use crate::assets;
-use crate::plan::environment;
+use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, listen};
 
 /// Room for the inventory of a machine with a thousand disks, within what etcd stores.
 const LARGEST_BODY: usize = 512 * 1024;
 /// How often a held poll looks for a change to its Server.
 const RECHECK: Duration = Duration::from_millis(250);
-const FILE_CHUNK: usize = 256 * 1024;
 
 type Shared = State<Arc<Service>>;
 type Peer = ConnectInfo<SocketAddr>;
 
 pub async fn serve(listener: TcpListener, service: Arc<Service>) -> std::io::Result<()> {
-    let routes = Router::new()
-        .route(
-            "/boot.ipxe",
-            get(async |State(service): Shared| service.scripts.boot()),
-        )
-        .route("/ipxe", get(script))
-        .route("/configdata", get(config))
-        .route("/tftp/{file}", get(tftp_file))
-        .route("/agent/{arch}/{file}", get(agent_file))
-        .route("/env/{name}/{file}", get(environment_file))
+    // A GET here is recorded as a netboot or as the start of an install, which a probe is not.
+    let no_head = async || (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")]);
+    let routes = files::routes()
+        .route("/ipxe", get(script).head(no_head))
+        .route("/configdata", get(config).head(no_head))
         .route(REGISTER_PATH, post(register))
         .route(POLL_PATH, post(poll))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
@@ -79,8 +69,9 @@ fn private(body: String) -> Response {
 async fn script(
     State(service): Shared,
     peer: Peer,
-    Query(request): Query<ScriptRequest>,
+    Query(pairs): Query<Vec<(String, String)>>,
 ) -> Result<Response, Refusal> {
+    let request = ScriptRequest::of(&pairs);
     service.script(&request, address(peer)).map(private)
 }
 
@@ -94,47 +85,6 @@ async fn config(
         .config(&request, address, listen::neighbour_mac(address))
         .await?;
     Ok(private(config.expose().to_owned()))
-}
-
-fn no_file() -> Refusal {
-    Refusal::NotFound("no such file".to_owned())
-}
-
-async fn tftp_file(State(service): Shared, Path(file): Path<String>) -> Result<Response, Refusal> {
-    let content = service.files.ipxe(&file).ok_or_else(no_file)?;
-    let kind = match file.ends_with(".efi") {
-        true => "application/efi",
-        false => "application/octet-stream",
-    };
-    Ok(([(header::CONTENT_TYPE, kind)], content).into_response())
-}
-
-async fn agent_file(
-    State(service): Shared,
-    Path((arch, file)): Path<(String, String)>,
-) -> Result<Bytes, Refusal> {
-    service.files.agent(&arch, &file).ok_or_else(no_file)
-}
-
-async fn environment_file(
-    State(service): Shared,
-    Path((name, file)): Path<(String, String)>,
-    request: Request,
-) -> Result<Response, Refusal> {
-    let environment =
-        environment::named(&service.site.index().fleet(), &name).ok_or_else(no_file)?;
-    let asset = match file.as_str() {
-        "vmlinuz" => &environment.spec.kernel.asset,
-        "initramfs.xz" => &environment.spec.initrd,
-        _ => return Err(no_file()),
-    };
-    let not_ready = || Refusal::Unavailable(format!("see the conditions of Environment {name}"));
-    let assets::State::Ready(path) = service.site.downloads.state(asset) else {
-        return Err(not_ready());
-    };
-    let mut file = ServeFile::new(path).with_buf_chunk_size(FILE_CHUNK);
-    let response = file.try_call(request).await.map_err(|_| not_ready())?;
-    Ok(response.into_response())
 }
 
 fn bearer(headers: &HeaderMap) -> &str {

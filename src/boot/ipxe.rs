@@ -1,29 +1,63 @@
 //! Answers `/ipxe`, from the index alone.
 
+use std::fs::File;
+use std::io::Read;
 use std::net::IpAddr;
 
 use jiff::SignedDuration;
-use serde::Deserialize;
 
+use super::script::Launch;
 use super::{Refusal, Service};
-use crate::api::{BootFromDisk, Kind};
+use crate::api::{Arch, BootFromDisk, Kind};
 use crate::assets::State;
 use crate::plan::boot::{self, Boot, Target};
 use crate::plan::delivery::Lease;
+use crate::plan::environment::{Files, Image, NEEDS_UEFI};
 use crate::plan::identity::{self, Marks};
 use crate::plan::{Machine, Netboot, World, environment};
 use crate::site::Grant;
 
+/// What Linux takes on amd64 and arm64.
+const LONGEST_CMDLINE: u64 = 2048;
+
 /// What iPXE says of a machine. Any of it may be missing or wrong.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct ScriptRequest {
     pub uuid: String,
     pub mac: String,
     pub serial: String,
     pub arch: String,
+    /// `efi` or `pcbios`.
+    pub platform: String,
     /// Set by the script that waits for an Environment, whose requests are one netboot.
     pub waiting: String,
+}
+
+impl ScriptRequest {
+    /// The first of each name counts: old iPXE sends an `&` in a serial number as it is.
+    pub fn of(pairs: &[(String, String)]) -> Self {
+        let first = |wanted: &str| {
+            let pair = pairs.iter().find(|(name, _)| name == wanted);
+            pair.map(|(_, value)| value.clone()).unwrap_or_default()
+        };
+        Self {
+            uuid: first("uuid"),
+            mac: first("mac"),
+            serial: first("serial"),
+            arch: first("arch"),
+            platform: first("platform"),
+            waiting: first("waiting"),
+        }
+    }
+
+    fn arch(&self, machine: Option<&Machine>) -> Arch {
+        let name = match machine {
+            Some(known) if self.arch.is_empty() => &known.server.spec.hardware.architecture,
+            _ => &self.arch,
+        };
+        // iPXE for BIOS is a 32-bit build, whatever the processor.
+        Arch::named(name).unwrap_or(Arch::Amd64)
+    }
 }
 
 impl Service {
@@ -65,7 +99,10 @@ impl Service {
                 Ok(self.agent_script(world, request, &marks, Some(&machine), &message))
             }
             Target::Environment(name) => {
-                Ok(self.environment_script(world, &machine, &name, &message))
+                let script = self.environment_script(world, request, &machine, &name, &message);
+                Ok(script.unwrap_or_else(|obstacle| {
+                    (self.scripts).wait(&format!("waiting: Environment {name} {obstacle}"))
+                }))
             }
             Target::Disk(BootFromDisk::IpxeExit) => Ok(self.scripts.disk(&message)),
             Target::Disk(BootFromDisk::IpxeSanboot) => Ok(self.scripts.sanboot(&message)),
@@ -81,12 +118,7 @@ impl Service {
         machine: Option<&Machine>,
         message: &str,
     ) -> String {
-        // iPXE for BIOS is a 32-bit build, whatever the processor.
-        let arch = if request.arch == "arm64" {
-            "arm64"
-        } else {
-            "amd64"
-        };
+        let arch = request.arch(machine).name();
         if self.files.agent(arch, "vmlinuz").is_none() {
             let fault = format!("there is no agent for {arch}; run `ironwake assets` and restart");
             tracing::warn!("{fault}");
@@ -109,32 +141,54 @@ impl Service {
         self.scripts.agent(message, arch, marks.boot_mac, &token)
     }
 
+    /// The error is what the machine waits for, as the rest of a sentence about the Environment.
     fn environment_script(
         &self,
         world: World,
+        request: &ScriptRequest,
         machine: &Machine,
         name: &str,
         message: &str,
-    ) -> String {
-        let Some(environment) = environment::named(world.fleet, name) else {
-            return self
-                .scripts
-                .wait(&format!("waiting for Environment {name} to be created"));
-        };
-        let assets = [&environment.spec.kernel.asset, &environment.spec.initrd];
-        let downloads = &self.site.downloads;
-        assets.iter().for_each(|asset| downloads.want(asset));
-        if !assets
-            .iter()
-            .all(|asset| matches!(downloads.state(asset), State::Ready(_)))
-        {
-            let message =
-                format!("waiting for the files of Environment {name}, see its conditions");
-            return self.scripts.wait(&message);
+    ) -> Result<String, String> {
+        let environment = environment::named(world.fleet, name).ok_or("does not exist")?;
+        let arch = request.arch(Some(machine));
+        let image = environment::image(&environment.spec, arch)?;
+        if matches!(image.files, Files::Uki(_)) && request.platform == "pcbios" {
+            return Err(NEEDS_UEFI.to_owned());
         }
+        let args = image.args(&self.ready_cmdline(&image)?);
         let server = machine.name().to_owned();
         let grant = Lease::of(machine).map(|lease| Grant::Config { server, lease });
         let token = grant.map(|grant| self.site.signer.sign(&grant, world.now));
-        (self.scripts).environment(message, &environment, machine.name(), token.as_deref())
+        let launch = Launch {
+            environment: &environment,
+            arch,
+            files: &image.files,
+            args,
+        };
+        Ok((self.scripts).environment(message, launch, machine.name(), token.as_deref()))
+    }
+
+    /// The text of the image's command line file, if it has one, once all its files are here.
+    fn ready_cmdline(&self, image: &Image) -> Result<String, String> {
+        let (downloads, files) = (&self.site.downloads, image.files.named());
+        files.iter().for_each(|(_, asset)| downloads.want(asset));
+        let mut cmdline = String::new();
+        for (name, asset) in files {
+            match downloads.state(asset) {
+                State::Ready(path) if image.cmdline() == Some(asset) => {
+                    let read = |file: File| file.take(LONGEST_CMDLINE).read_to_string(&mut cmdline);
+                    (File::open(path).and_then(read))
+                        .map_err(|error| format!("has a {name} that cannot be read: {error}"))?;
+                }
+                State::Ready(_) => {}
+                State::Failed(why) => return Err(why),
+                State::Fetching(progress) => {
+                    return Err(format!("is downloading {name}: {progress}"));
+                }
+                State::Idle => return Err(format!("has yet to download {name}")),
+            }
+        }
+        Ok(cmdline)
     }
 }

@@ -6,6 +6,7 @@ mod agent;
 mod bmc;
 mod config;
 pub mod dhcp;
+mod files;
 pub mod http;
 mod ipxe;
 pub mod listen;

@@ -2,19 +2,31 @@
 
 use ironwake_agent::wire::{ARG_MAC, ARG_TOKEN, ARG_URL};
 
-use crate::api::{Environment, Mac};
-use crate::plan::environment::fixes_config_url;
+use crate::api::{Arch, Environment, Mac};
+use crate::plan::environment::{self, Files, names_config_url};
 use crate::text::one_line;
 
 const BOOT: &str = include_str!("../../ipxe/boot.ipxe");
 const AUTOEXEC: &str = include_str!("../../ipxe/autoexec.ipxe");
 const EXIT: &str = include_str!("../../ipxe/exit.ipxe");
 const KERNEL: &str = include_str!("../../ipxe/kernel.ipxe");
+const UKI: &str = include_str!("../../ipxe/uki.ipxe");
+const AGAIN: &str = include_str!("../../ipxe/again.ipxe");
+const RETRY: &str = include_str!("../../ipxe/retry.ipxe");
 const WAIT: &str = include_str!("../../ipxe/wait.ipxe");
 
-/// `netX` is the NIC that booted. A bare `mac` is that of the first NIC.
-const QUERY: &str = "uuid=${uuid}&mac=${netX/mac:hexhyp}&domain=${domain:uristring}\
-    &hostname=${hostname:uristring}&serial=${serial:uristring}&arch=${buildarch}";
+/// `netX` is the NIC that booted. A bare `mac` is that of the first NIC. Free text goes last, so
+/// that it cannot stand in for another field.
+const QUERY: &str = "uuid=${uuid}&mac=${netX/mac:hexhyp}&arch=${buildarch}&platform=${platform}\
+    &serial=${serial:uristring}&domain=${domain:uristring}&hostname=${hostname:uristring}";
+
+/// An Environment, as one machine boots it.
+pub struct Launch<'a> {
+    pub environment: &'a Environment,
+    pub arch: Arch,
+    pub files: &'a Files,
+    pub args: Vec<String>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Scripts {
@@ -63,13 +75,24 @@ impl Scripts {
     pub fn environment(
         &self,
         message: &str,
-        environment: &Environment,
+        launch: Launch,
         server: &str,
         token: Option<&str>,
     ) -> String {
-        let (base, name) = (&self.base, environment.name());
-        let mut args = environment.spec.kernel.args.clone();
-        if !fixes_config_url(environment) {
+        let (base, name, spec) = (
+            &self.base,
+            launch.environment.name(),
+            &launch.environment.spec,
+        );
+        let folder = match spec.talos {
+            Some(_) => format!("{base}/env/{name}/{}", launch.arch),
+            None => format!("{base}/env/{name}"),
+        };
+        let url = |file| format!("{folder}/{file}");
+        let mut args = launch.args;
+        // Arguments would replace a UKI's own, wherever Secure Boot does not forbid that.
+        let keeps_own = matches!(launch.files, Files::Uki(_)) && args.is_empty();
+        if !keeps_own && !names_config_url(spec) {
             let token = token
                 .map(|token| format!("&token={token}"))
                 .unwrap_or_default();
@@ -77,32 +100,49 @@ impl Scripts {
                 "talos.config={base}/configdata?uuid={server}{token}"
             ));
         }
-        let files = ["vmlinuz", "initramfs.xz"].map(|file| format!("{base}/env/{name}/{file}"));
-        self.kernel(message, files, &args)
+        match launch.files {
+            Files::Linux { .. } => self.kernel(
+                message,
+                [environment::KERNEL, environment::INITRAMFS].map(url),
+                &args,
+            ),
+            Files::Uki(_) => {
+                let body = self.fill(UKI).replace("@KERNEL@", &url(environment::UKI));
+                announced(message, &with_args(&body, &args))
+            }
+        }
     }
 
     fn kernel(&self, message: &str, [kernel, initramfs]: [String; 2], args: &[String]) -> String {
-        // Sidero's Environments name its own initramfs, and the kernel fails on a name it lacks.
-        let args: Vec<&str> = (args.iter().flat_map(|arg| arg.split_whitespace()))
-            .filter(|arg| !arg.starts_with("initrd="))
-            .collect();
         let body = (self.fill(KERNEL))
             .replace("@KERNEL@", &kernel)
-            .replace("@INITRAMFS@", &initramfs)
-            .replace("@ARGS@", &one_line(&args.join(" ")));
-        announced(message, &body)
+            .replace("@INITRAMFS@", &initramfs);
+        announced(message, &with_args(&body, args))
     }
 
     fn fill(&self, template: &str) -> String {
-        (template.replace("@EXIT@\n", EXIT))
+        (template.replace("@AGAIN@\n", AGAIN))
+            .replace("@RETRY@\n", RETRY)
+            .replace("@EXIT@\n", EXIT)
             .replace("@ASK@", &format!("@BASE@/ipxe?{QUERY}"))
             .replace("@BASE@", &self.base)
     }
 }
 
+/// iPXE finds the end of a command before it expands `${...}`, so only whole words can end one.
+fn with_args(body: &str, args: &[String]) -> String {
+    let ends_command = |word: &str| matches!(word, "||" | "&&" | ";") || word.starts_with('#');
+    let line = one_line(&args.join(" "));
+    let words: Vec<&str> = (line.split_whitespace())
+        // Sidero's Environments name its own initramfs, and the kernel fails on a name it lacks.
+        .filter(|word| !word.starts_with("initrd=") && !ends_command(word))
+        .collect();
+    body.replace("@ARGS@", &words.join(" "))
+}
+
 /// A message can quote a file name or a server's answer, so whatever iPXE would act on is dropped.
 fn announced(message: &str, body: &str) -> String {
-    let is_plain = |c: &char| c.is_ascii_alphanumeric() || " .,:/_-=()".contains(*c);
+    let is_plain = |c: &char| c.is_ascii_alphanumeric() || " .,:/_-=()%'".contains(*c);
     let message: String = message.chars().filter(is_plain).collect();
     format!("#!ipxe\necho Ironwake: {message}\n{body}")
 }

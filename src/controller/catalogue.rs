@@ -7,7 +7,8 @@ use serde_json::json;
 use super::status;
 use super::tracker::Tracker;
 use crate::api::{
-    ANY_CLASS, Asset, AssetCondition, DEFAULT_ENVIRONMENT, EnvironmentStatus, Kind, Phase,
+    ANY_CLASS, Arch, Asset, AssetCondition, DEFAULT_ENVIRONMENT, EnvironmentSpec,
+    EnvironmentStatus, Kind, Phase,
 };
 use crate::assets::{State, redact_url};
 use crate::plan::{Machine, environment, report};
@@ -59,6 +60,21 @@ pub async fn report_classes(site: &Site, tracker: &Tracker) -> Vec<Result<(), Er
     outcomes
 }
 
+/// Starts what is missing here. It writes nothing to the store, so every replica can do it.
+pub fn fetch_environments(site: &Site) {
+    let fleet = site.index().fleet();
+    // Nothing is fetched from a host that the operator did not name until a claim needs it.
+    for named in (fleet.environments.values()).filter(|found| !environment::is_built_in(found)) {
+        fetch(site, &named.spec);
+    }
+}
+
+fn fetch(site: &Site, spec: &EnvironmentSpec) {
+    for asset in environment::assets(spec) {
+        site.downloads.want(&asset);
+    }
+}
+
 pub async fn keep_environments(site: &Site, tracker: &Tracker) -> Vec<Result<(), Error>> {
     let (environments, needed) = {
         let view = site.view();
@@ -68,20 +84,13 @@ pub async fn keep_environments(site: &Site, tracker: &Tracker) -> Vec<Result<(),
             .collect();
         (view.fleet.environments.clone(), needed)
     };
-    let built_in = environment::built_in();
+    fetch_environments(site);
     let mut outcomes = Vec::new();
     for (name, environment) in &environments {
-        let assets = [&environment.spec.kernel.asset, &environment.spec.initrd];
-        // Nothing is fetched from a host that the operator did not name until a claim needs it.
-        let is_unnamed = name == DEFAULT_ENVIRONMENT
-            && (assets.contains(&&built_in.kernel.asset) || assets.contains(&&built_in.initrd));
-        if !is_unnamed || needed.contains(name) {
-            assets.iter().for_each(|asset| site.downloads.want(asset));
+        if needed.contains(name) {
+            fetch(site, &environment.spec);
         }
-        let conditions = assets.map(|asset| condition(asset, site.downloads.state(asset)));
-        let report = EnvironmentStatus {
-            conditions: conditions.into(),
-        };
+        let report = environment_status(site, &environment.spec);
         let outcome = status::replace(site, environment, &report).await;
         let failures = (report.conditions.iter().filter(|_| outcome.is_ok()))
             .filter(|new| new.reason == "Failed" && !environment.status.conditions.contains(new));
@@ -103,8 +112,38 @@ pub async fn keep_environments(site: &Site, tracker: &Tracker) -> Vec<Result<(),
 pub fn drop_unused_downloads(site: &Site) {
     let fleet = site.index().fleet();
     let specs = fleet.environments.values().map(|found| &found.spec);
-    site.downloads
-        .retain(specs.flat_map(|spec| [&spec.kernel.asset, &spec.initrd]));
+    let used: Vec<Asset> = specs.flat_map(environment::assets).collect();
+    site.downloads.retain(&used);
+}
+
+fn environment_status(site: &Site, spec: &EnvironmentSpec) -> EnvironmentStatus {
+    let conditions: Vec<AssetCondition> = (environment::assets(spec).iter())
+        .map(|asset| condition(asset, site.downloads.state(asset)))
+        .collect();
+    let lacking = || conditions.iter().filter(|file| file.status != "True");
+    let message = match (
+        lacking().find(|file| file.reason == "Failed"),
+        lacking().next(),
+    ) {
+        (Some(failed), _) => failed.message.clone(),
+        (None, Some(file)) if file.reason == "Downloading" => format!(
+            "{} of {} files are here; {}: {}",
+            conditions.len() - lacking().count(),
+            conditions.len(),
+            file.url.rsplit('/').next().unwrap_or_default(),
+            file.message
+        ),
+        (None, Some(file)) => file.message.clone(),
+        (None, None) if conditions.is_empty() => environment::image(spec, Arch::Amd64)
+            .err()
+            .unwrap_or_default(),
+        (None, None) => String::new(),
+    };
+    EnvironmentStatus {
+        ready: if message.is_empty() { "True" } else { "False" }.to_owned(),
+        message,
+        conditions,
+    }
 }
 
 fn condition(asset: &Asset, state: State) -> AssetCondition {
@@ -114,7 +153,7 @@ fn condition(asset: &Asset, state: State) -> AssetCondition {
             "NotNeeded",
             "it is downloaded once a claim needs it".to_owned(),
         ),
-        State::Fetching => ("False", "Downloading", String::new()),
+        State::Fetching(progress) => ("False", "Downloading", progress.to_string()),
         State::Ready(_) => ("True", "Downloaded", String::new()),
         State::Failed(why) => ("False", "Failed", why),
     };

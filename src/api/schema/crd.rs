@@ -92,10 +92,13 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             text("Apply", ".spec.apply").wide(),
         ],
         Kind::Environment => vec![
+            text("Version", ".spec.talos.version"),
             text("Kernel", ".spec.kernel.url"),
             text("Initrd", ".spec.initrd.url"),
-            text("Ready", r#".status.conditions[?(@.type=="Ready")].status"#),
+            text("Ready", ".status.ready"),
             age,
+            text("Message", ".status.message"),
+            text("Schematic", ".spec.talos.schematic").wide(),
         ],
         Kind::ServerBinding => vec![
             text("Ready", ".status.ready"),

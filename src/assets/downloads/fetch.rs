@@ -9,7 +9,7 @@ use tokio::fs::{self, File};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::error::{FetchError, storing};
-use super::http::Download;
+use super::http::{Download, Report};
 use crate::api::Asset;
 use crate::assets::hex;
 
@@ -67,7 +67,7 @@ impl Fetch {
         })
     }
 
-    pub async fn attempt(&mut self) -> Result<(), FetchError> {
+    pub async fn attempt(&mut self, report: Report<'_>) -> Result<(), FetchError> {
         // With no checksum to say which content is meant, a local file's present content is.
         let follows_source = self.sha512.is_none()
             && matches!(&self.origin, Origin::File(source) if source.is_file());
@@ -80,7 +80,7 @@ impl Fetch {
         let partial = self.path.with_extension(PARTIAL);
         match &mut self.origin {
             Origin::File(source) => copy(source, &partial).await?,
-            Origin::Http(download) => download.complete(&partial).await?,
+            Origin::Http(download) => download.complete(&partial, report).await?,
         }
         if let Err(error) = self.check(&partial).await {
             fs::remove_file(&partial).await.map_err(storing(&partial))?;

@@ -10,12 +10,15 @@ use reqwest::{Client, Response, StatusCode, Url};
 use tokio::fs::{self, File};
 use tokio::io::AsyncWriteExt;
 
+use super::Progress;
 use super::error::{FetchError, storing};
 use crate::assets::redact_url;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
 /// An image factory builds the file before it sends the first byte.
 const SILENCE_LIMIT: Duration = Duration::from_secs(300);
+
+pub type Report<'a> = &'a (dyn Fn(Progress) + Sync);
 
 pub struct Download {
     url: Url,
@@ -35,7 +38,7 @@ impl Download {
     }
 
     /// Makes `partial` the whole file. After an error it holds what has arrived.
-    pub async fn complete(&mut self, partial: &Path) -> Result<(), FetchError> {
+    pub async fn complete(&mut self, partial: &Path, report: Report<'_>) -> Result<(), FetchError> {
         let have = match fs::metadata(partial).await {
             Ok(file) if self.checked || self.version.is_some() => file.len(),
             _ => 0,
@@ -59,10 +62,14 @@ impl Download {
         options.create(true).write(true);
         let file = options.append(resumes).truncate(!resumes).open(partial);
         let mut file = file.await.map_err(storing(partial))?;
+        let mut done = if resumes { have } else { 0 };
+        let total = bytes.map(|rest| rest.saturating_add(done));
         while let Some(chunk) = response.chunk().await? {
             file.write_all(&chunk).await.map_err(storing(partial))?;
             // A write that is still under way at an error would falsify the next attempt's length.
             file.flush().await.map_err(storing(partial))?;
+            done += chunk.len() as u64;
+            report(Progress::new(done, total));
         }
         Ok(())
     }

@@ -6,6 +6,7 @@
 mod error;
 mod fetch;
 mod http;
+mod progress;
 #[cfg(test)]
 mod tests;
 
@@ -23,6 +24,7 @@ use crate::api::Asset;
 use crate::text::{one_line, with_causes};
 use error::FetchError;
 use fetch::Fetch;
+use progress::Progress;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// How long an unused file stays, so that an edit which is taken back costs no download.
@@ -32,9 +34,9 @@ const GRACE: Duration = Duration::from_secs(24 * 60 * 60);
 pub enum State {
     /// Nobody has asked for it.
     Idle,
-    Fetching,
+    Fetching(Progress),
     Ready(PathBuf),
-    /// Why the last attempt failed, free of credentials. It stays while further attempts are made.
+    /// Why the last attempt failed, free of credentials. It stays until more of the file arrives.
     Failed(String),
 }
 
@@ -78,7 +80,7 @@ impl Downloads {
         if jobs.get(&name).is_some_and(stands) {
             return;
         }
-        let (sender, state) = watch::channel(State::Fetching);
+        let (sender, state) = watch::channel(State::Fetching(Progress::Starting));
         let changed = self.changed.clone();
         let publish = move |new: State| {
             if sender.send_replace(new.clone()) != new {
@@ -135,7 +137,7 @@ impl Downloads {
 }
 
 /// Tries until the file is there, or until only an edit of the Environment can help.
-async fn obtain(asset: Asset, path: PathBuf, publish: impl Fn(State)) {
+async fn obtain(asset: Asset, path: PathBuf, publish: impl Fn(State) + Sync) {
     let url = redact_url(&asset.url);
     let fail = |error: &FetchError| {
         let cause = one_line(&redact_urls(&with_causes(error)));
@@ -148,7 +150,18 @@ async fn obtain(asset: Asset, path: PathBuf, publish: impl Fn(State)) {
         Err(error) => return fail(&error),
     };
     let mut failures = 0;
-    while let Err(error) = fetch.attempt().await {
+    let mut was_wrong = false;
+    loop {
+        // The same wrong file will most likely come again, and that is the news to show.
+        let report = |progress| {
+            if !was_wrong {
+                publish(State::Fetching(progress));
+            }
+        };
+        let Err(error) = fetch.attempt(&report).await else {
+            break;
+        };
+        was_wrong = matches!(error, FetchError::Mismatch { .. });
         fail(&error);
         tokio::time::sleep(pause(failures, &error)).await;
         failures += 1;

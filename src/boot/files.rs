@@ -1,0 +1,139 @@
+//! The HTTP routes that serve files. Each takes HEAD and a range.
+//!
+//! A path's parts are only ever keys of a table, so no request can name a file on the disk.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Path, Request, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use bytes::Bytes;
+use serde::Deserialize;
+use tower_http::services::ServeFile;
+
+use super::{Refusal, Service};
+use crate::api::Arch;
+use crate::assets;
+use crate::plan::environment;
+
+const FILE_CHUNK: usize = 256 * 1024;
+const BINARY: &str = "application/octet-stream";
+
+type Shared = State<Arc<Service>>;
+
+pub fn routes() -> Router<Arc<Service>> {
+    Router::new()
+        .route("/boot.ipxe", get(boot_script))
+        .route("/tftp/{file}", get(tftp_file))
+        .route("/agent/{arch}/{file}", get(agent_file))
+        .route("/env/{name}/{file}", get(environment_file))
+        .route("/env/{name}/{arch}/{file}", get(environment_file))
+}
+
+fn no_file() -> Refusal {
+    Refusal::NotFound("no such file".to_owned())
+}
+
+async fn boot_script(State(service): Shared, headers: HeaderMap) -> Response {
+    from_memory(service.scripts.boot().into(), "text/plain", &headers)
+}
+
+async fn tftp_file(
+    State(service): Shared,
+    Path(file): Path<String>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let content = service.files.ipxe(&file).ok_or_else(no_file)?;
+    let kind = match file.ends_with(".efi") {
+        true => "application/efi",
+        false => BINARY,
+    };
+    Ok(from_memory(content, kind, &headers))
+}
+
+async fn agent_file(
+    State(service): Shared,
+    Path((arch, file)): Path<(String, String)>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let content = service.files.agent(&arch, &file).ok_or_else(no_file)?;
+    Ok(from_memory(content, BINARY, &headers))
+}
+
+#[derive(Deserialize)]
+struct EnvironmentPath {
+    name: String,
+    arch: Option<String>,
+    file: String,
+}
+
+async fn environment_file(
+    State(service): Shared,
+    Path(EnvironmentPath { name, arch, file }): Path<EnvironmentPath>,
+    request: Request,
+) -> Result<Response, Refusal> {
+    let site = &service.site;
+    let environment = environment::named(&site.index().fleet(), &name).ok_or_else(no_file)?;
+    let arch = (arch.as_deref().map_or(Some(Arch::Amd64), Arch::named)).ok_or_else(no_file)?;
+    let image = environment::image(&environment.spec, arch).map_err(|_| no_file())?;
+    let mut files = image.files.named().into_iter();
+    let (_, asset) = files.find(|(name, _)| *name == file).ok_or_else(no_file)?;
+    // Another replica may have given out the script.
+    if !environment::is_built_in(&environment) {
+        site.downloads.want(asset);
+    }
+    let not_ready = || Refusal::Unavailable(format!("see the conditions of Environment {name}"));
+    let assets::State::Ready(path) = site.downloads.state(asset) else {
+        return Err(not_ready());
+    };
+    let mut file = ServeFile::new(path).with_buf_chunk_size(FILE_CHUNK);
+    let response = file.try_call(request).await.map_err(|_| not_ready())?;
+    Ok(response.into_response())
+}
+
+fn from_memory(content: Bytes, kind: &str, request: &HeaderMap) -> Response {
+    let length = content.len();
+    let headers = [
+        (header::CONTENT_TYPE, kind),
+        (header::ACCEPT_RANGES, "bytes"),
+    ];
+    // These files have no ETag or date, so a condition on one cannot hold.
+    let asked = (request.get(header::RANGE))
+        .filter(|_| !request.contains_key(header::IF_RANGE))
+        .and_then(|range| part(range.to_str().ok()?, length));
+    match asked {
+        None => (headers, content).into_response(),
+        Some(part) if part.is_empty() => {
+            let range = [(header::CONTENT_RANGE, format!("bytes */{length}"))];
+            (StatusCode::RANGE_NOT_SATISFIABLE, range).into_response()
+        }
+        Some(part) => {
+            let range = format!("bytes {}-{}/{length}", part.start, part.end - 1);
+            let range = [(header::CONTENT_RANGE, range)];
+            (
+                StatusCode::PARTIAL_CONTENT,
+                headers,
+                range,
+                content.slice(part),
+            )
+                .into_response()
+        }
+    }
+}
+
+/// What a `Range` header selects. None for several ranges or bad syntax, which RFC 9110 lets a
+/// server ignore.
+fn part(range: &str, length: usize) -> Option<Range<usize>> {
+    let number = |text: &str| text.parse::<usize>().ok();
+    match range.strip_prefix("bytes=")?.trim().split_once('-')? {
+        ("", count) => Some(length.saturating_sub(number(count)?)..length),
+        (first, "") => Some(number(first)?..length),
+        (first, last) => {
+            let (first, last) = (number(first)?, number(last)?);
+            (first <= last).then(|| first..last.saturating_add(1).min(length))
+        }
+    }
+}
