@@ -7,7 +7,7 @@ export PATH := $(PATH):$(CURDIR)/target/tools/bin:$(HOME)/.cargo/bin
 # The lab looks for its programs and boot files here.
 export CARGO_TARGET_DIR := $(CURDIR)/target
 # Only the test programs get the privilege for namespaces, so nothing is built as root.
-test netboot: export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER := $(CURDIR)/scripts/with-namespaces
+test netboot quick: export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER := $(CURDIR)/scripts/with-namespaces
 
 .NOTPARALLEL:
 .PHONY: help demo test netboot quick lint tools boot-files
@@ -16,7 +16,7 @@ help:
 	@echo 'make demo          netboot and install three QEMU guests; KEEP=1 leaves them up'
 	@echo 'make test          run every test'
 	@echo 'make netboot       run the tests that boot guests; ONLY=TEXT picks them by name'
-	@echo 'make quick         run the unit tests'
+	@echo 'make quick         run the unit tests, less those that need an API server'
 	@echo 'make lint          check formatting, Rust lints and shell scripts'
 	@echo 'make tools         install everything that the targets above need'
 
@@ -34,7 +34,7 @@ netboot: tools boot-files
 
 quick:
 	@scripts/install-tools unit
-	$(CARGO) test --workspace --lib --bins
+	$(CARGO) test --workspace --lib --bins -- --skip store::tests::
 
 lint:
 	@scripts/install-tools lint

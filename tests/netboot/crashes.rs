@@ -26,6 +26,9 @@ fn crash_in_each_phase(store: Store) {
     lab.label(guest);
     frozen(guest, || {
         lab.accept(guest);
+        crash(&lab, guest);
+        // Acceptance alone would wait for the agent to look at the disks again.
+        lab.request("wipe", guest);
         crash_in(&lab, guest, "Wiping");
     });
     crash_in(&lab, guest, "Available");

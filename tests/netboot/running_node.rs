@@ -1,18 +1,14 @@
 //! A machine that has Talos is wiped only when an operator asks.
 
-use ironwake_lab::netboot::{Machine, Store};
+use ironwake_lab::netboot::{Lab, Machine, Store};
+use serde_json::json;
 
 use crate::checks::{assert_installed, assert_wiped, enrol, reboot_when_asked, wait_for_disk_boot};
 
 #[test]
 fn a_node_that_is_accepted_anew_after_the_store_is_lost_is_held() {
-    let lab = crate::start(Store::Embedded, &[Machine::esxi()]);
+    let lab = with_an_installed_node();
     let guest = &lab.guests()[0];
-    lab.apply_fleet(None);
-    enrol(&lab, lab.guests());
-    lab.scale(1);
-    wait_for_disk_boot(&lab, guest);
-    assert_installed(&lab, guest);
     let installed = guest.contents();
 
     lab.lose_embedded_store();
@@ -23,10 +19,45 @@ fn a_node_that_is_accepted_anew_after_the_store_is_lost_is_held() {
     lab.accept(guest);
     lab.wait_for_phase(guest, "Held");
     lab.wait("it boots its disk again", || guest.disk_boots() == 2);
+    lab.request("adopt", guest);
+    lab.wait_for_phase(guest, "Provisioned");
     assert!(guest.contents() == installed);
 
-    lab.operate(&["wipe", &guest.uuid, "--yes"]);
+    lab.request("wipe", guest);
     reboot_when_asked(&lab, guest);
     lab.wait_for_phase(guest, "Available");
     assert_wiped(guest);
+}
+
+#[test]
+fn reprovision_installs_a_changed_config_under_the_same_claim() {
+    let lab = with_an_installed_node();
+    let guest = &lab.guests()[0];
+    let binding = lab.binding(guest)["metadata"]["uid"].clone();
+    let to_the_spare = json!({
+        "apiVersion": "metal.sidero.dev/v1alpha2",
+        "kind": "Server",
+        "metadata": {"name": guest.uuid},
+        "spec": {"installDisk": {"serial": guest.spare_disk.serial}},
+    });
+    lab.apply(&to_the_spare.to_string());
+
+    lab.request("reprovision", guest);
+    reboot_when_asked(&lab, guest);
+    lab.wait("it has installed again", || guest.installs() == 2);
+    lab.wait_for_condition(guest, "TalosInstalled", Some("Confirmed"));
+    assert!(guest.system_disk.is_blank());
+    assert!(guest.spare_disk.installed_config().is_some());
+    assert_eq!(lab.binding(guest)["metadata"]["uid"], binding);
+}
+
+fn with_an_installed_node() -> Lab {
+    let lab = crate::start(Store::Embedded, &[Machine::esxi()]);
+    let guest = &lab.guests()[0];
+    lab.apply_fleet(None);
+    enrol(&lab, lab.guests());
+    lab.scale(1);
+    wait_for_disk_boot(&lab, guest);
+    assert_installed(&lab, guest);
+    lab
 }

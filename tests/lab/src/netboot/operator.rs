@@ -105,6 +105,17 @@ impl Lab {
         };
     }
 
+    /// Asks for an action such as `wipe`.
+    pub fn request(&self, action: &str, guest: &Guest) {
+        if self.kube.is_none() {
+            self.operate(&[action, &guest.uuid, "--yes"]);
+            return;
+        }
+        let cycle = &self.server(guest)["status"]["cycle"];
+        let request = format!("ironwake.dev/action={action}:{cycle}");
+        self.operate(&["annotate", "server", &guest.uuid, &request, "--overwrite"]);
+    }
+
     pub fn scale(&self, replicas: usize) {
         let replicas = format!("--replicas={replicas}");
         let mut args = vec!["scale", "serverset", ROLE, &replicas];
