@@ -27,6 +27,15 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [serverbindings/status]
     verbs: [patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [metalclusters, metalmachines]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [metalclusters/status, metalmachines/status]
+    verbs: [patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machines]
+    verbs: [get, list, watch]
   - apiGroups: [ironwake.dev]
     resources: [serversets]
     verbs: [get, list, watch, create, patch, delete]
@@ -47,6 +56,10 @@ rules:
       - environments.metal.sidero.dev
       - serverbindings.infrastructure.cluster.x-k8s.io
       - serversets.ironwake.dev
+      - metalclusters.infrastructure.cluster.x-k8s.io
+      - metalmachines.infrastructure.cluster.x-k8s.io
+      - metalclustertemplates.infrastructure.cluster.x-k8s.io
+      - metalmachinetemplates.infrastructure.cluster.x-k8s.io
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{
-    Environment, Key, Kind, Mac, Record, Resource, Server, ServerBinding, ServerClass, ServerSet,
+    Cluster, ClusterMachine, Environment, Key, Kind, Mac, MetalCluster, MetalMachine, Record,
+    Resource, Server, ServerBinding, ServerClass, ServerSet,
 };
 
 /// Objects are shared, so a copy of a fleet costs only its keys.
@@ -17,13 +18,17 @@ pub struct Fleet {
     pub environments: BTreeMap<String, Arc<Environment>>,
     pub bindings: BTreeMap<String, Arc<ServerBinding>>,
     pub sets: BTreeMap<Key, Arc<ServerSet>>,
+    pub metal_clusters: BTreeMap<Key, Arc<MetalCluster>>,
+    pub metal_machines: BTreeMap<Key, Arc<MetalMachine>>,
+    pub clusters: BTreeMap<Key, Arc<Cluster>>,
+    pub cluster_machines: BTreeMap<Key, Arc<ClusterMachine>>,
     /// Objects that exist and cannot be read, with the reason. They must not be taken for absent.
     pub malformed: BTreeMap<Key, String>,
     by_mac: BTreeSet<(Mac, String)>,
 }
 
 impl Fleet {
-    /// Adds or replaces an object. Secrets are not kept.
+    /// Adds or replaces an object. Secrets and templates are not kept.
     pub fn put(&mut self, key: &Key, object: &Value) {
         fn typed<T: Resource>(object: &Value) -> Result<Arc<T>, String> {
             let typed = T::from_json(object).map_err(|error| error.to_string())?;
@@ -43,7 +48,19 @@ impl Fleet {
                 typed(object).map(|binding| drop(self.bindings.insert(name, binding)))
             }
             Kind::ServerSet => typed(object).map(|set| drop(self.sets.insert(key.clone(), set))),
-            Kind::Secret => Ok(()),
+            Kind::MetalCluster => {
+                typed(object).map(|found| drop(self.metal_clusters.insert(key.clone(), found)))
+            }
+            Kind::MetalMachine => {
+                typed(object).map(|found| drop(self.metal_machines.insert(key.clone(), found)))
+            }
+            Kind::Cluster => {
+                typed(object).map(|found| drop(self.clusters.insert(key.clone(), found)))
+            }
+            Kind::Machine => {
+                typed(object).map(|found| drop(self.cluster_machines.insert(key.clone(), found)))
+            }
+            Kind::Secret | Kind::MetalClusterTemplate | Kind::MetalMachineTemplate => Ok(()),
         };
         if let Err(error) = stored {
             self.malformed.insert(key.clone(), error);
@@ -74,7 +91,11 @@ impl Fleet {
             Kind::Environment => drop(self.environments.remove(&key.name)),
             Kind::ServerBinding => drop(self.bindings.remove(&key.name)),
             Kind::ServerSet => drop(self.sets.remove(key)),
-            Kind::Secret => {}
+            Kind::MetalCluster => drop(self.metal_clusters.remove(key)),
+            Kind::MetalMachine => drop(self.metal_machines.remove(key)),
+            Kind::Cluster => drop(self.clusters.remove(key)),
+            Kind::Machine => drop(self.cluster_machines.remove(key)),
+            Kind::Secret | Kind::MetalClusterTemplate | Kind::MetalMachineTemplate => {}
         }
     }
 
@@ -90,6 +111,12 @@ impl Fleet {
                 .collect(),
             ..Self::default()
         }
+    }
+
+    /// The Machine that owns a MetalMachine.
+    pub fn owner_of(&self, claim: &MetalMachine) -> Option<&Arc<ClusterMachine>> {
+        self.cluster_machines
+            .get(&claim.metadata.owner(Kind::Machine)?)
     }
 
     pub fn servers_with_mac(&self, mac: Mac) -> impl Iterator<Item = &Arc<Server>> {

@@ -12,10 +12,16 @@ pub enum Kind {
     ServerBinding,
     ServerSet,
     Secret,
+    MetalCluster,
+    MetalMachine,
+    MetalClusterTemplate,
+    MetalMachineTemplate,
+    Cluster,
+    Machine,
 }
 
 impl Kind {
-    /// The kinds that have a CRD and are watched. Secrets are read one by one, when needed.
+    /// The kinds with a CRD that every store holds and the commands work on.
     pub const CUSTOM: [Self; 5] = [
         Self::Server,
         Self::ServerClass,
@@ -23,6 +29,31 @@ impl Kind {
         Self::ServerBinding,
         Self::ServerSet,
     ];
+
+    /// The kinds with a CRD that serve Cluster API. They are written with kubectl.
+    pub const PROVIDER: [Self; 4] = [
+        Self::MetalCluster,
+        Self::MetalMachine,
+        Self::MetalClusterTemplate,
+        Self::MetalMachineTemplate,
+    ];
+
+    /// Cluster API's own kinds. They are only read, and a store that lacks them has no objects.
+    pub const CLUSTER_API: [Self; 2] = [Self::Cluster, Self::Machine];
+
+    /// The kinds that the state of a Server depends on.
+    pub fn of_fleet() -> impl Iterator<Item = Self> {
+        Self::CUSTOM.into_iter().chain([Self::MetalMachine])
+    }
+
+    /// The kinds that are indexed. Secrets are read one by one, when needed.
+    pub fn watched() -> impl Iterator<Item = Self> {
+        (Self::of_fleet().chain([Self::MetalCluster])).chain(Self::CLUSTER_API)
+    }
+
+    pub fn is_watched(self) -> bool {
+        Self::watched().any(|kind| kind == self)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -32,6 +63,12 @@ impl Kind {
             Self::ServerBinding => "ServerBinding",
             Self::ServerSet => "ServerSet",
             Self::Secret => "Secret",
+            Self::MetalCluster => "MetalCluster",
+            Self::MetalMachine => "MetalMachine",
+            Self::MetalClusterTemplate => "MetalClusterTemplate",
+            Self::MetalMachineTemplate => "MetalMachineTemplate",
+            Self::Cluster => "Cluster",
+            Self::Machine => "Machine",
         }
     }
 
@@ -43,13 +80,24 @@ impl Kind {
             Self::ServerBinding => "serverbindings",
             Self::ServerSet => "serversets",
             Self::Secret => "secrets",
+            Self::MetalCluster => "metalclusters",
+            Self::MetalMachine => "metalmachines",
+            Self::MetalClusterTemplate => "metalclustertemplates",
+            Self::MetalMachineTemplate => "metalmachinetemplates",
+            Self::Cluster => "clusters",
+            Self::Machine => "machines",
         }
     }
 
     pub fn group(self) -> &'static str {
         match self {
             Self::Server | Self::ServerClass | Self::Environment => "metal.sidero.dev",
-            Self::ServerBinding => "infrastructure.cluster.x-k8s.io",
+            Self::Cluster | Self::Machine => "cluster.x-k8s.io",
+            Self::ServerBinding
+            | Self::MetalCluster
+            | Self::MetalMachine
+            | Self::MetalClusterTemplate
+            | Self::MetalMachineTemplate => "infrastructure.cluster.x-k8s.io",
             Self::ServerSet => "ironwake.dev",
             Self::Secret => "",
         }
@@ -59,7 +107,12 @@ impl Kind {
     pub fn version(self) -> &'static str {
         match self {
             Self::Server | Self::ServerClass | Self::Environment => "v1alpha2",
-            Self::ServerBinding => "v1alpha3",
+            Self::Cluster | Self::Machine => super::CLUSTER_API_VERSIONS[0],
+            Self::ServerBinding
+            | Self::MetalCluster
+            | Self::MetalMachine
+            | Self::MetalClusterTemplate
+            | Self::MetalMachineTemplate => "v1alpha3",
             Self::ServerSet => "v1alpha1",
             Self::Secret => "v1",
         }
@@ -73,7 +126,10 @@ impl Kind {
     }
 
     pub fn is_namespaced(self) -> bool {
-        matches!(self, Self::ServerSet | Self::Secret)
+        !matches!(
+            self,
+            Self::Server | Self::ServerClass | Self::Environment | Self::ServerBinding
+        )
     }
 
     /// The key of an object of this kind. A namespace is ignored where the kind has none, and is

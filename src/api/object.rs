@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Key, Kind, is_default};
+use super::{Key, Kind, ObjectRef, is_default};
 
 /// The part of Kubernetes' object metadata that Ironwake reads.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -24,6 +24,7 @@ pub struct Meta {
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
+    pub owner_references: Vec<ObjectRef>,
 }
 
 impl Meta {

@@ -57,7 +57,8 @@ pub fn apply_order(kind: Kind) -> u8 {
         // An accepted Server that arrived before its binding would look free.
         Kind::ServerBinding => 3,
         Kind::Server => 4,
-        Kind::ServerSet => 5,
+        // Claims.
+        _ => 5,
     }
 }
 

@@ -47,6 +47,6 @@ fn visit(kind: Kind, object: &mut Value, mut found: impl FnMut(String, &mut Valu
                 }
             }
         }
-        Kind::ServerClass | Kind::Environment | Kind::ServerBinding | Kind::ServerSet => {}
+        _ => {}
     }
 }

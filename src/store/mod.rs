@@ -174,15 +174,25 @@ pub fn in_memory() -> Arc<dyn Store> {
     Arc::new(embedded::Embedded::in_memory())
 }
 
-/// Everything in the store but Secrets, for a command that has no index.
+/// Everything that bears on a Server but Secrets, for a command that has no index.
 pub async fn snapshot(store: &dyn Store) -> Result<Fleet, Error> {
     let mut fleet = Fleet::default();
-    for kind in Kind::CUSTOM {
+    read_into(&mut fleet, store, Kind::of_fleet()).await?;
+    Ok(fleet)
+}
+
+/// Adds every object of these kinds, which are listed in order.
+pub async fn read_into(
+    fleet: &mut Fleet,
+    store: &dyn Store,
+    kinds: impl IntoIterator<Item = Kind>,
+) -> Result<(), Error> {
+    for kind in kinds {
         for object in store.list(kind).await? {
             fleet.put(&key_of(kind, &object), &object);
         }
     }
-    Ok(fleet)
+    Ok(())
 }
 
 pub fn key_of(kind: Kind, object: &Value) -> Key {

@@ -5,16 +5,23 @@ use serde_json::{Value, json};
 use super::structural;
 use crate::api::Kind;
 
-/// One CRD for each of [`Kind::CUSTOM`], in that order.
+/// One CRD for each of [`Kind::CUSTOM`] and [`Kind::PROVIDER`], in that order.
 pub fn crds() -> Vec<Value> {
-    Kind::CUSTOM.into_iter().map(crd).collect()
+    Kind::CUSTOM
+        .into_iter()
+        .chain(Kind::PROVIDER)
+        .map(crd)
+        .collect()
 }
 
 /// The versions that a manifest may name. They share one schema.
 pub fn served_versions(kind: Kind) -> Vec<&'static str> {
     match kind {
         Kind::Server | Kind::ServerClass | Kind::Environment => vec!["v1alpha1", kind.version()],
-        Kind::ServerBinding | Kind::ServerSet | Kind::Secret => vec![kind.version()],
+        Kind::MetalCluster | Kind::MetalMachine | Kind::MetalMachineTemplate => {
+            vec!["v1alpha2", kind.version()]
+        }
+        _ => vec![kind.version()],
     }
 }
 
@@ -25,7 +32,7 @@ pub fn short_name(kind: Kind) -> Option<&'static str> {
         Kind::Environment => Some("env"),
         Kind::ServerBinding => Some("sb"),
         Kind::ServerSet => Some("sset"),
-        Kind::Secret => None,
+        _ => None,
     }
 }
 
@@ -71,6 +78,14 @@ pub fn columns(kind: Kind) -> Vec<Column> {
     let flag = |name, path| Column::new(name, "boolean", path);
     let number = |name, path| Column::new(name, "integer", path);
     let age = Column::new("Age", "date", ".metadata.creationTimestamp");
+    let cluster = text(
+        "Cluster",
+        r".metadata.labels.cluster\.x-k8s\.io/cluster-name",
+    );
+    let message = text(
+        "Message",
+        r#".status.conditions[?(@.type=="Ready")].message"#,
+    );
     match kind {
         Kind::Server => vec![
             text("Hostname", ".spec.hostname"),
@@ -108,11 +123,7 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             text("Phase", ".status.phase"),
             text("Install Disk", ".status.installDisk"),
             text("MetalMachine", ".spec.metalMachineRef.name").wide(),
-            text(
-                "Cluster",
-                r".metadata.labels.cluster\.x-k8s\.io/cluster-name",
-            )
-            .wide(),
+            cluster.wide(),
             age,
             text("Layers", ".status.layers").wide(),
         ],
@@ -122,12 +133,45 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             number("Ready", ".status.readyReplicas"),
             text("ServerClass", ".spec.serverClassRef.name").wide(),
             age,
-            text(
-                "Message",
-                r#".status.conditions[?(@.type=="Ready")].message"#,
-            ),
+            message,
         ],
         Kind::Secret => vec![text("Type", ".type"), age],
+        Kind::MetalCluster => vec![
+            cluster,
+            flag("Ready", ".status.ready"),
+            text("Endpoint", ".spec.controlPlaneEndpoint.host").wide(),
+            age,
+            message,
+        ],
+        Kind::MetalMachine => vec![
+            text("Ready", ".status.ready"),
+            cluster.wide(),
+            text(
+                "Machine",
+                r#".metadata.ownerReferences[?(@.kind=="Machine")].name"#,
+            )
+            .wide(),
+            text("Server", ".spec.serverRef.name"),
+            age,
+            message,
+        ],
+        Kind::MetalClusterTemplate | Kind::MetalMachineTemplate | Kind::Cluster | Kind::Machine => {
+            vec![age]
+        }
+    }
+}
+
+/// What Cluster API and clusterctl read on a CRD.
+fn labels(kind: Kind) -> Value {
+    const CLUSTERCTL: &str = "clusterctl.cluster.x-k8s.io";
+    match kind {
+        _ if Kind::PROVIDER.contains(&kind) => json!({
+            CLUSTERCTL: "",
+            "cluster.x-k8s.io/v1beta1": kind.version(),
+            "cluster.x-k8s.io/v1beta2": kind.version(),
+        }),
+        // No Cluster owns these, and its machines are of no use without them.
+        _ => json!({CLUSTERCTL: "", format!("{CLUSTERCTL}/move"): ""}),
     }
 }
 
@@ -151,7 +195,7 @@ fn crd(kind: Kind) -> Value {
             "schema": {"openAPIV3Schema": schema},
         })
     });
-    json!({
+    let mut crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {"name": format!("{}.{}", kind.plural(), kind.group())},
@@ -162,12 +206,19 @@ fn crd(kind: Kind) -> Value {
                 "listKind": format!("{kind}List"),
                 "plural": kind.plural(),
                 "singular": kind.name().to_lowercase(),
-                "shortNames": short_name(kind).as_slice(),
             },
             "scope": if kind.is_namespaced() { "Namespaced" } else { "Cluster" },
             // The null makes `kubectl apply` remove the webhook from a CRD that Sidero installed.
             "conversion": {"strategy": "None", "webhook": null},
             "versions": versions.collect::<Value>(),
         },
-    })
+    });
+    if kind != Kind::ServerSet {
+        crd["metadata"]["labels"] = labels(kind);
+    }
+    match short_name(kind) {
+        Some(name) => crd["spec"]["names"]["shortNames"] = json!([name]),
+        None => crd["spec"]["names"]["categories"] = json!(["cluster-api"]),
+    }
+    crd
 }

@@ -20,7 +20,7 @@ use node::{Findings, Node};
 
 pub use crd::{Column, columns, crds, served_versions, short_name};
 
-/// Every kind that can be admitted.
+/// Every kind that a manifest may hold.
 pub const KINDS: [Kind; 6] = [
     Kind::Server,
     Kind::ServerClass,
@@ -105,7 +105,7 @@ fn examine(kind: Kind, object: &mut Value) -> Findings {
 
 /// Compiled at first use, so that a short command pays only for the kinds that it meets.
 fn compiled(kind: Kind) -> &'static Node {
-    static NODES: [OnceLock<Node>; KINDS.len()] = [const { OnceLock::new() }; _];
+    static NODES: [OnceLock<Node>; Kind::Machine as usize + 1] = [const { OnceLock::new() }; _];
     NODES[kind as usize].get_or_init(|| {
         let mut schema = structural::schema(kind);
         // A CRD may not describe metadata: the API server knows it by heart.

@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 use crate::api::{
     BindingSpec, BindingStatus, ClassSpec, ClassStatus, EnvironmentSpec, EnvironmentStatus, Kind,
-    ServerSpec, ServerStatus, SetSpec, SetStatus,
+    MetalClusterSpec, MetalClusterStatus, MetalMachineSpec, MetalMachineStatus, ServerSpec,
+    ServerStatus, SetSpec, SetStatus,
 };
 
 /// The schema of a whole object, which every served version shares.
@@ -18,11 +19,49 @@ pub fn schema(kind: Kind) -> Value {
         Kind::ServerBinding => resource::<BindingSpec, BindingStatus>(),
         Kind::ServerSet => resource::<SetSpec, SetStatus>(),
         Kind::Secret => super::secret::schema(),
+        Kind::MetalCluster => resource::<MetalClusterSpec, MetalClusterStatus>(),
+        Kind::MetalMachine => resource::<MetalMachineSpec, MetalMachineStatus>(),
+        Kind::MetalClusterTemplate => template::<MetalClusterSpec>(Kind::MetalCluster),
+        Kind::MetalMachineTemplate => template::<MetalMachineSpec>(Kind::MetalMachine),
+        // Their schemas are Cluster API's business.
+        Kind::Cluster | Kind::Machine => {
+            let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+            root(anything.clone(), anything)
+        }
     }
 }
 
 fn resource<Spec: JsonSchema, Status: JsonSchema>() -> Value {
-    let spec = generate::<Spec>();
+    root(generate::<Spec>(), generate::<Status>())
+}
+
+fn template<Spec: JsonSchema>(of: Kind) -> Value {
+    let texts = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    let spec = json!({
+        "description": format!("What Cluster API makes each {of} from."),
+        "type": "object",
+        "required": ["template"],
+        "properties": {"template": {
+            "type": "object",
+            "required": ["spec"],
+            "properties": {
+                "metadata": {
+                    "type": "object",
+                    "properties": {"labels": texts, "annotations": texts},
+                },
+                "spec": generate::<Spec>(),
+            },
+        }},
+    });
+    let mut schema = root(spec, json!({"type": "object"}));
+    // Sidero stored templates without one.
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.shift_remove("required");
+    }
+    schema
+}
+
+fn root(spec: Value, status: Value) -> Value {
     let mut root = json!({"description": spec["description"], "type": "object"});
     // Leaving the spec out must not get round what it requires.
     if spec.get("required").is_some() {
@@ -34,7 +73,7 @@ fn resource<Spec: JsonSchema, Status: JsonSchema>() -> Value {
         "metadata": {"type": "object"},
     });
     root["properties"]["spec"] = spec;
-    root["properties"]["status"] = generate::<Status>();
+    root["properties"]["status"] = status;
     root
 }
 

@@ -64,7 +64,7 @@ impl Cache {
     }
 
     pub fn is_synced(&self) -> bool {
-        self.listings.len() == Kind::CUSTOM.len()
+        Kind::of_fleet().all(|kind| self.listings.contains_key(&kind))
     }
 
     pub fn before(&self, key: &Key) -> Before {

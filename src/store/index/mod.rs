@@ -45,14 +45,15 @@ impl Index {
             changes: watch::Sender::new(0),
             failing: Mutex::default(),
         });
-        let watches = Kind::CUSTOM.map(|kind| shared.clone().follow(kind));
+        let watches = Kind::watched().map(|kind| shared.clone().follow(kind));
         Arc::new(Self {
+            _watches: watches.collect(),
             shared,
-            _watches: watches.into_iter().collect(),
         })
     }
 
-    /// Waits until every kind has been listed once.
+    /// Waits until every kind that bears on a Server has been listed once. A Cluster API that is
+    /// broken must not keep machines from booting.
     pub async fn synced(&self) {
         let mut changes = self.changes();
         while !self.is_synced() && changes.changed().await.is_ok() {}
@@ -136,7 +137,7 @@ impl Shared {
     }
 
     async fn read(&self, key: &Key) -> Result<Option<Value>, Error> {
-        if !Kind::CUSTOM.contains(&key.kind) {
+        if !key.kind.is_watched() {
             return self.store.get(key).await;
         }
         loop {
@@ -150,7 +151,7 @@ impl Shared {
 
     /// Brings an object up to date where a failure may pass, since the watch will do it later.
     async fn refresh(&self, key: &Key) {
-        if Kind::CUSTOM.contains(&key.kind) {
+        if key.kind.is_watched() {
             drop(self.read(key).await);
         }
     }
@@ -161,7 +162,7 @@ impl Shared {
         key: &Key,
         call: impl Future<Output = Result<Value, Error>>,
     ) -> Result<Value, Error> {
-        if !Kind::CUSTOM.contains(&key.kind) {
+        if !key.kind.is_watched() {
             return call.await;
         }
         let before = self.cache().before(key);

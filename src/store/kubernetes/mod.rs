@@ -3,6 +3,7 @@
 //! Objects stay JSON all the way, so that one which does not fit our types breaks no list.
 
 mod crds;
+mod discovery;
 mod errors;
 mod events;
 mod watch;
@@ -98,24 +99,35 @@ impl Kubernetes {
         if !is_addressable(key) {
             return Err(Error::NotFound(key.clone()));
         }
-        match self.send(build(collection(key.kind, &key.namespace))).await {
+        let collection = self.collection(key.kind, &key.namespace).await;
+        let collection = collection.map_err(|fault| fault.in_general(&self.address))?;
+        let collection = collection.ok_or_else(|| Error::NotFound(key.clone()))?;
+        match self.send(build(collection)).await {
             Ok(object) => Ok(stripped(object)),
             Err(fault) => Err(fault.for_object(key, &self.address)),
         }
     }
 
-    /// Every object of a kind, and the resource version from which to watch.
-    async fn list_pages(&self, kind: Kind) -> Result<(Vec<Value>, String), Error> {
+    /// Every object of a kind, and the resource version from which to watch, if it is served.
+    async fn list_pages(&self, kind: Kind) -> Result<(Vec<Value>, Option<String>), Error> {
+        let collection = self.collection(kind, "").await;
+        let Some(collection) = collection.map_err(|fault| fault.in_general(&self.address))? else {
+            return Ok((Vec::new(), None));
+        };
         let mut objects = Vec::new();
         let mut params = ListParams::default().limit(PAGE);
         loop {
-            let mut page = match self.send(collection(kind, "").list(&params)).await {
+            let mut page = match self.send(collection.list(&params)).await {
                 Ok(page) => page,
                 // The pages expired under us. One that holds everything cannot.
                 Err(fault) if fault.is_expired() && params.continue_token.is_some() => {
                     objects.clear();
                     params = ListParams::default();
                     continue;
+                }
+                // Another project may serve the group, or Cluster API is half installed.
+                Err(fault) if fault.is_not_found() && Kind::CLUSTER_API.contains(&kind) => {
+                    return Ok((Vec::new(), None));
                 }
                 Err(fault) => return Err(fault.for_kind(kind, &self.address)),
             };
@@ -128,7 +140,12 @@ impl Kubernetes {
                     .map(|item| with_type(kind, stripped(item))),
             );
             match super::meta_text(&page, "continue") {
-                "" => return Ok((objects, super::meta_text(&page, "resourceVersion").into())),
+                "" => {
+                    return Ok((
+                        objects,
+                        Some(super::meta_text(&page, "resourceVersion").into()),
+                    ));
+                }
                 token => params = params.continue_token(token),
             }
         }
@@ -184,20 +201,6 @@ impl Store for Kubernetes {
     async fn notify(&self, notice: Notice) -> Result<(), Error> {
         (self.record(&notice).await).map_err(|fault| fault.in_general(&self.address))
     }
-}
-
-/// An empty namespace means all of them.
-fn collection(kind: Kind, namespace: &str) -> Request {
-    let root = if kind.group().is_empty() {
-        "api"
-    } else {
-        "apis"
-    };
-    let (version, plural) = (kind.api_version(), kind.plural());
-    Request::new(match namespace {
-        "" => format!("/{root}/{version}/{plural}"),
-        _ => format!("/{root}/{version}/namespaces/{namespace}/{plural}"),
-    })
 }
 
 /// Names go into URLs unescaped, and some come from machines. Any other name is no object's.

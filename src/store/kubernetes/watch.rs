@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::errors::Fault;
-use super::{Kubernetes, REQUEST_LIMIT, collection, stripped};
+use super::{Kubernetes, REQUEST_LIMIT, stripped};
 use crate::api::Kind;
 use crate::store::{Change, Error, meta_text};
 
@@ -93,13 +93,16 @@ impl Watch {
         sleep(self.pause).await;
         self.pause = (self.pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         let (objects, version) = self.cluster.list_pages(self.kind).await?;
-        self.state = State::Between { version };
+        self.state = version.map_or(State::Lost, |version| State::Between { version });
         Ok(Change::Listed(objects))
     }
 
     async fn resume(&mut self, version: String) -> Result<(), Fault> {
         let params = WatchParams::default().timeout(WATCH_SECONDS);
-        let request = collection(self.kind, "").watch(&params, &version);
+        let Some(collection) = self.cluster.collection(self.kind, "").await? else {
+            return Ok(());
+        };
+        let request = collection.watch(&params, &version);
         let request = request.map_err(kube::Error::BuildRequest)?;
         let body = timeout(REQUEST_LIMIT, self.cluster.client.request_stream(request)).await??;
         let (lines, since) = (body.lines().boxed(), Instant::now());
