@@ -46,4 +46,4 @@ tools:
 	@scripts/install-tools unit lab peers lint
 
 boot-files:
-	@scripts/boot-files
+	@scripts/boot-files amd64 arm64

@@ -334,6 +334,45 @@ spec:
                                 deviceId:
                                   description: Four hexadecimal digits.
                                   type: string
+                          chassis:
+                            description: The SMBIOS chassis information.
+                            type: object
+                            properties:
+                              manufacturer:
+                                type: string
+                              type:
+                                description: Such as `Rack Mount Chassis`, `Blade` or `Mini PC`.
+                                type: string
+                              version:
+                                type: string
+                              serialNumber:
+                                type: string
+                              assetTag:
+                                type: string
+                          bios:
+                            description: The SMBIOS information on the firmware, BIOS or UEFI.
+                            type: object
+                            properties:
+                              vendor:
+                                type: string
+                              version:
+                                type: string
+                              releaseDate:
+                                description: As the firmware writes it, usually `MM/DD/YYYY`.
+                                type: string
+                          tpm:
+                            description: The Trusted Platform Module. Absent if there is none, or the firmware has turned it off.
+                            type: object
+                            properties:
+                              version:
+                                description: "`1.2` or `2.0`."
+                                type: string
+                          secureBoot:
+                            description: Whether the firmware enforces Secure Boot.
+                            type: boolean
+                          virtual:
+                            description: Whether the machine is a hypervisor's guest.
+                            type: boolean
                       description: Alternatives. Within one, every field given must equal the server's.
                     systemInformation:
                       type: array
@@ -907,6 +946,45 @@ spec:
                                 deviceId:
                                   description: Four hexadecimal digits.
                                   type: string
+                          chassis:
+                            description: The SMBIOS chassis information.
+                            type: object
+                            properties:
+                              manufacturer:
+                                type: string
+                              type:
+                                description: Such as `Rack Mount Chassis`, `Blade` or `Mini PC`.
+                                type: string
+                              version:
+                                type: string
+                              serialNumber:
+                                type: string
+                              assetTag:
+                                type: string
+                          bios:
+                            description: The SMBIOS information on the firmware, BIOS or UEFI.
+                            type: object
+                            properties:
+                              vendor:
+                                type: string
+                              version:
+                                type: string
+                              releaseDate:
+                                description: As the firmware writes it, usually `MM/DD/YYYY`.
+                                type: string
+                          tpm:
+                            description: The Trusted Platform Module. Absent if there is none, or the firmware has turned it off.
+                            type: object
+                            properties:
+                              version:
+                                description: "`1.2` or `2.0`."
+                                type: string
+                          secureBoot:
+                            description: Whether the firmware enforces Secure Boot.
+                            type: boolean
+                          virtual:
+                            description: Whether the machine is a hypervisor's guest.
+                            type: boolean
                       description: Alternatives. Within one, every field given must equal the server's.
                     systemInformation:
                       type: array

@@ -325,6 +325,45 @@ spec:
                             description: Four hexadecimal digits.
                             type: string
                       description: The display controllers among `pciDevices`, without those of BMCs and emulators.
+                    chassis:
+                      type: object
+                      properties:
+                        manufacturer:
+                          type: string
+                        type:
+                          type: string
+                          description: Such as `Rack Mount Chassis`, `Blade` or `Mini PC`.
+                        version:
+                          type: string
+                        serialNumber:
+                          type: string
+                        assetTag:
+                          type: string
+                      description: The SMBIOS chassis information.
+                    bios:
+                      type: object
+                      properties:
+                        vendor:
+                          type: string
+                        version:
+                          type: string
+                        releaseDate:
+                          type: string
+                          description: As the firmware writes it, usually `MM/DD/YYYY`.
+                      description: The SMBIOS information on the firmware, BIOS or UEFI.
+                    tpm:
+                      type: object
+                      properties:
+                        version:
+                          type: string
+                          description: "`1.2` or `2.0`."
+                      description: The Trusted Platform Module. Absent if there is none, or the firmware has turned it off.
+                    secureBoot:
+                      type: boolean
+                      description: Whether the firmware enforces Secure Boot.
+                    virtual:
+                      type: boolean
+                      description: Whether the machine is a hypervisor's guest.
                   description: Written by the agent at each of its boots.
                 system:
                   type: object
@@ -1012,6 +1051,45 @@ spec:
                             description: Four hexadecimal digits.
                             type: string
                       description: The display controllers among `pciDevices`, without those of BMCs and emulators.
+                    chassis:
+                      type: object
+                      properties:
+                        manufacturer:
+                          type: string
+                        type:
+                          type: string
+                          description: Such as `Rack Mount Chassis`, `Blade` or `Mini PC`.
+                        version:
+                          type: string
+                        serialNumber:
+                          type: string
+                        assetTag:
+                          type: string
+                      description: The SMBIOS chassis information.
+                    bios:
+                      type: object
+                      properties:
+                        vendor:
+                          type: string
+                        version:
+                          type: string
+                        releaseDate:
+                          type: string
+                          description: As the firmware writes it, usually `MM/DD/YYYY`.
+                      description: The SMBIOS information on the firmware, BIOS or UEFI.
+                    tpm:
+                      type: object
+                      properties:
+                        version:
+                          type: string
+                          description: "`1.2` or `2.0`."
+                      description: The Trusted Platform Module. Absent if there is none, or the firmware has turned it off.
+                    secureBoot:
+                      type: boolean
+                      description: Whether the firmware enforces Secure Boot.
+                    virtual:
+                      type: boolean
+                      description: Whether the machine is a hypervisor's guest.
                   description: Written by the agent at each of its boots.
                 system:
                   type: object

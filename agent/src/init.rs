@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{fs, io, process, thread};
 
 use crate::console::{self, say};
+use crate::drivers::Drivers;
 use crate::sys;
 
 /// The kernel gives its own PID namespace this fixed number.
@@ -34,6 +35,16 @@ pub fn prepare(program: &'static str) -> io::Result<()> {
         fs::write(PANIC_TIMEOUT, "30")?;
     }
     Ok(())
+}
+
+/// Shows the firmware's variables in /sys. A BIOS has none.
+pub fn mount_efi_variables(drivers: &mut Drivers) {
+    if Path::new("/sys/firmware/efi/efivars").exists() {
+        drivers.load("efivarfs");
+        if let Err(error) = mount(c"efivarfs", c"/sys/firmware/efi/efivars") {
+            say(format_args!("{error}; Secure Boot will be reported as off"));
+        }
+    }
 }
 
 fn mount(kind: &CStr, target: &CStr) -> io::Result<()> {

@@ -8,7 +8,7 @@ use std::{panic, thread};
 use ironwake_agent::bmc::{self, Bmc};
 use ironwake_agent::cmdline::KernelArgs;
 use ironwake_agent::console::say;
-use ironwake_agent::drivers::Drivers;
+use ironwake_agent::drivers::{Drivers, firmware};
 use ironwake_agent::init;
 use ironwake_agent::machine::Machine;
 use ironwake_agent::net::Network;
@@ -44,11 +44,13 @@ fn run() -> Result<(), Box<dyn std::error::Error>> {
     let args = KernelArgs::read()?;
     let settings = Settings::from_args(&args)?;
 
+    firmware::watch();
     let mut drivers = Drivers::new(&args);
     let mut network = Network::new(settings.boot_mac, settings.vlan);
     network.connect(&mut drivers);
     // No device asks for this one: it only offers the BMC to programs.
     drivers.load(bmc::DRIVER);
+    init::mount_efi_variables(&mut drivers);
     drivers.settle();
 
     let machine = Machine::new("/", Bmc::find());

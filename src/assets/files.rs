@@ -11,6 +11,8 @@ pub(super) const IPXE_FOLDER: &str = "ipxe";
 pub(super) const AGENT_FOLDER: &str = "agent";
 pub(super) const KERNEL: &str = "vmlinuz";
 pub(super) const INITRAMFS: &str = "initramfs";
+/// Beside the agent's architectures: archives that are appended to each one's initramfs.
+const EXTRA_FOLDER: &str = "extra";
 
 /// Without these, some amd64 machines cannot register.
 const NEEDED_IPXE: [&str; 2] = ["undionly.kpxe", "snp.efi"];
@@ -40,6 +42,19 @@ impl BootFiles {
             if path.is_dir() {
                 agent.insert(arch, read_folder(&path)?);
             }
+        }
+        let extra = agent.remove(EXTRA_FOLDER).unwrap_or_default();
+        for (name, archive) in &extra {
+            check_archive(archive).map_err(|source| LoadError {
+                path: dir.join(AGENT_FOLDER).join(EXTRA_FOLDER).join(name),
+                source,
+            })?;
+        }
+        for initramfs in agent
+            .values_mut()
+            .filter_map(|files| files.get_mut(INITRAMFS))
+        {
+            *initramfs = joined([&*initramfs].into_iter().chain(extra.values()));
         }
         Ok(Self {
             ipxe: Arc::new(read_folder(&dir.join(IPXE_FOLDER))?),
@@ -73,6 +88,27 @@ impl BootFiles {
     pub fn agent(&self, arch: &str, file: &str) -> Option<Bytes> {
         self.agent.get(arch)?.get(file).cloned()
     }
+}
+
+/// Linux stops unpacking at anything else, and says little about it.
+fn check_archive(content: &[u8]) -> io::Result<()> {
+    const STARTS: [&[u8]; 4] = [b"07070", b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"];
+    if STARTS.iter().any(|start| content.starts_with(start)) {
+        return Ok(());
+    }
+    Err(io::Error::other(
+        "this is no initramfs; pack it with `cpio -o -H newc`, and with gzip, xz or zstd if you like",
+    ))
+}
+
+/// Linux unpacks archives that follow one another, if each starts at a multiple of four bytes.
+fn joined<'a>(archives: impl Iterator<Item = &'a Bytes>) -> Bytes {
+    let mut whole = Vec::new();
+    for archive in archives {
+        whole.resize(whole.len().next_multiple_of(4), 0);
+        whole.extend_from_slice(archive);
+    }
+    whole.into()
 }
 
 fn read_folder(dir: &Path) -> Result<Folder, LoadError> {
@@ -122,6 +158,26 @@ mod tests {
                 "agent/amd64/initramfs"
             ]
         );
+    }
+
+    #[test]
+    fn extra_archives_follow_the_initramfs_and_other_files_are_refused() {
+        let dir = tempfile::tempdir().unwrap();
+        let load_with = |path: &str, content: &str| {
+            let path = dir.path().join(AGENT_FOLDER).join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, content).unwrap();
+            BootFiles::load(dir.path())
+        };
+        load_with("arm64/initramfs", "agent").unwrap();
+        load_with("extra/b.cpio", "070701b").unwrap();
+        let files = load_with("extra/a.cpio", "070701a").unwrap();
+        let initramfs = files.agent("arm64", "initramfs").unwrap();
+        assert_eq!(initramfs, "agent\0\0\x00070701a\x00070701b");
+
+        let error = load_with("extra/nic.fw", "firmware").err().unwrap();
+        let error = crate::text::with_causes(&error);
+        assert!(error.contains("nic.fw: this is no initramfs"), "{error}");
     }
 
     #[test]

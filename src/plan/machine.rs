@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::config::Settings;
-use super::{World, settle};
+use super::{World, labels, settle};
 use crate::api::{
     ACTION_ANNOTATION, Action, AgentBoot, Bmc, Hardware, Hold, Holder, Key, Kind, Order, Phase,
     PowerActions, RECORD_ANNOTATION, REVISION_ANNOTATION, Record, Server, ServerBinding, ServerSet,
@@ -193,7 +193,8 @@ impl Machine {
     }
 
     pub fn set_inventory(&mut self, hardware: Hardware, hostname: &str) {
-        let spec = &mut Arc::make_mut(&mut self.server).spec;
+        let Server { metadata, spec, .. } = Arc::make_mut(&mut self.server);
+        labels::update(&mut metadata.labels, &hardware);
         spec.hardware = hardware;
         if spec.hostname.is_empty() {
             hostname.clone_into(&mut spec.hostname);
@@ -213,7 +214,8 @@ impl Machine {
             && !self.is_request_consumed
             && self.finalizers().is_none()
             && (Arc::ptr_eq(&self.server, &self.stored_server)
-                || self.server.spec == self.stored_server.spec)
+                || (self.server.spec == self.stored_server.spec
+                    && self.server.metadata.labels == self.stored_server.metadata.labels))
     }
 
     /// Takes the Server that the store returned for [`Self::patch`].
@@ -243,6 +245,10 @@ impl Machine {
         }
         if let Some(finalizers) = self.finalizers() {
             patch["metadata"]["finalizers"] = json!(finalizers);
+        }
+        let [old, new] = [&self.stored_server, &self.server].map(|server| &server.metadata.labels);
+        if old != new {
+            patch["metadata"]["labels"] = replacement(&json!(old), json!(new));
         }
         let (old, new) = (&self.stored_server.spec, &self.server.spec);
         if old.hardware != new.hardware {

@@ -12,6 +12,7 @@ pub mod config;
 pub mod delivery;
 pub mod environment;
 pub mod identity;
+mod labels;
 pub mod look;
 mod machine;
 pub mod power;

@@ -115,6 +115,24 @@ fn the_operators_files_stay_and_an_earlier_binary_is_pointed_out() {
 }
 
 #[test]
+fn an_arm64_agent_gets_its_own_folder_and_needs_its_own_kernel() {
+    let inputs = Inputs::new();
+    let mut agent = inputs.read("agent");
+    // The ELF header's machine.
+    agent[18] = 183;
+    inputs.put("agent", &agent);
+    let refusal = inputs.assets(&from_files()).failure();
+    assert_says(&refusal, "is not a Linux kernel for arm64");
+
+    let mut image = vec![0; 0x38];
+    image.extend(format!("ARM\x64 Linux version %s\0Linux version {RELEASE} (b)").bytes());
+    inputs.put(KERNEL, &image);
+    inputs.assets(&from_files()).success();
+    assert_eq!(inputs.read("out/agent/arm64/vmlinuz"), image);
+    assert!(!inputs.0.join("out/agent/amd64").exists());
+}
+
+#[test]
 fn a_bad_input_is_named_and_changes_nothing() {
     let inputs = Inputs::new();
     inputs.assets(&from_files()).success();

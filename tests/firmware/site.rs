@@ -1,13 +1,14 @@
 //! A network with `ironwake serve` on it, and diskless guests that boot from it.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use ironwake_lab::netboot::{Network, assets, ironwake};
-use ironwake_lab::{Namespace, Process, Scratch, repository, tool, wait_until};
+use ironwake_lab::{Namespace, Process, Scratch, repository, run, tool, wait_until};
 
-const DEADLINE: Duration = Duration::from_secs(600);
+pub const DEADLINE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Firmware {
@@ -18,9 +19,16 @@ pub enum Firmware {
     UefiPxe,
     UefiHttp,
     Arm64,
+    /// OVMF's own PXE, trusting only the test key of Debian's ovmf package.
+    SecureBoot,
 }
 
 impl Firmware {
+    /// That of the guest with this firmware, and so the name of its Server.
+    pub fn uuid(self) -> String {
+        format!("{}f3c2a10-5b7e-41e8-9c2d-fa7ae01bbe00", self as u8 + 1)
+    }
+
     /// QEMU and its arguments. The NIC comes last, so that options can be added to it.
     fn qemu(self) -> String {
         let x86 = "qemu-system-x86_64 -machine q35,graphics=off";
@@ -34,6 +42,11 @@ impl Firmware {
             Self::UefiRom => format!("{ovmf} {no_v6} {nic}"),
             Self::UefiPxe => format!("{ovmf} {no_v6} {nic},romfile="),
             Self::UefiHttp => format!("{ovmf} {no_v4} {no_v6} {nic},romfile="),
+            Self::SecureBoot => format!(
+                "{x86},smm=on -global driver=cfi.pflash01,property=secure,value=on \
+                 {flash}/OVMF/OVMF_CODE_4M.snakeoil.fd {flash}/OVMF/OVMF_VARS_4M.snakeoil.fd \
+                 {no_v6} {nic},romfile="
+            ),
             Self::Arm64 => format!(
                 "qemu-system-aarch64 -machine virt -cpu cortex-a57 \
                  {flash}/AAVMF/AAVMF_CODE.fd {flash}/AAVMF/AAVMF_VARS.fd {nic},romfile="
@@ -44,7 +57,7 @@ impl Firmware {
 
 pub struct Site {
     pub network: Network,
-    folder: Scratch,
+    pub folder: Scratch,
 }
 
 impl Site {
@@ -62,15 +75,45 @@ impl Site {
     pub fn spawn(&self, namespace: &Namespace, name: &str, line: &str) -> Process {
         let mut words = line.split_whitespace();
         let mut command = namespace.command(tool(words.next().unwrap()));
-        Process::spawn(name, command.args(words), self.folder.join(name))
+        self.start(name, command.args(words))
+    }
+
+    /// The log holds nothing of an earlier run.
+    fn start(&self, name: &str, command: &Command) -> Process {
+        Process::spawn(name, command, self.folder.write(name, ""))
+    }
+
+    /// Runs a script in the site's folder, and gives its output.
+    pub fn shell(&self, script: &str) -> String {
+        let mut sh = Command::new(tool("sh"));
+        run(sh.args(["-ec", script]).current_dir(self.folder.path())).success()
+    }
+
+    /// A copy of the assets folder, for a test that changes it.
+    pub fn own_assets(&self) -> PathBuf {
+        self.shell(&format!("cp -RL '{}' assets", assets().display()));
+        self.folder.join("assets")
+    }
+
+    /// The program, on this site's store.
+    pub fn ironwake(&self, namespace: &Namespace, args: &[&str]) -> Command {
+        let mut command = ironwake(Path::new(env!("CARGO_BIN_EXE_ironwake")), namespace);
+        command.args(args);
+        command.arg("--data-dir").arg(self.folder.join("data"));
+        command
     }
 
     pub fn serve(&self, namespace: &Namespace, flags: &str) -> Process {
-        let mut command = ironwake(Path::new(env!("CARGO_BIN_EXE_ironwake")), namespace);
-        command.arg("serve").args(flags.split(' '));
-        command.arg("--assets-dir").arg(assets());
-        command.arg("--data-dir").arg(self.folder.join("data"));
-        let mut serve = Process::spawn("ironwake serve", &command, self.folder.join("serve"));
+        self.serve_from(namespace, flags, &assets())
+    }
+
+    pub fn serve_from(&self, namespace: &Namespace, flags: &str, assets: &Path) -> Process {
+        let mut command = self.ironwake(namespace, &["serve"]);
+        command
+            .args(flags.split(' '))
+            .arg("--assets-dir")
+            .arg(assets);
+        let mut serve = self.start("serve", &command);
         wait_until("ironwake is ready", DEADLINE, || {
             serve.assert_running();
             serve.log().lines().any(|line| line.ends_with(" ready"))
@@ -78,26 +121,45 @@ impl Site {
         serve
     }
 
-    /// Powers a guest on and waits until iPXE has the script for that machine. Gives its console.
-    pub fn boot(&self, firmware: Firmware) -> String {
+    /// Starts a guest, with more options for QEMU. Its log is its console.
+    pub fn power_on(&self, firmware: Firmware, options: &str) -> Process {
         let name = format!("{firmware:?}");
-        self.network.add_tap(&name);
+        if !self.folder.join(&name).exists() {
+            self.network.add_tap(&name);
+        }
         let number = firmware as u8 + 1;
         let line = format!(
             "{},netdev=net,mac=52:54:00:77:01:0{number},bootindex=1 \
              -netdev tap,id=net,ifname={name},script=no,downscript=no \
-             -uuid {number}f3c2a10-5b7e-41e8-9c2d-fa7ae01bbe00 \
-             -m 512 -nodefaults -display none -serial stdio",
-            firmware.qemu()
+             -uuid {} -m 512 -nodefaults -display none -serial stdio {options}",
+            firmware.qemu(),
+            firmware.uuid()
         );
-        let mut guest = self.spawn(&self.network.site, &name, &line);
-        wait_until(&format!("{name} has its script"), DEADLINE, || {
+        self.spawn(&self.network.site, &name, &line)
+    }
+
+    /// Powers a guest on and waits until iPXE has the script for that machine. Gives its console.
+    pub fn boot(&self, firmware: Firmware) -> String {
+        let mut guest = self.power_on(firmware, "");
+        wait_until(&format!("{firmware:?} has its script"), DEADLINE, || {
             guest.assert_running();
             let console = guest.log();
             let fetched = |line: &str| line.contains(":8081/ipxe") && line.contains(" ok");
             console.lines().any(fetched).then_some(console)
         })
     }
+}
+
+/// Waits until a guest's console has `text`, and gives the console.
+#[track_caller]
+pub fn wait_for_console(guest: &mut Process, text: &str) -> String {
+    wait_until(&format!("the console says {text:?}"), DEADLINE, || {
+        guest.assert_running();
+        let console = guest.log();
+        let fatal = ["installer: failed", "Kernel panic"];
+        assert!(!fatal.iter().any(|words| console.contains(words)));
+        console.contains(text).then_some(console)
+    })
 }
 
 /// The dnsmasq settings with this label in the manual, for the lab's addresses.

@@ -1,5 +1,6 @@
 //! Loads kernel modules for the devices that are present, as udev and modprobe would.
 
+pub mod firmware;
 mod index;
 
 use std::collections::HashSet;

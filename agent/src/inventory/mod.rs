@@ -1,6 +1,7 @@
 //! Takes a machine's inventory. Whatever cannot be read is left empty.
 
 mod pci;
+mod platform;
 mod smbios;
 #[cfg(test)]
 mod tests;
@@ -38,6 +39,11 @@ pub fn take(root: &Path, network: &net::Network) -> Hardware {
             .cloned()
             .collect(),
         pci_devices,
+        chassis: smbios.chassis(),
+        bios: smbios.bios(),
+        tpm: platform::tpm(&sys),
+        secure_boot: platform::has_secure_boot(&sys),
+        r#virtual: platform::is_virtual(root, &smbios),
     }
 }
 

@@ -4,10 +4,12 @@
 //! structures before the cut, and a structure that is too short gives empty fields.
 
 use crate::bytes::{self, Fields};
-use crate::wire::{Board, MemoryModule, Processor, System};
+use crate::wire::{Bios, Board, Chassis, MemoryModule, Processor, System};
 
+const BIOS: u8 = 0;
 const SYSTEM: u8 = 1;
 const BOARD: u8 = 2;
+const CHASSIS: u8 = 3;
 const PROCESSOR: u8 = 4;
 const MEMORY_DEVICE: u8 = 17;
 const END_OF_TABLE: u8 = 127;
@@ -79,6 +81,33 @@ impl<'a> Smbios<'a> {
             serial_number: board.text(7),
         });
         board.unwrap_or_default()
+    }
+
+    pub fn chassis(&self) -> Chassis {
+        const HAS_LOCK: u8 = 0x80;
+        let chassis = self.all(CHASSIS).next().map(|chassis| Chassis {
+            manufacturer: chassis.text(4),
+            r#type: chassis_type(chassis.fields.u8_at(5).unwrap_or(0) & !HAS_LOCK).to_owned(),
+            version: chassis.text(6),
+            serial_number: chassis.text(7),
+            asset_tag: chassis.text(8),
+        });
+        chassis.unwrap_or_default()
+    }
+
+    pub fn bios(&self) -> Bios {
+        let bios = self.all(BIOS).next().map(|bios| Bios {
+            vendor: bios.text(4),
+            version: bios.text(5),
+            release_date: bios.text(8),
+        });
+        bios.unwrap_or_default()
+    }
+
+    pub fn says_virtual(&self) -> bool {
+        const VIRTUAL_MACHINE: u8 = 0x10;
+        (self.all(BIOS).filter_map(|bios| bios.fields.u8_at(0x13)))
+            .any(|traits| traits & VIRTUAL_MACHINE != 0)
     }
 
     /// Those of the sockets that are not empty.
@@ -159,6 +188,34 @@ impl<'a> Structure<'a> {
         let string = index.and_then(|index| strings.nth(index.into()));
         // Kubernetes and terminals both object to control characters.
         bytes::text(string.unwrap_or_default()).replace(char::is_control, ".")
+    }
+}
+
+/// The kinds that can be a cluster's node, in dmidecode's words.
+fn chassis_type(code: u8) -> &'static str {
+    match code {
+        0x00 | 0x02 => "Unknown",
+        0x03 => "Desktop",
+        0x04 => "Low Profile Desktop",
+        0x05 => "Pizza Box",
+        0x06 => "Mini Tower",
+        0x07 => "Tower",
+        0x08 => "Portable",
+        0x09 => "Laptop",
+        0x0a => "Notebook",
+        0x0d => "All In One",
+        0x0f => "Space-saving",
+        0x11 => "Main Server Chassis",
+        0x17 => "Rack Mount Chassis",
+        0x18 => "Sealed-case PC",
+        0x19 => "Multi-system",
+        0x1c => "Blade",
+        0x1d => "Blade Enclosing",
+        0x21 => "IoT Gateway",
+        0x22 => "Embedded PC",
+        0x23 => "Mini PC",
+        0x24 => "Stick PC",
+        _ => "Other",
     }
 }
 

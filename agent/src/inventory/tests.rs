@@ -57,6 +57,9 @@ fn six_guests_read_as_dmidecode_reads_them() {
             board,
             compute,
             memory,
+            chassis,
+            bios,
+            r#virtual,
             ..
         } = inventory_of(guest);
         let check = |title, fields: &[(&str, &str)]| {
@@ -89,6 +92,25 @@ fn six_guests_read_as_dmidecode_reads_them() {
                 ("Serial Number", &board.serial_number),
             ],
         );
+        check(
+            "Chassis Information",
+            &[
+                ("Manufacturer", &chassis.manufacturer),
+                ("Type", &chassis.r#type),
+                ("Version", &chassis.version),
+                ("Serial Number", &chassis.serial_number),
+                ("Asset Tag", &chassis.asset_tag),
+            ],
+        );
+        check(
+            "BIOS Information",
+            &[
+                ("Vendor", &bios.vendor),
+                ("Version", &bios.version),
+                ("Release Date", &bios.release_date),
+            ],
+        );
+        assert!(r#virtual, "{guest}");
         let cpu = &compute.processors[0];
         check(
             "Processor Information",
@@ -162,6 +184,21 @@ fn without_smbios_the_kernel_gives_the_totals() {
         (2, 4)
     );
     assert_eq!((&*memory.total_size, &*firmware), ("15 GB", "bios"));
+}
+
+#[test]
+fn a_machine_is_physical_and_has_no_tpm_or_secure_boot_until_something_says_so() {
+    let root = Root::new();
+    let secure_boot = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
+    let facts = |flags: &str, variable: u8| {
+        root.write("proc", &[&format!("cpuinfo=flags\t\t: fpu {flags} lm")]);
+        fs::write(root.with_parent(secure_boot), [6, 0, 0, 0, variable]).unwrap();
+        let found = inventory(&root);
+        (found.r#virtual, found.secure_boot, found.tpm.version)
+    };
+    assert_eq!(facts("vmx", 0), (false, false, String::new()));
+    root.write("sys/class/tpm/tpm0", &["tpm_version_major=2"]);
+    assert_eq!(facts("hypervisor", 1), (true, true, "2.0".to_owned()));
 }
 
 /// A structure of `length` bytes with no strings.
@@ -271,7 +308,7 @@ proptest! {
         prop_assert!(matches!(system.uuid.len(), 0 | 36));
         let texts = (smbios.processors().into_iter().map(|cpu| cpu.product_name))
             .chain(smbios.memory_modules().into_iter().map(|module| module.product_name))
-            .chain([system.family, smbios.board().version]);
+            .chain([system.family, smbios.board().version, smbios.chassis().asset_tag, smbios.bios().version]);
         prop_assert!(!texts.collect::<String>().contains(char::is_control));
     }
 }

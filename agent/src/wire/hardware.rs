@@ -25,6 +25,49 @@ pub struct Hardware {
     pub pci_devices: Vec<PciDevice>,
     /// The display controllers among `pciDevices`, without those of BMCs and emulators.
     pub gpus: Vec<PciDevice>,
+    pub chassis: Chassis,
+    pub bios: Bios,
+    pub tpm: Tpm,
+    /// Whether the firmware enforces Secure Boot.
+    pub secure_boot: bool,
+    /// Whether the machine is a hypervisor's guest.
+    pub r#virtual: bool,
+}
+
+/// The SMBIOS chassis information.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Chassis {
+    pub manufacturer: String,
+    /// Such as `Rack Mount Chassis`, `Blade` or `Mini PC`.
+    pub r#type: String,
+    pub version: String,
+    pub serial_number: String,
+    pub asset_tag: String,
+}
+
+/// The SMBIOS information on the firmware, BIOS or UEFI.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Bios {
+    pub vendor: String,
+    pub version: String,
+    /// As the firmware writes it, usually `MM/DD/YYYY`.
+    pub release_date: String,
+}
+
+/// The Trusted Platform Module. Absent if there is none, or the firmware has turned it off.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Tpm {
+    /// `1.2` or `2.0`.
+    pub version: String,
 }
 
 /// The SMBIOS baseboard information.

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::tool::{APT_CACHE, APT_GET, DPKG_DEB, Tool};
-use super::{BuildError, Cache, create_dir, files_below, write};
+use super::{Architecture, BuildError, Cache, create_dir, files_below, write};
 use crate::assets::redact_urls;
 
 const DEFAULT_MIRROR: &str = "http://deb.debian.org/debian";
@@ -17,6 +17,7 @@ pub enum Package<'a> {
     /// The generic kernel. The cloud kernel lacks e1000, AHCI and IPMI.
     Kernel {
         suite: &'a str,
+        arch: Architecture,
     },
     Ipxe,
 }
@@ -24,14 +25,25 @@ pub enum Package<'a> {
 impl<'a> Package<'a> {
     fn name(self) -> &'static str {
         match self {
-            Self::Kernel { .. } => "linux-image-amd64",
+            Self::Kernel { arch, .. } => match arch {
+                Architecture::Amd64 => "linux-image-amd64",
+                Architecture::Arm64 => "linux-image-arm64",
+            },
             Self::Ipxe => "ipxe",
+        }
+    }
+
+    fn architecture(self) -> Architecture {
+        match self {
+            Self::Kernel { arch, .. } => arch,
+            // Every architecture lists the one package, which has all the builds.
+            Self::Ipxe => Architecture::Amd64,
         }
     }
 
     fn suite(self) -> &'a str {
         match self {
-            Self::Kernel { suite } => suite,
+            Self::Kernel { suite, .. } => suite,
             // Earlier releases have an iPXE of 2019, with no arm64 build and no `autoexec.ipxe`.
             Self::Ipxe => "trixie",
         }
@@ -93,7 +105,7 @@ impl<'a> Archive<'a> {
             redact_urls(&mirror)
         ));
         let scratch = self.cache.scratch()?;
-        let apt = PrivateApt::create(scratch.path(), &mirror, package.suite())?;
+        let apt = PrivateApt::create(scratch.path(), &mirror, package)?;
         apt.run(APT_GET, &["update", "--error-on=any"])?;
         let name = match package {
             Package::Ipxe => package.name().to_owned(),
@@ -118,11 +130,12 @@ struct PrivateApt {
 }
 
 impl PrivateApt {
-    fn create(dir: &Path, mirror: &str, suite: &str) -> Result<Self, BuildError> {
+    fn create(dir: &Path, mirror: &str, package: Package) -> Result<Self, BuildError> {
+        let (suite, arch) = (package.suite(), package.architecture().name());
         for folder in ["lists/partial", "cache", "empty", "downloads"] {
             create_dir(&dir.join(folder))?;
         }
-        let source = format!("deb [arch=amd64 signed-by={KEYRING}] {mirror} {suite} main\n");
+        let source = format!("deb [arch={arch} signed-by={KEYRING}] {mirror} {suite} main\n");
         write(&dir.join("sources.list"), source.as_bytes())?;
         write(&dir.join("status"), b"")?;
         // This is read after the machine's settings: its proxy stays, and its hooks, which would
@@ -135,7 +148,7 @@ Dir::Etc::PreferencesParts "{dir}/empty";
 Dir::State::Lists "{dir}/lists";
 Dir::State::status "{dir}/status";
 Dir::Cache "{dir}/cache";
-APT::Architecture "amd64";
+APT::Architecture "{arch}";
 APT::Default-Release "";
 Acquire::Languages "none";
 Acquire::Retries "3";

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::debian::Unpacked;
 use super::elf::bytes_at;
-use super::{BuildError, Cache, NOTICE, Output, cannot, read};
+use super::{BuildError, Cache, NOTICE, Output, cannot, pe, read};
 use Firmware::{Bios, UefiAmd64, UefiArm64};
 
 /// Each name that is served, what runs it, and the names that the file may come under, best first.
@@ -41,10 +41,9 @@ impl Firmware {
         if let [0xea, _, _, 0xc0, 0x07, ..] = program {
             return Some(Bios);
         }
-        let header = u32::from_le_bytes(bytes_at(program, 0x3c)?) as usize;
-        match (&bytes_at(program, 0)?, &bytes_at(program, header)?) {
-            (b"MZ", b"PE\0\0\x64\x86") => Some(UefiAmd64),
-            (b"MZ", b"PE\0\0\x64\xaa") => Some(UefiArm64),
+        match u16::from_le_bytes(bytes_at(pe::header(program)?, 0)?) {
+            0x8664 => Some(UefiAmd64),
+            0xaa64 => Some(UefiArm64),
             _ => None,
         }
     }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use ring::digest::{Context, SHA256};
 
 use super::debian::Unpacked;
-use super::elf::bytes_at;
 use super::initramfs::{self, Compression};
 use super::{
-    BuildError, Cache, KERNEL, NOTICE, cannot, create_dir, files_below, modules, read, write,
+    Architecture, BuildError, Cache, KERNEL, NOTICE, cannot, create_dir, files_below, modules,
+    read, write,
 };
 use crate::assets::hex;
 use crate::text::count;
@@ -25,6 +25,7 @@ pub struct Kernel {
 
 pub struct Preparer<'a> {
     pub cache: &'a Cache,
+    pub arch: Architecture,
     pub compression: Compression,
     pub say: &'a dyn Fn(&str),
 }
@@ -60,10 +61,14 @@ impl Preparer<'_> {
         notice: Option<&Path>,
     ) -> Result<Kernel, BuildError> {
         let image = read(image_file)?;
-        let release = release(&image)
-            .ok_or_else(|| BuildError::input(image_file, "is not a Linux kernel for amd64"))?;
+        let release = self.arch.kernel_release(&image).ok_or_else(|| {
+            let (arch, format) = (self.arch.name(), self.arch.kernel_format());
+            let problem =
+                format!("is not a Linux kernel for {arch} ({format}), as the agent needs");
+            BuildError::input(image_file, problem)
+        })?;
         let root = self.cache.scratch()?;
-        let drivers = modules::stage(modules, release, root.path())?;
+        let drivers = modules::stage(modules, release, self.arch, root.path())?;
         (self.say)(&format!(
             "Compressing {} of Linux {release} with {}",
             count(drivers, "module"),
@@ -108,7 +113,8 @@ impl Preparer<'_> {
         let method = (
             env!("CARGO_PKG_VERSION"),
             self.compression.tool.program,
-            modules::WANTED,
+            self.arch.name(),
+            modules::wanted(self.arch),
             modules::UNWANTED,
         );
         digest.update(format!("{method:?}").as_bytes());
@@ -124,17 +130,4 @@ impl Preparer<'_> {
         }
         Ok(hex(digest.finish().as_ref()))
     }
-}
-
-/// What `uname -r` will say, from the header that Linux's x86 boot protocol describes.
-fn release(image: &[u8]) -> Option<&str> {
-    if bytes_at(image, 0x202)? != *b"HdrS" {
-        return None;
-    }
-    let start = 0x200 + usize::from(u16::from_le_bytes(bytes_at(image, 0x20e)?));
-    let mut words = image.get(start..)?.split(|byte| matches!(byte, b' ' | 0));
-    let release = str::from_utf8(words.next()?).ok()?;
-    // It becomes a folder's name.
-    let plain = release.starts_with(|c: char| c.is_ascii_digit()) && !release.contains('/');
-    plain.then_some(release)
 }

@@ -3,12 +3,14 @@
 //! Packages are unpacked and never installed. Nothing in the assets folder changes until every
 //! new file is whole.
 
+mod architecture;
 mod debian;
 mod elf;
 mod initramfs;
 mod ipxe;
 mod kernel;
 mod modules;
+mod pe;
 mod tool;
 
 use std::fs::{self, File, TryLockError};
@@ -16,6 +18,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::files::{AGENT_FOLDER, INITRAMFS, IPXE_FOLDER, KERNEL};
+use architecture::Architecture;
 use debian::{Archive, Package};
 use initramfs::Compression;
 
@@ -102,9 +105,10 @@ struct Output {
     content: Vec<u8>,
 }
 
-/// Builds the assets folder, telling `say` of each slow step. Gives each file and its size.
+/// Builds iPXE and the files for the agent's architecture, telling `say` of each slow step. Gives
+/// each file and its size.
 pub fn build(recipe: &Recipe, say: &dyn Fn(&str)) -> Result<Vec<(PathBuf, u64)>, BuildError> {
-    let agent = elf::read_agent(&recipe.agent)?;
+    let (agent, arch) = elf::read_agent(&recipe.agent)?;
     let compression = Compression::at_hand()?;
     let cache = Cache::open(&recipe.cache_dir, say)?;
     let archive = Archive::new(&cache, recipe.mirror.as_deref(), recipe.refresh, say);
@@ -116,12 +120,13 @@ pub fn build(recipe: &Recipe, say: &dyn Fn(&str)) -> Result<Vec<(PathBuf, u64)>,
     };
     let kernels = kernel::Preparer {
         cache: &cache,
+        arch,
         compression,
         say,
     };
     let kernel = match &recipe.kernel {
         KernelSource::Debian { suite } => {
-            kernels.package(&archive.fetch(Package::Kernel { suite })?)?
+            kernels.package(&archive.fetch(Package::Kernel { suite, arch })?)?
         }
         KernelSource::Package(file) => kernels.package(file)?,
         KernelSource::Files { image, modules } => kernels.files(image, modules)?,
@@ -152,10 +157,27 @@ pub fn build(recipe: &Recipe, say: &dyn Fn(&str)) -> Result<Vec<(PathBuf, u64)>,
             "Keeping the earlier {file}; delete it if machines are not to load it"
         ));
     }
-    install(&[
-        (dir.join(AGENT_FOLDER).join("amd64"), agent_files),
+    let folders = [
+        (dir.join(AGENT_FOLDER).join(arch.name()), agent_files),
         (dir.join(IPXE_FOLDER), ipxe),
-    ])
+    ];
+    for (folder, outputs) in &folders {
+        point_out_lost_signatures(folder, outputs, say);
+    }
+    install(&folders)
+}
+
+/// Under Secure Boot, machines would stop booting at the next restart of `serve`.
+fn point_out_lost_signatures(folder: &Path, outputs: &[Output], say: &dyn Fn(&str)) {
+    for Output { name, content } in outputs {
+        let path = folder.join(name);
+        if fs::read(&path).is_ok_and(|old| pe::signatures(&old) > pe::signatures(content)) {
+            say(&format!(
+                "Replacing {}, which was signed; sign the new file before you restart `serve`",
+                path.display()
+            ));
+        }
+    }
 }
 
 /// Writes every file under a hidden name, and only then renames them, so that a full disk cannot

@@ -5,10 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::tool::{DEPMOD, GZIP, MODINFO, Tool, XZ, ZSTD};
-use super::{BuildError, cannot, create_dir, files_below, read, write};
+use super::{Architecture, BuildError, cannot, create_dir, files_below, read, write};
 
 /// Starts of paths below `kernel/`. What these modules depend on comes with them.
-pub const WANTED: &[&str] = &[
+const WANTED: &[&str] = &[
     // Ethernet. A NIC asks for its PHY's driver at run time, so that is no dependency.
     "drivers/net/ethernet/",
     "drivers/net/hyperv/",
@@ -40,11 +40,33 @@ pub const WANTED: &[&str] = &[
     // IPMI, and the SMBus controller through which some boards reach it.
     "drivers/char/ipmi/",
     "drivers/i2c/busses/i2c-i801",
+    // For the inventory: the TPM, and whether Secure Boot is on.
+    "drivers/char/tpm/tpm_crb",
+    "drivers/char/tpm/tpm_tis.",
+    "fs/efivarfs/",
     // Checksums that drivers ask the crypto layer for by name.
     "crypto/crc32c",
     "crypto/crc64",
     "crypto/crct10dif",
 ];
+
+/// On a system-on-chip, a NIC or disk controller starts only after what clocks and connects it.
+const WANTED_ON_ARM64: &[&str] = &[
+    "drivers/clk/",
+    "drivers/gpio/",
+    "drivers/i2c/busses/",
+    "drivers/phy/",
+    "drivers/pinctrl/",
+    "drivers/regulator/",
+    "drivers/reset/",
+];
+
+pub fn wanted(arch: Architecture) -> Vec<&'static str> {
+    match arch {
+        Architecture::Amd64 => WANTED.to_vec(),
+        Architecture::Arm64 => [WANTED, WANTED_ON_ARM64].concat(),
+    }
+}
 
 /// Exceptions to [`WANTED`]: what serves disks to others, makes them up, or acts on the power.
 pub const UNWANTED: &[&str] = &[
@@ -101,11 +123,11 @@ impl Module {
         canonical(file.trim_end_matches(".ko"))
     }
 
-    fn is_wanted(&self) -> bool {
+    fn is_wanted(&self, wanted: &[&str]) -> bool {
         // A driver from outside the kernel's tree was put there on purpose.
         self.plain.strip_prefix("kernel/").is_none_or(|path| {
             let among = |starts: &[&str]| starts.iter().any(|start| path.starts_with(start));
-            among(WANTED) && !among(UNWANTED)
+            among(wanted) && !among(UNWANTED)
         })
     }
 }
@@ -116,14 +138,20 @@ fn canonical(name: &str) -> String {
 }
 
 /// Fills `ROOT/lib/modules/RELEASE` from `source`, and gives the number of modules.
-pub fn stage(source: &Path, release: &str, root: &Path) -> Result<usize, BuildError> {
+pub fn stage(
+    source: &Path,
+    release: &str,
+    arch: Architecture,
+    root: &Path,
+) -> Result<usize, BuildError> {
     let target = root.join("lib/modules").join(release);
     // Of two modules with one name the later wins, which puts `updates/` before `kernel/`.
     let mut available: BTreeMap<String, Module> = (files_below(source)?.into_iter())
         .filter_map(Module::at)
         .map(|module| (module.name(), module))
         .collect();
-    let wanted = available.extract_if(.., |_, module| module.is_wanted());
+    let starts = wanted(arch);
+    let wanted = available.extract_if(.., |_, module| module.is_wanted(&starts));
     let mut batch: Vec<Module> = wanted.map(|(_, module)| module).collect();
     // In the folder above the right one, every module of every kernel would count as an addition.
     if batch.is_empty() || !source.join("kernel").is_dir() {
