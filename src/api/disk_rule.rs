@@ -105,4 +105,7 @@ pub struct LayerSpec {
     /// How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or
     /// `ipxe-sanboot`.
     pub boot_from_disk_method: String,
+    /// Files in `ipxe/` of the assets folder. ProxyDHCP offers the first that the machine's
+    /// firmware can run, in place of the usual one.
+    pub ipxe_binaries: Vec<String>,
 }

@@ -1,14 +1,20 @@
 //! The files that machines boot: iPXE, the agent's kernel and initramfs, and Environments.
 
 pub mod build;
+pub mod bundle;
 mod downloads;
 mod files;
+mod platform;
 mod redact;
 
 pub use downloads::{Downloads, State};
 pub use files::BootFiles;
+pub use platform::Platform;
 pub use redact::redact_url;
 use redact::redact_urls;
+
+/// Within the data folder.
+pub const DOWNLOADS_FOLDER: &str = "downloads";
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()

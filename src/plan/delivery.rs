@@ -129,6 +129,7 @@ pub fn render(
         base,
         origin: config::BaseOrigin::ServerSet,
         protected: &wipe::safeguarded(machine),
+        environments: &world.fleet.environments,
     })
 }
 

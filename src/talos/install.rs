@@ -46,6 +46,14 @@ pub enum InstallPart {
 }
 
 impl Write {
+    pub fn names_installer(&self) -> bool {
+        let fields = [
+            "machine.install.image",
+            "UnattendedInstallConfig.installer.image",
+        ];
+        self.new.is_some() && fields.contains(&self.field.as_str())
+    }
+
     /// How this write names an install disk, if it does.
     pub fn install_part(&self) -> Option<InstallPart> {
         let new = self.new.as_ref()?.value();
@@ -87,6 +95,18 @@ impl Config {
         (self.document(Some(DOCUMENT)))
             .and_then(|document| tree::find_text(document, &["installer", "image"]))
             .or_else(|| self.install_text("image"))
+    }
+
+    /// A config of Talos 1.14 that installs nothing stays so.
+    pub fn set_installer_image(&mut self, image: &str) -> Result<Vec<Write>, Error> {
+        let patch = match self.document(Some(DOCUMENT)) {
+            Some(_) => {
+                json!({"apiVersion": "v1alpha1", "kind": DOCUMENT, "installer": {"image": image}})
+            }
+            None if self.installs_by_document() => return Ok(Vec::new()),
+            None => json!({"machine": {"install": {"image": image}}}),
+        };
+        self.apply(&Patch::merging(&patch)?)
     }
 
     /// The devices that the config partitions beside the install disk.

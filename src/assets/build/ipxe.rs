@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::debian::Unpacked;
-use super::elf::bytes_at;
-use super::{BuildError, Cache, NOTICE, Output, cannot, pe, read};
-use Firmware::{Bios, UefiAmd64, UefiArm64};
+use super::{BuildError, Cache, NOTICE, Output, cannot, read};
+use crate::assets::Platform::{self, Bios, UefiAmd64, UefiArm64};
 
 /// Each name that is served, what runs it, and the names that the file may come under, best first.
 /// Debian has no `snp` build for arm64, and DHCP servers name it, so the full build stands in.
-const BINARIES: [(&str, Firmware, &[&str]); 6] = [
+const BINARIES: [(&str, Platform, &[&str]); 6] = [
     ("undionly.kpxe", Bios, &["undionly.kpxe"]),
     // Some firmware and DHCP servers add `.0` to whatever name they are given.
     ("undionly.kpxe.0", Bios, &["undionly.kpxe"]),
@@ -26,36 +25,6 @@ const BINARIES: [(&str, Firmware, &[&str]); 6] = [
         &["snp-arm64.efi", "snponly-arm64.efi", "ipxe-arm64.efi"],
     ),
 ];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Firmware {
-    Bios,
-    UefiAmd64,
-    UefiArm64,
-}
-
-impl Firmware {
-    /// Given a program for another, firmware hangs or moves on without a word.
-    fn that_runs(program: &[u8]) -> Option<Self> {
-        // A far jump to the segment at which a PXE ROM loads it.
-        if let [0xea, _, _, 0xc0, 0x07, ..] = program {
-            return Some(Bios);
-        }
-        match u16::from_le_bytes(bytes_at(pe::header(program)?, 0)?) {
-            0x8664 => Some(UefiAmd64),
-            0xaa64 => Some(UefiArm64),
-            _ => None,
-        }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Bios => "BIOS",
-            UefiAmd64 => "UEFI on amd64",
-            UefiArm64 => "UEFI on arm64",
-        }
-    }
-}
 
 pub fn from_package(package: &Path, cache: &Cache) -> Result<Vec<Output>, BuildError> {
     let unpacked = Unpacked::new(package, cache)?;
@@ -80,7 +49,7 @@ fn collect(
             continue;
         };
         let binary = output(name, file)?;
-        if Firmware::that_runs(&binary.content) != Some(firmware) {
+        if Platform::that_runs(&binary.content) != Some(firmware) {
             let problem = format!("holds a {found} that is no program for {}", firmware.name());
             return Err(BuildError::input(source, problem));
         }

@@ -17,6 +17,7 @@ const PARTIAL: &str = "part";
 const CHUNK: usize = 256 << 10;
 
 /// A digest, so that nothing in a manifest can choose a path and no password is in one.
+/// Exported bundles depend on it staying the same.
 pub fn file_name(asset: &Asset) -> String {
     let identity = format!("{:?}", (&asset.url, checksum(asset)));
     hex(digest(&SHA256, identity.as_bytes()).as_ref())
@@ -26,7 +27,11 @@ pub fn file_name(asset: &Asset) -> String {
 pub fn name_of(path: &Path) -> Option<&str> {
     let name = path.file_stem()?.to_str()?;
     let ours = path.extension().is_none_or(|ending| ending == PARTIAL);
-    (ours && is_hex(name, SHA256_OUTPUT_LEN)).then_some(name)
+    (ours && is_download(name)).then_some(name)
+}
+
+pub fn is_download(name: &str) -> bool {
+    is_hex(name, SHA256_OUTPUT_LEN)
 }
 
 fn checksum(asset: &Asset) -> Option<String> {

@@ -12,6 +12,7 @@ mod tests;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
@@ -24,6 +25,7 @@ use crate::api::Asset;
 use crate::text::{one_line, with_causes};
 use error::FetchError;
 use fetch::Fetch;
+pub(super) use fetch::is_download;
 use progress::Progress;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -45,11 +47,11 @@ pub struct Downloads {
     dir: PathBuf,
     /// By file name.
     jobs: Arc<Mutex<HashMap<String, Job>>>,
-    changed: watch::Sender<()>,
 }
 
 struct Job {
     state: watch::Receiver<State>,
+    failures: Arc<AtomicUsize>,
     task: JoinHandle<()>,
 }
 
@@ -65,7 +67,6 @@ impl Downloads {
         Self {
             dir: dir.into(),
             jobs: Arc::default(),
-            changed: watch::Sender::new(()),
         }
     }
 
@@ -81,15 +82,26 @@ impl Downloads {
             return;
         }
         let (sender, state) = watch::channel(State::Fetching(Progress::Starting));
-        let changed = self.changed.clone();
+        let failures = Arc::new(AtomicUsize::new(0));
+        let counted = failures.clone();
         let publish = move |new: State| {
-            if sender.send_replace(new.clone()) != new {
-                changed.send_replace(());
-            }
+            counted.fetch_add(matches!(new, State::Failed(_)).into(), Ordering::Relaxed);
+            sender.send_replace(new);
         };
-        let task = tokio::spawn(obtain(asset.clone(), self.dir.join(&name), publish));
-        jobs.insert(name, Job { state, task });
-        self.changed.send_replace(());
+        let task = tokio::spawn(obtain(asset.clone(), self.path_of(asset), publish));
+        jobs.insert(
+            name,
+            Job {
+                state,
+                failures,
+                task,
+            },
+        );
+    }
+
+    /// Where the file is once it is whole.
+    pub fn path_of(&self, asset: &Asset) -> PathBuf {
+        self.dir.join(fetch::file_name(asset))
     }
 
     pub fn state(&self, asset: &Asset) -> State {
@@ -98,9 +110,17 @@ impl Downloads {
         job.map_or(State::Idle, |job| job.state.borrow().clone())
     }
 
-    /// Wakes when any asset's state has changed.
-    pub fn changes(&self) -> watch::Receiver<()> {
-        self.changed.subscribe()
+    /// How many attempts have failed. It is the largest number if no more will be made.
+    pub fn failures(&self, asset: &Asset) -> usize {
+        match self.jobs().get(&fetch::file_name(asset)) {
+            Some(job)
+                if job.task.is_finished() && matches!(*job.state.borrow(), State::Failed(_)) =>
+            {
+                usize::MAX
+            }
+            Some(job) => job.failures.load(Ordering::Relaxed),
+            None => 0,
+        }
     }
 
     /// Stops fetching every other asset, and deletes the files that no call has named for a day.

@@ -67,15 +67,15 @@ fn local(content: &str) -> (TempDir, PathBuf, String) {
 }
 
 async fn until<T>(downloads: &Downloads, asset: &Asset, pick: impl Fn(State) -> Option<T>) -> T {
-    let mut changes = downloads.changes();
     downloads.want(asset);
+    let end = std::time::Instant::now() + Duration::from_secs(120);
     loop {
         let state = downloads.state(asset);
         if let Some(found) = pick(state.clone()) {
             return found;
         }
-        let change = tokio::time::timeout(Duration::from_secs(120), changes.changed()).await;
-        assert!(change.is_ok(), "still {state:?}");
+        assert!(std::time::Instant::now() < end, "still {state:?}");
+        tokio::time::sleep(Duration::from_millis(5)).await;
     }
 }
 
@@ -242,6 +242,15 @@ async fn only_downloads_that_have_long_been_unused_are_deleted() {
     assert!(!dir.path().join(fetch::file_name(&dropped)).exists());
     downloads.collect(&[], later + GRACE / 2).unwrap();
     assert_eq!(count(&dir), 2);
+}
+
+#[test]
+fn a_files_name_is_the_same_in_every_release() {
+    let name = fetch::file_name(&unchecked("https://origin/kernel"));
+    assert_eq!(
+        name,
+        "56e870c7dc67d6a515144294a65d485bad5e0fd7b07d721478c78a8d7e459a58"
+    );
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Tells from its options what is asking, and so what it can boot.
 
 use super::packet::{Options, option};
+use crate::assets::Platform;
 
 pub const PXE_CLASS: &str = "PXEClient";
 pub const HTTP_CLASS: &str = "HTTPClient";
@@ -11,33 +12,24 @@ const IPXE_HTTP: u8 = 0x13;
 const IPXE_BZIMAGE: u8 = 0x18;
 const IPXE_FEATURES: std::ops::RangeInclusive<u8> = 0x10..=0x4f;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Platform {
-    Bios,
-    UefiAmd64,
-    UefiArm64,
+/// From IANA's processor architecture types. RFC 4578 has 7 and 9 the wrong way round, and
+/// firmware uses both for amd64. U-Boot runs EFI programs.
+fn platform_of(architecture: u16) -> Option<Platform> {
+    match architecture {
+        0 => Some(Platform::Bios),
+        7 | 9 | 16 => Some(Platform::UefiAmd64),
+        11 | 19 | 22 | 24 => Some(Platform::UefiArm64),
+        _ => None,
+    }
 }
 
-impl Platform {
-    /// From IANA's processor architecture types. RFC 4578 has 7 and 9 the wrong way round, and
-    /// firmware uses both for amd64. U-Boot runs EFI programs.
-    fn of(architecture: u16) -> Option<Self> {
-        match architecture {
-            0 => Some(Self::Bios),
-            7 | 9 | 16 => Some(Self::UefiAmd64),
-            11 | 19 | 22 | 24 => Some(Self::UefiArm64),
-            _ => None,
-        }
-    }
-
-    /// The builds of iPXE that it runs, best first. The firmware's own driver has just proved that
-    /// it works, so the builds that use it lead.
-    pub fn binaries(self) -> &'static [&'static str] {
-        match self {
-            Self::Bios => &["undionly.kpxe"],
-            Self::UefiAmd64 => &["snp.efi", "ipxe.efi"],
-            Self::UefiArm64 => &["snp-arm64.efi", "ipxe-arm64.efi"],
-        }
+/// The builds of iPXE that it runs, best first. The firmware's own driver has just proved that
+/// it works, so the builds that use it lead.
+pub fn binaries(platform: Platform) -> &'static [&'static str] {
+    match platform {
+        Platform::Bios => &["undionly.kpxe"],
+        Platform::UefiAmd64 => &["snp.efi", "ipxe.efi"],
+        Platform::UefiArm64 => &["snp-arm64.efi", "ipxe-arm64.efi"],
     }
 }
 
@@ -66,7 +58,7 @@ impl Client {
             architectures.push(architecture_in(class).unwrap_or(0));
         }
         let architecture = *architectures.first()?;
-        let platform = architectures.into_iter().find_map(Platform::of);
+        let platform = architectures.into_iter().find_map(platform_of);
         match platform {
             _ if !(is(PXE_CLASS) || is(HTTP_CLASS) || is(U_BOOT_CLASS)) => None,
             None => Some(Self::Unsupported { architecture }),

@@ -10,11 +10,19 @@ mod responder;
 mod tests;
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use super::listen::{Inbox, Interface, ListenError, Udp};
+use crate::api::Mac;
 use crate::assets::BootFiles;
+use crate::plan::Machine;
+use crate::plan::identity::{self, Marks};
+use crate::site::Site;
 pub use pattern::MacPattern;
 use responder::{Answer, Port, Responder, Silence};
+
+/// The iPXE binaries that the Server with this NIC prefers, best first.
+type Choices = Box<dyn Fn(Mac) -> Vec<String> + Send + Sync>;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -77,6 +85,24 @@ impl Proxy {
         Ok(Self { responder, sockets })
     }
 
+    /// Lets classes and Servers choose their iPXE binary.
+    pub fn consulting(mut self, site: Arc<Site>) -> Self {
+        self.responder.choices = Box::new(move |mac| {
+            let view = site.view();
+            let marks = Marks {
+                boot_mac: Some(mac),
+                ..Marks::default()
+            };
+            let Some(server) = identity::find(&view.fleet, &marks) else {
+                return Vec::new();
+            };
+            Machine::of(view.world(), server)
+                .settings(view.world())
+                .ipxe_binaries
+        });
+        self
+    }
+
     /// Answers until it is dropped.
     pub async fn run(self) {
         let loops = (self.sockets.iter()).map(|(port, socket)| self.serve(*port, socket));
@@ -101,8 +127,17 @@ impl Proxy {
 fn log(port: Port, outcome: &Result<Answer, Silence>) {
     match outcome {
         Ok(Answer {
-            mac, client, file, ..
-        }) => tracing::info!(%mac, ?client, %file, port = port as u16, "answered DHCP"),
+            mac,
+            client,
+            file,
+            absent,
+            ..
+        }) => {
+            for name in absent {
+                tracing::warn!(%mac, "ipxeBinaries names {name:?}, which is not in ipxe/ of the assets folder");
+            }
+            tracing::info!(%mac, ?client, %file, port = port as u16, "answered DHCP");
+        }
         Err(Silence::NotForUs) => {}
         Err(why @ Silence::Filtered(_)) => tracing::debug!("no DHCP answer: {why}"),
         Err(why) => tracing::warn!("no DHCP answer: {why}"),

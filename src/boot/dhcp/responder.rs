@@ -2,11 +2,11 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use super::Options;
-use super::client::{Client, HTTP_CLASS, PXE_CLASS, Platform};
+use super::client::{Client, HTTP_CLASS, PXE_CLASS, binaries};
 use super::packet::{ACK, DISCOVER, INFORM, LONGEST_FILE, OFFER, REQUEST, Reply, Request, option};
+use super::{Choices, Options};
 use crate::api::Mac;
-use crate::assets::BootFiles;
+use crate::assets::{BootFiles, Platform};
 use crate::boot::listen::Route;
 
 const CLIENT_PORT: u16 = 68;
@@ -26,6 +26,8 @@ pub struct Answer {
     pub mac: Mac,
     pub client: Client,
     pub file: String,
+    /// Binaries that the machine's class or Server names, and that the assets folder lacks.
+    pub absent: Vec<String>,
     pub route: Route,
     pub packet: Vec<u8>,
 }
@@ -48,15 +50,20 @@ pub enum Silence {
 pub struct Responder {
     options: Options,
     files: BootFiles,
+    pub choices: Choices,
 }
 
 impl Responder {
     /// None if a URL would not fit in a packet.
     pub fn new(options: Options, files: BootFiles) -> Option<Self> {
-        let responder = Self { options, files };
+        let responder = Self {
+            options,
+            files,
+            choices: Box::new(|_| Vec::new()),
+        };
         let fits = |name: &&str| responder.binary_url(name).len() <= LONGEST_FILE;
         // These are the longest names.
-        (Platform::UefiArm64.binaries().iter().all(fits)).then_some(responder)
+        (binaries(Platform::UefiArm64).iter().all(fits)).then_some(responder)
     }
 
     pub fn answer(&self, port: Port, route: Route, packet: &[u8]) -> Result<Answer, Silence> {
@@ -73,7 +80,12 @@ impl Responder {
         if !self.admits(mac) {
             return Err(Silence::Filtered(mac));
         }
-        let file = self.file_for(mac, client)?;
+        let (chosen, absent): (Vec<_>, _) = match client {
+            Client::Pxe(_) | Client::HttpBoot(_) => (self.choices)(mac).into_iter(),
+            Client::Ipxe | Client::Unsupported { .. } => Vec::new().into_iter(),
+        }
+        .partition(|name| self.files.ipxe(name).is_some());
+        let file = self.file_for(mac, client, &chosen)?;
         let own = self.own_address(route.local);
         let packet = request.answer(&Reply {
             kind,
@@ -94,6 +106,7 @@ impl Responder {
             mac,
             client,
             file,
+            absent,
             route: Route { peer, local },
             packet,
         })
@@ -105,12 +118,18 @@ impl Responder {
             && !deny.iter().any(|pattern| pattern.matches(mac))
     }
 
-    fn file_for(&self, mac: Mac, client: Client) -> Result<String, Silence> {
+    fn file_for(&self, mac: Mac, client: Client, chosen: &[String]) -> Result<String, Silence> {
         // Firmware that is promised a file which is not there hangs, where silence lets it go on.
         let binary = |platform: Platform| {
-            let names = platform.binaries();
+            let suits = |name: &&str| {
+                let program = self.files.ipxe(name).unwrap_or_default();
+                Platform::that_runs(&program) == Some(platform)
+                    && self.binary_url(name).len() <= LONGEST_FILE
+            };
+            let names = binaries(platform);
             let present = names.iter().find(|name| self.files.ipxe(name).is_some());
-            present.copied().ok_or(Silence::NoFile {
+            let choice = chosen.iter().map(String::as_str).find(suits);
+            choice.or(present.copied()).ok_or(Silence::NoFile {
                 mac,
                 file: names[0],
             })

@@ -167,6 +167,7 @@ fn try_route<'a>(
         server,
         selected: route.selected,
         protected: &Record::protected_disks(server),
+        environments: &sources.fleet.environments,
     };
     let base = route
         .base

@@ -213,7 +213,8 @@ impl Environment {
                 None => "nothing names another".to_owned(),
             },
             exists: found.is_some(),
-            talos_version: found.and_then(|found| version_in(&found.spec.kernel.asset.url)),
+            talos_version: found
+                .and_then(|found| version_in(&environment::assets(&found.spec).first()?.url)),
             installer_image: None,
             name,
         }

@@ -82,6 +82,7 @@ impl<'a> Subject<'a> {
             server: self.server,
             selected: self.selected.as_deref(),
             protected: &self.protected,
+            environments: &self.sources.fleet.environments,
         };
         let origin = base_origin(self.binding.filter(|_| self.is_as_bound()));
         case.attempt(self.base.as_ref().ok().map(|base| (&base.config, origin)))

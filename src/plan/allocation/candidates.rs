@@ -146,8 +146,12 @@ fn consider<'a>(
         return Err(error.brief());
     }
     let wanted = world.classes.settings(server, Some(class)).environment;
-    if environment::named(world.fleet, &wanted).is_none() {
-        return Err(format!("needs Environment {wanted}, which does not exist"));
+    let misfit = match environment::named(world.fleet, &wanted) {
+        Some(found) => environment::misfit(&found.spec, &server.spec.hardware),
+        None => Some("does not exist".to_owned()),
+    };
+    if let Some(misfit) = misfit {
+        return Err(format!("needs Environment {wanted}, which {misfit}"));
     }
     let is_settled = machine.is_stored()
         && machine.pending_action().is_none()

@@ -56,6 +56,12 @@ impl History {
         self.0.iter().rfind(touches).map(|entry| &entry.at)
     }
 
+    /// The layer that last named the installer image, if one did.
+    pub fn installer_author(&self) -> Option<&Origin> {
+        let last = self.0.iter().rfind(|entry| entry.write.names_installer());
+        last.map(|entry| &entry.at)
+    }
+
     pub fn changes(&self) -> Vec<Change> {
         let mut changes: Vec<Change> = (self.0.iter().enumerate())
             .filter(|(index, entry)| self.overriders(*index).next().is_none() && entry.has_effect())

@@ -13,6 +13,7 @@ mod draft;
 mod error;
 mod expression;
 mod install_disk;
+mod installer;
 mod inventory;
 mod labels;
 mod layer;

@@ -46,6 +46,7 @@ impl BothPolicies {
                     base,
                     origin: BaseOrigin::ClusterApi,
                     protected: &[],
+                    environments: &BTreeMap::new(),
                 };
                 render(input).map(|rendered| rendered.config.fields())
             });

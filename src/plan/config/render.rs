@@ -1,6 +1,7 @@
 //! Builds one server's config: the base, its classes, its own patches, and what Ironwake adds.
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
 
 use super::changes::{Change, History};
 use super::draft::Draft;
@@ -8,8 +9,8 @@ use super::install_disk::{self, InstallDisk};
 use super::inventory::Inventory;
 use super::layer::{Layer, Origin, Source};
 use super::stack::Stack;
-use super::{Classes, RenderError, Summary, Warning, settings};
-use crate::api::{DiskId, Server};
+use super::{Classes, RenderError, Summary, Warning, installer, settings};
+use crate::api::{DiskId, Environment, Server};
 use crate::talos::Config;
 use crate::text::with_causes;
 
@@ -44,6 +45,8 @@ pub struct Input<'a> {
     pub origin: BaseOrigin,
     /// From the Server's record. What `protect` rules match now is added to these.
     pub protected: &'a [DiskId],
+    /// The one that the server boots may name the installer image.
+    pub environments: &'a BTreeMap<String, Arc<Environment>>,
 }
 
 pub struct Rendered {
@@ -67,6 +70,7 @@ pub fn render(input: Input) -> Result<Rendered, RenderError> {
         server: input.server,
         selected: input.selected,
         protected: input.protected,
+        environments: input.environments,
     };
     case.attempt(Some((input.base, input.origin)))?.finish()
 }
@@ -83,6 +87,7 @@ pub fn install_disk_by_rule(
         server,
         selected,
         protected,
+        environments: &BTreeMap::new(),
     };
     case.attempt(None)?.install_disk
 }
@@ -94,6 +99,7 @@ pub struct Case<'a> {
     pub server: &'a Server,
     pub selected: Option<&'a str>,
     pub protected: &'a [DiskId],
+    pub environments: &'a BTreeMap<String, Arc<Environment>>,
 }
 
 /// A render that went on past its faults, to find them all.
@@ -116,6 +122,7 @@ impl Case<'_> {
             server,
             selected,
             protected,
+            environments,
         } = *self;
         if let Some(name) = selected.filter(|name| classes.position(name).is_none()) {
             return Err(RenderError::NoSuchClass(name.to_owned()));
@@ -138,11 +145,14 @@ impl Case<'_> {
         let rules = classes.protect_rules(server, selected);
         let inventory = Inventory::new(server, &rules, protected);
         let install_disk = install_disk::settle(&mut draft, &stack, &inventory);
+        let booted = environments.get(settings::environment(&stack));
+        let imaged = booted.map(|booted| installer::settle(&mut draft, booted));
         let labelled = draft.edit(Origin::new(&Source::Ironwake, "the node label"), |config| {
             config.add_node_label(NODE_LABEL, server.name())
         });
 
         let mut errors = draft.failures;
+        errors.extend(imaged.and_then(Result::err));
         errors.extend(labelled.err());
         errors.dedup();
         errors.extend(draft.history.conflicts(&stack));

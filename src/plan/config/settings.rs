@@ -11,6 +11,7 @@ use crate::api::{BootFromDisk, DEFAULT_ENVIRONMENT, LayerSpec, Server, WipeMode,
 pub struct Settings {
     pub environment: String,
     pub boot_from_disk: Option<BootFromDisk>,
+    pub ipxe_binaries: Vec<String>,
     pub wipe_mode: Option<WipeMode>,
     pub wipe_scope: WipeScope,
 }
@@ -19,10 +20,10 @@ impl Classes {
     /// The last layer that gives a setting decides it. A conflict is for `render` to report.
     pub fn settings(&self, server: &Server, selected: Option<&str>) -> Settings {
         let stack = Stack::new(self, server, selected);
-        let environment = last(&stack, |spec| spec.environment_ref.target());
         let scopes = given(&stack, |spec| spec.wipe.scope);
         Settings {
-            environment: environment.unwrap_or(DEFAULT_ENVIRONMENT).to_owned(),
+            environment: environment(&stack).to_owned(),
+            ipxe_binaries: last(&stack, ipxe_binaries).unwrap_or_default().to_vec(),
             boot_from_disk: last(&stack, |spec| spec.boot_from_disk_method.parse().ok()),
             wipe_mode: last(&stack, |spec| spec.wipe.mode),
             wipe_scope: match stack.dispute(&scopes, WipeScope::eq) {
@@ -41,6 +42,14 @@ impl Classes {
     }
 }
 
+pub(super) fn environment<'a>(stack: &Stack<'a>) -> &'a str {
+    last(stack, |spec| spec.environment_ref.target()).unwrap_or(DEFAULT_ENVIRONMENT)
+}
+
+fn ipxe_binaries(spec: &LayerSpec) -> Option<&[String]> {
+    Some(&*spec.ipxe_binaries).filter(|names| !names.is_empty())
+}
+
 fn given<'a, T>(stack: &Stack<'a>, read: impl Fn(&'a LayerSpec) -> Option<T>) -> Vec<(usize, T)> {
     (stack.specs().enumerate())
         .filter_map(|(position, spec)| Some((position, read(spec)?)))
@@ -54,12 +63,15 @@ fn last<'a, T>(stack: &Stack<'a>, read: impl Fn(&'a LayerSpec) -> Option<T>) -> 
 /// Each setting on which classes of equal rank disagree.
 pub(super) fn conflicts(stack: &Stack) -> Vec<RenderError> {
     type Read = fn(&LayerSpec) -> Option<String>;
-    let settings: [(&str, Read); 4] = [
+    let settings: [(&str, Read); 5] = [
         ("environmentRef", |spec| {
             spec.environment_ref.target().map(str::to_owned)
         }),
         ("bootFromDiskMethod", |spec| {
             Some(spec.boot_from_disk_method.clone()).filter(|method| !method.is_empty())
+        }),
+        ("ipxeBinaries", |spec| {
+            ipxe_binaries(spec).map(crate::text::list)
         }),
         ("wipe.mode", |spec| {
             spec.wipe.mode.map(|mode| format!("{mode:?}"))

@@ -178,16 +178,18 @@ pub fn assets(spec: &EnvironmentSpec) -> Vec<Asset> {
 
 /// Why a machine cannot boot it, as far as the inventory tells. It reads as [`image`]'s error does.
 pub fn misfit(spec: &EnvironmentSpec, hardware: &Hardware) -> Option<String> {
-    match image(spec, Arch::named(&hardware.architecture)?) {
+    let is_bios = hardware.firmware == "bios";
+    let arch = Arch::named(&hardware.architecture).or(is_bios.then_some(Arch::Amd64))?;
+    match image(spec, arch) {
         Ok(Image {
             files: Files::Uki(_),
             ..
-        }) if hardware.firmware == "bios" => Some(NEEDS_UEFI.to_owned()),
+        }) if is_bios => Some(NEEDS_UEFI.to_owned()),
         image => image.err(),
     }
 }
 
-pub const NEEDS_UEFI: &str = "is a unified kernel image, which BIOS cannot boot";
+pub const NEEDS_UEFI: &str = "is a unified kernel image and needs UEFI";
 
 /// The image that installs what the Environment boots, if that is known.
 pub fn installer(spec: &EnvironmentSpec) -> Option<String> {

@@ -264,6 +264,29 @@ fn nothing_is_offered_that_cannot_boot() {
 }
 
 #[test]
+fn a_chosen_binary_is_offered_only_to_firmware_that_runs_it() {
+    let mut efi = [&b"MZ"[..], &[0; 0x3a], &[0x40, 0, 0, 0]].concat();
+    efi.extend(b"PE\0\0\x64\x86");
+    let long = "x".repeat(120);
+    let files =
+        (files(&BINARIES).with_file("own.efi", efi.clone().into())).with_file(&long, efi.into());
+    let mut responder = Responder::new(options(), files).unwrap();
+    let chosen = ["../absent.efi", &long, "own.efi"].map(str::to_owned);
+    responder.choices = Box::new(move |_| chosen.to_vec());
+    let offered = |options| {
+        let route = route("0.0.0.0:68", "255.255.255.255");
+        responder
+            .answer(Port::Dhcp, route, &discover(options))
+            .unwrap()
+    };
+    assert_eq!(offered(&[PXE, UEFI]).file, "own.efi");
+    assert_eq!(offered(&[PXE, UEFI]).absent, ["../absent.efi"]);
+    assert_eq!(offered(&[HTTP]).file, "http://192.0.2.2:8081/tftp/own.efi");
+    assert_eq!(offered(&[PXE, BIOS]).file, "undionly.kpxe");
+    assert_eq!(offered(&[PXE, UEFI, IPXE]).file, SCRIPT);
+}
+
+#[test]
 fn denial_outranks_allowance() {
     let answers = |allow: &[&str], deny: &[&str]| {
         let parse = |texts: &[&str]| texts.iter().map(|text| text.parse().unwrap()).collect();

@@ -2,6 +2,7 @@
 
 mod conflicts;
 mod disks;
+mod installers;
 mod matching;
 mod order;
 mod protection;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::api::{DiskId, Resource, Server, ServerClass};
+use crate::api::{DiskId, Environment, Resource, Server, ServerClass};
 use crate::talos::Config;
 
 const BASE: &str = "
@@ -60,6 +61,7 @@ fn names_cluster(name: &str) -> String {
 #[derive(Clone)]
 struct Scene {
     classes: BTreeMap<String, Arc<ServerClass>>,
+    environments: BTreeMap<String, Arc<Environment>>,
     server: Value,
     selected: Option<&'static str>,
     base: String,
@@ -85,6 +87,7 @@ impl Scene {
         );
         let scene = Self {
             classes: BTreeMap::new(),
+            environments: BTreeMap::new(),
             server,
             selected: None,
             base: BASE.to_owned(),
@@ -141,6 +144,7 @@ impl Scene {
             base: &Config::parse(&self.base).unwrap(),
             origin: self.origin,
             protected: &self.recorded,
+            environments: &self.environments,
         })
     }
 

@@ -175,12 +175,19 @@ fn settings_follow_the_order_of_layers() {
             "broad",
             &["environmentRef: {name: broad}, bootFromDiskMethod: http-404, wipe: {mode: Full}"],
         )
-        .class("dell", &[DELL, "environmentRef: {name: dell}"])
+        .class(
+            "dell",
+            &[
+                DELL,
+                "environmentRef: {name: dell}, ipxeBinaries: [ipxe.efi]",
+            ],
+        )
         .own("wipe: {scope: InstallDisk}");
     let (classes, server) = scene.compile();
     let expected = Settings {
         environment: "dell".to_owned(),
         boot_from_disk: Some(BootFromDisk::Http404),
+        ipxe_binaries: vec!["ipxe.efi".to_owned()],
         wipe_mode: Some(WipeMode::Full),
         wipe_scope: WipeScope::InstallDisk,
     };

@@ -1,5 +1,7 @@
 //! `ironwake assets`.
 
+mod bundle;
+
 use std::path::PathBuf;
 
 use super::Failure;
@@ -11,7 +13,22 @@ use crate::assets::build::{IpxeSource, KernelSource, Recipe, build};
 ///
 /// By default they come from Debian's packages, which are downloaded and unpacked, never installed.
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    build: Build,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Export(Box<bundle::Export>),
+    Import(Box<bundle::Import>),
+}
+
+#[derive(clap::Args)]
+struct Location {
     /// Folder for the embedded store, boot files and downloads
     #[arg(
         long,
@@ -23,6 +40,18 @@ pub struct Args {
     /// Folder for the boot files [default: DATA_DIR/assets]
     #[arg(long, value_name = "DIR", env = "IRONWAKE_ASSETS_DIR")]
     assets_dir: Option<PathBuf>,
+}
+
+impl Location {
+    fn assets(&self) -> PathBuf {
+        (self.assets_dir.clone()).unwrap_or_else(|| self.data_dir.join("assets"))
+    }
+}
+
+#[derive(clap::Args)]
+struct Build {
+    #[command(flatten)]
+    location: Location,
     /// Folder for downloaded packages and compressed modules [default: ASSETS_DIR/cache]
     #[arg(long, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
@@ -71,9 +100,9 @@ pub struct Args {
     refresh: bool,
 }
 
-impl Args {
+impl Build {
     fn recipe(self) -> Result<Recipe, Failure> {
-        let assets_dir = (self.assets_dir).unwrap_or_else(|| self.data_dir.join("assets"));
+        let assets_dir = self.location.assets();
         Ok(Recipe {
             cache_dir: self.cache_dir.unwrap_or_else(|| assets_dir.join("cache")),
             assets_dir,
@@ -107,7 +136,15 @@ fn suite(name: &str) -> Result<String, &'static str> {
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
-    for (path, size) in build(&args.recipe()?, &note)? {
+    match args.command {
+        Some(Command::Export(export)) => export.run().await,
+        Some(Command::Import(import)) => import.run(),
+        None => print_files(build(&args.build.recipe()?, &note)?),
+    }
+}
+
+fn print_files(files: impl IntoIterator<Item = (PathBuf, u64)>) -> Result<(), Failure> {
+    for (path, size) in files {
         print(&format!("{:>7}  {}\n", format_bytes(size), path.display()))?;
     }
     Ok(())

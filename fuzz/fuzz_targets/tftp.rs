@@ -1,0 +1,37 @@
+//! Any request, then any acknowledgements and pauses: every answer stays small.
+#![no_main]
+
+#[path = "../../src/boot/tftp/packet.rs"]
+mod packet;
+#[path = "../../src/boot/tftp/transfer.rs"]
+mod transfer;
+
+use std::time::{Duration, Instant};
+
+use packet::Packet;
+use transfer::{Step, Transfer};
+
+static FILE: [u8; 5000] = [0; 5000];
+
+libfuzzer_sys::fuzz_target!(|input: (Vec<Option<u16>>, Option<u16>, &[u8])| {
+    let (acknowledgements, room, bytes) = input;
+    let Some(Packet::Read(request)) = Packet::parse(bytes) else {
+        return;
+    };
+    let mut now = Instant::now();
+    let (mut transfer, first) =
+        Transfer::start(now, request, FILE[..].into(), room.map(Into::into));
+    assert!(first.len() <= 1472);
+    for acknowledgement in acknowledgements {
+        now += Duration::from_millis(300);
+        let step = match acknowledgement {
+            Some(number) => transfer.acknowledge(now, number),
+            None => transfer.tick(now),
+        };
+        let Step::Send(packets) = step else {
+            return;
+        };
+        assert!(packets.len() <= 16 && packets.iter().all(|packet| packet.len() <= 1472));
+        assert!(transfer.is_confirmed() || packets.is_empty());
+    }
+});

@@ -1,0 +1,174 @@
+//! `ironwake assets export` and `import`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Location, print_files};
+use crate::api::{Asset, Environment, Fleet, Kind};
+use crate::assets::bundle::{self, Folders};
+use crate::assets::{BootFiles, DOWNLOADS_FOLDER, Downloads, State, redact_url};
+use crate::cli::output::note;
+use crate::cli::{Failure, StoreArgs};
+use crate::manifest::{self, Severity};
+use crate::plan::environment;
+use crate::store;
+use crate::text::list;
+
+/// The first tries of a download are a second or two apart.
+const FAILURES_ALLOWED: usize = 3;
+const RECHECK: Duration = Duration::from_millis(100);
+
+/// Pack the boot files and every Environment's files, for a site with no internet
+///
+/// Files that are not here yet are downloaded.
+///
+/// Example:
+///   ironwake assets export -f fleet.yaml site.tar
+#[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
+pub struct Export {
+    /// The file to write
+    bundle: PathBuf,
+    /// Read Environments from a file, a folder or - for standard input, and not the store; repeatable
+    #[arg(short, long = "filename", value_name = "PATH")]
+    files: Vec<PathBuf>,
+    /// Take only this Environment; repeatable [default: all but the built-in one]
+    #[arg(long = "environment", value_name = "NAME")]
+    environments: Vec<String>,
+    /// Folder with the boot files [default: DATA_DIR/assets]
+    #[arg(long, value_name = "DIR", env = "IRONWAKE_ASSETS_DIR")]
+    assets_dir: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoreArgs,
+}
+
+/// Check and unpack a file from `ironwake assets export`
+#[derive(clap::Args)]
+pub struct Import {
+    /// The file to read
+    bundle: PathBuf,
+    #[command(flatten)]
+    location: Location,
+}
+
+impl Export {
+    pub async fn run(self) -> Result<(), Failure> {
+        let location = Location {
+            data_dir: self.store.data_dir.clone(),
+            assets_dir: self.assets_dir.clone(),
+        };
+        let assets = location.assets();
+        let missing = BootFiles::load(&assets)?.missing();
+        if !missing.is_empty() {
+            let (folder, missing) = (assets.display(), list(missing));
+            note(&format!(
+                "warning: {folder} lacks {missing}, and so will the bundle; `ironwake assets` builds them"
+            ));
+        }
+        let environments = self.chosen(&self.fleet().await?)?;
+        // A running `serve` may be downloading into its own folder.
+        let beside = self.bundle.parent().unwrap_or(&self.bundle);
+        let scratch = tempfile::tempdir_in(beside).map_err(|error| {
+            Failure::Refused(format!("cannot write {}: {error}", self.bundle.display()))
+        })?;
+        let cache = Downloads::new(location.data_dir.join(DOWNLOADS_FOLDER));
+        for environment in &environments {
+            for asset in environment::assets(&environment.spec) {
+                obtain(&asset, &cache, scratch.path())
+                    .await
+                    .map_err(|why| {
+                        Failure::Refused(format!("Environment {}: {why}", environment.name()))
+                    })?;
+            }
+        }
+        let folders = Folders {
+            assets,
+            downloads: scratch.path().to_owned(),
+        };
+        let size = bundle::export(&folders, &self.bundle)?;
+        for image in (environments.iter()).filter_map(|found| environment::installer(&found.spec)) {
+            note(&format!(
+                "nodes will pull {image}, which the site's registry must hold"
+            ));
+        }
+        print_files([(self.bundle, size)])
+    }
+
+    async fn fleet(&self) -> Result<Fleet, Failure> {
+        if self.files.is_empty() {
+            return Ok(store::snapshot(&*self.store.connect().await?).await?);
+        }
+        let manifests = manifest::read(&self.files);
+        match (manifests.diagnostics.iter()).find(|found| found.severity == Severity::Error) {
+            Some(error) => Err(Failure::Refused(format!("a manifest is wrong:\n{error}"))),
+            None => Ok(manifests.fleet()),
+        }
+    }
+
+    fn chosen(&self, fleet: &Fleet) -> Result<Vec<Arc<Environment>>, Failure> {
+        if self.environments.is_empty() {
+            let mut malformed = fleet.malformed.iter();
+            if let Some((key, why)) = malformed.find(|(key, _)| key.kind == Kind::Environment) {
+                return Err(Failure::Refused(format!("{key} cannot be read: {why}")));
+            }
+            let all = fleet.environments.values();
+            let own: Vec<_> = all
+                .filter(|found| !environment::is_built_in(found))
+                .cloned()
+                .collect();
+            if own.is_empty() {
+                note(
+                    "warning: there is no Environment; `--environment default` takes the built-in one",
+                );
+            }
+            return Ok(own);
+        }
+        let find = |name: &String| {
+            environment::named(fleet, name).ok_or_else(|| {
+                let known = list(fleet.environments.keys());
+                Failure::Refused(format!(
+                    "no Environment is named {name:?}; there are [{known}]"
+                ))
+            })
+        };
+        self.environments.iter().map(find).collect()
+    }
+}
+
+/// Brings a checked copy into `folder`, from the cache if that has one.
+async fn obtain(asset: &Asset, cache: &Downloads, folder: &Path) -> Result<(), String> {
+    let downloads = Downloads::new(folder);
+    let (cached, own) = (cache.path_of(asset), downloads.path_of(asset));
+    if cached.is_file() && !own.exists() && fs::hard_link(&cached, &own).is_err() {
+        fs::copy(&cached, &own)
+            .map_err(|error| format!("cannot copy {}: {error}", cached.display()))?;
+    }
+    downloads.want(asset);
+    let mut shown = State::Idle;
+    loop {
+        tokio::time::sleep(RECHECK).await;
+        match downloads.state(asset) {
+            State::Ready(_) => return Ok(()),
+            State::Failed(why) if downloads.failures(asset) >= FAILURES_ALLOWED => return Err(why),
+            State::Fetching(progress) if shown != State::Fetching(progress) => {
+                note(&format!("{}: {progress}", redact_url(&asset.url)));
+                shown = State::Fetching(progress);
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Import {
+    pub fn run(self) -> Result<(), Failure> {
+        let folders = Folders {
+            assets: self.location.assets(),
+            downloads: self.location.data_dir.join(DOWNLOADS_FOLDER),
+        };
+        print_files(bundle::import(&self.bundle, &folders)?)?;
+        note("`serve` reads iPXE and the agent when it starts; restart it if it is running");
+        Ok(())
+    }
+}
