@@ -8,6 +8,7 @@ mod controller;
 mod manifest;
 mod plan;
 mod power;
+mod reports;
 #[cfg(test)]
 mod simulation;
 mod site;

@@ -1,5 +1,7 @@
 //! ServerBinding: the allocation of a Server to a claim.
 
+use std::net::Ipv6Addr;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +63,14 @@ pub struct BindingStatus {
     pub layers: Vec<String>,
     pub install_disk: String,
     pub conditions: Vec<Condition>,
+}
+
+impl ServerBinding {
+    /// The node's address within SideroLink, which is stored with its prefix length.
+    pub fn tunnel_address(&self) -> Option<Ipv6Addr> {
+        let address = &self.spec.siderolink.as_ref()?.address;
+        address.split('/').next()?.parse().ok()
+    }
 }
 
 impl Resource for ServerBinding {

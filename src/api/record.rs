@@ -53,6 +53,7 @@ pub struct Record {
     pub agent: Option<AgentBoot>,
     /// Where the agent or the config request last came from.
     pub address: Option<IpAddr>,
+    pub reported: Reported,
     /// Power actions in this state.
     pub power: PowerActions,
     /// Why the last action was refused.
@@ -120,12 +121,33 @@ pub struct Install {
     pub failed_attempts: u32,
     /// Where the boot script went, if it could carry no token.
     pub script_address: Option<IpAddr>,
+    /// Only a report says that the last attempt failed, and the look has not checked that.
+    pub follows_report: bool,
+}
+
+impl Install {
+    /// If so, the machine is not restarted, and its next netboot gets the look.
+    pub fn may_have_talos(&self) -> bool {
+        self.fetched.is_some() || self.follows_report
+    }
+}
+
+/// What bears on Talos's reports about the config that it last fetched.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reported {
+    /// With this config Talos boots before its disk is written.
+    pub is_unattended: bool,
+    pub is_config_accepted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Evidence {
     /// The look found Talos.
     Confirmed,
+    /// Talos said so.
+    Reported,
     /// Nothing has been heard either way. The next netboot gets the look.
     Unconfirmed,
     /// A binding or an operator says that it is installed.
@@ -154,6 +176,20 @@ pub enum InstallFailure {
     NeverInstalled { fingerprint: String },
     /// The look found no Talos on a machine that was Provisioned.
     TalosGone,
+    /// Talos said that it could not use this config.
+    Reported {
+        fingerprint: String,
+        step: Step,
+        error: String,
+    },
+}
+
+/// What Talos does with a config.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Step {
+    Load,
+    Validate,
+    Install,
 }
 
 /// What keeps disks from a wipe. It only grows, until an operator lifts it.

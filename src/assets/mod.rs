@@ -10,8 +10,7 @@ mod redact;
 pub use downloads::{Downloads, State};
 pub use files::BootFiles;
 pub use platform::Platform;
-pub use redact::redact_url;
-use redact::redact_urls;
+pub use redact::{redact_url, redact_urls};
 
 /// Within the data folder.
 pub const DOWNLOADS_FOLDER: &str = "downloads";

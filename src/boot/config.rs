@@ -136,7 +136,7 @@ impl Service {
                     written => drop(written?),
                 }
             }
-            return Ok(Sensitive::new(rendered.config.to_yaml()));
+            return self.with_reporting(&stored, &rendered.config);
         }
         Err(Error::Conflict(binding).into())
     }

@@ -26,7 +26,12 @@ const RECHECK: Duration = Duration::from_millis(250);
 type Shared = State<Arc<Service>>;
 type Peer = ConnectInfo<SocketAddr>;
 
-pub async fn serve(listener: TcpListener, service: Arc<Service>) -> std::io::Result<()> {
+/// `grpc` has the calls that Talos makes on this port.
+pub async fn serve(
+    listener: TcpListener,
+    service: Arc<Service>,
+    grpc: axum::Router,
+) -> std::io::Result<()> {
     // A GET here is recorded as a netboot or as the start of an install, which a probe is not.
     let no_head = async || (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")]);
     let routes = files::routes()
@@ -35,7 +40,8 @@ pub async fn serve(listener: TcpListener, service: Arc<Service>) -> std::io::Res
         .route(REGISTER_PATH, post(register))
         .route(POLL_PATH, post(poll))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
-        .with_state(service);
+        .with_state(service)
+        .merge(grpc);
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     axum::serve(
         listener,

@@ -50,7 +50,7 @@ impl ScriptRequest {
         }
     }
 
-    fn arch(&self, machine: Option<&Machine>) -> Arch {
+    pub(super) fn arch(&self, machine: Option<&Machine>) -> Arch {
         let name = match machine {
             Some(known) if self.arch.is_empty() => &known.server.spec.hardware.architecture,
             _ => &self.arch,
@@ -170,7 +170,7 @@ impl Service {
     }
 
     /// The text of the image's command line file, if it has one, once all its files are here.
-    fn ready_cmdline(&self, image: &Image) -> Result<String, String> {
+    pub(super) fn ready_cmdline(&self, image: &Image) -> Result<String, String> {
         let (downloads, files) = (&self.site.downloads, image.files.named());
         files.iter().for_each(|(_, asset)| downloads.want(asset));
         let mut cmdline = String::new();

@@ -10,6 +10,7 @@ mod files;
 pub mod http;
 mod ipxe;
 pub mod listen;
+mod reporting;
 mod script;
 pub mod tftp;
 

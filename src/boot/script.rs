@@ -1,9 +1,11 @@
 //! Fills in the iPXE scripts of `ipxe/`.
 
 use ironwake_agent::wire::{ARG_MAC, ARG_TOKEN, ARG_URL};
+use tokio::sync::watch;
 
 use crate::api::{Arch, Environment, Mac};
 use crate::plan::environment::{self, Files, names_config_url};
+use crate::plan::events::{Destinations, Node};
 use crate::text::one_line;
 
 const BOOT: &str = include_str!("../../ipxe/boot.ipxe");
@@ -33,6 +35,8 @@ pub struct Scripts {
     /// Where machines find HTTP, such as `http://192.0.2.1:8081`.
     pub base: String,
     pub extra_agent_args: String,
+    /// Where Talos is told to report, if anywhere.
+    pub destinations: Option<watch::Receiver<Destinations>>,
 }
 
 impl Scripts {
@@ -99,6 +103,14 @@ impl Scripts {
             args.push(format!(
                 "talos.config={base}/configdata?uuid={server}{token}"
             ));
+        }
+        if let Some(destinations) = self.destinations.as_ref().filter(|_| !keeps_own) {
+            let added = destinations.borrow().kernel_args(Node {
+                server,
+                base,
+                args: &args,
+            });
+            args.extend(added);
         }
         match launch.files {
             Files::Linux { .. } => self.kernel(

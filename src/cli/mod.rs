@@ -10,6 +10,7 @@ mod delete;
 mod explain;
 mod failure;
 mod get;
+mod logs;
 mod output;
 mod power;
 mod render;
@@ -48,6 +49,7 @@ enum Command {
     Adopt(action::AdoptArgs),
     /// Lift the protections on a server's record that no rule asks for any more
     Unprotect(action::Args),
+    Logs(logs::Args),
     Power(power::Args),
     Render(render::Args),
     Explain(explain::Args),
@@ -70,6 +72,7 @@ impl Command {
             Self::Reprovision(args) => action::run(Action::Reprovision, args).await,
             Self::Adopt(args) => action::adopt(args).await,
             Self::Unprotect(args) => action::run(Action::Unprotect, args).await,
+            Self::Logs(args) => logs::run(args).await,
             Self::Power(args) => power::run(args).await,
             Self::Render(args) => render::run(args).await,
             Self::Explain(args) => explain::run(args).await,

@@ -51,7 +51,7 @@ pub fn next(world: World, machine: &Machine, presence: &Presence) -> Boot {
         }
         State::Wiping(_) => agent("to wipe the disks"),
         State::Available { .. } => agent("to wait until it is allocated"),
-        State::Provisioning(install) if install.fetched.is_some() => {
+        State::Provisioning(install) if install.may_have_talos() => {
             agent("to see whether Talos was installed")
         }
         State::Provisioning(_) => environment("to install Talos"),

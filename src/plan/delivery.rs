@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use super::boot::Target;
 use super::config::{self, RenderError, Rendered};
 use super::{ConfigAccess, Machine, Presence, World, environment, wipe};
-use crate::api::{DELIVERED_ANNOTATION, Install, InstallFailure, Mac, REVISION_ANNOTATION, State};
+use crate::api::{
+    DELIVERED_ANNOTATION, Install, InstallFailure, Mac, REVISION_ANNOTATION, Reported, State,
+};
 use crate::talos::Config;
 
 /// What a request for a config can show.
@@ -145,6 +147,10 @@ pub fn record(world: World, machine: &mut Machine, rendered: &Rendered, address:
         .install_disk
         .clone_from(&rendered.install_disk.id);
     machine.record.address = Some(address);
+    machine.record.reported = Reported {
+        is_unattended: rendered.config.installs_unattended(),
+        is_config_accepted: false,
+    };
     // Talos is running there, whatever the agent was last told.
     machine.send_agent_away();
     true
@@ -174,9 +180,18 @@ pub fn note_script_address(world: World, machine: &mut Machine, presence: &Prese
 
 /// Opens delivery again once the config that never installed has been changed.
 pub fn retry_if_corrected(machine: &mut Machine, rendered: &Rendered) {
-    if let State::Failed(InstallFailure::NeverInstalled { fingerprint }) = &machine.record.state
-        && *fingerprint != rendered.summary().fingerprint
-    {
-        machine.enter(State::Provisioning(Install::default()));
+    let (fingerprint, follows_report) = match &machine.record.state {
+        State::Failed(InstallFailure::NeverInstalled { fingerprint }) => (fingerprint, false),
+        // An agent that is running has looked, and found no Talos.
+        State::Failed(InstallFailure::Reported { fingerprint, .. }) => {
+            (fingerprint, machine.running_agent().is_none())
+        }
+        _ => return,
+    };
+    if *fingerprint != rendered.summary().fingerprint {
+        machine.enter(State::Provisioning(Install {
+            follows_report,
+            ..Install::default()
+        }));
     }
 }

@@ -121,6 +121,11 @@ fn judge(world: World, machine: &mut Machine, look: &Look) {
                 judge_failed_install(machine, look, install);
             }
         }
+        State::Provisioning(install) if install.follows_report => {
+            if !confirm(machine) {
+                machine.enter(State::Provisioning(Install::default()));
+            }
+        }
         State::Provisioned { evidence } => {
             if confirm(machine) {
                 return;

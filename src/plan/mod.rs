@@ -11,6 +11,7 @@ pub mod boot;
 pub mod config;
 pub mod delivery;
 pub mod environment;
+pub mod events;
 pub mod identity;
 mod labels;
 pub mod look;

@@ -35,7 +35,7 @@ pub fn need(world: World, machine: &Machine, presence: &Presence) -> Option<Need
     }
     match &record.state {
         State::Wiping(order) if order.overwrites_talos && !order.taken => Some(Need::Now),
-        State::Provisioning(install) if install.fetched.is_some() => None,
+        State::Provisioning(install) if install.may_have_talos() => None,
         // An old record may be from a backup, of a machine that has long been installed.
         State::Provisioning(_) if !world.has_passed(world.policy.order_lifetime, record.since) => {
             Some(Need::Now)

@@ -100,6 +100,7 @@ impl Sim {
         let scripts = Scripts {
             base: "http://192.0.2.254:8081".into(),
             extra_agent_args: String::new(),
+            destinations: None,
         };
         let files = BootFiles::load(self.files.path()).unwrap();
         self.process = Some(Process {

@@ -96,6 +96,19 @@ impl Config {
         found.map(|document| &document.root)
     }
 
+    pub(super) fn has_extra_documents(&self) -> bool {
+        self.documents.iter().any(|document| !document.is_main())
+    }
+
+    /// Unlike a patch, it leaves the other documents exactly as they are written.
+    pub(super) fn add_if_absent(&mut self, root: Node) -> Result<(), Error> {
+        let document = Document::new(root)?;
+        if (self.documents.iter()).all(|it| it.identity != document.identity) {
+            self.documents.push(document);
+        }
+        Ok(())
+    }
+
     pub(super) fn in_main(&self, path: &[&str]) -> Option<&Node> {
         tree::find(self.document(None)?, path)
     }

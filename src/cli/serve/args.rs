@@ -38,6 +38,8 @@ pub struct Args {
     pub network: Network,
     #[command(flatten)]
     pub lifecycle: Lifecycle,
+    #[command(flatten)]
+    pub reporting: super::reports::Reporting,
 }
 
 #[derive(clap::Args)]
@@ -163,7 +165,7 @@ fn text(given: &str) -> Result<String, String> {
     Ok(if given == "-" { "" } else { given }.to_owned())
 }
 
-fn host(given: &str) -> Result<String, String> {
+pub fn host(given: &str) -> Result<String, String> {
     let is_name = given
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));

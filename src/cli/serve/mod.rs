@@ -1,6 +1,7 @@
 //! `ironwake serve`: wires the parts together, and runs them until a signal comes.
 
 mod args;
+mod reports;
 mod sockets;
 
 use std::io::IsTerminal;
@@ -20,7 +21,7 @@ use tracing_subscriber::EnvFilter;
 
 use super::Failure;
 use crate::assets::{BootFiles, Downloads};
-use crate::boot::{Service, http};
+use crate::boot::{Scripts, Service, http};
 use crate::controller::Controller;
 use crate::manifest::Follower;
 use crate::power::Power;
@@ -75,12 +76,19 @@ async fn serve(args: Args) -> Result<(), Failure> {
         power: Arc::new(Power::new(sockets.broadcast)),
         clock: Box::new(Timestamp::now),
     });
+    let bind = sockets.http.local_addr()?.ip();
+    let reporting = (args.reporting.start(&site, bind, data_dir, &mut parts)).await?;
     let service = Service {
         site: site.clone(),
         files: sockets.files,
-        scripts: sockets.scripts,
+        scripts: Scripts {
+            destinations: reporting.destinations,
+            ..sockets.scripts
+        },
     };
-    parts.spawn(async { drop(http::serve(sockets.http, Arc::new(service)).await) });
+    parts.spawn(async {
+        drop(http::serve(sockets.http, Arc::new(service), reporting.routes).await)
+    });
     parts.extend(sockets.tftp.map(|tftp| tftp.run()));
     parts.extend(sockets.dhcp.map(|dhcp| dhcp.run()));
     parts.spawn(Controller::new(site, args.lifecycle.power_policy()).run());

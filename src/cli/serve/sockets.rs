@@ -53,6 +53,7 @@ impl Network {
         let scripts = Scripts {
             base: self.base_url(interface.as_ref(), http.local_addr()?)?,
             extra_agent_args: self.extra_agent_kernel_args.clone(),
+            destinations: None,
         };
         let files = files.with_file("autoexec.ipxe", scripts.autoexec().into());
         let tftp = (self.tftp_port.or(self.is_named().then_some(TFTP_PORT)))

@@ -2,6 +2,7 @@
 
 mod attention;
 mod server;
+mod talos;
 
 use jiff::Timestamp;
 
@@ -97,6 +98,7 @@ pub fn binding_status(
             None => outdated("RenderFailed", "the config can no longer be rendered"),
         });
     }
+    conditions.extend(talos::conditions(machine));
     let shown = delivered.or(current);
     BindingStatus {
         ready: true,

@@ -3,7 +3,7 @@
 use super::attention;
 use crate::api::{
     Address, BmcSetUp, Condition, DiskId, Evidence, Hold, InstallFailure, Phase, ServerStatus,
-    State,
+    State, Step,
 };
 use crate::plan::wipe::{self, Fate};
 use crate::plan::{Machine, Presence, World, look, power};
@@ -89,12 +89,17 @@ pub fn message(machine: &Machine) -> String {
         State::Provisioning(install) if install.fetched.is_some() => {
             "Talos has its config, and is installing"
         }
+        State::Provisioning(install) if install.follows_report => {
+            "the config has changed since Talos failed; waiting for Talos to ask again, which \
+             rebooting the machine hastens"
+        }
         State::Provisioning(install) if install.failed_attempts > 0 => {
             "the last attempt left no Talos on the disk; trying again"
         }
         State::Provisioning(_) => "waiting for Talos to boot and fetch its config",
         State::Provisioned { evidence } => match evidence {
             Evidence::Confirmed => "Talos was seen on the install disk",
+            Evidence::Reported => "Talos reported that it is installed",
             Evidence::Unconfirmed => {
                 "Talos fetched its config; the next netboot confirms the install"
             }
@@ -116,6 +121,18 @@ pub fn message(machine: &Machine) -> String {
             );
         }
         State::Failed(InstallFailure::TalosGone) => "the install disk is blank",
+        State::Failed(InstallFailure::Reported { step, error, .. }) => {
+            let what = match step {
+                Step::Load => "could not load its config",
+                Step::Validate => "found its config invalid",
+                Step::Install => "could not install",
+            };
+            let name = machine.name();
+            return format!(
+                "Talos {what}: {error}; see `ironwake logs {name}`, and correct the config to try \
+                 again"
+            );
+        }
     };
     text.to_owned()
 }
@@ -124,6 +141,7 @@ fn installed(machine: &Machine) -> Option<Condition> {
     let (holds, reason) = match &machine.record.state {
         State::Provisioned { evidence } => (true, format!("{evidence:?}")),
         State::Provisioning(_) => (false, "Installing".to_owned()),
+        State::Failed(InstallFailure::Reported { .. }) => (false, "ReportedFailure".to_owned()),
         State::Failed(_) => (false, "NotFound".to_owned()),
         _ => return None,
     };

@@ -1,0 +1,66 @@
+//! `ironwake logs`: what Talos has logged on a server.
+
+use std::io::{self, ErrorKind, Write};
+use std::time::Duration;
+
+use super::output::note;
+use super::store_args::find_server;
+use super::{Failure, StoreArgs};
+use crate::reports::Journal;
+use crate::store;
+
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// Print the kernel log and the events that Talos has sent from a server
+///
+/// It reads the data folder of `ironwake serve`, so run it on that host or in that pod.
+///
+/// Example:
+///   ironwake logs worker-1 -f
+#[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
+pub struct Args {
+    /// A Server's name, the start of it, its hostname or a MAC
+    server: String,
+    /// Keep printing lines as they arrive
+    #[arg(short, long)]
+    follow: bool,
+    #[command(flatten)]
+    store: StoreArgs,
+}
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let name = {
+        let fleet = store::snapshot(&*args.store.connect().await?).await?;
+        find_server(&fleet, &args.server)?.name().to_owned()
+    };
+    let journal = Journal::new(&args.store.data_dir);
+    let folder = journal.folder().display();
+    let mut reader = journal.reader(&name);
+    let mut read = || {
+        (reader.read()).map_err(|error| {
+            Failure::Refused(format!(
+                "cannot read {folder}: {error}; run this as the user of `ironwake serve`"
+            ))
+        })
+    };
+    let mut bytes = read()?;
+    if bytes.is_empty() {
+        note(&format!(
+            "{folder} has nothing from server {name} yet; Talos logs once it has booted, into the \
+             --data-dir of the `ironwake serve` that it reaches"
+        ));
+    }
+    let mut out = io::stdout();
+    loop {
+        match out.write_all(&bytes).and_then(|()| out.flush()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
+            written => written?,
+        }
+        if !args.follow {
+            return Ok(());
+        }
+        tokio::time::sleep(PAUSE).await;
+        bytes = read()?;
+    }
+}

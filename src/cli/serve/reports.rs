@@ -1,0 +1,82 @@
+//! The flags for what Talos reports, and the parts that they start.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+
+use axum::Router;
+use clap::ArgAction;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use crate::boot::listen;
+use crate::cli::Failure;
+use crate::plan::events::{Destinations, Link};
+use crate::reports::{Journal, Network, Reports, Way, events, kernel_log};
+use crate::site::Site;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Talos's reports")]
+pub struct Reporting {
+    /// For Talos's kernel log [default: 4001, or none on loopback]
+    #[arg(long, value_name = "PORT")]
+    log_port: Option<u16>,
+    /// Add nothing about events, logs or SideroLink to kernel arguments and configs
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, default_value = "false", default_missing_value = "true")]
+    disable_talos_reports: bool,
+    /// Keep nodes' addresses in these networks, such as a virtual IP, off their bindings
+    #[arg(long, value_name = "CIDRS", value_delimiter = ',', value_parser = network)]
+    negative_address_filter: Vec<Filter>,
+}
+
+/// Sidero's manifests write `-` for none.
+#[derive(Clone)]
+struct Filter(Option<Network>);
+
+fn network(given: &str) -> Result<Filter, &'static str> {
+    match given {
+        "-" | "" => Ok(Filter(None)),
+        _ => given.parse().map(|net| Filter(Some(net))),
+    }
+}
+
+/// What the boot service needs of the parts that have been started.
+pub struct Started {
+    /// For the HTTP port.
+    pub routes: Router,
+    pub destinations: Option<watch::Receiver<Destinations>>,
+}
+
+impl Reporting {
+    /// `bind` is the address on which HTTP listens.
+    pub async fn start(
+        &self,
+        site: &Arc<Site>,
+        bind: IpAddr,
+        data_dir: &Path,
+        parts: &mut JoinSet<()>,
+    ) -> Result<Started, Failure> {
+        let ignored = self.negative_address_filter.iter().filter_map(|net| net.0);
+        let reports = Reports::new(site.clone(), Journal::new(data_dir), ignored.collect());
+        parts.spawn(reports.clone().prune_logs());
+
+        let mut log_port = None;
+        let is_wanted = !bind.is_loopback() && !self.disable_talos_reports;
+        if let Some(port) = self.log_port.or(is_wanted.then_some(Link::LOG_PORT)) {
+            let listener = listen::tcp(SocketAddr::new(bind, port), "--log-port")?;
+            let address = listener.local_addr()?;
+            tracing::info!("Talos's kernel log is received on {address}");
+            log_port = Some(address.port());
+            parts.spawn(kernel_log::serve(listener, reports.clone(), Way::Direct));
+        }
+
+        let (_, announced) = watch::channel(Destinations {
+            log_port,
+            link: None,
+        });
+        Ok(Started {
+            routes: events::routes(reports, Way::Direct),
+            destinations: (!self.disable_talos_reports).then_some(announced),
+        })
+    }
+}

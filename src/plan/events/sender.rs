@@ -1,0 +1,63 @@
+//! Whose report it is. Neither events nor log lines name their machine.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv6Addr};
+
+use crate::api::{Fleet, RECORD_ANNOTATION, Record, State};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sender {
+    Direct(IpAddr),
+    /// WireGuard has vouched for the address.
+    Tunnel(Ipv6Addr),
+}
+
+impl Sender {
+    /// The allocated server that has this address, unless another that may run Talos has it too.
+    pub fn server(self, fleet: &Fleet) -> Option<&str> {
+        let names: Vec<&str> = match self {
+            Self::Direct(address) => at_address(fleet, address).collect(),
+            Self::Tunnel(address) => (fleet.bindings.values())
+                .filter(|binding| binding.tunnel_address() == Some(address))
+                .map(|binding| binding.name())
+                .collect(),
+        };
+        match names[..] {
+            [name] if fleet.bindings.contains_key(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+fn at_address(fleet: &Fleet, address: IpAddr) -> impl Iterator<Item = &str> {
+    // Searching the text spares parsing every record of the fleet for each report.
+    let quoted = format!("\"{address}\"");
+    (fleet.servers.values())
+        .filter(move |server| {
+            (server.metadata.annotation(RECORD_ANNOTATION))
+                .is_some_and(|text| text.contains(&quoted))
+        })
+        .filter(move |server| {
+            Record::stored(server)
+                .is_some_and(|record| record.address == Some(address) && may_run_talos(&record))
+        })
+        .map(|server| server.name())
+}
+
+/// A clean machine is often off, and its lease gone to another.
+fn may_run_talos(record: &Record) -> bool {
+    match record.state {
+        State::Available { .. } => false,
+        State::Discovered { .. } => (record.agent.iter()).any(|boot| !boot.talos.is_empty()),
+        _ => true,
+    }
+}
+
+impl fmt::Display for Sender {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Direct(address) => write!(out, "{address}"),
+            Self::Tunnel(address) => write!(out, "{address} in the tunnel"),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Unary gRPC on axum's HTTP/2, which is all that Talos's calls need.
+
+use axum::body::{self, Body};
+use axum::http::{HeaderMap, HeaderValue, header};
+use axum::response::{IntoResponse, Response};
+use bytes::{BufMut, Bytes};
+use http_body_util::{BodyExt, Full};
+use prost::Message;
+
+const CONTENT_TYPE: &str = "application/grpc";
+const STATUS: &str = "grpc-status";
+const LARGEST_REQUEST: usize = 64 * 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    InvalidArgument = 3,
+    NotFound = 5,
+    PermissionDenied = 7,
+    Unimplemented = 12,
+    Unavailable = 14,
+}
+
+/// A refusal. Talos logs the text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Status(pub Code, pub &'static str);
+
+impl From<crate::store::Error> for Status {
+    fn from(error: crate::store::Error) -> Self {
+        tracing::warn!("cannot record what Talos sent: {error}");
+        Self(
+            Code::Unavailable,
+            "the store refused or cannot be reached; see the server's log",
+        )
+    }
+}
+
+impl IntoResponse for Status {
+    fn into_response(self) -> Response {
+        let code = (self.0 as u8).to_string();
+        let headers = [
+            ("content-type", CONTENT_TYPE),
+            (STATUS, &code),
+            ("grpc-message", self.1),
+        ];
+        (headers, Body::empty()).into_response()
+    }
+}
+
+/// The one message of a request, unless it is too large, compressed or malformed.
+pub async fn read<T: Message + Default>(body: Body) -> Option<T> {
+    unframe(&body::to_bytes(body, LARGEST_REQUEST).await.ok()?)
+}
+
+pub fn unframe<T: Message + Default>(bytes: &[u8]) -> Option<T> {
+    let (length, message) = bytes.strip_prefix(&[0])?.split_first_chunk()?;
+    let is_whole = usize::try_from(u32::from_be_bytes(*length)) == Ok(message.len());
+    T::decode(message).ok().filter(|_| is_whole)
+}
+
+pub fn frame(message: &impl Message) -> Bytes {
+    let encoded = message.encode_to_vec();
+    let mut framed = vec![0];
+    framed.put_u32(u32::try_from(encoded.len()).unwrap_or(u32::MAX));
+    framed.extend(encoded);
+    framed.into()
+}
+
+pub fn reply(message: &impl Message) -> Response {
+    let mut trailers = HeaderMap::new();
+    trailers.insert(STATUS, HeaderValue::from_static("0"));
+    let body = Full::new(frame(message)).with_trailers(async { Some(Ok(trailers)) });
+    ([(header::CONTENT_TYPE, CONTENT_TYPE)], Body::new(body)).into_response()
+}

@@ -1,0 +1,155 @@
+//! What Talos reports: its events, over gRPC, and its kernel log.
+//!
+//! This module decodes, redacts and stores. [`crate::plan::events`] decides whose a report is and
+//! what follows from it. Any replica may take one, since each change is a compare-and-swap.
+
+pub mod events;
+pub mod grpc;
+mod journal;
+pub mod kernel_log;
+mod messages;
+mod network;
+mod redact;
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+
+use crate::api::Kind;
+use crate::plan::Machine;
+use crate::plan::events::{self as plan, Fact, Names, Sender};
+use crate::site::{Fresh, Site};
+use crate::store::Error;
+pub use journal::Journal;
+pub use network::Network;
+
+const PRUNING: Duration = Duration::from_secs(3600);
+/// The controller writes the binding's status meanwhile.
+const ATTEMPTS: usize = 5;
+
+/// How a listener's connections arrive.
+#[derive(Clone, Copy)]
+pub enum Way {
+    Direct,
+    Tunnel,
+}
+
+impl Way {
+    fn sender(self, peer: SocketAddr) -> Sender {
+        match (self, peer.ip().to_canonical()) {
+            (Self::Tunnel, IpAddr::V6(address)) => Sender::Tunnel(address),
+            (_, address) => Sender::Direct(address),
+        }
+    }
+}
+
+/// A line for a server's log, and what it proves.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub text: String,
+    /// The kernel's.
+    pub number: Option<u64>,
+    pub fact: Option<Fact>,
+}
+
+pub struct Reports {
+    site: Arc<Site>,
+    journal: Arc<Mutex<Journal>>,
+    /// Addresses of nodes that are not written to their bindings.
+    ignored: Vec<Network>,
+}
+
+impl Reports {
+    pub fn new(site: Arc<Site>, journal: Journal, ignored: Vec<Network>) -> Arc<Self> {
+        Arc::new(Self {
+            site,
+            journal: Arc::new(Mutex::new(journal)),
+            ignored,
+        })
+    }
+
+    fn server_of(&self, sender: Sender) -> Option<String> {
+        sender.server(&self.site.index().fleet()).map(str::to_owned)
+    }
+
+    fn cached(&self, name: &str) -> Option<Machine> {
+        Machine::named(self.site.view().world(), name)
+    }
+
+    /// Logs the entries first, so that an operator has them while the store is down.
+    pub async fn take(&self, sender: Sender, entries: Vec<Entry>) -> Result<(), Error> {
+        let Some(name) = self.server_of(sender) else {
+            tracing::debug!("ignoring Talos at {sender}: not exactly one server has that address");
+            return Ok(());
+        };
+        let facts: Vec<Fact> = entries
+            .iter()
+            .filter_map(|entry| entry.fact.clone())
+            .collect();
+        let (server, now) = (name.clone(), self.site.now());
+        self.with_journal(move |journal| journal.append(&server, now, &entries))
+            .await;
+        if facts.is_empty()
+            || !self
+                .cached(&name)
+                .is_some_and(|found| plan::is_open(&found))
+        {
+            return Ok(());
+        }
+        // The index may not have seen the config fetch yet, so it cannot rule a change out.
+        let change = self.site.change(&name, Fresh::Machine, |world, machine| {
+            if sender.server(world.fleet).is_some() {
+                facts
+                    .iter()
+                    .for_each(|fact| plan::take(world, machine, fact));
+            }
+        });
+        change.await.map(drop)
+    }
+
+    pub async fn take_names(&self, sender: Sender, mut names: Names) -> Result<(), Error> {
+        (names.addresses).retain(|address| !self.ignored.iter().any(|net| net.contains(*address)));
+        let Some(name) = self.server_of(sender) else {
+            return Ok(());
+        };
+        // Every node repeats them every ten minutes.
+        let is_known =
+            |found: Machine| !plan::is_open(&found) && plan::names_patch(&found, &names).is_none();
+        if self.cached(&name).is_none_or(is_known) {
+            return Ok(());
+        }
+        let key = Kind::ServerBinding.named(&name);
+        for _ in 0..ATTEMPTS {
+            let patch = (self.site.fresh_machine(&name, Fresh::Machine).await?)
+                .filter(|(view, _)| sender.server(&view.fleet).is_some())
+                .and_then(|(_, machine)| plan::names_patch(&machine, &names));
+            let Some(patch) = patch else {
+                return Ok(());
+            };
+            match self.site.store().patch(&key, patch).await {
+                Err(Error::Conflict(_) | Error::NotFound(_)) => {}
+                written => return written.map(drop),
+            }
+        }
+        Err(Error::Conflict(key))
+    }
+
+    pub async fn prune_logs(self: Arc<Self>) {
+        loop {
+            let site = self.site.clone();
+            self.with_journal(move |journal| {
+                journal.prune(|name| site.index().fleet().servers.contains_key(name));
+            })
+            .await;
+            tokio::time::sleep(PRUNING).await;
+        }
+    }
+
+    async fn with_journal(&self, with: impl FnOnce(&mut Journal) + Send + 'static) {
+        let mut journal = self.journal.clone().lock_owned().await;
+        drop(spawn_blocking(move || with(&mut journal)).await);
+    }
+}
