@@ -5,6 +5,7 @@ mod assets;
 mod boot;
 mod cli;
 mod controller;
+mod election;
 mod manifest;
 mod plan;
 mod power;

@@ -123,7 +123,7 @@ impl Condition {
 }
 
 /// How a netbooting machine is sent to its disk.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum BootFromDisk {
     #[default]
     IpxeExit,

@@ -40,7 +40,7 @@ impl Service {
         let refusal = outcome.as_ref().err().map(ToString::to_string);
         let name = machine.name();
         let before = self.site.with_presence(&machine, |presence| {
-            std::mem::replace(&mut presence.config_refusal, refusal.clone())
+            presence.note_config_answer(self.site.now(), refusal.clone())
         });
         match &refusal {
             None => tracing::info!("server {name} fetched its config from {address}"),

@@ -6,6 +6,7 @@
 mod bases;
 mod catalogue;
 mod power;
+pub mod replica;
 mod servers;
 mod sets;
 mod status;
@@ -21,6 +22,7 @@ use crate::store::Error;
 use bases::Bases;
 pub use power::PowerPolicy;
 use power::Switcher;
+use replica::Office;
 use tracker::Tracker;
 
 /// Time-outs, and what machines have been heard to do, are noticed this soon.
@@ -40,9 +42,21 @@ pub struct Controller {
 }
 
 impl Controller {
+    /// For the only process on its store.
     pub fn new(site: Arc<Site>, power: PowerPolicy) -> Self {
+        Self::with_office(site, power, None)
+    }
+
+    pub fn elected(office: Office, power: PowerPolicy) -> Self {
+        let site = office.board.site.clone();
+        let now = site.now();
+        (site.presences().values_mut()).for_each(|presence| presence.watch_anew(now));
+        Self::with_office(site, power, Some(office))
+    }
+
+    fn with_office(site: Arc<Site>, power: PowerPolicy, office: Option<Office>) -> Self {
         Self {
-            switcher: Switcher::new(site.clone(), power),
+            switcher: Switcher::new(site.clone(), power, office),
             site,
             bases: Bases::default(),
             tracker: Tracker::default(),

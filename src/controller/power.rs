@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use jiff::{SignedDuration, Timestamp};
 use tokio::task::JoinHandle;
 
+use super::replica::Office;
 use super::status;
 use super::tracker::Tracker;
 use crate::api::Phase;
@@ -57,16 +58,18 @@ impl Drop for Line {
 struct Desk {
     site: Arc<Site>,
     policy: PowerPolicy,
+    office: Option<Office>,
     power_ons: Mutex<VecDeque<Timestamp>>,
 }
 
 impl Switcher {
-    pub fn new(site: Arc<Site>, policy: PowerPolicy) -> Self {
+    pub fn new(site: Arc<Site>, policy: PowerPolicy, office: Option<Office>) -> Self {
         let power_ons = Mutex::default();
         Self {
             desk: Arc::new(Desk {
                 site,
                 policy,
+                office,
                 power_ons,
             }),
             lines: BTreeMap::new(),
@@ -138,6 +141,14 @@ fn pause(world: World, machine: &Machine, presence: &Presence, failures: u32) ->
 
 impl Desk {
     async fn attend(self: Arc<Self>, cached: Machine) -> Result<(), PowerFault> {
+        let work = self.read_and_switch(cached);
+        match &self.office {
+            Some(office) => office.term.confine(work).await.unwrap_or(Ok(())),
+            None => work.await,
+        }
+    }
+
+    async fn read_and_switch(&self, cached: Machine) -> Result<(), PowerFault> {
         let site = &*self.site;
         let is_on = self.ask(&cached, Request::Status).await?;
         let next = |world: World, machine: &Machine| {
@@ -148,6 +159,12 @@ impl Desk {
         let Some(foreseen) = next(site.view().world(), &cached) else {
             return Ok(());
         };
+        // Another replica may have heard from the machine this very second.
+        if let Some(office) = &self.office
+            && office.board.read().await.is_err()
+        {
+            return Ok(());
+        }
         if foreseen == Act::Netboot && !self.admit_power_on() {
             return Ok(());
         }

@@ -1,6 +1,6 @@
 //! Remembers each machine, so that a pass costs little for those to which nothing has happened.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -66,12 +66,7 @@ impl Tracker {
             .retain(|name, _| fleet.servers.contains_key(name));
         let has_lost_one = self.machines.len() < known;
         if has_lost_one {
-            let uids: HashSet<&String> = fleet
-                .servers
-                .values()
-                .map(|one| &one.metadata.uid)
-                .collect();
-            site.presences().retain(|uid, _| uids.contains(uid));
+            site.forget_deleted_servers();
         }
         let mut servers = BTreeSet::new();
         let mut has_changed = has_lost_one;

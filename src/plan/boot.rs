@@ -12,7 +12,7 @@ const LOOP_WINDOW: SignedDuration = SignedDuration::from_mins(20);
 /// A machine on which the agent cannot run must still reach its disk.
 const LOOKS_PER_HOUR: usize = 2;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Target {
     Agent,
     Environment(String),

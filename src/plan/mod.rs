@@ -8,6 +8,7 @@ pub mod action;
 pub mod agent;
 pub mod allocation;
 pub mod boot;
+pub mod bulletin;
 pub mod config;
 pub mod delivery;
 pub mod environment;

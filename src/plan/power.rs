@@ -8,7 +8,7 @@ use crate::api::State;
 
 pub const ATTEMPTS: u32 = 3;
 /// An agent that has not polled for this long is gone.
-const SILENCE: SignedDuration = SignedDuration::from_secs(60);
+pub(super) const SILENCE: SignedDuration = SignedDuration::from_secs(60);
 /// How long a BMC may go on saying "off" about a machine that is starting.
 const SETTLING: SignedDuration = SignedDuration::from_secs(60);
 /// A claim that is waiting takes a clean machine in this time, which spares it a cold start.
@@ -47,8 +47,8 @@ pub fn need(world: World, machine: &Machine, presence: &Presence) -> Option<Need
 }
 
 pub fn is_agent_running(world: World, machine: &Machine, presence: &Presence) -> bool {
-    // A process that has just started has heard no agent yet.
-    let heard = presence.heard.unwrap_or(presence.watched_since);
+    // Silence counts only from when the agent could have been heard.
+    let heard = (presence.heard.unwrap_or_default()).max(presence.watched_since);
     machine.running_agent().is_some() && !world.has_passed(SILENCE, heard)
 }
 

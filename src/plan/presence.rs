@@ -1,10 +1,14 @@
-//! What one process has lately seen of a machine. Losing it delays things and harms nothing.
+//! What has lately been seen of a machine. Losing it delays things and harms nothing.
+//!
+//! It lives in memory. Replicas pass on their part in a [`super::bulletin`].
 
 use std::net::IpAddr;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::boot::Target;
+use super::power::SILENCE;
 use crate::api::Mac;
 
 /// Enough to recognise a boot loop on a machine that tries each of its NICs.
@@ -12,8 +16,10 @@ const NETBOOTS_KEPT: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Presence {
-    /// When this process began to listen.
+    /// When this process began to listen for the agent's present boot, or became leader.
     pub watched_since: Timestamp,
+    /// That boot.
+    pub watched_boot: Option<Timestamp>,
     /// The agent's latest poll.
     pub heard: Option<Timestamp>,
     pub wipe_percent: Option<u8>,
@@ -25,18 +31,41 @@ pub struct Presence {
     pub power_fault: Option<String>,
     /// Why the last request for the config was refused.
     pub config_refusal: Option<String>,
+    /// When that request came.
+    pub config_answered: Option<Timestamp>,
 }
 
 /// One request for a boot script.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Netboot {
     pub at: Timestamp,
+    #[serde(with = "mac_as_text")]
     pub mac: Option<Mac>,
     pub address: IpAddr,
     pub target: Target,
 }
 
 impl Presence {
+    /// A boot that has just registered, perhaps with another replica, has had no time to be heard.
+    pub fn watch_boot(&mut self, booted: Option<Timestamp>, now: Timestamp) {
+        if booted > self.watched_boot {
+            (self.watched_boot, self.watched_since) = (booted, now);
+        }
+    }
+
+    /// Forgets polls and readings, which the last leader did not pass on and so may be stale.
+    pub fn watch_anew(&mut self, now: Timestamp) {
+        self.watched_since = now;
+        (self.power, self.power_fault) = (None, None);
+        self.heard.take_if(|at| now.duration_since(*at) >= SILENCE);
+    }
+
+    /// Gives the refusal before this one.
+    pub fn note_config_answer(&mut self, at: Timestamp, refusal: Option<String>) -> Option<String> {
+        self.config_answered = Some(at);
+        std::mem::replace(&mut self.config_refusal, refusal)
+    }
+
     pub fn note(&mut self, netboot: Netboot) {
         if self.netboots.len() >= NETBOOTS_KEPT {
             self.netboots.remove(0);
@@ -52,5 +81,19 @@ impl Presence {
 
     pub fn is_on(&self) -> Option<bool> {
         *self.power.as_ref()?.as_ref().ok()?
+    }
+}
+
+mod mac_as_text {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::api::Mac;
+
+    pub fn serialize<S: Serializer>(mac: &Option<Mac>, out: S) -> Result<S::Ok, S::Error> {
+        mac.map(|mac| mac.to_string()).serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Mac>, D::Error> {
+        Ok(Option::<String>::deserialize(input)?.and_then(|text| Mac::parse(&text)))
     }
 }

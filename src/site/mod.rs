@@ -1,10 +1,11 @@
 //! What the boot service and the controller share, and the one way in which both change a Server.
 
 mod compiled;
+mod noticeboard;
 mod switchboard;
 mod token;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
@@ -17,6 +18,7 @@ use crate::power::{PowerState, Request, Target};
 use crate::store::{self, Error, Index, Store, key_of};
 use crate::talos::Config;
 use compiled::Compiled;
+pub use noticeboard::{Noticeboard, Role};
 pub use switchboard::{PowerFault, Switchboard};
 pub use token::{Grant, Signer};
 
@@ -41,7 +43,6 @@ pub struct Site {
     pub downloads: Downloads,
     pub power: Arc<dyn Switchboard>,
     clock: Clock,
-    started: Timestamp,
     compiled: Mutex<Compiled>,
     /// By the Server's UID.
     presences: Mutex<HashMap<String, Presence>>,
@@ -104,7 +105,6 @@ impl Site {
             signer: parts.signer,
             downloads: parts.downloads,
             power: parts.power,
-            started: (parts.clock)(),
             clock: parts.clock,
             presences: Mutex::default(),
         })
@@ -213,12 +213,26 @@ impl Site {
     }
 
     pub fn with_presence<T>(&self, machine: &Machine, with: impl FnOnce(&mut Presence) -> T) -> T {
+        self.with_presence_of(&machine.server.metadata.uid, |presence| {
+            let booted = machine.record.agent.as_ref().map(|boot| boot.booted);
+            presence.watch_boot(booted, self.now());
+            with(presence)
+        })
+    }
+
+    fn with_presence_of<T>(&self, uid: &str, with: impl FnOnce(&mut Presence) -> T) -> T {
         let mut presences = self.presences();
-        let entry = presences.entry(machine.server.metadata.uid.clone());
-        with(entry.or_insert_with(|| Presence {
-            watched_since: self.started,
+        with(presences.entry(uid.to_owned()).or_insert_with(|| Presence {
+            watched_since: self.now(),
             ..Presence::default()
         }))
+    }
+
+    pub fn forget_deleted_servers(&self) {
+        let fleet = self.index.fleet();
+        let servers = fleet.servers.values();
+        let uids: HashSet<&String> = servers.map(|server| &server.metadata.uid).collect();
+        self.presences().retain(|uid, _| uids.contains(uid));
     }
 
     pub fn presences(&self) -> MutexGuard<'_, HashMap<String, Presence>> {

@@ -24,6 +24,7 @@ use crate::api::{Fleet, Key, Kind, Resource};
 use embedded::Visitor;
 pub use index::Index;
 use kubernetes::Kubernetes;
+pub use kubernetes::leases::Leases;
 pub use request::drop_nulls_in_lists;
 
 #[async_trait]
@@ -152,6 +153,20 @@ pub async fn open_for_serving(location: &Location) -> Result<Arc<dyn Store>, Err
             Ok(cluster)
         }
     }
+}
+
+/// The Leases of a namespace, on a connection that no other call can hold up.
+pub async fn leases(
+    location: &Location,
+    namespace: &str,
+) -> Result<Option<Arc<dyn Leases>>, Error> {
+    Ok(match reach(location).await? {
+        BackEnd::Folder(_) => None,
+        BackEnd::Cluster(cluster) => Some(Arc::new(kubernetes::leases::InNamespace {
+            cluster: Arc::unwrap_or_clone(cluster),
+            namespace: Kind::Secret.key(namespace, "").namespace,
+        })),
+    })
 }
 
 enum BackEnd<'a> {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::ArgAction;
 use jiff::SignedDuration;
 
+use super::replicas::Replicas;
 use crate::api::{BootFromDisk, WipeMode};
 use crate::boot::dhcp::{MacPattern, Ports};
 use crate::cli::StoreArgs;
@@ -29,7 +30,7 @@ pub struct Args {
     /// Folder with the boot files from `ironwake assets` [default: DATA_DIR/assets]
     #[arg(long, value_name = "DIR", env = "IRONWAKE_ASSETS_DIR")]
     pub assets_dir: Option<PathBuf>,
-    /// Namespace of the Secret with the signing key [default: the pod's, else default]
+    /// Namespace of the signing key and the Leases, the same for all replicas [default: the pod's, else default]
     #[arg(long, value_name = "NAME", env = "IRONWAKE_NAMESPACE")]
     pub namespace: Option<String>,
     #[command(flatten)]
@@ -40,6 +41,8 @@ pub struct Args {
     pub lifecycle: Lifecycle,
     #[command(flatten)]
     pub reporting: super::reports::Reporting,
+    #[command(flatten)]
+    pub replicas: Replicas,
 }
 
 #[derive(clap::Args)]
@@ -225,7 +228,8 @@ mod tests {
             "serve --api-endpoint=- --api-port=- --http-port=8081 --health-addr=:9440 \
              --extra-agent-kernel-args=- --boot-from-disk-method=ipxe-sanboot \
              --auto-accept-servers=true --insecure-wipe=false --auto-bmc-setup=false \
-             --server-reboot-timeout=20m0s --ipmi-pxe-method=bios --disable-dhcp-proxy",
+             --server-reboot-timeout=20m0s --ipmi-pxe-method=bios --disable-dhcp-proxy \
+             --enable-leader-election",
         );
         let (network, policy) = (&args.network, args.lifecycle.policy());
         assert_eq!((network.api_endpoint.as_str(), network.api_port), ("", 0));

@@ -1,6 +1,7 @@
 //! `ironwake serve`: wires the parts together, and runs them until a signal comes.
 
 mod args;
+mod replicas;
 mod reports;
 mod sockets;
 
@@ -22,10 +23,11 @@ use tracing_subscriber::EnvFilter;
 use super::Failure;
 use crate::assets::{BootFiles, Downloads};
 use crate::boot::{Scripts, Service, http};
-use crate::controller::Controller;
+use crate::controller::{Controller, replica};
+use crate::election::Election;
 use crate::manifest::Follower;
 use crate::power::Power;
-use crate::site::{Parts, Signer, Site};
+use crate::site::{Noticeboard, Parts, Signer, Site};
 use crate::store::{self, Index};
 use crate::text::list;
 pub use args::Args;
@@ -37,21 +39,32 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     raise_file_limit();
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    // Every step is safe to repeat, so stopping needs no order.
+    let election = (args.replicas)
+        .election(&args.store.location(), &namespace(&args))
+        .await?;
+    let mut parts = JoinSet::new();
     tokio::select! {
-        outcome = serve(args) => return outcome,
+        outcome = serve(args, election.clone(), &mut parts) => return outcome,
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
     }
     tracing::info!("stopping");
+    // Every step is safe to repeat, so the parts stop in any order, but all before the Lease goes.
+    parts.shutdown().await;
+    if let Some(election) = election {
+        election.resign().await;
+    }
     Ok(())
 }
 
-async fn serve(args: Args) -> Result<(), Failure> {
+async fn serve(
+    args: Args,
+    election: Option<Election>,
+    parts: &mut JoinSet<()>,
+) -> Result<(), Failure> {
     let data_dir = &args.store.data_dir;
     let assets_dir = (args.assets_dir.clone()).unwrap_or_else(|| data_dir.join("assets"));
     let sockets = args.network.open(load_files(&assets_dir)?)?;
-    let mut parts = JoinSet::new();
     let is_ready = Arc::new(AtomicBool::new(false));
     if let Some(listener) = sockets.health {
         parts.spawn(serve_health(listener, is_ready.clone()));
@@ -77,7 +90,7 @@ async fn serve(args: Args) -> Result<(), Failure> {
         clock: Box::new(Timestamp::now),
     });
     let bind = sockets.http.local_addr()?.ip();
-    let reporting = (args.reporting.start(&site, bind, data_dir, &mut parts)).await?;
+    let reporting = (args.reporting.start(&site, bind, data_dir, parts)).await?;
     let service = Service {
         site: site.clone(),
         files: sockets.files,
@@ -91,7 +104,14 @@ async fn serve(args: Args) -> Result<(), Failure> {
     });
     parts.extend(sockets.tftp.map(|tftp| tftp.run()));
     parts.extend(sockets.dhcp.map(|dhcp| dhcp.run()));
-    parts.spawn(Controller::new(site, args.lifecycle.power_policy()).run());
+    let power = args.lifecycle.power_policy();
+    match election {
+        Some(election) => {
+            let leases = election.leases.clone();
+            parts.spawn(replica::run(election, Noticeboard { site, leases }, power))
+        }
+        None => parts.spawn(Controller::new(site, power).run()),
+    };
     is_ready.store(true, Ordering::Relaxed);
     tracing::info!("ready");
 

@@ -6,6 +6,7 @@ mod disks;
 mod identity;
 mod inference;
 mod power;
+mod replicas;
 mod sets;
 
 use ironwake_agent::wire::Content;

@@ -6,6 +6,7 @@ mod crds;
 mod discovery;
 mod errors;
 mod events;
+pub mod leases;
 mod watch;
 
 use std::path::Path;

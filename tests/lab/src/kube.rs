@@ -81,6 +81,11 @@ impl KubeApi {
         api
     }
 
+    /// Sends SIGKILL to kube-apiserver, which stays away until [`Self::restart`].
+    pub fn stop(&mut self) {
+        self.apiserver.kill();
+    }
+
     /// Sends SIGKILL to kube-apiserver, starts it again and waits until it is ready. etcd stays up.
     pub fn restart(&mut self) {
         self.apiserver.kill();

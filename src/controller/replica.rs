@@ -1,0 +1,60 @@
+//! The controller as one of several: leading while elected, and otherwise standing by.
+
+use std::time::Instant;
+
+use super::{Controller, PowerPolicy, TICK, TIDY, catalogue};
+use crate::api::Phase;
+use crate::election::{Election, Term};
+use crate::plan::{Machine, environment};
+use crate::site::{Noticeboard, Role, Site};
+
+/// What binds a leader that has other replicas beside it.
+#[derive(Clone)]
+pub struct Office {
+    pub term: Term,
+    pub board: Noticeboard,
+}
+
+pub async fn run(election: Election, board: Noticeboard, power: PowerPolicy) {
+    let lead = |term| {
+        let board = board.clone();
+        let exchange = board.clone().exchange(Role::Leader);
+        let controller = Controller::elected(Office { term, board }, power);
+        async move {
+            tokio::join!(controller.run(), exchange.run());
+        }
+    };
+    let stand_by = || async {
+        let exchange = board.clone().exchange(Role::Standby);
+        tokio::join!(keep_stocked(&board.site), exchange.run());
+    };
+    election.run(lead, stand_by).await;
+}
+
+/// Downloads what the leader does, since any replica may be asked for it. Writes nothing.
+async fn keep_stocked(site: &Site) {
+    loop {
+        let tidy_at = Instant::now() + TIDY;
+        while Instant::now() < tidy_at {
+            catalogue::fetch_environments(site);
+            fetch_for_claims(site);
+            tokio::time::sleep(TICK).await;
+        }
+        catalogue::drop_unused_downloads(site);
+        site.forget_deleted_servers();
+    }
+}
+
+/// The built-in Environment, which nobody fetches until a claim needs it.
+fn fetch_for_claims(site: &Site) {
+    let view = site.view();
+    let (world, servers) = (view.world(), view.fleet.servers.values());
+    for server in servers.filter(|server| server.status.phase == Some(Phase::Provisioning)) {
+        let name = Machine::of(world, server).settings(world).environment;
+        if let Some(needed) = view.fleet.environments.get(&name) {
+            for asset in environment::assets(&needed.spec) {
+                site.downloads.want(&asset);
+            }
+        }
+    }
+}
