@@ -598,6 +598,11 @@ spec:
                 bootFromDiskMethod:
                   type: string
                   description: "How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or `ipxe-sanboot`."
+                ipxeBinaries:
+                  type: array
+                  items:
+                    type: string
+                  description: Files in `ipxe/` of the assets folder. ProxyDHCP offers the first that the machine's firmware can run, in place of the usual one.
               description: A group of servers, and the layer that it adds to their configs.
             status:
               type: object
@@ -1210,6 +1215,11 @@ spec:
                 bootFromDiskMethod:
                   type: string
                   description: "How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or `ipxe-sanboot`."
+                ipxeBinaries:
+                  type: array
+                  items:
+                    type: string
+                  description: Files in `ipxe/` of the assets folder. ProxyDHCP offers the first that the machine's firmware can run, in place of the usual one.
               description: A group of servers, and the layer that it adds to their configs.
             status:
               type: object

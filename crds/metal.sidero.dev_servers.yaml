@@ -661,6 +661,11 @@ spec:
                 bootFromDiskMethod:
                   type: string
                   description: "How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or `ipxe-sanboot`."
+                ipxeBinaries:
+                  type: array
+                  items:
+                    type: string
+                  description: Files in `ipxe/` of the assets folder. ProxyDHCP offers the first that the machine's firmware can run, in place of the usual one.
               description: One physical machine or VM, named by its SMBIOS UUID.
             status:
               type: object
@@ -1387,6 +1392,11 @@ spec:
                 bootFromDiskMethod:
                   type: string
                   description: "How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or `ipxe-sanboot`."
+                ipxeBinaries:
+                  type: array
+                  items:
+                    type: string
+                  description: Files in `ipxe/` of the assets folder. ProxyDHCP offers the first that the machine's firmware can run, in place of the usual one.
               description: One physical machine or VM, named by its SMBIOS UUID.
             status:
               type: object
