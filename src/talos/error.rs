@@ -20,11 +20,6 @@ impl Error {
         }
     }
 
-    /// The line of the config or patch that is at fault.
-    pub fn line(&self) -> Option<usize> {
-        self.line
-    }
-
     /// Line 0 is that of a value which was not read from a text.
     pub(super) fn on_line(self, line: usize) -> Self {
         Self {

@@ -174,10 +174,10 @@ impl Condition {
 }
 
 fn property<'a>(disk: &'a Disk, name: &str) -> Option<&'a str> {
-    let value = match name {
+    let value: &str = match name {
         "dev_path" => &disk.device_name,
         "model" => &disk.product_name,
-        "serial" => &disk.serial_number,
+        "serial" => disk.serial_for_talos(),
         "wwid" => &disk.wwid,
         "uuid" => &disk.uuid,
         "transport" if !disk.transport.is_empty() => &disk.transport,

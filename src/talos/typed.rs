@@ -7,7 +7,7 @@ use crate::yaml::{Content, Entry, Meaning, Node, Scalar};
 
 /// Checks each known field's type, and spells its value so that every reader agrees on it.
 pub fn read(place: &Place<'_>, node: &Node) -> Result<Node, Error> {
-    let wrong = || (place.error(expectation(&place.shape.kind).as_str())).on_line(node.line());
+    let wrong = || wrong_type(place, node);
     let new = match (&place.shape.kind, &node.content) {
         _ if node.is_null() => return Ok(node.clone()),
         (kind, Content::Scalar(scalar)) => read_scalar(kind, scalar).ok_or_else(wrong)?.into(),
@@ -72,6 +72,15 @@ fn as_text(scalar: &Scalar) -> Scalar {
     } else {
         scalar.clone()
     }
+}
+
+fn wrong_type(place: &Place<'_>, node: &Node) -> Error {
+    let mut problem = expectation(&place.shape.kind);
+    // Text copied from a web page looks right and is not.
+    if node.scalar().is_some_and(|it| it.text().contains('\u{a0}')) {
+        problem.push_str("; it holds a no-break space, so retype its spaces");
+    }
+    place.error(&problem).on_line(node.line())
 }
 
 fn expectation(kind: &Kind) -> String {

@@ -13,6 +13,9 @@ use crate::patchers::{as_talos_writes, base, difference, ironwake, talosctl};
 const SEEDS: Range<u64> = 0..120;
 const PATCHES_PER_SERIES: usize = 5;
 
+/// What talosctl says of a crash, a free-form value that changes type, and an unknown field.
+const KNOWN_DIFFERENCES: [&str; 3] = ["goroutine ", "merge type mismatch", "unknown keys found"];
+
 #[derive(PartialEq)]
 enum Agreement {
     SameConfig,
@@ -88,7 +91,7 @@ fn compare(name: &str, patches: &[PathBuf], scratch: &Scratch) -> Result<Agreeme
             Ok(Agreement::SameConfig)
         }
         (Err(_), Err(_)) => Ok(Agreement::BothRefuse),
-        (Ok(_), Err(why)) if why.contains("goroutine ") || why.contains("merge type mismatch") => {
+        (Ok(_), Err(why)) if KNOWN_DIFFERENCES.iter().any(|it| why.contains(it)) => {
             Ok(Agreement::NoReference)
         }
         (Ok(_), Err(why)) => Err(format!("only talosctl refuses: {why}")),

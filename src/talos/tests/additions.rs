@@ -126,7 +126,7 @@ fn data_disks_are_listed_with_their_fields() {
 fn picked(config: &Config) -> String {
     let disks: Vec<Disk> = serde_json::from_value(json!([
         {"deviceName": "/dev/sdc", "type": "SSD", "size": 480_000_000_000_u64, "transport": "sata",
-         "productName": "INTEL SSD", "wwid": "naa.5", "busPath": "/pci/2"},
+         "productName": "INTEL SSD", "wwid": "naa.5", "serialNumber": "S1", "busPath": "/pci/2"},
         {"deviceName": "/dev/sdb", "type": "HDD", "size": 4_000_000_000_000_u64, "transport": "sas",
          "busPath": "/pci/1"},
         {"deviceName": "/dev/nvme0n1", "type": "NVMe", "size": 1_u64 << 40, "transport": "nvme",
@@ -158,6 +158,8 @@ fn a_selector_takes_the_first_match_by_name() {
         ("{model: 'INTEL*'}", "sdc"),
         ("{model: 'intel*'}", "Nothing"),
         ("{serial: 0123}", "nvme0n1"),
+        // Talos does not see the serial number of a SATA disk.
+        ("{serial: S1}", "Nothing"),
         ("{busPath: '*/1'}", "sdb"),
         ("{modalias: 'scsi*'}", "Unknown"),
     ] {

@@ -17,6 +17,10 @@ fn a_bad_patch_names_its_line_and_its_cause() {
     for (patch, expected) in [
         ("{}", "the patch is empty"),
         ("version: v1alpha1", "the patch is empty"),
+        (
+            "machine:\n  install:\n    disk:\u{a0}/dev/sda",
+            "line 3: machine.install must be a map; it holds a no-break space",
+        ),
         ("words", "line 1: a document must be a map"),
         ("op: add\npath: /debug", "line 1: a JSON patch is a list"),
         (
