@@ -4,8 +4,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Manifest, hide_secrets};
 use crate::api::{
-    ACTION_ANNOTATION, DELIVERED_ANNOTATION, Kind, RECORD_ANNOTATION, REVISION_ANNOTATION,
+    ACTION_ANNOTATION, DELIVERED_ANNOTATION, Kind, OWNER_ANNOTATION, RECORD_ANNOTATION, REVISION_ANNOTATION,
 };
+use crate::plan::allocation::RELEASING_ANNOTATION;
 use crate::store::drop_nulls_in_lists;
 
 /// kubectl's own annotation, so that the two commands can take turns.
@@ -16,13 +17,14 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub const FOLLOWED: &str = "ironwake.dev/followed";
 
 /// Annotations that describe one stored object, and must never travel in a file.
-const NEVER_APPLIED: [&str; 6] = [
+const NEVER_APPLIED: [&str; 7] = [
     LAST_APPLIED,
     FOLLOWED,
     RECORD_ANNOTATION,
     REVISION_ANNOTATION,
     DELIVERED_ANNOTATION,
-    "ironwake.dev/releasing",
+    OWNER_ANNOTATION,
+    RELEASING_ANNOTATION,
 ];
 
 /// Maps in which others keep entries of their own, so that only ours are ever removed.
