@@ -10,15 +10,20 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 test netboot quick: export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER := $(CURDIR)/scripts/with-namespaces
 
 .NOTPARALLEL:
-.PHONY: help demo test netboot quick lint tools boot-files
+.PHONY: help install demo test netboot quick lint tools boot-files
 
 help:
+	@echo 'make install       build ironwake and its agent into PREFIX/bin, by default ~/.local/bin'
 	@echo 'make demo          netboot and install three QEMU guests; KEEP=1 leaves them up'
 	@echo 'make test          run every test'
 	@echo 'make netboot       run the tests that boot guests; ONLY=TEXT picks them by name'
 	@echo 'make quick         run the unit tests, less those that need an API server'
 	@echo 'make lint          check formatting, Rust lints and shell scripts'
 	@echo 'make tools         install everything that the targets above need'
+
+install:
+	@scripts/install-tools assets
+	@scripts/install $(or $(PREFIX),$(HOME)/.local)
 
 demo:
 	@scripts/install-tools lab

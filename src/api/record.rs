@@ -160,12 +160,16 @@ pub enum Hold {
     TalosFound {
         device: String,
     },
+    /// A disk of a clean machine has been written to, or attached with data on it.
+    DataFound {
+        device: String,
+    },
     OrderExpired,
     /// The binding or its claim is gone, and nobody released the server.
     Vanished {
         resume: Box<State>,
     },
-    /// It was held when its set gave it up.
+    /// It was held, or not accepted, when its claim gave it up.
     LeftBehind,
 }
 
@@ -201,12 +205,14 @@ pub struct Safeguards {
     /// First seen after allocation, as an attached volume is.
     pub late: Vec<DiskId>,
     pub install_disk_only: bool,
+    /// Held data when a wipe took the install disk alone.
+    pub kept: Vec<DiskId>,
 }
 
 impl Safeguards {
     /// The disks that neither a wipe nor an install may touch.
     pub fn disks(&self) -> Vec<DiskId> {
-        [self.protected.as_slice(), &self.late].concat()
+        [self.protected.as_slice(), &self.late, &self.kept].concat()
     }
 }
 
@@ -285,6 +291,10 @@ pub struct AgentBoot {
     /// When it was told to reboot. Its token is dead from then on.
     pub left: Option<Timestamp>,
     pub talos: Vec<DiskId>,
+    /// Disks with something else on them.
+    pub data: Vec<DiskId>,
+    /// A digest of the disks that it reported.
+    pub inventory: String,
     pub has_os: bool,
     pub bmc: Option<BmcSetUp>,
 }

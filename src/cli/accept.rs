@@ -47,15 +47,16 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     }
     let mut wiped = 0;
     for machine in &machines {
-        let is_new = machine.phase() == Phase::Discovered;
-        if args.wipe || (is_new && wipe::with_talos(machine).is_empty()) {
-            wipe_preview::show(view.world(), machine);
-            wiped += 1;
-        } else if is_new {
+        if !args.wipe && machine.phase() != Phase::Discovered {
+            continue;
+        }
+        wipe_preview::show(view.world(), machine);
+        wiped += 1;
+        if !args.wipe && !wipe::with_talos(machine).is_empty() {
             let name = machine.name();
             note(&format!(
-                "server {name} holds Talos and will be held; --wipe wipes it, and \
-                 `ironwake adopt {name}` keeps it as it is"
+                "  if Talos is still there when the agent looks, nothing is wiped and the server \
+                 is held; --wipe wipes it anyway, and `ironwake adopt {name}` keeps it as it is"
             ));
         }
     }

@@ -2,7 +2,7 @@
 
 use super::Failure;
 use super::output::{confirm, note};
-use crate::api::{Key, Phase, format_bytes};
+use crate::api::{Key, format_bytes};
 use crate::plan::allocation::Members;
 use crate::plan::wipe::{self, Fate};
 use crate::plan::{Machine, World};
@@ -52,7 +52,7 @@ pub async fn confirm_scaling(
         if let Some(set) = view.fleet.sets.get(key) {
             let members = Members::of(view.world(), set, &machines);
             let leaving = members.beyond(usize::try_from(*replicas).unwrap_or(usize::MAX));
-            wiped.extend(leaving.filter(|member| member.phase() != Phase::Held));
+            wiped.extend(leaving.filter(|member| member.is_wiped_on_release()));
         }
     }
     if wiped.is_empty() {

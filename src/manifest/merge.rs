@@ -4,7 +4,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Manifest, hide_secrets};
 use crate::api::{
-    ACTION_ANNOTATION, DELIVERED_ANNOTATION, Kind, OWNER_ANNOTATION, RECORD_ANNOTATION, REVISION_ANNOTATION,
+    ACTION_ANNOTATION, DELIVERED_ANNOTATION, Kind, OWNER_ANNOTATION, RECORD_ANNOTATION,
+    REVISION_ANNOTATION,
 };
 use crate::plan::allocation::RELEASING_ANNOTATION;
 use crate::store::drop_nulls_in_lists;

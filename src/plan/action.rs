@@ -45,6 +45,9 @@ pub fn answer(
         Action::Unprotect => {
             machine.record.safeguards = Safeguards::default();
             machine.record.allocated_disks.clear();
+            let disks = machine.server.disks();
+            (machine.record.install_disk)
+                .take_if(|id| super::wipe::lookalikes(id, disks).is_empty());
         }
     }
     machine.advance_cycle(String::new());

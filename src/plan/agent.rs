@@ -79,9 +79,16 @@ fn finish_wipe(world: World, machine: &mut Machine) {
         .into_iter()
         .map(DiskId::of)
         .collect();
+    let not_blank = wipe::not_blank(machine);
+    let kept: Vec<DiskId> = (wipe::fates(world, machine).into_iter())
+        .filter(|(disk, fate)| *fate == wipe::Fate::OutOfScope && not_blank.contains(disk))
+        .map(|(disk, _)| DiskId::of(disk))
+        .collect();
     let record = &mut machine.record;
+    wipe::add_disks(&mut record.safeguards.kept, kept, machine.server.disks());
     if let Some(boot) = &mut record.agent {
         boot.talos.retain(|disk| !wiped.contains(disk));
+        boot.data.retain(|disk| !wiped.contains(disk));
         boot.has_os = false;
     }
     record.wipes = record.wipes.saturating_add(1);
@@ -118,6 +125,9 @@ fn next(world: World, machine: &mut Machine) -> Reply {
     let wait = |reason: &str| Reply::Wait(reason.to_owned());
     if machine.pending_action().is_some() {
         return wait("an operator's request is being handled");
+    }
+    if !wipe::is_inventory_current(machine) {
+        return Reply::Reboot("the Server's list of disks was changed; listing them again");
     }
     if let Some(key) = bmc_key(world, machine) {
         return Reply::SetUpBmc(key.to_owned());
@@ -177,10 +187,9 @@ fn hand_out(world: World, machine: &mut Machine, order: Order) -> Reply {
         taken: true,
         ..order
     });
-    if machine.server.disks().is_empty() && !machine.record.allocated_disks.is_empty() {
-        let error = "the agent sees no disk, and the machine had some; check its disk controller";
-        fail_wipe(world, machine, error);
-        return Reply::Wait(error.to_owned());
+    if let Some(error) = wipe::missing_disk(machine) {
+        fail_wipe(world, machine, &error);
+        return Reply::Wait(error);
     }
     let disks: Vec<DiskId> = wipe::targets(world, machine)
         .into_iter()

@@ -25,6 +25,8 @@ const PLACEHOLDERS: [&str; 7] = [
 pub struct Marks {
     /// Only a plausible one.
     pub uuid: Option<Uuid>,
+    /// The UUID could be read, and is a placeholder or absent. Old iPXE may not read it at all.
+    pub lacks_uuid: bool,
     pub boot_mac: Option<Mac>,
     /// Every NIC, where the agent has told.
     pub macs: Vec<Mac>,
@@ -35,6 +37,7 @@ impl Marks {
     pub fn new(uuid: &str, mac: &str, serial: &str) -> Self {
         Self {
             uuid: plausible(uuid),
+            lacks_uuid: Uuid::parse(uuid).is_some() && plausible(uuid).is_none(),
             boot_mac: Mac::parse(mac),
             macs: Vec::new(),
             serial: serial.trim().to_owned(),
@@ -48,6 +51,7 @@ impl Marks {
             (Some(booted), Some(reported)) if same(booted, reported) => Some(reported),
             (booted, reported) => booted.or(reported),
         };
+        self.lacks_uuid = self.uuid.is_none();
         self.macs = macs_of(hardware).chain(self.boot_mac).collect();
         self.macs.sort();
         self.macs.dedup();
@@ -68,8 +72,17 @@ impl Marks {
     }
 
     pub fn uuid_agrees_with(&self, server: &Server) -> bool {
-        self.uuid
-            .is_none_or(|uuid| uuid_of(server).is_some_and(|known| same(uuid, known)))
+        match (self.uuid, uuid_of(server)) {
+            (Some(uuid), known) => known.is_some_and(|known| same(uuid, known)),
+            // A NIC can move to another machine.
+            (None, Some(_)) => !self.lacks_uuid,
+            (None, None) => !self.serial_differs_from(server),
+        }
+    }
+
+    fn serial_differs_from(&self, server: &Server) -> bool {
+        let known = server.spec.hardware.system.serial_number.trim();
+        !known.is_empty() && !self.serial.is_empty() && known != self.serial
     }
 }
 
@@ -110,12 +123,11 @@ pub fn find<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
 
 /// Serves where one side has no MAC to compare: a Server declared ahead, or a bare request.
 fn find_by_name<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
-    let server = fleet.servers.get(&marks.uuid?.to_string())?;
-    let serial = server.spec.hardware.system.serial_number.trim();
-    let serials_differ = !serial.is_empty() && !marks.serial.is_empty() && serial != marks.serial;
+    let spellings = [marks.uuid?, marks.uuid?.swapped()];
+    let server = (spellings.iter()).find_map(|uuid| fleet.servers.get(&uuid.to_string()))?;
     let has_no_macs =
         server.macs().next().is_none() || (marks.boot_mac.is_none() && marks.macs.is_empty());
-    (has_no_macs && !serials_differ).then_some(server)
+    (has_no_macs && !marks.serial_differs_from(server)).then_some(server)
 }
 
 /// The name for a machine that is no Server yet, if it has anything to be known by.

@@ -51,6 +51,8 @@ pub fn register(
         booted,
         left: None,
         talos: look.with(Content::Talos).map(DiskId::of).collect(),
+        data: look.with(Content::Other).map(DiskId::of).collect(),
+        inventory: wipe::digest(machine.server.disks()),
         has_os: look
             .with(Content::Talos)
             .chain(look.with(Content::Other))
@@ -109,8 +111,8 @@ fn judge(world: World, machine: &mut Machine, look: &Look) {
             failure: order.failure,
             ..Order::default()
         })),
-        State::Available { needs_inventory } => match wipe::talos_in_the_way(world, machine) {
-            Some(disk) => machine.enter(held_for(disk)),
+        State::Available { needs_inventory } => match hold_if_used(world, machine) {
+            Some(held) => machine.enter(held),
             None if needs_inventory => machine.enter(State::Available {
                 needs_inventory: false,
             }),
@@ -139,6 +141,25 @@ fn judge(world: World, machine: &mut Machine, look: &Look) {
         State::Failed(_) => drop(confirm(machine)),
         State::Wiping(_) | State::Provisioning(_) | State::Held(_) => {}
     }
+}
+
+/// Sidero's wipe can leave traces, so anything but Talos counts only after a wipe of ours.
+fn hold_if_used(world: World, machine: &Machine) -> Option<State> {
+    wipe::talos_in_the_way(world, machine)
+        .map(held_for)
+        .or_else(|| {
+            let (safeguarded, used) = (wipe::safeguarded(machine), wipe::not_blank(machine));
+            let at_risk = |disk: &&Disk| {
+                disk.skip_reason().is_none() && !safeguarded.contains(&DiskId::of(disk))
+            };
+            let disk = used
+                .into_iter()
+                .find(at_risk)
+                .filter(|_| machine.record.wipes > 0)?;
+            Some(State::Held(Hold::DataFound {
+                device: disk.device_name.clone(),
+            }))
+        })
 }
 
 pub fn held_for(disk: &Disk) -> State {
@@ -201,11 +222,11 @@ fn judge_failed_install(machine: &mut Machine, look: &Look, install: Install) {
     }
 }
 
+/// A disk that is gone counts, if a blank one is there in its place.
 fn is_install_disk_blank(machine: &Machine, look: &Look) -> bool {
-    match &machine.record.install_disk {
-        Some(id) => {
-            (id.find(machine.server.disks())).is_some_and(|disk| look.at(disk) == Content::Blank)
-        }
+    let recorded = machine.record.install_disk.as_ref();
+    match recorded.and_then(|id| id.find(machine.server.disks())) {
+        Some(disk) => look.at(disk) == Content::Blank,
         None => {
             let mut unknown = look
                 .with(Content::Unreadable)

@@ -138,6 +138,9 @@ impl Machine {
 
     /// An object that bears on this machine and cannot be read. Nothing is destroyed in doubt.
     pub fn doubt(&self, world: World) -> Option<String> {
+        if let Some(fault) = world.classes.lost_parent(&self.server) {
+            return Some(fault);
+        }
         let binding = Kind::ServerBinding.named(self.name());
         let set = self.holder().and_then(Holder::set);
         let (key, why) = (world.fleet.malformed.iter()).find(|(key, _)| {
@@ -169,6 +172,11 @@ impl Machine {
         if let Some(binding) = self.binding.take() {
             self.record.released_binding = binding.metadata.uid.clone();
         }
+    }
+
+    /// Whether its claim may wipe it without an operator's word on this very machine.
+    pub fn is_wiped_on_release(&self) -> bool {
+        self.is_accepted() && self.phase() != Phase::Held
     }
 
     pub fn has_lost_its_claim(&self) -> bool {

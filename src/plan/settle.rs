@@ -115,6 +115,7 @@ fn bind(machine: &mut Machine, binding: &ServerBinding) {
             owner = (binding.metadata.annotation(OWNER_ANNOTATION)).filter(|_| is_fresh);
         }
         State::Provisioned { .. } | State::Failed(_) => {}
+        State::Wiping(ref order) if order.taken => {}
         _ => machine.enter(ASSUMED),
     }
     machine.record.claim = Some(Claim {

@@ -72,6 +72,55 @@ pub fn with_talos(machine: &Machine) -> Vec<&Disk> {
     all_lookalikes(seen, machine.server.disks())
 }
 
+/// The disks on which the last look found anything.
+pub fn not_blank(machine: &Machine) -> Vec<&Disk> {
+    let seen = machine.record.agent.iter();
+    let seen: Vec<DiskId> = seen
+        .flat_map(|boot| boot.talos.iter().chain(&boot.data))
+        .cloned()
+        .collect();
+    all_lookalikes(&seen, machine.server.disks())
+}
+
+pub fn digest(disks: &[Disk]) -> String {
+    let ids: Vec<_> = disks
+        .iter()
+        .map(|disk| (DiskId::of(disk), disk.skip_reason()))
+        .collect();
+    let sum = ring::digest::digest(
+        &ring::digest::SHA256,
+        serde_json::json!(ids).to_string().as_bytes(),
+    );
+    sum.as_ref()
+        .iter()
+        .take(8)
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
+}
+
+/// Whether the Server lists the disks that the agent last saw. An old manifest can replace them.
+pub fn is_inventory_current(machine: &Machine) -> bool {
+    let boot = machine.record.agent.as_ref();
+    boot.is_some_and(|boot| {
+        boot.inventory.is_empty() || boot.inventory == digest(machine.server.disks())
+    })
+}
+
+/// Why a wipe of the disks that the agent sees would not make the machine clean.
+pub fn missing_disk(machine: &Machine) -> Option<String> {
+    let (record, disks) = (&machine.record, machine.server.disks());
+    let what = match &record.install_disk {
+        Some(id) if lookalikes(id, disks).is_empty() => format!("the install disk {id}"),
+        _ if disks.is_empty() && !record.allocated_disks.is_empty() => "any disk".to_owned(),
+        _ => return None,
+    };
+    Some(format!(
+        "the agent does not see {what}; check its cable and controller, or if it was removed, run \
+         `ironwake unprotect {}`",
+        machine.name()
+    ))
+}
+
 /// A disk that holds Talos and that a wipe would take.
 pub fn talos_in_the_way<'a>(world: World, machine: &'a Machine) -> Option<&'a Disk> {
     let targets = targets(world, machine);

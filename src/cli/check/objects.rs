@@ -10,7 +10,9 @@ use crate::api::{
 };
 use crate::cli::render::sources::{Base, Lack, Sources};
 use crate::manifest::Severity;
-use crate::plan::config::{Problem, selector_problems, server_problems, suggestion};
+use crate::plan::config::{
+    Problem, matches_a_disk, selector_problems, server_problems, suggestion,
+};
 
 /// Gives the base config of each set that has one.
 pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<Key, Arc<Base>> {
@@ -19,10 +21,12 @@ pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<K
     for class in fleet.classes.values() {
         checker.problems(&class.key(), sources.classes.own_problems(class.name()));
         checker.layer(&class.key(), &class.spec.layer);
+        checker.protection(&class.key(), &class.spec.layer, fleet.servers.values());
     }
     for server in fleet.servers.values() {
         checker.problems(&server.key(), &server_problems(server));
         checker.layer(&server.key(), &server.spec.layer);
+        checker.protection(&server.key(), &server.spec.layer, [server].into_iter());
         checker.credentials(server).await;
     }
     for binding in fleet.bindings.values() {
@@ -49,6 +53,23 @@ impl Checker<'_, '_> {
         for Problem { field, message } in problems {
             self.findings
                 .add(Severity::Error, object, field, message.clone());
+        }
+    }
+
+    /// A misspelt rule protects nothing, and nothing else would say so before the wipe.
+    fn protection<'s>(
+        &mut self,
+        object: &Key,
+        layer: &LayerSpec,
+        servers: impl Iterator<Item = &'s Arc<Server>> + Clone,
+    ) {
+        for (position, rule) in layer.wipe.protect.iter().enumerate() {
+            if matches_a_disk(rule, servers.clone().map(Arc::as_ref)) == Some(false) {
+                let field = format!("spec.wipe.protect[{position}]");
+                let message = format!("{rule} matches no known disk, and so protects none");
+                self.findings
+                    .add(Severity::Warning, object, &field, message);
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use crate::api::{Kind, Phase, Resource, ServerSet};
 use crate::plan::config::BothPolicies;
-use crate::plan::{Machine, World, delivery, environment};
+use crate::plan::{Machine, World, delivery, environment, wipe};
 use crate::talos::Config;
 use crate::text::list;
 
@@ -137,11 +137,12 @@ fn consider<'a>(
         return Err(obstacle.to_owned());
     }
     let rendered = delivery::render(world, machine, Some(class), base);
-    let lacks_inventory = machine.record.agent.is_none()
-        && match &rendered {
-            Ok(rendered) => rendered.install_disk.is_default_choice && server.disks().len() > 1,
-            Err(error) => error.needs_inventory(),
-        };
+    let lacks_inventory = machine.record.agent.is_some() && !wipe::is_inventory_current(machine)
+        || machine.record.agent.is_none()
+            && match &rendered {
+                Ok(rendered) => rendered.install_disk.is_default_choice && server.disks().len() > 1,
+                Err(error) => error.needs_inventory(),
+            };
     if let (Err(error), false) = (rendered, lacks_inventory) {
         return Err(error.brief());
     }

@@ -173,7 +173,7 @@ enum Asker {
 fn release(world: World, member: &Machine, asker: Asker) -> Step {
     let mut machine = member.clone();
     machine.give_up_claim();
-    if asker == Asker::Set && member.phase() == Phase::Held {
+    if asker == Asker::Set && !member.is_wiped_on_release() {
         machine.enter(State::Held(Hold::LeftBehind));
     } else if !matches!(&member.record.state, State::Wiping(order) if order.taken) {
         machine.order_wipe(world);

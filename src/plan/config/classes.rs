@@ -189,6 +189,17 @@ impl Classes {
         found
     }
 
+    /// A parent that is missing from a class which may match. It may be the one that protects a disk.
+    pub fn lost_parent(&self, server: &Server) -> Option<String> {
+        let is_of_extends = |problem: &&Problem| problem.field.starts_with("spec.extends");
+        self.all.iter().find_map(|class| {
+            let (child, problem) = (self.lineage(class))
+                .find_map(|one| Some((one.name(), one.problems.iter().find(is_of_extends)?)))?;
+            let may_match = class.conditions.may_hold(&Subject::new(server));
+            may_match.then(|| format!("ServerClass {child} must be corrected first: {problem}"))
+        })
+    }
+
     /// A class's own faults, each with its field.
     pub fn own_problems(&self, name: &str) -> &[Problem] {
         (self.position(name)).map_or(&[], |position| &self.all[position].problems)
@@ -237,6 +248,16 @@ impl Classes {
             .chain(&server.spec.layer.wipe.protect)
             .collect()
     }
+}
+
+/// Whether a rule matches any disk of these servers, if the disks of any are known.
+pub fn matches_a_disk<'a>(
+    rule: &DiskRule,
+    servers: impl Iterator<Item = &'a Server>,
+) -> Option<bool> {
+    let mut disks = servers.flat_map(Server::disks).peekable();
+    disks.peek()?;
+    Some(disks.any(|disk| disk_rule::matches(rule, disk)))
 }
 
 /// What is wrong with a Server's own patches and rules.

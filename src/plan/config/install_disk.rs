@@ -94,7 +94,15 @@ impl Resolver<'_, '_> {
         let chosen = if inventory.disks.is_empty() {
             self.unchosen()
         } else {
-            let disk = disk_rule::default_choice(&inventory.unprotected).ok_or_else(|| {
+            let others = self.draft.config.other_disks();
+            let is_for_data = |disk: &Disk| {
+                others
+                    .iter()
+                    .any(|(_, path)| inventory.device(path).disk() == Some(disk))
+            };
+            let mut free = inventory.unprotected.clone();
+            free.retain(|disk| !is_for_data(disk));
+            let disk = disk_rule::default_choice(&free).ok_or_else(|| {
                 let has = inventory.descriptions();
                 RenderError::NoInstallDisk {
                     fault: format!("has no eligible disk of {least} or more (it has {has})"),

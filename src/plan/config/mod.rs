@@ -29,7 +29,7 @@ mod summary;
 mod tests;
 
 pub use changes::Change;
-pub use classes::{ClassPatches, Classes, Verdict, server_problems};
+pub use classes::{ClassPatches, Classes, Verdict, matches_a_disk, server_problems};
 pub use conditions::Mismatch;
 pub use error::{RenderError, Warning};
 pub use labels::selector_problems;

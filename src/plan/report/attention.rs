@@ -7,7 +7,7 @@ use crate::api::{Action, Condition, Hold, State};
 use crate::plan::action::commands;
 use crate::plan::boot::Target;
 use crate::plan::power::{self, Need};
-use crate::plan::{Machine, Presence, World};
+use crate::plan::{Machine, Presence, World, environment, wipe};
 
 const LOOP_NETBOOTS: usize = 5;
 const LOOP_WINDOW: SignedDuration = SignedDuration::from_mins(30);
@@ -25,6 +25,7 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
     let (reason, ways) = match &machine.record.state {
         State::Held(Hold::Vanished { .. }) => ("ClaimVanished", [keep, release]),
         State::Held(Hold::TalosFound { .. }) => ("TalosFound", [keep, wipe]),
+        State::Held(Hold::DataFound { .. }) => ("DataFound", [keep, wipe]),
         State::Held(Hold::OrderExpired) => ("OrderExpired", [keep, wipe]),
         State::Held(Hold::LeftBehind) => ("LeftBehind", [keep, wipe]),
         State::Failed(_) if has_claim => {
@@ -44,6 +45,38 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
     };
     let text = format!("{}; {}", message(machine), ways.join("; "));
     Some(Condition::warning("ActionNeeded", true, reason, text))
+}
+
+/// Disks that no rule protects and that are kept all the same. One may be a replacement.
+pub fn disks_kept(machine: &Machine) -> Option<Condition> {
+    let safeguards = &machine.record.safeguards;
+    let kept = [safeguards.late.as_slice(), &safeguards.kept].concat();
+    let present = wipe::all_lookalikes(&kept, machine.server.disks());
+    let names = crate::text::list(present.iter().map(|disk| &disk.device_name));
+    let way = commands(machine, Action::Unprotect);
+    let text = format!("no wipe or install takes {names}; to allow that, run {way}");
+    (!present.is_empty()).then(|| Condition::new("DisksKept", true, "Safeguarded", text))
+}
+
+pub fn environment_fault(world: World, machine: &Machine) -> Option<Condition> {
+    if !matches!(&machine.record.state, State::Provisioning(install) if install.fetched.is_none()) {
+        return None;
+    }
+    let name = machine.settings(world).environment;
+    let fault = match environment::named(world.fleet, &name) {
+        None => "it does not exist".to_owned(),
+        Some(found) => (found.status.conditions.iter())
+            .find(|file| file.reason == "Failed")?
+            .message
+            .clone(),
+    };
+    let text = format!("the machine waits for Environment {name}: {fault}");
+    Some(Condition::warning(
+        "EnvironmentReady",
+        false,
+        "Unavailable",
+        text,
+    ))
 }
 
 /// Why a machine that should netboot, or should stop doing so, does not.

@@ -33,6 +33,8 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
         (!record.refusal.is_empty())
             .then(|| Condition::warning("ActionAccepted", false, "Refused", &record.refusal)),
         attention::action_needed(world, machine),
+        attention::disks_kept(machine),
+        attention::environment_fault(world, machine),
         attention::netboot(world, machine, presence),
     ];
     ServerStatus {
@@ -108,11 +110,14 @@ pub fn message(machine: &Machine) -> String {
         State::Held(Hold::TalosFound { device }) => {
             return format!("Talos is installed on {device}, so nothing was wiped");
         }
+        State::Held(Hold::DataFound { device }) => {
+            return format!("it was clean, and now there is data on {device}");
+        }
         State::Held(Hold::OrderExpired) => "the wipe order expired before the machine netbooted",
         State::Held(Hold::Vanished { .. }) => {
             "its binding or its claim is gone, and nobody released it"
         }
-        State::Held(Hold::LeftBehind) => "it was held when its ServerSet gave it up",
+        State::Held(Hold::LeftBehind) => "it was held or not accepted when its claim gave it up",
         State::Failed(InstallFailure::NeverInstalled { .. }) => {
             return format!(
                 "Talos fetched its config {} times and never installed; read the machine's \
@@ -120,7 +125,7 @@ pub fn message(machine: &Machine) -> String {
                 look::INSTALL_ATTEMPTS
             );
         }
-        State::Failed(InstallFailure::TalosGone) => "the install disk is blank",
+        State::Failed(InstallFailure::TalosGone) => "the install disk is blank or gone",
         State::Failed(InstallFailure::Reported { step, error, .. }) => {
             let what = match step {
                 Step::Load => "could not load its config",

@@ -206,3 +206,118 @@ async fn taking_acceptance_back_cancels_a_waiting_order() {
     sim.accept(1).await;
     sim.assert_left_alone(&[1]).await;
 }
+
+#[tokio::test]
+async fn a_disk_that_a_wipe_kept_is_not_installed_to() {
+    let mut sim = Sim::new(Policy::default()).await;
+    sim.create_class("keep", json!({"wipe": {"scope": "InstallDisk"}}))
+        .await;
+    let mut host = running_node(1);
+    host.disks[1].0.size = 50_000_000_000;
+    sim.plug_in(host).await;
+    sim.accept(1).await;
+    sim.ask(1, Action::Wipe).await;
+    sim.scale(1).await;
+    sim.run(30).await;
+    let installed = Deed::Installed("SYS1".into(), Content::Blank);
+    assert_eq!(
+        sim.take_deeds(1),
+        [
+            Deed::Wiped("SYS1".into(), Content::Talos, WipeMode::Fast),
+            installed
+        ]
+    );
+}
+
+#[tokio::test]
+async fn a_clean_machine_that_turns_up_with_data_is_held() {
+    let mut sim = with_class(json!({})).await;
+    sim.with_host(1, |host| {
+        host.disks.push((disk("sdc", "NEW", 20), Content::Other))
+    });
+    sim.reboot(1);
+    sim.run(4).await;
+    sim.take_deeds(1);
+    sim.scale(1).await;
+    sim.run(30).await;
+    assert_eq!(sim.take_deeds(1), []);
+    assert!(
+        sim.condition(1, "ActionNeeded")
+            .await
+            .message
+            .contains("data on /dev/sdc")
+    );
+}
+
+#[tokio::test]
+async fn an_old_inventory_from_a_manifest_does_not_hide_talos() {
+    let mut sim = Sim::new(Policy::default()).await;
+    sim.plug_in(running_node(1)).await;
+    let devices = [sim.host(1).inventory().remove(1)];
+    sim.edit(
+        1,
+        json!({"accepted": true, "hardware": {"storage": {"devices": devices}}}),
+    )
+    .await;
+    sim.assert_left_alone(&[1]).await;
+    assert_eq!(sim.phase(1).await, Phase::Held);
+}
+
+#[tokio::test]
+async fn a_wipe_waits_for_a_parent_class_that_may_protect_a_disk() {
+    let mut sim = Sim::new(Policy::default()).await;
+    sim.create_class("child", json!({"extends": ["keep"]}))
+        .await;
+    sim.plug_in(Host::new(1)).await;
+    sim.accept(1).await;
+    sim.run(20).await;
+    assert!(
+        sim.server(1)
+            .await
+            .status
+            .message
+            .contains("ServerClass child")
+    );
+    let elsewhere = json!({"matchLabels": {"is": "elsewhere"}});
+    sim.create_class(
+        "keep",
+        json!({"selector": elsewhere, "wipe": {"protect": [{"serial": "DATA1"}]}}),
+    )
+    .await;
+    sim.run(10).await;
+    assert_eq!(sim.take_wiped(1), ["SYS1"]);
+}
+
+#[tokio::test]
+async fn a_replaced_system_disk_is_used_once_an_operator_has_said_so() {
+    let mut sim = Sim::with_nodes(1).await;
+    sim.with_host(1, |host| {
+        host.disks[0] = (disk("sda", "SPARE", 100), Content::Blank)
+    });
+    for _ in 0..3 {
+        sim.reboot(1);
+        sim.run(4).await;
+    }
+    assert_eq!(sim.phase(1).await, Phase::Failed);
+    assert!(
+        sim.condition(1, "DisksKept")
+            .await
+            .message
+            .contains("ironwake unprotect")
+    );
+    sim.ask(1, Action::Reprovision).await;
+    sim.run(10).await;
+    // The old disk holds the cluster's keys, and may only be unplugged.
+    assert!(
+        sim.condition(1, "Wiped")
+            .await
+            .message
+            .contains("(serial SYS1)")
+    );
+    sim.ask(1, Action::Unprotect).await;
+    sim.wait_minutes(4).await;
+    assert!(
+        sim.take_deeds(1)
+            .contains(&Deed::Installed("SPARE".into(), Content::Blank))
+    );
+}

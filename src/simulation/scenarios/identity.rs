@@ -151,3 +151,34 @@ async fn the_boot_network_cannot_fill_the_store() {
     sim.run(2).await;
     assert_eq!(names(&sim).await, 3);
 }
+
+#[tokio::test]
+async fn a_machine_inherits_no_order_with_another_ones_nic() {
+    for uuid in ["", "00000000-0000-0000-0000-000000000000"] {
+        let mut sim = Sim::with_nodes(1).await;
+        sim.edit(1, json!({"bmc": null})).await;
+        sim.scale(0).await;
+        sim.run(3).await;
+        let mut other = running_node(2);
+        (other.uuid, other.macs) = (uuid.into(), sim.host(1).macs);
+        sim.plug_in(other).await;
+        sim.run(20).await;
+        assert_eq!(
+            (sim.take_deeds(2), sim.phase(2).await),
+            (vec![], Phase::Discovered)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_was_declared_in_the_other_byte_order_is_found() {
+    let mut sim = Sim::new(Policy::default()).await;
+    let name = Uuid::parse(&Host::new(1).uuid)
+        .unwrap()
+        .swapped()
+        .to_string();
+    sim.create(&Kind::Server.named(&name), json!({"spec": {}}))
+        .await;
+    sim.plug_in(Host::new(1)).await;
+    assert_eq!((sim.host(1).name, names(&sim).await), (name, 1));
+}

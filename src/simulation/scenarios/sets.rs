@@ -233,3 +233,47 @@ async fn allocation_pauses_until_a_sidero_user_has_chosen_how_classes_apply() {
     sim.run(30).await;
     assert!(sim.host(2).is_node() && !sim.host(2).config.contains("A: b"));
 }
+
+#[tokio::test]
+async fn a_member_that_is_not_accepted_is_given_up_with_a_condition() {
+    let mut sim = Sim::with_nodes(1).await;
+    sim.edit(1, json!({"accepted": false})).await;
+    sim.scale(0).await;
+    sim.assert_left_alone(&[1]).await;
+    assert_eq!(sim.condition(1, "ActionNeeded").await.reason, "LeftBehind");
+}
+
+#[tokio::test]
+async fn a_binding_that_returns_during_the_wipe_gets_a_new_install() {
+    let mut sim = Sim::with_nodes(1).await;
+    let binding = sim.export(&sim.binding_key(1)).await.unwrap();
+    sim.with_host(1, |host| host.wipe_length = 10);
+    sim.scale(0).await;
+    sim.run(8).await;
+    sim.restore(&sim.binding_key(1), &binding).await;
+    sim.run(30).await;
+    assert_eq!(sim.take_wiped(1).len(), 2);
+    assert!(sim.host(1).is_node());
+}
+
+#[tokio::test]
+async fn a_server_says_that_it_waits_for_its_environment() {
+    let mut sim = Sim::new(Policy::default()).await;
+    sim.add_available(Host::new(1)).await;
+    let absent = json!({"spec": {"initrd": {"url": format!("{}.absent", sim.asset().url)}}});
+    sim.patch(&Kind::Environment.named("default"), absent).await;
+    sim.scale(1).await;
+    // The download fails on a thread, in real time.
+    for _ in 0..1000 {
+        sim.step().await;
+        if find(&sim.server(1).await.status.conditions, "EnvironmentReady").is_some() {
+            break;
+        }
+    }
+    assert!(
+        sim.condition(1, "EnvironmentReady")
+            .await
+            .message
+            .contains("vmlinuz.absent")
+    );
+}

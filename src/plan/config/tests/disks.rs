@@ -320,3 +320,14 @@ fn without_a_base_patches_still_count_and_doubt_is_an_error() {
         Err(RenderError::NoBase { .. })
     ));
 }
+
+#[test]
+fn the_default_is_never_a_disk_that_the_config_keeps_for_data() {
+    let scene = Scene::new().disks(&[SDA, SDB]);
+    assert_eq!(scene.render().install_disk.device, "/dev/sda");
+    let scene = scene.class(
+        "data",
+        &["strategicPatches: ['machine: {disks: [{device: /dev/sda}]}']"],
+    );
+    assert_eq!(scene.render().install_disk.device, "/dev/sdb");
+}
