@@ -10,6 +10,7 @@ mod manifest;
 mod plan;
 mod power;
 mod reports;
+mod siderolink;
 #[cfg(test)]
 mod simulation;
 mod site;

@@ -1,10 +1,13 @@
 //! Unary gRPC on axum's HTTP/2, which is all that Talos's calls need.
 
+use std::convert::Infallible;
+
 use axum::body::{self, Body};
 use axum::http::{HeaderMap, HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use bytes::{BufMut, Bytes};
-use http_body_util::{BodyExt, Full};
+use futures::stream;
+use http_body_util::BodyExt;
 use prost::Message;
 
 const CONTENT_TYPE: &str = "application/grpc";
@@ -51,13 +54,13 @@ pub async fn read<T: Message + Default>(body: Body) -> Option<T> {
     unframe(&body::to_bytes(body, LARGEST_REQUEST).await.ok()?)
 }
 
-pub fn unframe<T: Message + Default>(bytes: &[u8]) -> Option<T> {
+fn unframe<T: Message + Default>(bytes: &[u8]) -> Option<T> {
     let (length, message) = bytes.strip_prefix(&[0])?.split_first_chunk()?;
     let is_whole = usize::try_from(u32::from_be_bytes(*length)) == Ok(message.len());
     T::decode(message).ok().filter(|_| is_whole)
 }
 
-pub fn frame(message: &impl Message) -> Bytes {
+fn frame(message: &impl Message) -> Bytes {
     let encoded = message.encode_to_vec();
     let mut framed = vec![0];
     framed.put_u32(u32::try_from(encoded.len()).unwrap_or(u32::MAX));
@@ -68,6 +71,8 @@ pub fn frame(message: &impl Message) -> Bytes {
 pub fn reply(message: &impl Message) -> Response {
     let mut trailers = HeaderMap::new();
     trailers.insert(STATUS, HeaderValue::from_static("0"));
-    let body = Full::new(frame(message)).with_trailers(async { Some(Ok(trailers)) });
+    // A stream has no length, at which a client might stop before the trailers.
+    let data = Body::from_stream(stream::iter([Ok::<_, Infallible>(frame(message))]));
+    let body = data.with_trailers(async { Some(Ok(trailers)) });
     ([(header::CONTENT_TYPE, CONTENT_TYPE)], Body::new(body)).into_response()
 }

@@ -5,6 +5,7 @@
 
 mod actions;
 mod environments;
+mod reports;
 mod routes;
 mod start;
 
@@ -76,10 +77,15 @@ impl Site {
     }
 
     fn serve(&self) -> Process {
+        self.serve_with(&[])
+    }
+
+    fn serve_with(&self, flags: &[&str]) -> Process {
         let mut command = self.command(&format!(
             "serve --manifests fleet.json --http-port {}",
             self.port
         ));
+        command.args(flags);
         command.env("IRONWAKE_LOG", "trace");
         let mut process =
             Process::spawn("ironwake serve", &command, self.folder.path().join("log"));

@@ -9,10 +9,12 @@ use clap::ArgAction;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::args::host;
 use crate::boot::listen;
 use crate::cli::Failure;
 use crate::plan::events::{Destinations, Link};
 use crate::reports::{Journal, Network, Reports, Way, events, kernel_log};
+use crate::siderolink::{self, SideroLink};
 use crate::site::Site;
 
 #[derive(clap::Args)]
@@ -27,6 +29,15 @@ pub struct Reporting {
     /// Keep nodes' addresses in these networks, such as a virtual IP, off their bindings
     #[arg(long, value_name = "CIDRS", value_delimiter = ',', value_parser = network)]
     negative_address_filter: Vec<Filter>,
+    /// Have Talos report through a WireGuard tunnel [default: while the Secret default/siderolink exists]
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, default_missing_value = "true")]
+    siderolink: Option<bool>,
+    /// The address or name by which nodes reach the tunnel [default: the one that they asked at]
+    #[arg(long, value_name = "HOST", default_value = "", hide_default_value = true, value_parser = host)]
+    wireguard_endpoint: String,
+    /// The tunnel's UDP port
+    #[arg(long, value_name = "PORT", default_value_t = 51821)]
+    wireguard_port: u16,
 }
 
 /// Sidero's manifests write `-` for none.
@@ -70,12 +81,26 @@ impl Reporting {
             parts.spawn(kernel_log::serve(listener, reports.clone(), Way::Direct));
         }
 
-        let (_, announced) = watch::channel(Destinations {
+        let (destinations, announced) = watch::channel(Destinations {
             log_port,
             link: None,
         });
+        let options = siderolink::Options {
+            is_wanted: self.siderolink,
+            bind: SocketAddr::new(bind, self.wireguard_port),
+            endpoint: Some(self.wireguard_endpoint.clone()).filter(|host| !host.is_empty()),
+        };
+        let link = SideroLink::new(site.clone(), reports.clone(), options, destinations);
+        // Unless the tunnel was asked for, its fault must not keep machines from booting.
+        link.follow_secret()
+            .await
+            .or_else(|error| match self.siderolink {
+                Some(true) => Err(error),
+                _ => Ok(()),
+            })?;
+        parts.spawn(link.clone().run());
         Ok(Started {
-            routes: events::routes(reports, Way::Direct),
+            routes: events::routes(reports, Way::Direct).merge(link.routes()),
             destinations: (!self.disable_talos_reports).then_some(announced),
         })
     }

@@ -7,6 +7,7 @@ mod identity;
 mod inference;
 mod power;
 mod replicas;
+mod reports;
 mod sets;
 
 use ironwake_agent::wire::Content;

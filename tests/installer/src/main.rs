@@ -8,6 +8,7 @@ mod config;
 mod fat;
 mod gpt;
 mod layout;
+mod report;
 mod url;
 
 use std::error::Error;
@@ -23,11 +24,18 @@ use ironwake_agent::drivers::Drivers;
 use ironwake_agent::net::Network;
 use ironwake_agent::wire::Disk;
 use ironwake_agent::{disks, http, init};
+use ironwake_installer::events;
+
+use report::Reporter;
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
 /// The SMBIOS OEM string of a guest that does not reboot after installing.
 const KEXEC: &str = "ironwake-lab.kexec";
+/// That of a guest whose events and log reach Ironwake.
+const REPORTS: &str = "ironwake-lab.reports";
+/// A config with this installer image fails to install.
+const MISSING_IMAGE: &str = "image: registry.example.com/missing";
 
 fn main() -> ExitCode {
     if let Err(error) = init::prepare("installer") {
@@ -35,8 +43,8 @@ fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     match install() {
-        Ok(()) if kexecs() => say("staying up, as after a kexec"),
-        Ok(()) => init::reboot(),
+        Ok(Outcome::Installed) if is_marked(KEXEC) => say("staying up, as after a kexec"),
+        Ok(_) => init::reboot(),
         Err(error) => say(format_args!("failed: {error}")),
     }
     loop {
@@ -44,22 +52,47 @@ fn main() -> ExitCode {
     }
 }
 
-fn install() -> Result<()> {
+enum Outcome {
+    Installed,
+    Failed,
+}
+
+fn install() -> Result<Outcome> {
     let args = KernelArgs::read()?;
     let template = args.get("talos.config").ok_or("talos.config is not set")?;
     let mut drivers = Drivers::new(&args);
-    Network::new(None, None).connect(&mut drivers);
+    let lease = Network::new(None, None).connect(&mut drivers);
     drivers.settle();
+    let reporter = match is_marked(REPORTS) {
+        true => Reporter::start(&args),
+        false => Reporter::default(),
+    };
 
     let uuid = fs::read_to_string("/sys/class/dmi/id/product_uuid")?;
     let config = fetch(&url::fill(template, uuid.trim(), &first_mac()?));
+    reporter.publish(vec![events::addresses(
+        "stand-in",
+        &[&lease.address.to_string()],
+    )]);
     let disks = disks_as_talos_sees_them();
-    let disk = config::install_disk(&config, &disks)?;
+    let disk = config::install_disk(&config, &disks).inspect_err(|error| {
+        reporter.publish(events::config_refused(&format!(
+            "failed to validate config: {error}"
+        )));
+    })?;
+    reporter.publish(events::install_starts());
+    if config.contains(MISSING_IMAGE) {
+        reporter.publish(events::install_fails(
+            "error pulling the installer: not found",
+        ));
+        return Ok(Outcome::Failed);
+    }
     let device = File::options().write(true).open(&disk.device_name)?;
     layout::write(&device, disk.size, &disk.device_name, &config)?;
     device.sync_all()?;
     say(format_args!("installed to {}", disk.device_name));
-    Ok(())
+    reporter.publish(events::install_succeeds());
+    Ok(Outcome::Installed)
 }
 
 /// The agent also reports the serial of a SCSI disk, which Talos does not read.
@@ -102,9 +135,9 @@ fn first_mac() -> Result<String> {
     Ok(fs::read_to_string(first.join("address"))?.trim().to_owned())
 }
 
-fn kexecs() -> bool {
+fn is_marked(oem_string: &str) -> bool {
     fs::read("/sys/firmware/dmi/tables/DMI")
-        .is_ok_and(|tables| String::from_utf8_lossy(&tables).contains(KEXEC))
+        .is_ok_and(|tables| String::from_utf8_lossy(&tables).contains(oem_string))
 }
 
 /// Copies `bytes` into an on-disk structure.

@@ -15,6 +15,7 @@ use crate::{Process, tool};
 
 /// The OEM string by which the stand-in installer knows not to reboot.
 const KEXEC: &str = "ironwake-lab.kexec";
+const REPORTS: &str = "ironwake-lab.reports";
 
 pub struct Guest {
     pub name: &'static str,
@@ -56,8 +57,8 @@ impl Guest {
         if machine.firmware == Firmware::Uefi {
             options.extend(uefi(&folder.join(format!("{name}.nvram"))));
         }
-        if machine.kexecs {
-            options.push(("-smbios", format!("type=11,value={KEXEC}")));
+        for (is_set, mark) in [(machine.kexecs, KEXEC), (machine.reports, REPORTS)] {
+            options.extend(is_set.then(|| ("-smbios", format!("type=11,value={mark}"))));
         }
         if machine.has_bmc {
             options.extend(Bmc::qemu_options(number));

@@ -35,6 +35,7 @@ pub struct Machine {
     pub(super) system_disk: DiskSpec,
     pub(super) spare_disk: DiskSpec,
     pub(super) kexecs: bool,
+    pub(super) reports: bool,
     pub(super) has_bmc: bool,
 }
 
@@ -54,6 +55,7 @@ impl Machine {
             system_disk: disk("/dev/nvme0n1", "nvme", 8),
             spare_disk: disk("/dev/sda", "ide-hd,rotation_rate=1", 16),
             kexecs: false,
+            reports: false,
             has_bmc: false,
         }
     }
@@ -70,6 +72,7 @@ impl Machine {
             system_disk: disk("/dev/sda", "scsi-hd", 40),
             spare_disk: disk("/dev/nvme0n1", "nvme", 16),
             kexecs: false,
+            reports: false,
             has_bmc: false,
         }
     }
@@ -86,6 +89,7 @@ impl Machine {
             system_disk: disk("/dev/sda", "scsi-hd", 32),
             spare_disk: disk("/dev/vda", "virtio-blk-pci", 16),
             kexecs: false,
+            reports: false,
             has_bmc: false,
         }
     }
@@ -99,6 +103,14 @@ impl Machine {
     pub fn that_kexecs(self) -> Self {
         Self {
             kexecs: true,
+            ..self
+        }
+    }
+
+    /// Sends Talos's events and its kernel log. Other guests leave the look to find the install.
+    pub fn that_reports(self) -> Self {
+        Self {
+            reports: true,
             ..self
         }
     }

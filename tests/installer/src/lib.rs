@@ -1,0 +1,4 @@
+//! What the stand-in installer says as Talos would. Tests on loopback say the same.
+
+pub mod events;
+pub mod grpc;
