@@ -68,6 +68,8 @@ impl Scripts {
         let serial = if arch == "arm64" { "ttyAMA0" } else { "ttyS0" };
         let mut args = vec![
             format!("console=tty0 console={serial},115200 loglevel=4 panic=10"),
+            // A tmpfs may take half of the memory, which under UEFI in 256 MB is too little.
+            "rootfstype=ramfs".to_owned(),
             format!("{ARG_URL}={base} {ARG_TOKEN}={token}"),
         ];
         args.extend(mac.map(|mac| format!("{ARG_MAC}={mac}")));

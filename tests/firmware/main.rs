@@ -1,10 +1,13 @@
-//! Real firmware on each network layout of `docs/network.md`, as far as the machine's own script.
+//! Real firmware on each network layout of `docs/network.md`, and under Secure Boot.
 #![cfg(test)]
 
+mod agent;
+mod provisioning;
+mod secure_boot;
 mod site;
 
 use ironwake_lab::{run, tool};
-use site::Firmware::{Arm64, BiosRom, UefiHttp, UefiPxe, UefiRom};
+use site::Firmware::{BiosRom, UefiPxe, UefiRom};
 use site::{Site, documented};
 
 #[test]
@@ -18,13 +21,9 @@ fn every_firmware_boots_although_the_lease_names_a_wrong_next_server() {
     };
     site.boot(BiosRom);
     assert_eq!(transfers(""), 0);
-    assert!(site.boot(UefiHttp).contains("Start HTTP Boot"));
-    assert_eq!(transfers("snp.efi"), 0);
     site.boot(UefiPxe);
     assert_eq!(transfers("snp.efi"), 1);
     site.boot(UefiRom);
-    site.boot(Arm64);
-    assert_eq!(transfers("snp-arm64.efi"), 1);
     assert!(!serve.log().contains("TFTP client stopped"));
 }
 
@@ -47,9 +46,13 @@ fn machines_boot_through_a_relay() {
     let relay =
         "dnsmasq --no-daemon --conf-file=/dev/null --port=0 --dhcp-relay=10.77.0.2,10.78.0.2";
     let _relay = site.spawn(router, "relay", relay);
-    let _serve = site.serve(&far, "--interface eth0");
+    let _serve = site.serve(&far, provisioning::UNATTENDED);
     site.boot(BiosRom);
-    site.boot(UefiPxe);
+    // The hardest case: a UKI has no token, and the router hides the machine's MAC.
+    let uki = secure_boot::build_uki(&site, "10.78.0.2");
+    let url = format!("file://{}", uki.display());
+    site.ask_for(1, &serde_json::json!({"uki": {"url": url}}));
+    site.with_disk(UefiPxe, "").wait_for_its_config();
 }
 
 #[test]

@@ -31,10 +31,9 @@ pub struct Link {
 impl Link {
     /// Starts a thread that gets a lease and renews it for ever.
     pub fn start(nic: Nic, vlan: Option<u16>, metric: u32) -> Self {
-        say(format_args!(
-            "asking for an address on {} ({})",
-            nic.name, nic.mac
-        ));
+        let Nic { name, mac, .. } = &nic;
+        let tag = vlan.map(|id| format!(", VLAN {id}")).unwrap_or_default();
+        say(format_args!("asking for an address on {name} ({mac}){tag}"));
         let link = Self {
             nic,
             metric,
@@ -45,14 +44,12 @@ impl Link {
         thread::spawn(move || {
             loop {
                 let Err(error) = worker.run();
-                let hint = match error.kind() {
-                    io::ErrorKind::NotFound => "; its driver may need firmware",
-                    _ => "",
-                };
-                say(format_args!(
-                    "cannot use {}: {error}{hint}",
-                    worker.nic.name
-                ));
+                let name = &worker.nic.name;
+                // No file appears later, and each attempt would scroll the console.
+                if error.kind() == io::ErrorKind::NotFound {
+                    return say(format_args!("cannot use {name}: its driver lacks firmware"));
+                }
+                say(format_args!("cannot use {name}: {error}"));
                 thread::sleep(RETRY);
             }
         });
