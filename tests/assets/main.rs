@@ -133,6 +133,23 @@ fn an_arm64_agent_gets_its_own_folder_and_needs_its_own_kernel() {
 }
 
 #[test]
+fn a_signed_binary_is_served_as_it_is_and_the_loss_of_its_signature_is_pointed_out() {
+    let inputs = Inputs::new();
+    // The header's entry for the certificate table, and a table with one empty signature.
+    let mut signed = efi(0x8664);
+    signed.resize(0xe8, 0);
+    signed.extend([0xf0, 8, 8, 0].into_iter().flat_map(u32::to_le_bytes));
+    let warns = |program: &[u8]| {
+        inputs.put("ipxe/snponly.efi", program);
+        let notes = inputs.assets(&from_files()).stderr;
+        assert_eq!(inputs.served()["ipxe/snp.efi"], program);
+        notes.contains("snp.efi, which was signed")
+    };
+    assert!(!warns(&signed) && !warns(&signed));
+    assert!(warns(&efi(0x8664)));
+}
+
+#[test]
 fn a_bad_input_is_named_and_changes_nothing() {
     let inputs = Inputs::new();
     inputs.assets(&from_files()).success();
