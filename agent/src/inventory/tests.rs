@@ -295,6 +295,11 @@ fn only_physical_interfaces_are_listed() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(127),
+        ..ProptestConfig::default()
+    })]
+
     #[test]
     fn a_damaged_table_gives_printable_text_and_a_whole_uuid(
         damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..40),

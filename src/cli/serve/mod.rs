@@ -103,7 +103,7 @@ async fn serve(
         drop(http::serve(sockets.http, Arc::new(service), reporting.routes).await)
     });
     parts.extend(sockets.tftp.map(|tftp| tftp.run()));
-    parts.extend(sockets.dhcp.map(|dhcp| dhcp.run()));
+    parts.extend(sockets.dhcp.map(|dhcp| dhcp.consulting(site.clone()).run()));
     let power = args.lifecycle.power_policy();
     match election {
         Some(election) => {

@@ -102,3 +102,13 @@ fn an_export_that_lacks_a_file_fails_and_writes_nothing() {
         .failure();
     assert_has(&output, "no Environment is named \"other\"");
 }
+
+#[test]
+fn downloads_go_through_the_proxy_that_the_variables_name() {
+    let proxy = Origin::start(Mood::Up);
+    let mut spec = proxy.spec("v1.12.6");
+    spec["talos"]["factory"] = json!(PROXIED);
+    let site = Site::booting(spec);
+    let mut export = site.command("assets export -f fleet.json site.tar");
+    run(export.env("HTTP_PROXY", format!("http://{}", proxy.host))).success();
+}

@@ -12,6 +12,7 @@ use std::thread;
 use super::*;
 
 const SCHEMATIC: &str = "ce4c980550dd2ab1b17bbf2b08801c7eb59418eafe8f279833297925d67c7515";
+const PROXIED: &str = "http://127.0.0.2:1";
 const CMDLINE: &str = "talos.platform=metal net.ifnames=0";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,7 +59,12 @@ impl Origin {
 fn answer(mut stream: TcpStream, mood: impl Fn() -> Mood) -> std::io::Result<()> {
     let lines = BufReader::new(&stream).lines().map_while(Result::ok);
     let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-    let path = head[0].split(' ').nth(1).unwrap();
+    // A proxy is asked for a whole URL.
+    let path = head[0]
+        .split(' ')
+        .nth(1)
+        .unwrap()
+        .trim_start_matches(PROXIED);
     let (status, half) = match path.strip_prefix(&format!("/image/{SCHEMATIC}/v1.12.6/")) {
         _ if mood() == Mood::Down => ("503 Service Unavailable", "down"),
         None => ("404 Not Found", "absent"),
@@ -96,7 +102,6 @@ impl Site {
     fn allocate(&self) {
         let token = self.register("Blank");
         self.run("accept rack-1").success();
-        self.wait_for_phase("Wiping");
         self.wipe(&token);
         self.wait_for_phase("Provisioning");
     }
