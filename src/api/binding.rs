@@ -71,6 +71,15 @@ impl ServerBinding {
         let address = &self.spec.siderolink.as_ref()?.address;
         address.split('/').next()?.parse().ok()
     }
+
+    /// Every binding that Ironwake makes for a MetalMachine has a stamp.
+    pub fn is_from_sidero(&self) -> bool {
+        self.spec.server_set_ref.is_none()
+            && self
+                .metadata
+                .annotation(super::REVISION_ANNOTATION)
+                .is_none()
+    }
 }
 
 impl Resource for ServerBinding {

@@ -113,6 +113,16 @@ impl Fleet {
         }
     }
 
+    /// The Secret that holds a claim's base config, and the key within it.
+    pub fn config_secret(&self, claim: &Key) -> Option<(Key, &str)> {
+        match self.sets.get(claim) {
+            Some(set) => Some(set.config_secret()),
+            None => self
+                .owner_of(self.metal_machines.get(claim)?)?
+                .config_secret(),
+        }
+    }
+
     /// The Machine that owns a MetalMachine.
     pub fn owner_of(&self, claim: &MetalMachine) -> Option<&Arc<ClusterMachine>> {
         self.cluster_machines

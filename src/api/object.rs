@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Key, Kind, ObjectRef, is_default};
 
@@ -51,6 +51,14 @@ impl Meta {
             .filter(|other| *other != name)
             .cloned();
         Some(others.chain(is_wanted.then(|| name.to_owned())).collect())
+    }
+
+    /// The same change, as a compare-and-swap.
+    pub fn finalizer_patch(&self, name: &str, is_wanted: bool) -> Option<Value> {
+        let finalizers = self.finalizers_with(name, is_wanted)?;
+        Some(
+            json!({"metadata": {"resourceVersion": self.resource_version, "finalizers": finalizers}}),
+        )
     }
 }
 

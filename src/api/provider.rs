@@ -112,6 +112,11 @@ impl MetalMachine {
         (!id.is_empty()).then(|| id.strip_prefix(PROVIDER_SCHEME).unwrap_or(id))
     }
 
+    /// A server that is bound to it and is not the one it was given gets no config.
+    pub fn may_use(&self, server: &str) -> bool {
+        self.allocated_server().is_none_or(|given| given == server)
+    }
+
     /// The server that it was given, or else the one that it asks for.
     pub fn named_server(&self) -> Option<&str> {
         self.allocated_server().or(self.spec.server_ref.target())

@@ -19,7 +19,7 @@ pub const RECORD_VERSION: u32 = 1;
 pub const RECORD_ANNOTATION: &str = "ironwake.dev/record";
 /// On a binding: `UID:REVISION` of the record at allocation, and again at delivery.
 pub const REVISION_ANNOTATION: &str = "ironwake.dev/record-revision";
-/// On a binding: the UID of the ServerSet that made it.
+/// On a binding: the UID of the ServerSet or MetalMachine that it was made for.
 pub const OWNER_ANNOTATION: &str = "ironwake.dev/owner";
 /// On a binding: a summary of the config that was delivered.
 pub const DELIVERED_ANNOTATION: &str = "ironwake.dev/delivered";
@@ -54,6 +54,9 @@ pub struct Record {
     /// Where the agent or the config request last came from.
     pub address: Option<IpAddr>,
     pub reported: Reported,
+    /// It was moved or restored here, and may be in use where it came from. It is not switched on
+    /// until a claim is short of servers.
+    pub is_dormant: bool,
     /// Power actions in this state.
     pub power: PowerActions,
     /// Why the last action was refused.
@@ -223,7 +226,7 @@ pub struct Claim {
     /// The class that it was allocated through.
     pub class: Option<String>,
     pub binding_uid: String,
-    /// The UID of the ServerSet that has counted it among its replicas. No other may release it.
+    /// The UID of the ServerSet or MetalMachine that counts it as its own. No other may release it.
     pub owner: Option<String>,
 }
 
@@ -245,6 +248,14 @@ impl Holder {
         }
     }
 
+    /// The ServerSet or MetalMachine.
+    pub fn key(&self) -> Key {
+        match self {
+            Self::Replica(replica) => replica.set(),
+            Self::MetalMachine { namespace, name } => Kind::MetalMachine.key(namespace, name),
+        }
+    }
+
     pub fn set(&self) -> Option<Key> {
         match self {
             Self::Replica(replica) => Some(replica.set()),
@@ -257,7 +268,8 @@ impl Holder {
         let mut spec = match self {
             Self::Replica(replica) => json!({"serverSetRef": replica}),
             Self::MetalMachine { namespace, name } => {
-                json!({"metalMachineRef": {"namespace": namespace, "name": name}})
+                let kind = Kind::MetalMachine.name();
+                json!({"metalMachineRef": {"kind": kind, "namespace": namespace, "name": name}})
             }
         };
         if let Some(class) = class {

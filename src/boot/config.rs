@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use serde::Deserialize;
 
 use super::{Refusal, Service};
-use crate::api::{Kind, Mac, Sensitive, ServerSet, Uuid};
+use crate::api::{Holder, Kind, Mac, Sensitive, Uuid};
 use crate::plan::boot::Target;
 use crate::plan::delivery::{self, Proof};
 use crate::plan::identity::{self, Marks};
@@ -95,17 +95,9 @@ impl Service {
         // Asking the index first keeps a stranger's requests away from the store.
         delivery::admit(self.site.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
         let store = self.site.store();
-        let key = cached
-            .holder()
-            .and_then(|holder| holder.set())
-            .ok_or_else(|| {
-                Refusal::NotFound(
-                    "its claim is a MetalMachine, and only ServerSets get configs".to_owned(),
-                )
-            })?;
-        let set: ServerSet = (store.read(&key).await?)
-            .ok_or_else(|| Refusal::NotFound(format!("{key} does not exist")))?;
-        let base = site::base_config(store, &set)
+        let claim = (cached.holder().map(Holder::key))
+            .ok_or_else(|| Refusal::Forbidden("the server is not allocated".to_owned()))?;
+        let base = site::base_config(store, &claim)
             .await?
             .map_err(Refusal::Unavailable)?;
         let decide = |world: World, machine: &mut Machine| {
@@ -115,8 +107,13 @@ impl Service {
                     "the server's claim has just changed".to_owned(),
                 ));
             }
+            if !machine.has_live_claim(world) {
+                return Err(Refusal::Forbidden(format!(
+                    "{claim} was not given this server"
+                )));
+            }
             // The whole error can quote a patch, so the boot network gets only its outline.
-            let rendered = delivery::render(world, machine, machine.selected(), &base)
+            let rendered = delivery::render_as_bound(world, machine, &base)
                 .map_err(|error| Refusal::Unavailable(format!("the server {}", error.brief())))?;
             let is_install = delivery::record(world, machine, &rendered, address);
             Ok((rendered, is_install))

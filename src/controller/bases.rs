@@ -1,69 +1,77 @@
-//! The base config of each set. Secrets are not watched, so they are read again every few seconds.
+//! The base config of each claim. Secrets are not watched, so they are read again now and then.
 
 use std::collections::BTreeMap;
 
+use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{Key, Secret};
+use crate::api::{Key, Kind, Secret};
 use crate::site::{self, Site};
 use crate::store::Error;
 use crate::talos::Config;
 
 const LIFETIME: SignedDuration = SignedDuration::from_secs(5);
+/// There is one for each Machine, and its provider writes it once.
+const BOOTSTRAP_LIFETIME: SignedDuration = SignedDuration::from_secs(60);
+const READS_AT_ONCE: usize = 16;
+
+/// The Secret and the entry in it that a claim names.
+type Source = (Key, String);
 
 #[derive(Default)]
 pub struct Bases {
-    by_set: BTreeMap<Key, Base>,
+    by_claim: BTreeMap<Key, Base>,
     version: u64,
 }
 
 struct Base {
     read: Timestamp,
-    /// The Secret and the entry in it that the set named.
-    source: (Key, String),
+    source: Source,
     secret_version: Option<String>,
     config: Result<Config, String>,
 }
 
 impl Bases {
     pub async fn refresh(&mut self, site: &Site) -> Result<(), Error> {
-        let sets = site.index().fleet().sets.clone();
-        self.by_set.retain(|key, _| sets.contains_key(key));
-        let (now, mut outcome) = (site.now(), Ok(()));
-        for (key, set) in sets {
-            let (secret, entry) = set.config_secret();
-            let source = (secret, entry.to_owned());
-            let old = self.by_set.get_mut(&key).filter(|old| old.source == source);
-            if old
-                .as_ref()
-                .is_some_and(|old| now.duration_since(old.read).abs() < LIFETIME)
-            {
-                continue;
+        let mut sources = sources(site);
+        (self.by_claim).retain(|claim, base| sources.get(claim) == Some(&base.source));
+        let now = site.now();
+        sources.retain(|claim, _| {
+            self.by_claim
+                .get(claim)
+                .is_none_or(|base| base.is_due(claim, now))
+        });
+        let reads = sources.into_iter().map(|(claim, source)| async move {
+            let secret = site.store().read::<Secret>(&source.0).await;
+            (claim, source, secret)
+        });
+        let mut reads =
+            futures::stream::iter(Vec::from_iter(reads)).buffer_unordered(READS_AT_ONCE);
+        let mut outcome = Ok(());
+        while let Some((claim, source, secret)) = reads.next().await {
+            match secret {
+                Ok(secret) => self.take_in(claim, source, secret.as_ref(), now),
+                Err(error) => outcome = Err(error),
             }
-            let secret: Option<Secret> = match site.store().read(&source.0).await {
-                Ok(secret) => secret,
-                Err(error) => {
-                    outcome = Err(error);
-                    continue;
-                }
-            };
-            let secret_version = secret
-                .as_ref()
-                .map(|found| found.metadata.resource_version.clone());
-            if let Some(old) = old.filter(|old| old.secret_version == secret_version) {
-                old.read = now;
-                continue;
-            }
-            let base = Base {
-                read: now,
-                source,
-                secret_version,
-                config: site::parse_base(&set, secret.as_ref()),
-            };
-            self.by_set.insert(key, base);
-            self.version += 1;
         }
         outcome
+    }
+
+    fn take_in(&mut self, claim: Key, source: Source, secret: Option<&Secret>, now: Timestamp) {
+        let secret_version = secret.map(|found| found.metadata.resource_version.clone());
+        let old = self.by_claim.get_mut(&claim);
+        if let Some(old) = old.filter(|old| old.secret_version == secret_version) {
+            old.read = now;
+            return;
+        }
+        let base = Base {
+            read: now,
+            config: site::parse_base(&claim, (&source.0, &source.1), secret),
+            source,
+            secret_version,
+        };
+        self.by_claim.insert(claim, base);
+        self.version += 1;
     }
 
     /// Rises when any base config changes.
@@ -71,11 +79,28 @@ impl Bases {
         self.version
     }
 
-    pub fn of(&self, set: &Key) -> Result<&Config, &str> {
-        let base = self
-            .by_set
-            .get(set)
-            .ok_or("the set's config Secret cannot be read")?;
+    pub fn of(&self, claim: &Key) -> Result<&Config, &str> {
+        let base = (self.by_claim.get(claim)).ok_or("the claim's config Secret cannot be read")?;
         base.config.as_ref().map_err(String::as_str)
     }
+}
+
+impl Base {
+    fn is_due(&self, claim: &Key, now: Timestamp) -> bool {
+        let lifetime = match claim.kind {
+            Kind::MetalMachine if self.config.is_ok() => BOOTSTRAP_LIFETIME,
+            _ => LIFETIME,
+        };
+        now.duration_since(self.read).abs() >= lifetime
+    }
+}
+
+fn sources(site: &Site) -> BTreeMap<Key, Source> {
+    let fleet = site.index().fleet();
+    let source = |claim: &Key| {
+        let (secret, entry) = fleet.config_secret(claim)?;
+        Some((claim.clone(), (secret, entry.to_owned())))
+    };
+    let claims = fleet.sets.keys().chain(fleet.metal_machines.keys());
+    claims.filter_map(source).collect()
 }

@@ -6,10 +6,12 @@
 mod bases;
 mod catalogue;
 mod power;
+mod provider;
 pub mod replica;
 mod servers;
 mod sets;
 mod status;
+mod steps;
 mod tracker;
 
 use std::sync::Arc;
@@ -22,6 +24,7 @@ use crate::store::Error;
 use bases::Bases;
 pub use power::PowerPolicy;
 use power::Switcher;
+use provider::Provider;
 use replica::Office;
 use tracker::Tracker;
 
@@ -37,6 +40,7 @@ pub struct Controller {
     bases: Bases,
     tracker: Tracker,
     switcher: Switcher,
+    provider: Provider,
     /// The last fault that was logged.
     fault: Option<String>,
 }
@@ -60,6 +64,7 @@ impl Controller {
             site,
             bases: Bases::default(),
             tracker: Tracker::default(),
+            provider: Provider::default(),
             fault: None,
         }
     }
@@ -85,6 +90,9 @@ impl Controller {
         let site = &*self.site;
         let mut outcomes = vec![self.bases.refresh(site).await];
         let mut news = self.tracker.observe(site, &self.bases);
+        let (provider, tracker) = (&mut self.provider, &self.tracker);
+        let kept = provider.reconcile(&self.site, tracker, &self.bases, news.concerns_sets);
+        outcomes.extend(kept.await);
         if news.concerns_sets {
             // Before the servers, so that a set owns a new member before anything else is asked.
             outcomes.extend(sets::reconcile(site, &self.tracker, &self.bases).await);

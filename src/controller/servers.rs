@@ -63,12 +63,9 @@ fn current_config(
     machine: &Machine,
     bases: &Bases,
 ) -> Option<Result<Rendered, String>> {
-    let set = machine
-        .holder()?
-        .set()
-        .filter(|set| world.fleet.sets.contains_key(set))?;
-    Some(bases.of(&set).map_err(str::to_owned).and_then(|base| {
-        delivery::render(world, machine, machine.selected(), base)
+    let claim = (machine.holder().filter(|_| machine.has_live_claim(world)))?.key();
+    Some(bases.of(&claim).map_err(str::to_owned).and_then(|base| {
+        delivery::render_as_bound(world, machine, base)
             .map_err(|error| format!("the server {error}"))
     }))
 }

@@ -1,11 +1,11 @@
 //! Carries out the plan of each ServerSet.
 
 use super::bases::Bases;
-use super::status;
 use super::tracker::Tracker;
-use crate::api::{Key, Kind, Resource};
+use super::{status, steps};
+use crate::api::{Key, Resource};
 use crate::plan::Machine;
-use crate::plan::allocation::{self, Step};
+use crate::plan::allocation;
 use crate::site::{self, Site};
 use crate::store::Error;
 
@@ -40,7 +40,7 @@ async fn take_steps(site: &Site, key: &Key) -> Result<(), Error> {
         .sets
         .get(key)
         .ok_or_else(|| Error::NotFound(key.clone()))?;
-    let base = site::base_config(site.store(), set).await?;
+    let base = site::base_config(site.store(), key).await?;
     let machines = view.machines();
     let machines: Vec<&Machine> = machines.iter().collect();
     let base = base.as_ref().map_err(String::as_str);
@@ -49,23 +49,5 @@ async fn take_steps(site: &Site, key: &Key) -> Result<(), Error> {
         // The index is behind, so the set is looked at again.
         return Err(Error::Conflict(key.clone()));
     }
-    for step in steps {
-        match step {
-            Step::PatchSet(patch) => drop(site.store().patch(key, patch).await?),
-            Step::Save(mut machine) => site.save(&mut machine).await?,
-            Step::Release(mut machine) => {
-                site.save(&mut machine).await?;
-                let message = format!("released server {}", machine.name());
-                status::notify(site, &**set, false, "Released", &message).await;
-            }
-            Step::Bind { server, binding } => {
-                site.store()
-                    .create(&Kind::ServerBinding.named(&server), binding)
-                    .await?;
-                let message = format!("allocated server {server}");
-                status::notify(site, &**set, false, "Allocated", &message).await;
-            }
-        }
-    }
-    Ok(())
+    steps::take(site, &**set, steps).await
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::bases::Bases;
-use crate::api::{Fleet, Key, Meta, Phase};
+use crate::api::{Fleet, Holder, Key, Meta, Phase, Server};
 use crate::plan::config::Classes;
 use crate::plan::{Machine, Presence, World};
 use crate::site::Site;
@@ -20,7 +20,7 @@ pub struct Tracker {
     machines: BTreeMap<String, Tracked>,
     classes: Option<Arc<Classes>>,
     shared: Shared,
-    /// Of every set, class and binding, as the sets were last planned.
+    /// Of every class, binding and claim, and of what claims wait for, as they were last planned.
     versions: Option<Vec<String>>,
 }
 
@@ -28,8 +28,8 @@ pub struct Tracked {
     pub machine: Machine,
     /// The classes whose conditions hold.
     pub matching: Vec<String>,
-    /// Of the Server and its binding.
-    versions: [String; 2],
+    /// Of the Server, its binding and the MetalMachine that the binding names.
+    versions: [String; 3],
     presence: Presence,
     examined: Option<Timestamp>,
 }
@@ -71,11 +71,7 @@ impl Tracker {
         let mut servers = BTreeSet::new();
         let mut has_changed = has_lost_one;
         for (name, server) in &fleet.servers {
-            let binding = fleet
-                .bindings
-                .get(name)
-                .map(|binding| version(&binding.metadata));
-            let versions = [version(&server.metadata), binding.unwrap_or_default()];
+            let versions = versions_of(fleet, server);
             let old = self
                 .machines
                 .get(name)
@@ -100,7 +96,11 @@ impl Tracker {
         }
         let metas = (fleet.sets.values().map(|set| &set.metadata))
             .chain(fleet.classes.values().map(|class| &class.metadata))
-            .chain(fleet.bindings.values().map(|binding| &binding.metadata));
+            .chain(fleet.bindings.values().map(|binding| &binding.metadata))
+            .chain(fleet.metal_machines.values().map(|claim| &claim.metadata))
+            .chain(fleet.metal_clusters.values().map(|found| &found.metadata))
+            .chain(fleet.clusters.values().map(|found| &found.metadata))
+            .chain(fleet.cluster_machines.values().map(|found| &found.metadata));
         let versions = Some(metas.map(version).collect());
         let concerns_sets = has_changed || versions != self.versions;
         self.versions = versions;
@@ -152,6 +152,18 @@ impl Shared {
                 .collect(),
         }
     }
+}
+
+fn versions_of(fleet: &Fleet, server: &Server) -> [String; 3] {
+    let binding = fleet.bindings.get(server.name());
+    let claim = binding.and_then(|binding| fleet.metal_machines.get(&Holder::of(binding).key()));
+    // A claim's status follows from its server, and does not bear on it.
+    let of_spec = |meta: &Meta| format!("{}/{}", meta.uid, meta.generation);
+    [
+        version(&server.metadata),
+        binding.map_or_else(String::new, |binding| version(&binding.metadata)),
+        claim.map_or_else(String::new, |claim| of_spec(&claim.metadata)),
+    ]
 }
 
 fn version(meta: &Meta) -> String {

@@ -2,10 +2,10 @@
 
 use super::allocation::RELEASING_ANNOTATION;
 use super::{Machine, World, look, settle};
-use crate::api::{Action, Hold, Holder, Key, Resource, Safeguards, State};
+use crate::api::{Action, Hold, Key, Kind, Resource, Safeguards, State};
 use serde_json::{Value, json};
 
-pub const NO_BASE_CONFIG: &str = "it has no ServerSet to take a base config from";
+pub const NO_BASE_CONFIG: &str = "it has no ServerSet or MetalMachine to take a base config from";
 
 /// A write to another object. The request stays pending, and is looked at again after it.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,10 +73,16 @@ pub fn refusal(
     if let Some(doubt) = machine.doubt(world) {
         return Some(doubt);
     }
+    let deletion = deletion_that_releases(world, machine);
     match (action, machine.holder()) {
+        (Action::Release, Some(holder)) if deletion.is_some() => Some(format!(
+            "the server belongs to MetalMachine {holder}; {} drains, wipes and frees it",
+            deletion.unwrap_or_default()
+        )),
         (Action::Wipe, Some(holder)) if !matches!(state, State::Held(_)) => Some(format!(
-            "the server belongs to {holder}; `ironwake release {name}` wipes and frees it, and \
-             `ironwake reprovision {name}` wipes and reinstalls it"
+            "the server belongs to {holder}; {} wipes and frees it, and \
+             `ironwake reprovision {name}` wipes and reinstalls it",
+            deletion.unwrap_or(format!("`ironwake release {name}`"))
         )),
         (Action::Release | Action::Reprovision, None) => Some(format!(
             "the server has no claim; `ironwake wipe {name}` wipes it"
@@ -92,6 +98,21 @@ pub fn refusal(
         }
         _ => None,
     }
+}
+
+/// The command that frees a MetalMachine's server. A release behind Cluster API's back would leave
+/// a Machine without a node, and an etcd member that never left.
+pub fn deletion_that_releases(world: World, machine: &Machine) -> Option<String> {
+    let claim = (machine.metal_machine(world))
+        .filter(|claim| claim.may_use(machine.name()) && !machine.has_lost_its_claim())?;
+    let target = claim.metadata.owner(Kind::Machine).unwrap_or(claim.key());
+    Some(format!(
+        "`kubectl delete {}.{} {} -n {}`",
+        target.kind.plural(),
+        target.kind.group(),
+        target.name,
+        target.namespace
+    ))
 }
 
 fn preparation(world: World, machine: &Machine, action: Action) -> Option<Preparation> {
@@ -116,7 +137,7 @@ fn preparation(world: World, machine: &Machine, action: Action) -> Option<Prepar
         }
         Action::Adopt if machine.has_lost_its_claim() => {
             let holder = machine.holder()?;
-            let can_return = set.is_some() || matches!(holder, Holder::MetalMachine { .. });
+            let can_return = machine.has_live_claim(world);
             (can_return && !world.fleet.bindings.contains_key(machine.name())).then(|| {
                 Preparation::RestoreBinding(holder.binding(machine.name(), machine.selected()))
             })

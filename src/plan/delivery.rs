@@ -117,19 +117,33 @@ pub fn needs_no_token(world: World, machine: &Machine) -> bool {
         .is_some_and(|found| environment::fixes_config_url(&found))
 }
 
+/// The config that a machine gets from the claim that it has.
+pub fn render_as_bound(
+    world: World,
+    machine: &Machine,
+    base: &Config,
+) -> Result<Rendered, RenderError> {
+    let origin = match machine.is_for_cluster_api() {
+        true => config::BaseOrigin::ClusterApi,
+        false => config::BaseOrigin::ServerSet,
+    };
+    render(world, machine, machine.selected(), base, origin)
+}
+
 /// The config that a machine gets if it is allocated through `selected`.
 pub fn render(
     world: World,
     machine: &Machine,
     selected: Option<&str>,
     base: &Config,
+    origin: config::BaseOrigin,
 ) -> Result<Rendered, RenderError> {
     config::render(config::Input {
         classes: world.classes,
         server: &machine.server,
         selected,
         base,
-        origin: config::BaseOrigin::ServerSet,
+        origin,
         protected: &wipe::safeguarded(machine),
         environments: &world.fleet.environments,
     })

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::config::Settings;
 use super::{World, labels, settle};
 use crate::api::{
-    ACTION_ANNOTATION, Action, AgentBoot, Bmc, Hardware, Hold, Holder, Key, Kind, Order, Phase,
-    PowerActions, RECORD_ANNOTATION, REVISION_ANNOTATION, Record, Server, ServerBinding, ServerSet,
-    State, replacement,
+    ACTION_ANNOTATION, Action, AgentBoot, Bmc, Hardware, Hold, Holder, Key, Kind, MetalMachine,
+    Object, Order, Phase, PowerActions, RECORD_ANNOTATION, Record, Server, ServerBinding,
+    ServerSet, State, replacement,
 };
 
 /// Sidero's name, so that Servers taken over from it can be deleted.
@@ -56,11 +56,11 @@ impl Machine {
         Some(Self::of(world, world.fleet.servers.get(name)?))
     }
 
-    /// The sets that a Server's state depends on.
-    pub fn sets_of(server: &Server, binding: Option<&ServerBinding>) -> BTreeSet<Key> {
+    /// The claims that a Server's state depends on.
+    pub fn claims_of(server: &Server, binding: Option<&ServerBinding>) -> BTreeSet<Key> {
         let recorded = Record::stored(server).and_then(|record| Some(record.claim?.holder));
         let holders = recorded.into_iter().chain(binding.map(Holder::of));
-        holders.filter_map(|holder| holder.set()).collect()
+        holders.map(|holder| holder.key()).collect()
     }
 
     pub fn name(&self) -> &str {
@@ -106,16 +106,29 @@ impl Machine {
         world.fleet.sets.get(&self.holder()?.set()?)
     }
 
-    pub fn is_owned_by(&self, set: &ServerSet) -> bool {
+    /// The MetalMachine that owns it.
+    pub fn metal_machine<'a>(&self, world: World<'a>) -> Option<&'a Arc<MetalMachine>> {
+        let named = world.fleet.metal_machines.get(&self.holder()?.key());
+        named.filter(|claim| self.is_owned_by(claim))
+    }
+
+    pub fn is_for_cluster_api(&self) -> bool {
+        matches!(self.holder(), Some(Holder::MetalMachine { .. }))
+    }
+
+    /// Whether there is a ServerSet or a MetalMachine to take a base config from.
+    pub fn has_live_claim(&self, world: World) -> bool {
+        self.set(world).is_some()
+            || (self.metal_machine(world)).is_some_and(|claim| claim.may_use(self.name()))
+    }
+
+    pub fn is_owned_by<Spec, Status>(&self, owner: &Object<Spec, Status>) -> bool {
         let claim = self.record.claim.as_ref();
-        claim.is_some_and(|claim| claim.owner.as_ref() == Some(&set.metadata.uid))
+        claim.is_some_and(|claim| claim.owner.as_ref() == Some(&owner.metadata.uid))
     }
 
     pub fn is_bound_by_sidero(&self) -> bool {
-        self.binding.as_ref().is_some_and(|binding| {
-            binding.spec.server_set_ref.is_none()
-                && binding.metadata.annotation(REVISION_ANNOTATION).is_none()
-        })
+        (self.binding.as_ref()).is_some_and(|binding| binding.is_from_sidero())
     }
 
     /// Names this machine until its next action, so that a copy kept elsewhere goes stale.
@@ -142,9 +155,9 @@ impl Machine {
             return Some(fault);
         }
         let binding = Kind::ServerBinding.named(self.name());
-        let set = self.holder().and_then(Holder::set);
+        let claim = self.holder().map(Holder::key);
         let (key, why) = (world.fleet.malformed.iter()).find(|(key, _)| {
-            key.kind == Kind::ServerClass || **key == binding || Some(*key) == set.as_ref()
+            key.kind == Kind::ServerClass || **key == binding || Some(*key) == claim.as_ref()
         })?;
         Some(format!(
             "{key} cannot be read ({why}); correct or delete it"
@@ -154,10 +167,11 @@ impl Machine {
     pub fn enter(&mut self, state: State) {
         self.record.state = state;
         self.record.since = self.now;
+        self.record.is_dormant = false;
         self.record.power = PowerActions::default();
     }
 
-    /// Records an operator's or a set's permission to destroy what is on the disks.
+    /// Records an operator's or a claim's permission to destroy what is on the disks.
     pub fn order_wipe(&mut self, world: World) {
         self.enter(State::Wiping(Order {
             expires: world.after(world.policy.order_lifetime),

@@ -19,6 +19,7 @@ pub mod look;
 mod machine;
 pub mod power;
 mod presence;
+pub mod provider;
 pub mod report;
 mod settle;
 pub mod wipe;

@@ -40,6 +40,7 @@ pub fn need(world: World, machine: &Machine, presence: &Presence) -> Option<Need
         State::Provisioning(_) if !world.has_passed(world.policy.order_lifetime, record.since) => {
             Some(Need::Now)
         }
+        State::Discovered { .. } if record.is_dormant => None,
         State::Discovered { .. } | State::Wiping(_) | State::Provisioning(_) => Some(Need::WhenOff),
         State::Available { needs_inventory } => needs_inventory.then_some(Need::WhenOff),
         State::Provisioned { .. } | State::Held(_) | State::Failed(_) => None,

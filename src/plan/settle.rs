@@ -6,8 +6,9 @@ use ring::digest::{SHA256, digest};
 
 use super::{Machine, World, wipe};
 use crate::api::{
-    Claim, DiskId, Evidence, Hold, Holder, Install, Kind, OWNER_ANNOTATION, RECORD_ANNOTATION,
-    RECORD_VERSION, Record, Server, ServerBinding, State, WipeScope,
+    Claim, DiskId, Evidence, Hold, Holder, Install, Kind, MetalMachine, OWNER_ANNOTATION,
+    RECORD_ANNOTATION, RECORD_VERSION, REVISION_ANNOTATION, Record, Server, ServerBinding, State,
+    WipeScope,
 };
 
 const ASSUMED: State = State::Provisioned {
@@ -26,7 +27,8 @@ fn known_revision(server: &Server, binding: Option<&ServerBinding>) -> u64 {
     stamped.unwrap_or(0).max(server.status.record_revision)
 }
 
-/// The record of a Server that has no valid one. A void one passes on only what protects.
+/// The record of a Server that has no valid one. A void one passes on only what protects, and
+/// the address, which Cluster API needs after a move.
 pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBinding>) -> Record {
     let void = Record::stored(server).unwrap_or_default();
     let status = &server.status;
@@ -34,6 +36,7 @@ pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBind
         && !status.in_use
         && status.phase.is_none()
         && server.metadata.annotation(RECORD_ANNOTATION).is_none();
+    let is_copy = !void.uid.is_empty() && void.uid != server.metadata.uid;
     let mut safeguards = void.safeguards;
     let shown = (server.disks().iter().map(DiskId::of))
         .filter(|disk| status.protected_disks.contains(&disk.to_string()));
@@ -53,6 +56,8 @@ pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBind
         since: world.now,
         safeguards,
         allocated_disks: void.allocated_disks,
+        address: void.address,
+        is_dormant: is_copy && binding.is_none(),
         ..Record::default()
     }
 }
@@ -85,8 +90,6 @@ fn follow_binding(world: World, machine: &mut Machine) {
         return;
     };
     let holder = Holder::of(&binding);
-    let is_set_gone = (holder.set())
-        .is_some_and(|set| !world.fleet.sets.contains_key(&set) && !malformed.contains_key(&set));
     match &mut machine.record.claim {
         Some(claim) if claim.holder == holder => {
             claim.binding_uid.clone_from(&binding.metadata.uid);
@@ -94,20 +97,46 @@ fn follow_binding(world: World, machine: &mut Machine) {
         }
         _ => bind(machine, &binding),
     }
-    let was_owned = (machine.record.claim.as_ref()).is_some_and(|claim| claim.owner.is_some());
-    if is_set_gone && was_owned {
+    let Some(claim) = &mut machine.record.claim else {
+        return;
+    };
+    let key = holder.key();
+    let metal_machine = (world.fleet.metal_machines.get(&key))
+        .filter(|found| agree(found, &binding, claim.owner.as_deref()));
+    if let Some(found) = metal_machine {
+        claim.owner = Some(found.metadata.uid.clone());
+    }
+    let exists = metal_machine.is_some()
+        || world.fleet.sets.contains_key(&key)
+        || malformed.contains_key(&key);
+    if !exists && claim.owner.is_some() {
         hold(machine);
     } else if let State::Held(Hold::Vanished { resume }) = &machine.record.state {
         machine.enter(State::clone(resume));
     }
 }
 
+/// Whether the MetalMachine that a binding names is the one that the server was given to. A new one
+/// of the same name is not; the copy that a move or a restore makes has the provider ID.
+fn agree(claim: &MetalMachine, binding: &ServerBinding, owner: Option<&str>) -> bool {
+    let uid = Some(claim.metadata.uid.as_str());
+    owner == uid
+        || match claim.allocated_server() {
+            Some(server) => server == binding.name(),
+            None if binding.metadata.annotation(OWNER_ANNOTATION) == uid => true,
+            None => owner.is_none() && claim.named_server() == Some(binding.name()),
+        }
+}
+
 /// Only a machine that is known to be clean is installed. Any other may be running.
 fn bind(machine: &mut Machine, binding: &ServerBinding) {
     let stamp = Record::stamped_revision(&machine.server, binding);
+    // It was allocated where this Server has a twin, so what is known here is out of date.
+    let is_from_elsewhere = binding.metadata.annotation(REVISION_ANNOTATION).is_some();
+    let is_clean = stamp.is_some() || (machine.record.wipes > 0 && !is_from_elsewhere);
     let mut owner = None;
     match machine.record.state {
-        State::Available { .. } if stamp.is_some() || machine.record.wipes > 0 => {
+        State::Available { .. } if is_clean => {
             machine.enter(State::Provisioning(Install::default()));
             machine.record.allocated_disks.clear();
             // A binding from a backup names its set too, and must not push out a real member.
@@ -157,6 +186,8 @@ fn follow_clock(world: World, machine: &mut Machine) {
 }
 
 fn follow_acceptance(machine: &mut Machine) {
+    // To accept it here is to ask for it.
+    machine.record.is_dormant &= machine.is_accepted();
     let is_idle = match &machine.record.state {
         State::Available { .. } => true,
         State::Wiping(order) => !order.taken || order.failure.is_some(),

@@ -2,6 +2,7 @@
 //!
 //! A step is one second: the controller makes a pass, and each machine makes one request.
 
+mod cluster_api;
 mod faults;
 mod host;
 mod model;

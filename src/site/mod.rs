@@ -1,5 +1,6 @@
 //! What the boot service and the controller share, and the one way in which both change a Server.
 
+mod base;
 mod compiled;
 mod noticeboard;
 mod switchboard;
@@ -10,13 +11,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 
-use crate::api::{Fleet, Kind, Resource, Secret, Server, ServerSet};
+use crate::api::{Fleet, Kind, Resource, Secret, Server};
 use crate::assets::Downloads;
 use crate::plan::config::Classes;
 use crate::plan::{Machine, Policy, Presence, World};
 use crate::power::{PowerState, Request, Target};
 use crate::store::{self, Error, Index, Store, key_of};
-use crate::talos::Config;
+pub use base::{base_config, parse_base};
 use compiled::Compiled;
 pub use noticeboard::{Noticeboard, Role};
 pub use switchboard::{PowerFault, Switchboard};
@@ -88,7 +89,7 @@ impl View {
 /// What is read past the index before a change.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fresh {
-    /// The Server, its binding and its set.
+    /// The Server, its binding and its claim.
     Machine,
     /// Those and every class, since a class can protect a disk.
     Classes,
@@ -157,7 +158,7 @@ impl Site {
         let Some(server) = fleet.servers.get(name).cloned() else {
             return Ok(None);
         };
-        for key in Machine::sets_of(&server, fleet.bindings.get(name).map(Arc::as_ref)) {
+        for key in Machine::claims_of(&server, fleet.bindings.get(name).map(Arc::as_ref)) {
             if let Some(object) = self.store().get(&key).await? {
                 fleet.put(&key, &object);
             }
@@ -250,24 +251,6 @@ impl Site {
         }
         self.power.run(server, &secrets, request).await
     }
-}
-
-/// A set's base config. The inner error is for the operator to correct.
-pub async fn base_config(
-    store: &dyn Store,
-    set: &ServerSet,
-) -> Result<Result<Config, String>, Error> {
-    let secret = store.read(&set.config_secret().0).await?;
-    Ok(parse_base(set, secret.as_ref()))
-}
-
-pub fn parse_base(set: &ServerSet, secret: Option<&Secret>) -> Result<Config, String> {
-    let (key, entry) = set.config_secret();
-    let secret = secret.ok_or_else(|| {
-        format!("{key} does not exist; create it with a config from `talosctl gen config`")
-    })?;
-    Config::parse(secret.text(entry)?.expose())
-        .map_err(|error| format!("{key} holds no Talos config under {entry:?}: {error}"))
 }
 
 /// Nothing panics while it holds a lock, so poison carries no meaning.

@@ -24,6 +24,7 @@ use crate::api::{Fleet, Key, Kind, Resource};
 use embedded::Visitor;
 pub use index::Index;
 use kubernetes::Kubernetes;
+pub use kubernetes::Workload;
 pub use kubernetes::leases::Leases;
 pub use request::drop_nulls_in_lists;
 
@@ -52,6 +53,11 @@ pub trait Store: Send + Sync {
 
     /// Records a Kubernetes event, where the back end has them.
     async fn notify(&self, notice: Notice) -> Result<(), Error>;
+
+    /// Whether the kind's CRD is being deleted, which deletes every object of the kind.
+    async fn is_being_uninstalled(&self, _kind: Kind) -> Result<bool, Error> {
+        Ok(false)
+    }
 }
 
 impl dyn Store + '_ {

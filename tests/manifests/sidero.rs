@@ -12,11 +12,14 @@ use serde_json::{Value, json};
 
 use crate::{User, assert_says, manifest};
 
-const CRDS: [&str; 4] = [
+const CRDS: [&str; 7] = [
     "servers.metal.sidero.dev",
     "serverclasses.metal.sidero.dev",
     "environments.metal.sidero.dev",
     "serverbindings.infrastructure.cluster.x-k8s.io",
+    "metalclusters.infrastructure.cluster.x-k8s.io",
+    "metalmachines.infrastructure.cluster.x-k8s.io",
+    "metalmachinetemplates.infrastructure.cluster.x-k8s.io",
 ];
 
 #[test]
@@ -66,6 +69,15 @@ fn ironwakes_crds_replace_sideros_and_lose_nothing() {
     }
     let embedded = User::embedded();
     for object in objects(true).into_iter().chain(objects(false)) {
+        // The commands leave Cluster API's kinds to kubectl.
+        if text(&object["kind"]).starts_with("Metal") {
+            let found = api
+                .kubectl_with_stdin(["get", "-f-", "-ojson"], &object.to_string())
+                .json();
+            assert_eq!(found["spec"], object["spec"]);
+            assert_eq!(found["status"], object["status"]);
+            continue;
+        }
         let name = reference(&object);
         let found = user
             .run(&format!("get {name} -o json --show-secrets"))
@@ -106,6 +118,10 @@ fn full_object(crd: &Value, version: &Value) -> Value {
     object["apiVersion"] = format!("{group}/{name}").into();
     object["kind"] = crd["spec"]["names"]["kind"].clone();
     object["metadata"] = json!({"name": name});
+    // A template's has no fields.
+    if version["subresources"]["status"].is_null() {
+        object["status"] = Value::Null;
+    }
     object
 }
 
@@ -126,7 +142,13 @@ fn filled(schema: &Value) -> Value {
 /// Writes spec and status through the object's own version, and checks that nothing was dropped.
 fn store(api: &KubeApi, object: &Value) -> Result<(), String> {
     let manifest = object.to_string();
-    api.apply(&manifest).into_result()?;
+    let applied = api
+        .kubectl_with_stdin(["apply", "-f-", "-ojson"], &manifest)
+        .into_result()?;
+    if object["status"].is_null() {
+        let is_whole = serde_json::from_str::<Value>(&applied).unwrap()["spec"] == object["spec"];
+        return is_whole.then_some(()).ok_or(applied);
+    }
     let status = format!("--patch={}", json!({"status": object["status"]}));
     let patch = [
         "patch",

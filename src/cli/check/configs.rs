@@ -5,24 +5,23 @@ use std::sync::Arc;
 
 use super::findings::Findings;
 use super::talosctl::Validator;
-use crate::api::{Key, Kind, Record, Server, ServerBinding};
+use crate::api::{Holder, Key, Kind, Record, Server};
 use crate::cli::render::sources::{Base, Sources};
-use crate::cli::render::subject::base_origin;
 use crate::manifest::Severity;
-use crate::plan::config::{Case, Origin, RenderError, Role, Source, Verdict};
+use crate::plan::config::{BaseOrigin, Case, Origin, RenderError, Role, Source, Verdict};
 use crate::text::count;
 
 /// One way for a server to get a config.
 struct Route<'a> {
     selected: Option<&'a str>,
     base: Option<&'a Base>,
-    binding: Option<&'a ServerBinding>,
+    origin: BaseOrigin,
 }
 
 struct Survey<'s> {
     sources: &'s Sources,
     bases: &'s BTreeMap<Key, Arc<Base>>,
-    /// The classes that each set allocates through.
+    /// The classes that each claim allocates through.
     offers: Vec<(&'s Key, Vec<String>)>,
     /// The classes that any claim allocates through.
     claimed: BTreeSet<String>,
@@ -65,11 +64,19 @@ pub fn check<'a>(
 impl<'s> Survey<'s> {
     fn new(sources: &'s Sources, bases: &'s BTreeMap<Key, Arc<Base>>) -> Self {
         let fleet = &sources.fleet;
-        let offers: Vec<_> = (fleet
+        let mut offers: Vec<_> = (fleet
             .sets
             .iter()
             .map(|(key, set)| (key, sources.classes_of(set))))
         .collect();
+        // The waiting machines of one cluster that try the same classes are much alike.
+        let mut seen = BTreeSet::new();
+        for (key, claim) in &fleet.metal_machines {
+            let classes = sources.classes_tried_by(claim);
+            if bases.contains_key(key) && seen.insert((claim.metadata.cluster(), classes.clone())) {
+                offers.push((key, classes));
+            }
+        }
         let bound = fleet
             .bindings
             .values()
@@ -90,31 +97,30 @@ impl<'s> Survey<'s> {
     }
 
     fn routes<'r>(&'r self, server: &Server, matching: &'r [String]) -> Vec<Route<'r>> {
-        let route = |selected, set: Option<&Key>| Route {
+        let route = |selected, claim: Option<&Key>| Route {
             selected,
             base: (self
                 .sources
                 .given_base
                 .as_ref()
-                .or_else(|| self.bases.get(set?)))
+                .or_else(|| self.bases.get(claim?)))
             .map(Arc::as_ref),
-            binding: None,
+            origin: match claim.map(|claim| claim.kind) {
+                Some(Kind::MetalMachine) => BaseOrigin::ClusterApi,
+                _ => BaseOrigin::ServerSet,
+            },
         };
         if let Some(binding) = self.sources.fleet.bindings.get(server.name()) {
-            let set = binding
-                .spec
-                .server_set_ref
-                .as_ref()
-                .map(|replica| replica.set());
-            return vec![Route {
-                binding: Some(binding),
-                ..route(binding.spec.server_class_ref.target(), set.as_ref())
-            }];
+            let claim = Holder::of(binding).key();
+            return vec![route(binding.spec.server_class_ref.target(), Some(&claim))];
         }
-        let by_sets = self.offers.iter().filter_map(|(set, classes)| {
+        let by_claims = self.offers.iter().filter_map(|(claim, classes)| {
             let class = classes.iter().find(|class| matching.contains(class))?;
-            Some(route(Some(class.as_str()), Some(set)))
+            Some(route(Some(class.as_str()), Some(claim)))
         });
+        let by_name = (self.sources.fleet.metal_machines.iter())
+            .filter(|(_, claim)| claim.named_server() == Some(server.name()))
+            .map(|(key, claim)| route(claim.spec.server_class_ref.target(), Some(key)));
         // The patches of such a class would otherwise never be tried.
         let by_later_claims = (matching.iter())
             .filter(|class| self.sources.classes.applies_only_when_selected(class))
@@ -125,7 +131,7 @@ impl<'s> Survey<'s> {
                     .all(|(_, classes)| !classes.contains(class))
             })
             .map(|class| route(Some(class.as_str()), None));
-        let mut routes: Vec<Route> = by_sets.chain(by_later_claims).collect();
+        let mut routes: Vec<Route> = by_claims.chain(by_name).chain(by_later_claims).collect();
         if routes.is_empty() {
             routes.push(route(None, None));
         }
@@ -169,9 +175,7 @@ fn try_route<'a>(
         protected: &Record::protected_disks(server),
         environments: &sources.fleet.environments,
     };
-    let base = route
-        .base
-        .map(|base| (&base.config, base_origin(route.binding)));
+    let base = route.base.map(|base| (&base.config, route.origin));
     // An object that is broken in itself is reported once, and not for each server.
     let Ok(attempt) = case.attempt(base) else {
         return;

@@ -3,6 +3,7 @@
 mod configs;
 mod findings;
 mod objects;
+mod takeover;
 mod talosctl;
 
 use std::path::PathBuf;
@@ -18,7 +19,7 @@ use talosctl::Validator;
 /// Report every problem in a set of manifests, or in the store
 ///
 /// Each server's config is built for every claim that could take it. Where there is a base config,
-/// from --base or a ServerSet's Secret, and talosctl is on PATH, talosctl validates the result.
+/// from --base or a claim's Secret, and talosctl is on PATH, talosctl validates the result.
 /// The exit status is 1 if there is an error, and 0 if there are only warnings.
 ///
 /// Examples:
@@ -46,6 +47,7 @@ pub async fn run(mut args: Args) -> Result<(), Failure> {
     let bases = objects::check(&sources, &mut findings).await;
     let mut validator = (!args.skip_talosctl).then(Validator::default);
     configs::check(&sources, &bases, validator.as_mut(), &mut findings);
+    takeover::check(&sources, &bases, &mut findings);
     let diagnostics = findings.into_diagnostics();
 
     output::print(&match args.output {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::findings::Findings;
 use crate::api::{
-    ANY_CLASS, DEFAULT_ENVIRONMENT, Key, Kind, LayerSpec, Resource, Server, ServerBinding,
-    ServerSet,
+    ANY_CLASS, DEFAULT_ENVIRONMENT, Key, Kind, LayerSpec, MetalMachine, Resource, Server,
+    ServerBinding, ServerSet,
 };
 use crate::cli::render::sources::{Base, Lack, Sources};
 use crate::manifest::Severity;
@@ -14,7 +14,7 @@ use crate::plan::config::{
     Problem, matches_a_disk, selector_problems, server_problems, suggestion,
 };
 
-/// Gives the base config of each set that has one.
+/// Gives the base config of each claim that has one.
 pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<Key, Arc<Base>> {
     let fleet = &sources.fleet;
     let mut checker = Checker { sources, findings };
@@ -35,9 +35,18 @@ pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<K
     let mut bases = BTreeMap::new();
     for (key, set) in &fleet.sets {
         checker.classes_of(set);
-        match sources.base_of(set).await {
+        match sources.base_of(key).await {
             Ok(base) => drop(bases.insert(key.clone(), base)),
             Err(lack) => checker.lack(key, "spec.configSecretRef", &lack),
+        }
+    }
+    for (key, claim) in &fleet.metal_machines {
+        checker.wish_of(claim);
+        if fleet.config_secret(key).is_some() {
+            match sources.base_of(key).await {
+                Ok(base) => drop(bases.insert(key.clone(), base)),
+                Err(lack) => checker.lack(key, "", &lack),
+            }
         }
     }
     bases
@@ -114,6 +123,22 @@ impl Checker<'_, '_> {
                 problems.push(Problem::new(field, "no ServerClass has these labels"));
             }
             self.problems(&key, &problems);
+        }
+    }
+
+    fn wish_of(&mut self, claim: &MetalMachine) {
+        let key = claim.key();
+        if let Some(server) = claim.named_server() {
+            self.reference(&key, "spec.serverRef.name", &Kind::Server.named(server));
+        } else if let Some(class) = claim.spec.server_class_ref.target() {
+            self.reference(
+                &key,
+                "spec.serverClassRef.name",
+                &Kind::ServerClass.named(class),
+            );
+        } else if self.sources.classes_tried_by(claim).is_empty() {
+            let message = "it names no server and no class, and selects no ServerClass";
+            self.problems(&key, &[Problem::new("spec", message)]);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::api::{Fleet, Key, Resource, Secret, ServerSet};
+use crate::api::{Fleet, Key, Kind, LabelSelector, MetalMachine, Resource, Secret, ServerSet};
 use crate::cli::{Failure, StoreArgs};
 use crate::manifest::{self, Diagnostic, Manifests};
 use crate::plan::config::{ClassPatches, Classes};
@@ -17,7 +17,7 @@ pub struct SourceArgs {
     /// Read manifests from a file, a folder or - for standard input, and not the store; repeatable
     #[arg(short, long = "filename", value_name = "PATH")]
     pub files: Vec<PathBuf>,
-    /// The machine config to start from, in place of the one in a ServerSet's Secret
+    /// The machine config to start from, in place of the one in a claim's Secret
     #[arg(long, value_name = "FILE")]
     pub base: Option<PathBuf>,
     /// Which servers a class with no `apply` applies to, as for `serve`: matched or selected
@@ -73,7 +73,11 @@ impl SourceArgs {
         let given_base = self.base.as_deref().map(read_base).transpose()?;
         let (fleet, backing) = if self.files.is_empty() {
             let store = self.store.connect().await?;
-            (store::snapshot(&*store).await?, Backing::Store(store))
+            let mut fleet = store::snapshot(&*store).await?;
+            if !fleet.metal_machines.is_empty() {
+                store::read_into(&mut fleet, &*store, [Kind::Machine]).await?;
+            }
+            (fleet, Backing::Store(store))
         } else {
             let manifests = manifest::read(&self.files);
             (manifests.fleet(), Backing::Files(manifests))
@@ -110,9 +114,10 @@ impl Sources {
         Ok(text.expose().to_owned())
     }
 
-    /// The config in a set's Secret.
-    pub async fn base_of(&self, set: &ServerSet) -> Result<Arc<Base>, Lack> {
-        let (key, name) = set.config_secret();
+    /// The config in the Secret of a ServerSet or a MetalMachine.
+    pub async fn base_of(&self, claim: &Key) -> Result<Arc<Base>, Lack> {
+        let (key, name) = (self.fleet.config_secret(claim))
+            .ok_or_else(|| Lack::Unusable(format!("{claim} has no bootstrap data")))?;
         let config = Config::parse(&self.secret_text(&key, name).await?).map_err(|error| {
             Lack::Unusable(format!(
                 "{key} holds no machine config: {}",
@@ -128,8 +133,29 @@ impl Sources {
 
     /// The classes that a set allocates through, in the order in which it tries them.
     pub fn classes_of(&self, set: &ServerSet) -> Vec<String> {
-        match (&set.spec.server_class_ref, &set.spec.server_class_selector) {
-            (Some(class), _) => vec![class.name.clone()],
+        let class = set
+            .spec
+            .server_class_ref
+            .as_ref()
+            .map(|class| class.name.as_str());
+        self.classes_for(class, set.spec.server_class_selector.as_ref())
+    }
+
+    /// The same for a MetalMachine. One that names its server tries none.
+    pub fn classes_tried_by(&self, claim: &MetalMachine) -> Vec<String> {
+        let spec = &claim.spec;
+        match claim.named_server() {
+            Some(_) => Vec::new(),
+            None => self.classes_for(
+                spec.server_class_ref.target(),
+                spec.server_class_selector.as_ref(),
+            ),
+        }
+    }
+
+    fn classes_for(&self, class: Option<&str>, selector: Option<&LabelSelector>) -> Vec<String> {
+        match (class, selector) {
+            (Some(class), _) => vec![class.to_owned()],
             (None, Some(selector)) => self.classes.selected_by(selector),
             (None, None) => Vec::new(),
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::sources::{Base, Sources};
-use crate::api::{DiskId, Kind, Record, Resource, Server, ServerBinding, ServerSet};
+use crate::api::{DiskId, Holder, Key, Kind, Record, Resource, Server, ServerBinding, ServerSet};
 use crate::cli::store_args::find_server;
 use crate::cli::{Failure, output};
 use crate::manifest::Severity;
@@ -50,12 +50,12 @@ impl<'a> Subject<'a> {
             Some(binding) if class.is_none() || class == bound_class => holder(sources, binding),
             _ => only_claimant(sources, server, class),
         };
-        let set = claim.as_ref().ok().map(|(set, _)| *set);
+        let set = (claim.as_ref().ok()).and_then(|(key, _)| fleet.sets.get(key).map(Arc::as_ref));
         let through = claim.as_ref().ok().and_then(|(_, class)| class.as_deref());
         let selected = class.or(bound_class).or(through).map(str::to_owned);
         let base = match (&sources.given_base, claim) {
             (Some(base), _) => Ok(base.clone()),
-            (None, Ok((set, _))) => sources.base_of(set).await.map_err(|lack| lack.to_string()),
+            (None, Ok((key, _))) => sources.base_of(&key).await.map_err(|lack| lack.to_string()),
             (None, Err(why)) => Err(why),
         };
         Ok(Self {
@@ -90,7 +90,7 @@ impl<'a> Subject<'a> {
 }
 
 /// A base config is taken for talosctl's unless the server is bound to a Cluster API machine.
-pub fn base_origin(binding: Option<&ServerBinding>) -> BaseOrigin {
+fn base_origin(binding: Option<&ServerBinding>) -> BaseOrigin {
     match binding {
         Some(binding) if binding.spec.server_set_ref.is_none() => BaseOrigin::ClusterApi,
         _ => BaseOrigin::ServerSet,
@@ -121,25 +121,23 @@ fn refuse_unreadable(sources: &Sources) -> Result<(), Failure> {
     }
 }
 
-/// A set, and the class through which it would allocate the server.
-type Claim<'a> = (&'a ServerSet, Option<String>);
+/// A ServerSet or a MetalMachine, and the class through which it would allocate the server.
+type Claim = (Key, Option<String>);
 
-fn holder<'a>(sources: &'a Sources, binding: &ServerBinding) -> Result<Claim<'a>, String> {
-    let replica = binding.spec.server_set_ref.as_ref();
-    let key = replica.ok_or("it is bound to a Cluster API machine")?.set();
-    let set = sources
-        .fleet
-        .sets
-        .get(&key)
-        .ok_or_else(|| format!("there is no {key}"))?;
-    Ok((set, None))
+fn holder(sources: &Sources, binding: &ServerBinding) -> Result<Claim, String> {
+    let (fleet, key) = (&sources.fleet, Holder::of(binding).key());
+    match key.kind {
+        _ if fleet.sets.contains_key(&key) || fleet.metal_machines.contains_key(&key) => {
+            Ok((key, None))
+        }
+        Kind::MetalMachine if sources.manifests().is_some() => {
+            Err("it is bound to a Cluster API machine".to_owned())
+        }
+        _ => Err(format!("there is no {key}")),
+    }
 }
 
-fn only_claimant<'a>(
-    sources: &'a Sources,
-    server: &Server,
-    class: Option<&str>,
-) -> Result<Claim<'a>, String> {
+fn only_claimant(sources: &Sources, server: &Server, class: Option<&str>) -> Result<Claim, String> {
     let usable = class.map_or_else(
         || sources.classes.matching(server),
         |class| vec![class.to_owned()],
@@ -150,11 +148,11 @@ fn only_claimant<'a>(
                 .classes_of(set)
                 .into_iter()
                 .find(|name| usable.contains(name))?;
-            Some((set.as_ref(), Some(through)))
+            Some((set.key(), Some(through)))
         })
         .collect();
     if claims.len() > 1 {
-        let names = list(claims.iter().map(|(set, _)| set.key().path()));
+        let names = list(claims.iter().map(|(set, _)| set.path()));
         return Err(format!("several ServerSets could allocate it ({names})"));
     }
     claims.pop().ok_or_else(|| match class {

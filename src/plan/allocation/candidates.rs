@@ -1,75 +1,151 @@
-//! Picks servers for a set, with preflight, and says why the others will not do.
+//! Picks servers for a claim, with preflight, and says why the others will not do.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::api::{Kind, Phase, Resource, ServerSet};
-use crate::plan::config::BothPolicies;
+use serde_json::json;
+
+use super::Step;
+use crate::api::{
+    Holder, Kind, LabelSelector, Meta, OWNER_ANNOTATION, Phase, REVISION_ANNOTATION, ServerSet,
+    State,
+};
+use crate::plan::config::{BaseOrigin, BothPolicies};
 use crate::plan::{Machine, World, delivery, environment, wipe};
 use crate::talos::Config;
 use crate::text::list;
 
 /// A condition's message stays readable with this many different reasons.
 const REASONS_SHOWN: usize = 6;
+const NOT_WIPED: &str = "must netboot to be wiped";
 
 pub enum Choice<'a> {
     Take {
         machine: &'a Machine,
-        class: String,
+        class: Option<String>,
     },
     /// Its disks are known only from Sidero, and nothing says which to install to.
     NeedsInventory(&'a Machine),
+    /// It is dormant, and must netboot before it can be taken.
+    Wake(&'a Machine),
 }
 
-/// Up to `missing` choices, and why there are no more if there are too few.
-pub fn choose<'a>(
-    world: World,
-    set: &ServerSet,
-    machines: &[&'a Machine],
-    base: &Config,
-    missing: usize,
-) -> Result<(Vec<Choice<'a>>, Option<String>), String> {
-    let classes = classes_of(world, set)?;
-    if let Some(pause) = pause(world, machines) {
-        return Err(pause);
-    }
-    let key = set.key();
-    let others = (machines.iter().copied())
-        .filter(|machine| machine.holder().and_then(|holder| holder.set()).as_ref() != Some(&key));
-    let (mut choices, mut reasons) = (Vec::new(), Vec::new());
-    for machine in others {
-        if choices.len() == missing {
-            break;
-        }
-        let matching = world.classes.matching(&machine.server);
-        let mut through = classes.iter().filter(|class| matching.contains(class));
-        let Some(class) = through.next() else {
-            continue;
-        };
-        match consider(world, machine, class, base) {
-            Ok(choice @ Choice::Take { .. }) => choices.push(choice),
-            Ok(choice @ Choice::NeedsInventory(_)) => {
-                reasons.push("must netboot to list its disks".to_owned());
-                choices.push(choice);
+impl<'a> Choice<'a> {
+    pub fn machine(&self) -> &'a Machine {
+        match self {
+            Self::Take { machine, .. } | Self::NeedsInventory(machine) | Self::Wake(machine) => {
+                machine
             }
-            Err(reason) => reasons.push(reason),
         }
     }
-    let taken = choices
-        .iter()
-        .filter(|choice| matches!(choice, Choice::Take { .. }));
-    let shortage = (taken.count() < missing).then(|| summarise(&classes, &reasons));
-    Ok((choices, shortage))
+
+    /// `owner` is the ServerSet or the MetalMachine.
+    pub fn step(self, owner: &Meta, holder: impl FnOnce() -> Option<Holder>) -> Option<Step> {
+        let mut machine = self.machine().clone();
+        let waiting = State::Available {
+            needs_inventory: true,
+        };
+        match self {
+            Self::Take { class, .. } => {
+                let mut binding = holder()?.binding(machine.name(), class.as_deref());
+                binding["metadata"]["annotations"] = json!({
+                    REVISION_ANNOTATION: machine.record.stamp(),
+                    OWNER_ANNOTATION: owner.uid,
+                });
+                let server = machine.name().to_owned();
+                return Some(Step::Bind { server, binding });
+            }
+            Self::NeedsInventory(_) if machine.record.state == waiting => return None,
+            Self::NeedsInventory(_) => machine.enter(waiting),
+            Self::Wake(_) => machine.record.is_dormant = false,
+        }
+        Some(Step::Save(Box::new(machine)))
+    }
+
+    /// Why the server cannot be taken yet. It continues a sentence that starts with "one".
+    fn delay(&self) -> Option<&'static str> {
+        match self {
+            Self::Take { .. } => None,
+            Self::NeedsInventory(_) => Some("must netboot to list its disks"),
+            Self::Wake(_) => Some(NOT_WIPED),
+        }
+    }
 }
 
-/// The classes to allocate through, narrowest first.
+/// What a claim brings to the choice.
+pub struct Demand<'d> {
+    pub base: &'d Config,
+    pub origin: BaseOrigin,
+    /// Whether a server that looks free is meant for another claim.
+    pub is_promised: &'d dyn Fn(&str) -> bool,
+}
+
+impl Demand<'_> {
+    /// Choices for `missing` servers, and why there are no more if there are too few.
+    pub fn among<'a>(
+        &self,
+        world: World,
+        classes: &[String],
+        machines: impl Iterator<Item = &'a Machine>,
+        missing: usize,
+    ) -> (Vec<Choice<'a>>, Option<String>) {
+        let (mut choices, mut dormant, mut reasons) = (Vec::new(), Vec::new(), Vec::new());
+        for machine in machines {
+            if choices.len() == missing {
+                break;
+            }
+            let matching = world.classes.matching(&machine.server);
+            let Some(class) = classes.iter().find(|class| matching.contains(class)) else {
+                continue;
+            };
+            match consider(world, machine, Some(class), self) {
+                Ok(choice) => {
+                    reasons.extend(choice.delay().map(str::to_owned));
+                    match choice {
+                        Choice::Wake(_) => dormant.push(choice),
+                        _ => choices.push(choice),
+                    }
+                }
+                Err(reason) => reasons.push(reason),
+            }
+        }
+        let taken = choices.iter().filter(|choice| choice.delay().is_none());
+        let shortage = (taken.count() < missing).then(|| summarise(classes, &reasons));
+        if choices.len() < missing {
+            choices.append(&mut dormant);
+        }
+        (choices, shortage)
+    }
+
+    /// The same for a server that the claim names, which need not match `class`.
+    pub fn exactly<'a>(
+        &self,
+        world: World,
+        machine: &'a Machine,
+        class: Option<&str>,
+    ) -> (Vec<Choice<'a>>, Option<String>) {
+        let outcome = consider(world, machine, class, self);
+        let reason = match &outcome {
+            Ok(choice) => choice.delay(),
+            Err(reason) => Some(reason.as_str()),
+        };
+        let shortage = reason.map(|reason| format!("server {} {reason}", machine.name()));
+        (Vec::from_iter(outcome), shortage)
+    }
+}
+
+/// The classes that a set allocates through, narrowest first.
 pub fn classes_of(world: World, set: &ServerSet) -> Result<Vec<String>, String> {
-    let named = set
-        .spec
-        .server_class_ref
-        .as_ref()
-        .and_then(|class| class.target());
-    let classes = match (named, &set.spec.server_class_selector) {
+    let named = (set.spec.server_class_ref.as_ref()).and_then(|class| class.target());
+    classes_for(world, named, set.spec.server_class_selector.as_ref())
+}
+
+pub fn classes_for(
+    world: World,
+    named: Option<&str>,
+    selector: Option<&LabelSelector>,
+) -> Result<Vec<String>, String> {
+    let classes = match (named, selector) {
         (Some(name), _) if world.classes.names().any(|known| known == name) => {
             vec![name.to_owned()]
         }
@@ -83,8 +159,9 @@ pub fn classes_of(world: World, set: &ServerSet) -> Result<Vec<String>, String> 
     Ok(classes)
 }
 
-fn pause(world: World, machines: &[&Machine]) -> Option<String> {
-    // A binding that cannot be read may be one of this set's replicas.
+/// Why nothing at all is allocated, if that is so.
+pub fn pause(world: World, machines: &[&Machine]) -> Option<String> {
+    // A binding that cannot be read may be the claim's own.
     let unreadable = (world.fleet.malformed.iter())
         .find(|(key, _)| matches!(key.kind, Kind::ServerBinding | Kind::ServerClass));
     if let Some((key, why)) = unreadable {
@@ -119,8 +196,8 @@ fn pause(world: World, machines: &[&Machine]) -> Option<String> {
 fn consider<'a>(
     world: World,
     machine: &'a Machine,
-    class: &str,
-    base: &Config,
+    class: Option<&str>,
+    demand: &Demand,
 ) -> Result<Choice<'a>, String> {
     let server = &machine.server;
     let obstacle = match machine.phase() {
@@ -128,6 +205,7 @@ fn consider<'a>(
         _ if server.metadata.is_deleting() => Some("is being deleted"),
         _ if !server.spec.accepted => Some("is not accepted"),
         _ if server.spec.cordoned => Some("is cordoned"),
+        _ if (demand.is_promised)(machine.name()) => Some("is meant for another MetalMachine"),
         Phase::Provisioning | Phase::Provisioned => Some("is in use"),
         Phase::Held => Some("is held"),
         Phase::Failed => Some("has failed"),
@@ -136,7 +214,7 @@ fn consider<'a>(
     if let Some(obstacle) = obstacle {
         return Err(obstacle.to_owned());
     }
-    let rendered = delivery::render(world, machine, Some(class), base);
+    let rendered = delivery::render(world, machine, class, demand.base, demand.origin);
     let lacks_inventory = machine.record.agent.is_some() && !wipe::is_inventory_current(machine)
         || machine.record.agent.is_none()
             && match &rendered {
@@ -146,7 +224,7 @@ fn consider<'a>(
     if let (Err(error), false) = (rendered, lacks_inventory) {
         return Err(error.brief());
     }
-    let wanted = world.classes.settings(server, Some(class)).environment;
+    let wanted = world.classes.settings(server, class).environment;
     let misfit = match environment::named(world.fleet, &wanted) {
         Some(found) => environment::misfit(&found.spec, &server.spec.hardware),
         None => Some("does not exist".to_owned()),
@@ -158,11 +236,12 @@ fn consider<'a>(
         && machine.pending_action().is_none()
         && !world.fleet.bindings.contains_key(machine.name());
     match machine.phase() {
-        Phase::Discovered => Err("must netboot to be wiped".to_owned()),
+        Phase::Discovered if machine.record.is_dormant => Ok(Choice::Wake(machine)),
+        Phase::Discovered => Err(NOT_WIPED.to_owned()),
         Phase::Available if is_settled && lacks_inventory => Ok(Choice::NeedsInventory(machine)),
         Phase::Available if is_settled => Ok(Choice::Take {
             machine,
-            class: class.to_owned(),
+            class: class.map(str::to_owned),
         }),
         _ => Err("is being wiped".to_owned()),
     }

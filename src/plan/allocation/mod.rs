@@ -1,4 +1,4 @@
-//! Keeps a ServerSet at its number of replicas.
+//! Keeps a ServerSet at its number of replicas, with steps that MetalMachines take too.
 //!
 //! A set releases only members that it *owns*: those that it allocated, and those that it found
 //! bound to it while it was short. So a binding that a restore adds never costs a node.
@@ -9,15 +9,14 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::config::BaseOrigin;
 use super::{Machine, World};
 use crate::api::{
-    Condition, Hold, Holder, OWNER_ANNOTATION, Phase, REVISION_ANNOTATION, ReplicaRef, Resource,
-    ServerSet, SetStatus, State,
+    Condition, Hold, Holder, Phase, ReplicaRef, Resource, ServerSet, SetStatus, State,
 };
 use crate::talos::Config;
 use crate::text::{count, list};
-use candidates::Choice;
-pub use candidates::classes_of;
+pub use candidates::{Choice, Demand, classes_for, classes_of, pause};
 
 const FINALIZER: &str = "ironwake.dev/release";
 /// On a set: the [`Machine::mark`] of the member for which `replicas` was lowered.
@@ -26,7 +25,7 @@ pub const RELEASING_ANNOTATION: &str = "ironwake.dev/releasing";
 /// Steps are taken in order, and none after one that fails.
 #[derive(Debug)]
 pub enum Step {
-    PatchSet(Value),
+    PatchClaim(Value),
     Save(Box<Machine>),
     Release(Box<Machine>),
     Bind { server: String, binding: Value },
@@ -51,7 +50,7 @@ pub fn plan(
     let mut shortage = None;
     if missing > 0 {
         let found = (base.map_err(str::to_owned))
-            .and_then(|base| candidates::choose(world, set, machines, base, missing));
+            .and_then(|base| choose(world, set, machines, base, missing));
         let (choices, reason) = found.unwrap_or_else(|why| (Vec::new(), Some(why)));
         if steps.is_empty() {
             steps = allocate(set, &members, choices);
@@ -62,6 +61,28 @@ pub fn plan(
         steps,
         status: status(set, &members, shortage),
     }
+}
+
+fn choose<'a>(
+    world: World,
+    set: &ServerSet,
+    machines: &[&'a Machine],
+    base: &Config,
+    missing: usize,
+) -> Result<(Vec<Choice<'a>>, Option<String>), String> {
+    let classes = classes_of(world, set)?;
+    if let Some(pause) = pause(world, machines) {
+        return Err(pause);
+    }
+    let key = Some(set.key());
+    let others =
+        (machines.iter().copied()).filter(|machine| machine.holder().map(Holder::key) != key);
+    let demand = Demand {
+        base,
+        origin: BaseOrigin::ServerSet,
+        is_promised: &|_| false,
+    };
+    Ok(demand.among(world, &classes, others, missing))
 }
 
 fn wanted(set: &ServerSet) -> usize {
@@ -135,23 +156,22 @@ fn index(machine: &Machine) -> u32 {
 /// One kind of step at a time, so that each is decided from the result of the last.
 fn upkeep(world: World, set: &ServerSet, members: &Members) -> Vec<Step> {
     let meta = &set.metadata;
-    let patch = |field: &str, value: Value| {
-        let patch = json!({"metadata": {"resourceVersion": meta.resource_version, field: value}});
-        vec![Step::PatchSet(patch)]
-    };
     if let Some(mark) = meta.annotation(RELEASING_ANNOTATION) {
         return match members.owned.iter().find(|member| member.mark() == mark) {
             Some(chosen) => vec![release(world, chosen, Asker::Operator)],
-            None => patch("annotations", json!({RELEASING_ANNOTATION: null})),
+            None => vec![Step::PatchClaim(json!({"metadata": {
+                "resourceVersion": meta.resource_version,
+                "annotations": {RELEASING_ANNOTATION: null},
+            }}))],
         };
     }
     let needs_finalizer = !meta.is_deleting() || !members.owned.is_empty();
-    if let Some(finalizers) = meta.finalizers_with(FINALIZER, needs_finalizer) {
-        return patch("finalizers", json!(finalizers));
+    if let Some(patch) = meta.finalizer_patch(FINALIZER, needs_finalizer) {
+        return vec![Step::PatchClaim(patch)];
     }
     let surplus = members.beyond(wanted(set));
     let releases: Vec<Step> = surplus
-        .map(|member| release(world, member, Asker::Set))
+        .map(|member| release(world, member, Asker::Claim))
         .collect();
     if !releases.is_empty() {
         return releases;
@@ -165,15 +185,15 @@ fn upkeep(world: World, set: &ServerSet, members: &Members) -> Vec<Step> {
 }
 
 #[derive(PartialEq)]
-enum Asker {
-    Set,
+pub enum Asker {
+    Claim,
     Operator,
 }
 
-fn release(world: World, member: &Machine, asker: Asker) -> Step {
+pub fn release(world: World, member: &Machine, asker: Asker) -> Step {
     let mut machine = member.clone();
     machine.give_up_claim();
-    if asker == Asker::Set && !member.is_wiped_on_release() {
+    if asker == Asker::Claim && !member.is_wiped_on_release() {
         machine.enter(State::Held(Hold::LeftBehind));
     } else if !matches!(&member.record.state, State::Wiping(order) if order.taken) {
         machine.order_wipe(world);
@@ -193,32 +213,14 @@ fn own(set: &ServerSet, member: &Machine) -> Step {
 
 fn allocate(set: &ServerSet, members: &Members, choices: Vec<Choice>) -> Vec<Step> {
     let mut indexes = members.free_indexes();
-    let step = |choice| match choice {
-        Choice::Take { machine, class } => {
-            let holder = Holder::Replica(ReplicaRef {
-                namespace: set.key().namespace,
-                name: set.name().to_owned(),
-                index: indexes.next()?,
-            });
-            let mut binding = holder.binding(machine.name(), Some(&class));
-            binding["metadata"]["annotations"] = json!({
-                REVISION_ANNOTATION: machine.record.stamp(),
-                OWNER_ANNOTATION: set.metadata.uid,
-            });
-            let server = machine.name().to_owned();
-            Some(Step::Bind { server, binding })
-        }
-        Choice::NeedsInventory(machine) => {
-            let waiting = State::Available {
-                needs_inventory: true,
-            };
-            (machine.record.state != waiting).then(|| {
-                let mut machine = machine.clone();
-                machine.enter(waiting);
-                Step::Save(Box::new(machine))
-            })
-        }
+    let mut holder = || {
+        Some(Holder::Replica(ReplicaRef {
+            namespace: set.key().namespace,
+            name: set.name().to_owned(),
+            index: indexes.next()?,
+        }))
     };
+    let step = |choice: Choice| choice.step(&set.metadata, &mut holder);
     choices.into_iter().filter_map(step).collect()
 }
 

@@ -36,7 +36,9 @@ pub use labels::selector_problems;
 pub use layer::{Origin, Source};
 pub use policies::BothPolicies;
 pub use problem::{Problem, suggestion};
-pub use render::{Attempt, BaseOrigin, Case, Input, Rendered, install_disk_by_rule, render};
+pub use render::{
+    Attempt, BaseOrigin, Case, Input, NODE_LABEL, Rendered, install_disk_by_rule, render,
+};
 pub use settings::Settings;
 pub use stack::Role;
 pub use summary::Summary;

@@ -15,7 +15,8 @@ use crate::talos::Config;
 use crate::text::with_causes;
 
 /// Sidero's label, by which Cluster API finds a Server's node.
-const NODE_LABEL: &str = "metal.sidero.dev/uuid";
+/// The kubelet puts its server's name under this label.
+pub const NODE_LABEL: &str = "metal.sidero.dev/uuid";
 
 /// Takes the place of an unknown base config. It has the sections that most JSON patches write to.
 static STAND_IN: LazyLock<Result<Config, String>> = LazyLock::new(|| {

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::server::message;
 use crate::api::{Action, Condition, Hold, State};
-use crate::plan::action::commands;
+use crate::plan::action::{commands, deletion_that_releases};
 use crate::plan::boot::Target;
 use crate::plan::power::{self, Need};
 use crate::plan::{Machine, Presence, World, environment, wipe};
@@ -17,11 +17,10 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
     let way = |what: &str, action| format!("to {what}, run {}", commands(machine, action));
     let keep = way("keep it as it is", Action::Adopt);
     let wipe = way("wipe it", Action::Wipe);
-    let release = way("wipe and free it", Action::Release);
-    let is_set_missing = machine
-        .holder()
-        .is_some_and(|holder| holder.set().is_some())
-        && machine.set(world).is_none();
+    let release = match deletion_that_releases(world, machine) {
+        Some(command) => format!("to wipe and free it, run {command}"),
+        None => way("wipe and free it", Action::Release),
+    };
     let (reason, ways) = match &machine.record.state {
         State::Held(Hold::Vanished { .. }) => ("ClaimVanished", [keep, release]),
         State::Held(Hold::TalosFound { .. }) => ("TalosFound", [keep, wipe]),
@@ -33,7 +32,11 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
             ("InstallFailed", [again, release])
         }
         State::Failed(_) => ("InstallFailed", [wipe, keep]),
-        _ if is_set_missing => {
+        _ if has_claim && !machine.has_live_claim(world) && machine.is_for_cluster_api() => {
+            let restore = "its MetalMachine does not exist: restore it".to_owned();
+            ("MetalMachineMissing", [restore, release])
+        }
+        _ if has_claim && !machine.has_live_claim(world) => {
             let create = "its ServerSet does not exist: create or restore it".to_owned();
             ("SetMissing", [create, release])
         }

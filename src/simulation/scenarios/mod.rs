@@ -6,6 +6,7 @@ mod disks;
 mod identity;
 mod inference;
 mod power;
+mod provider;
 mod replicas;
 mod reports;
 mod sets;

@@ -229,4 +229,8 @@ impl Store for Index {
     async fn notify(&self, notice: Notice) -> Result<(), Error> {
         self.shared.store.notify(notice).await
     }
+
+    async fn is_being_uninstalled(&self, kind: Kind) -> Result<bool, Error> {
+        self.shared.store.is_being_uninstalled(kind).await
+    }
 }

@@ -25,12 +25,16 @@ impl Kubernetes {
         }
     }
 
-    async fn crd_problems(&self) -> Result<Vec<String>, Fault> {
+    pub(super) async fn crd(&self, name: &str) -> Result<Value, Fault> {
         let api = Request::new("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
+        self.send(api.get(name, &GetParams::default())).await
+    }
+
+    async fn crd_problems(&self) -> Result<Vec<String>, Fault> {
         let mut problems = Vec::new();
         for ours in schema::crds() {
             let name = meta_text(&ours, "name");
-            let problem = match self.send(api.get(name, &GetParams::default())).await {
+            let problem = match self.crd(name).await {
                 Ok(installed) => shortcoming(&ours, &installed),
                 Err(fault) if fault.is_not_found() => Some("is not installed".to_owned()),
                 Err(fault) => return Err(fault),

@@ -8,6 +8,7 @@ mod errors;
 mod events;
 pub mod leases;
 mod watch;
+mod workload;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -28,6 +29,7 @@ use super::{Change, Error, Notice, Precondition, Store, request};
 use crate::api::{Key, Kind};
 use crate::text::with_causes;
 use errors::Fault;
+pub use workload::Workload;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
@@ -201,6 +203,15 @@ impl Store for Kubernetes {
 
     async fn notify(&self, notice: Notice) -> Result<(), Error> {
         (self.record(&notice).await).map_err(|fault| fault.in_general(&self.address))
+    }
+
+    async fn is_being_uninstalled(&self, kind: Kind) -> Result<bool, Error> {
+        let crd = self
+            .crd(&format!("{}.{}", kind.plural(), kind.group()))
+            .await;
+        Ok(super::is_deleting(
+            &crd.map_err(|fault| fault.for_kind(kind, &self.address))?,
+        ))
     }
 }
 

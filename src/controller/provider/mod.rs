@@ -1,0 +1,129 @@
+//! Carries out the plans of MetalClusters and MetalMachines. With none, it does nothing.
+
+mod nodes;
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+
+use super::bases::Bases;
+use super::tracker::Tracker;
+use super::{status, steps};
+use crate::api::{Kind, MetalCluster, Resource};
+use crate::plan::Machine;
+use crate::plan::allocation::Step;
+use crate::plan::provider::machine::{Plan, Standing};
+use crate::plan::provider::{cluster, machine, machine_status};
+use crate::site::Site;
+use crate::store::{self, Error};
+use nodes::Nodes;
+
+const CLAIMS_AT_ONCE: usize = 16;
+
+#[derive(Default)]
+pub struct Provider {
+    nodes: Nodes,
+}
+
+impl Provider {
+    /// `has_news` says whether anything in the store has changed that may bear on a claim.
+    pub async fn reconcile(
+        &mut self,
+        site: &Arc<Site>,
+        tracker: &Tracker,
+        bases: &Bases,
+        has_news: bool,
+    ) -> Vec<Result<(), Error>> {
+        let mut outcomes = Vec::new();
+        if self.nodes.collect(site.now()) || has_news {
+            let clusters = site.index().fleet().metal_clusters.clone();
+            for infrastructure in clusters.values() {
+                outcomes.push(keep_cluster(site, infrastructure).await);
+            }
+            outcomes.extend(self.keep_machines(site, tracker, bases).await);
+        }
+        self.nodes.start_due(site);
+        outcomes
+    }
+
+    async fn keep_machines(
+        &mut self,
+        site: &Site,
+        tracker: &Tracker,
+        bases: &Bases,
+    ) -> Vec<Result<(), Error>> {
+        let machines: Vec<&Machine> = tracker.all().map(|tracked| &tracked.machine).collect();
+        let plans = machine::plan(site.view().world(), &machines, |key| bases.of(key));
+        self.nodes.follow(plans.iter().filter_map(|plan| {
+            Some((plan.claim.metadata.cluster()?, server_of(plan)?.to_owned()))
+        }));
+        let (weighty, light): (Vec<Plan>, Vec<Plan>) = plans.into_iter().partition(touches_servers);
+        let work = Vec::from_iter(light.into_iter().map(|plan| self.keep_claim(site, plan)));
+        let mut outcomes = at_once(work).await;
+        if !weighty.is_empty() {
+            let taken = allocate_and_release(site, bases).await;
+            outcomes.extend(taken.unwrap_or_else(|error| vec![Err(error)]));
+        }
+        outcomes
+    }
+
+    /// These writes are compare-and-swaps on the claim, so the index is good enough for them.
+    async fn keep_claim(&self, site: &Site, plan: Plan<'_>) -> Result<(), Error> {
+        let claim = &*plan.claim;
+        if !plan.steps.is_empty() {
+            return steps::take(site, claim, plan.steps).await;
+        }
+        let cluster = claim.metadata.cluster();
+        let link = (cluster.zip(server_of(&plan)))
+            .and_then(|(cluster, server)| self.nodes.link(&cluster, server));
+        let found = machine_status(&site.index().fleet(), claim, &plan.standing, link);
+        status::write(site, claim, found, |status| &mut status.conditions).await
+    }
+}
+
+fn server_of<'a>(plan: &Plan<'a>) -> Option<&'a str> {
+    match plan.standing {
+        Standing::Holds(machine) => Some(machine.name()),
+        _ => None,
+    }
+}
+
+fn touches_servers(plan: &Plan) -> bool {
+    // Dropping the finalizer on a stale view would leave a server that was just bound unreleased.
+    let is_final = plan.claim.metadata.is_deleting();
+    (plan.steps.iter()).any(|step| is_final || !matches!(step, Step::PatchClaim(_)))
+}
+
+/// Decides again from one uncached read. Clusters are read after the MetalMachines, so a pause that
+/// came before a deletion is seen.
+async fn allocate_and_release(site: &Site, bases: &Bases) -> Result<Vec<Result<(), Error>>, Error> {
+    let mut view = site.fresh_view().await?;
+    let fleet = Arc::make_mut(&mut view.fleet);
+    store::read_into(fleet, site.store(), Kind::CLUSTER_API).await?;
+    let machines = view.machines();
+    let plans = machine::plan(view.world(), &Vec::from_iter(&machines), |key| {
+        bases.of(key)
+    });
+    let work: Vec<_> = (plans.into_iter().filter(touches_servers))
+        .map(|plan| async move { steps::take(site, &*plan.claim, plan.steps).await })
+        .collect();
+    Ok(at_once(work).await)
+}
+
+async fn at_once<T>(work: Vec<impl Future<Output = T>>) -> Vec<T> {
+    let work = futures::stream::iter(work);
+    work.buffer_unordered(CLAIMS_AT_ONCE).collect().await
+}
+
+async fn keep_cluster(site: &Site, infrastructure: &MetalCluster) -> Result<(), Error> {
+    let step = cluster::plan(&site.index().fleet(), infrastructure);
+    match step {
+        None => Ok(()),
+        Some(cluster::Step::Patch(patch)) => {
+            (site.store().patch(&infrastructure.key(), patch).await).map(drop)
+        }
+        Some(cluster::Step::Report(found)) => {
+            status::write(site, infrastructure, found, |status| &mut status.conditions).await
+        }
+    }
+}

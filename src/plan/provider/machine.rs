@@ -1,0 +1,285 @@
+//! Gives each MetalMachine a server, and takes it back when the MetalMachine is deleted.
+//!
+//! The binding is created first and names the MetalMachine's UID; the provider ID follows from it.
+//! So a controller that stops in between finds the allocation again, and makes no second one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::pause;
+use crate::api::{Holder, Key, Kind, MetalMachine, Resource, provider_id};
+use crate::plan::allocation::{self, Asker, Choice, Demand, Step};
+use crate::plan::config::BaseOrigin;
+use crate::plan::{Machine, World};
+use crate::talos::Config;
+
+/// Sidero's name, so that what it left can be deleted.
+const FINALIZER: &str = "metalmachine.infrastructure.cluster.x-k8s.io";
+
+#[derive(Debug)]
+pub enum Standing<'a> {
+    Paused(String),
+    Deleting,
+    /// For Cluster API to do its part.
+    Waiting {
+        reason: &'static str,
+        message: String,
+    },
+    /// For a server, or for a person.
+    Stuck {
+        reason: &'static str,
+        message: String,
+    },
+    Holds(&'a Machine),
+}
+
+#[derive(Debug)]
+pub struct Plan<'a> {
+    pub claim: Arc<MetalMachine>,
+    pub steps: Vec<Step>,
+    /// As it is before the steps.
+    pub standing: Standing<'a>,
+}
+
+/// Plans every MetalMachine, so that no two are given one server. `base_of` gives a claim's base
+/// config, or why there is none.
+pub fn plan<'a, 'b>(
+    world: World,
+    machines: &[&'a Machine],
+    base_of: impl Fn(&Key) -> Result<&'b Config, &'b str>,
+) -> Vec<Plan<'a>> {
+    let mut claims = Vec::from_iter(world.fleet.metal_machines.values());
+    if claims.is_empty() {
+        return Vec::new();
+    }
+    claims.sort_by_key(|claim| claim.metadata.creation_timestamp);
+    let mut pool = Pool::new(world, machines);
+    let plan = |claim: &Arc<MetalMachine>| {
+        let (steps, standing) = pool.decide(claim, base_of(&claim.key()));
+        Plan {
+            claim: claim.clone(),
+            steps,
+            standing,
+        }
+    };
+    claims.into_iter().map(plan).collect()
+}
+
+struct Pool<'w, 'a> {
+    world: World<'w>,
+    machines: &'w [&'a Machine],
+    /// The servers whose claim has each name, whether or not the MetalMachine owns them.
+    by_claim: BTreeMap<Key, Vec<&'a Machine>>,
+    /// Servers that a MetalMachine asks for by name.
+    asked_for: BTreeSet<&'w str>,
+    /// Servers that an earlier claim has got in this round.
+    chosen: BTreeSet<&'a str>,
+    allocation_pause: Option<String>,
+}
+
+impl<'w, 'a> Pool<'w, 'a> {
+    fn new(world: World<'w>, machines: &'w [&'a Machine]) -> Self {
+        let mut by_claim: BTreeMap<Key, Vec<&Machine>> = BTreeMap::new();
+        for machine in machines {
+            if let Some(holder) = machine.holder() {
+                by_claim.entry(holder.key()).or_default().push(machine);
+            }
+        }
+        let unserved = (world.fleet.metal_machines.values())
+            .filter(|claim| claim.allocated_server().is_none() && !claim.metadata.is_deleting());
+        let is_anyone_unserved = unserved.clone().next().is_some();
+        Self {
+            world,
+            machines,
+            by_claim,
+            asked_for: unserved.filter_map(|claim| claim.named_server()).collect(),
+            chosen: BTreeSet::new(),
+            allocation_pause: (is_anyone_unserved.then(|| allocation::pause(world, machines)))
+                .flatten(),
+        }
+    }
+
+    fn decide(
+        &mut self,
+        claim: &MetalMachine,
+        base: Result<&Config, &str>,
+    ) -> (Vec<Step>, Standing<'a>) {
+        let (world, meta) = (self.world, &claim.metadata);
+        if let Some(why) = pause(world.fleet, meta) {
+            return (Vec::new(), Standing::Paused(why));
+        }
+        let named = self.by_claim.remove(&claim.key()).unwrap_or_default();
+        let (owned, unowned): (Vec<&Machine>, Vec<&Machine>) =
+            (named.into_iter()).partition(|machine| machine.is_owned_by(claim));
+        if meta.is_deleting() {
+            return (release(world, claim, &owned), Standing::Deleting);
+        }
+        let own = owned
+            .into_iter()
+            .find(|machine| claim.may_use(machine.name()));
+        let is_wanted = own.is_some() || world.fleet.owner_of(claim).is_some();
+        let finalizer = meta.finalizer_patch(FINALIZER, true).filter(|_| is_wanted);
+        let mut steps = Vec::from_iter(finalizer.map(Step::PatchClaim));
+        let standing = match own {
+            Some(machine) => {
+                if steps.is_empty() {
+                    steps.extend(name_server(claim, machine));
+                }
+                Standing::Holds(machine)
+            }
+            None => match obstacle(world, claim, unowned.first().copied()) {
+                Some(standing) => standing,
+                None if !steps.is_empty() => waiting("Allocating", "looking for a server"),
+                None => self.allocate(claim, base, &mut steps),
+            },
+        };
+        (steps, standing)
+    }
+
+    fn allocate(
+        &mut self,
+        claim: &MetalMachine,
+        base: Result<&Config, &str>,
+        steps: &mut Vec<Step>,
+    ) -> Standing<'a> {
+        let base = match base {
+            Ok(base) => base,
+            Err(why) => return stuck("BootstrapDataUnusable", why),
+        };
+        let (choices, shortage) =
+            (self.choose(claim, base)).unwrap_or_else(|why| (Vec::new(), Some(why)));
+        let holder = Holder::MetalMachine {
+            namespace: claim.key().namespace,
+            name: claim.name().to_owned(),
+        };
+        for choice in choices {
+            self.chosen.insert(choice.machine().name());
+            let mut step = choice.step(&claim.metadata, || Some(holder.clone()));
+            if let Some(Step::Bind { binding, .. }) = &mut step {
+                binding["metadata"]["labels"] = json!(claim.metadata.labels);
+            }
+            steps.extend(step);
+        }
+        match shortage {
+            Some(why) => stuck("WaitingForServer", why),
+            None => waiting("Allocating", "binding a server"),
+        }
+    }
+
+    fn choose(
+        &self,
+        claim: &MetalMachine,
+        base: &Config,
+    ) -> Result<(Vec<Choice<'a>>, Option<String>), String> {
+        if let Some(why) = &self.allocation_pause {
+            return Err(why.clone());
+        }
+        let (world, spec) = (self.world, &claim.spec);
+        let (server, class) = (spec.server_ref.target(), spec.server_class_ref.target());
+        let is_promised = |name: &str| {
+            self.chosen.contains(name) || (server.is_none() && self.asked_for.contains(name))
+        };
+        let demand = Demand {
+            base,
+            origin: BaseOrigin::ClusterApi,
+            is_promised: &is_promised,
+        };
+        let selector = spec.server_class_selector.as_ref();
+        let Some(server) = server else {
+            if class.is_none() && selector.is_none() {
+                return Err("give serverRef, serverClassRef or serverClassSelector".to_owned());
+            }
+            let classes = allocation::classes_for(world, class, selector)?;
+            return Ok(demand.among(world, &classes, self.machines.iter().copied(), 1));
+        };
+        if class.is_some() {
+            allocation::classes_for(world, class, None)?;
+        }
+        let machine = (self
+            .machines
+            .iter()
+            .find(|machine| machine.name() == server))
+        .ok_or_else(|| format!("no Server is named {server}"))?;
+        Ok(demand.exactly(world, machine, class))
+    }
+}
+
+fn waiting<'a>(reason: &'static str, message: impl Into<String>) -> Standing<'a> {
+    let message = message.into();
+    Standing::Waiting { reason, message }
+}
+
+fn stuck<'a>(reason: &'static str, message: impl Into<String>) -> Standing<'a> {
+    let message = message.into();
+    Standing::Stuck { reason, message }
+}
+
+/// The finalizer goes only after each release is stored. Without it, nothing is released.
+fn release(world: World, claim: &MetalMachine, owned: &[&Machine]) -> Vec<Step> {
+    match claim.metadata.finalizer_patch(FINALIZER, false) {
+        None => Vec::new(),
+        Some(patch) if owned.is_empty() => vec![Step::PatchClaim(patch)],
+        Some(_) => (owned.iter())
+            .map(|machine| allocation::release(world, machine, Asker::Claim))
+            .collect(),
+    }
+}
+
+fn name_server(claim: &MetalMachine, machine: &Machine) -> Option<Step> {
+    let is_named = claim.allocated_server().is_some() && claim.spec.server_ref.target().is_some();
+    let mut spec = json!({"providerID": provider_id(machine.name())});
+    if claim.spec.server_ref.target() != Some(machine.name()) {
+        spec["serverRef"] = json!({"kind": Kind::Server.name(), "name": machine.name()});
+    }
+    let metadata = json!({"resourceVersion": claim.metadata.resource_version});
+    (!is_named).then(|| Step::PatchClaim(json!({"metadata": metadata, "spec": spec})))
+}
+
+/// What keeps a MetalMachine that has no server from getting one. `leftover` is bound to its name.
+fn obstacle<'a>(
+    world: World,
+    claim: &MetalMachine,
+    leftover: Option<&Machine>,
+) -> Option<Standing<'a>> {
+    let fleet = world.fleet;
+    if let Some(server) = claim.allocated_server() {
+        let message = format!(
+            "its providerID names server {server}, which is not bound to it; restore the Server \
+             and its ServerBinding, or delete the Machine, which wipes nothing"
+        );
+        return Some(stuck("ServerLost", message));
+    }
+    // A binding whose Server is missing or cannot be read may be its own.
+    let orphan = (fleet.bindings.values())
+        .filter(|binding| !fleet.servers.contains_key(binding.name()))
+        .find(|binding| Holder::of(binding).key() == claim.key());
+    if let Some(server) = (leftover.map(Machine::name)).or(orphan.map(|binding| binding.name())) {
+        let message = format!(
+            "server {server} is still bound to a MetalMachine of this name; set spec.providerID \
+             to {} to take it as it is, or run `ironwake release {server}` to wipe it",
+            provider_id(server)
+        );
+        return Some(stuck("StaleBinding", message));
+    }
+    let Some(owner) = fleet.owner_of(claim) else {
+        return Some(waiting("WaitingForMachine", "no Machine owns it yet"));
+    };
+    let cluster = (claim.metadata.cluster()).and_then(|key| fleet.clusters.get(&key));
+    match cluster {
+        None => Some(waiting(
+            "WaitingForCluster",
+            "its label cluster.x-k8s.io/cluster-name names no Cluster",
+        )),
+        Some(cluster) if !cluster.has_infrastructure() => Some(waiting(
+            "WaitingForClusterInfrastructure",
+            format!("the infrastructure of {} is not ready", cluster.key()),
+        )),
+        Some(_) if owner.config_secret().is_none() => Some(waiting(
+            "WaitingForBootstrapData",
+            format!("{} has no bootstrap data yet", owner.key()),
+        )),
+        Some(_) => None,
+    }
+}

@@ -1,0 +1,54 @@
+//! The Cluster API provider and the takeover from Sidero, on real API servers.
+//!
+//! `serve` runs under deploy/rbac.yaml. The tests play Cluster API's controllers and clusterctl.
+
+// Helpers outside a `#[test]` function may fail a test too.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod chassis;
+mod cluster_api;
+mod contract;
+mod management;
+mod moving;
+mod race;
+mod takeover;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::Value;
+
+const PATIENCE: Duration = Duration::from_secs(240);
+
+/// A folder of another project's CRDs. Without it, says what is `skipped`.
+fn upstream(folder: &str, skipped: &str) -> Option<PathBuf> {
+    let root = std::env::var_os("IRONWAKE_UPSTREAM_CRDS");
+    if root.is_none() {
+        // Written past the test harness, which hides what a passing test prints.
+        let note = format!("SKIPPED: {skipped} needs IRONWAKE_UPSTREAM_CRDS\n");
+        std::io::stderr().write_all(note.as_bytes()).unwrap();
+    }
+    Some(PathBuf::from(root?).join(folder))
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn name_of(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+/// Null if the object has none of this type.
+fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
+    let mut all = object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    all.find(|one| one["type"] == kind).unwrap_or(&Value::Null)
+}
+
+fn server_name(number: usize) -> String {
+    format!("a1b2c3d4-1122-4344-8566-{number:012}")
+}
