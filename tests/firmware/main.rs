@@ -3,6 +3,7 @@
 
 mod agent;
 mod provisioning;
+mod scripts;
 mod secure_boot;
 mod site;
 

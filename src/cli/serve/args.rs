@@ -48,9 +48,14 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Network")]
 pub struct Network {
-    /// The interface on which machines boot
-    #[arg(long, value_name = "NAME", env = "IRONWAKE_INTERFACE")]
-    pub interface: Option<String>,
+    /// An interface on which machines boot; repeatable
+    #[arg(
+        long,
+        value_name = "NAME",
+        env = "IRONWAKE_INTERFACE",
+        value_delimiter = ','
+    )]
+    pub interface: Vec<String>,
     /// The address or name by which machines reach this server [default: the interface's]
     #[arg(long, value_name = "HOST", env = "IRONWAKE_API_ENDPOINT", default_value = "", hide_default_value = true, value_parser = host)]
     pub api_endpoint: String,

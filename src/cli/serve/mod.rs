@@ -21,7 +21,7 @@ use tokio::task::JoinSet;
 use tracing_subscriber::EnvFilter;
 
 use super::Failure;
-use crate::assets::{BootFiles, Downloads};
+use crate::assets::{BootFiles, DOWNLOADS_FOLDER, Downloads};
 use crate::boot::{Scripts, Service, http};
 use crate::controller::{Controller, replica};
 use crate::election::Election;
@@ -85,25 +85,30 @@ async fn serve(
         index,
         policy: args.lifecycle.policy(),
         signer,
-        downloads: Downloads::new(data_dir.join("downloads")),
+        downloads: Downloads::new(data_dir.join(DOWNLOADS_FOLDER)),
         power: Arc::new(Power::new(sockets.broadcast)),
         clock: Box::new(Timestamp::now),
     });
-    let bind = sockets.http.local_addr()?.ip();
-    let reporting = (args.reporting.start(&site, bind, data_dir, parts)).await?;
-    let service = Service {
-        site: site.clone(),
-        files: sockets.files,
-        scripts: Scripts {
-            destinations: reporting.destinations,
-            ..sockets.scripts
-        },
-    };
-    parts.spawn(async {
-        drop(http::serve(sockets.http, Arc::new(service), reporting.routes).await)
-    });
-    parts.extend(sockets.tftp.map(|tftp| tftp.run()));
-    parts.extend(sockets.dhcp.map(|dhcp| dhcp.consulting(site.clone()).run()));
+    let bind = sockets.first.address.ip();
+    let others = Vec::from_iter(sockets.others.iter().map(|web| web.address.ip()));
+    let reporting = (args
+        .reporting
+        .start(&site, (bind, &others), data_dir, parts))
+    .await?;
+    for web in [sockets.first].into_iter().chain(sockets.others) {
+        let service = Service {
+            site: site.clone(),
+            files: web.files,
+            scripts: Scripts {
+                destinations: reporting.destinations.clone(),
+                ..web.scripts
+            },
+        };
+        let routes = reporting.routes.clone();
+        parts.spawn(async { drop(http::serve(web.listener, Arc::new(service), routes).await) });
+    }
+    parts.extend(sockets.tftp.into_iter().map(|tftp| tftp.run()));
+    parts.extend((sockets.dhcp.into_iter()).map(|dhcp| dhcp.consulting(site.clone()).run()));
     let power = args.lifecycle.power_policy();
     match election {
         Some(election) => {

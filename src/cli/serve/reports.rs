@@ -59,11 +59,11 @@ pub struct Started {
 }
 
 impl Reporting {
-    /// `bind` is the address on which HTTP listens.
+    /// HTTP listens on `bind`, and on `others` if there are several interfaces.
     pub async fn start(
         &self,
         site: &Arc<Site>,
-        bind: IpAddr,
+        (bind, others): (IpAddr, &[IpAddr]),
         data_dir: &Path,
         parts: &mut JoinSet<()>,
     ) -> Result<Started, Failure> {
@@ -79,6 +79,10 @@ impl Reporting {
             tracing::info!("Talos's kernel log is received on {address}");
             log_port = Some(address.port());
             parts.spawn(kernel_log::serve(listener, reports.clone(), Way::Direct));
+            for &other in others {
+                let listener = listen::tcp(SocketAddr::new(other, address.port()), "--log-port")?;
+                parts.spawn(kernel_log::serve(listener, reports.clone(), Way::Direct));
+            }
         }
 
         let (destinations, announced) = watch::channel(Destinations {

@@ -13,87 +13,129 @@ use crate::cli::Failure;
 const TFTP_PORT: u16 = 69;
 
 pub struct Sockets {
-    pub http: TcpListener,
+    pub first: Web,
+    /// One for each further interface, unless all machines are sent to one endpoint.
+    pub others: Vec<Web>,
     pub health: Option<TcpListener>,
-    pub tftp: Option<tftp::Server>,
-    pub dhcp: Option<dhcp::Proxy>,
-    pub scripts: Scripts,
-    pub files: BootFiles,
+    pub tftp: Vec<tftp::Server>,
+    pub dhcp: Vec<dhcp::Proxy>,
     /// Where Wake-on-LAN packets go.
     pub broadcast: Option<Ipv4Addr>,
 }
 
+/// An HTTP port, with the scripts and files that send machines to it.
+pub struct Web {
+    pub listener: TcpListener,
+    pub address: SocketAddr,
+    pub scripts: Scripts,
+    pub files: BootFiles,
+}
+
 impl Network {
     pub fn is_named(&self) -> bool {
-        self.interface.is_some() || !self.api_endpoint.is_empty()
+        !self.interface.is_empty() || !self.api_endpoint.is_empty()
     }
 
     pub fn open(&self, files: BootFiles) -> Result<Sockets, Failure> {
-        let named = self
-            .interface
-            .as_deref()
-            .map(listen::interface)
-            .transpose()?;
+        let named = self.named_interfaces()?;
         let endpoint = self.endpoint_address()?;
-        let interface = self.boot_interface(named.clone(), endpoint)?;
-        let bind = self.bind.unwrap_or(match &named {
-            Some(interface) if endpoint.is_none() => interface.address.into(),
-            _ if endpoint.is_some_and(|address| address.is_loopback()) => {
-                endpoint.unwrap_or(Ipv4Addr::LOCALHOST).into()
+        let interface = self.boot_interface(named.first().cloned(), endpoint)?;
+        let mut sockets = Sockets {
+            first: self.open_web(interface.as_ref(), endpoint, &files)?,
+            others: Vec::new(),
+            health: (self.health_addr)
+                .map(|address| listen::tcp(address, "--health-addr"))
+                .transpose()?,
+            tftp: Vec::new(),
+            dhcp: Vec::new(),
+            broadcast: (interface.as_ref()).and_then(|found| found.broadcasts.first().copied()),
+        };
+        self.open_udp(interface, endpoint, &mut sockets)?;
+        for interface in named.into_iter().skip(1) {
+            if endpoint.is_none() {
+                (sockets.others).push(self.open_web(Some(&interface), None, &files)?);
             }
+            self.open_udp(Some(interface), endpoint, &mut sockets)?;
+        }
+        Ok(sockets)
+    }
+
+    fn named_interfaces(&self) -> Result<Vec<Interface>, Failure> {
+        let mut named = Vec::new();
+        for name in &self.interface {
+            let interface = listen::interface(name)?;
+            if !named.contains(&interface) {
+                named.push(interface);
+            }
+        }
+        if named.len() > 1 && self.bind.is_some() && self.api_endpoint.is_empty() {
+            let message = "with several interfaces, each is served on its own address; leave --bind out, or give --api-endpoint too";
+            return Err(Failure::Usage(message.to_owned()));
+        }
+        Ok(named)
+    }
+
+    fn open_web(
+        &self,
+        interface: Option<&Interface>,
+        endpoint: Option<Ipv4Addr>,
+        files: &BootFiles,
+    ) -> Result<Web, Failure> {
+        let bind = self.bind.unwrap_or(IpAddr::V4(match (endpoint, interface) {
+            (Some(endpoint), _) if endpoint.is_loopback() => endpoint,
             // The endpoint may be a load balancer's, or an address that comes and goes.
-            _ if self.is_named() => Ipv4Addr::UNSPECIFIED.into(),
-            _ => Ipv4Addr::LOCALHOST.into(),
-        });
-        let http = listen::tcp(SocketAddr::new(bind, self.http_port), "--http-port")?;
-        let health = (self
-            .health_addr
-            .map(|address| listen::tcp(address, "--health-addr")))
-        .transpose()?;
+            (Some(_), _) => Ipv4Addr::UNSPECIFIED,
+            (None, Some(interface)) => interface.address,
+            (None, None) => Ipv4Addr::LOCALHOST,
+        }));
+        let listener = listen::tcp(SocketAddr::new(bind, self.http_port), "--http-port")?;
+        let address = listener.local_addr()?;
         let scripts = Scripts {
-            base: self.base_url(interface.as_ref(), http.local_addr()?)?,
+            base: self.base_url(interface, address)?,
             extra_agent_args: self.extra_agent_kernel_args.clone(),
             destinations: None,
         };
-        let files = files.with_file("autoexec.ipxe", scripts.autoexec().into());
-        let tftp = (self.tftp_port.or(self.is_named().then_some(TFTP_PORT)))
-            .map(|port| {
-                tftp::Server::bind(SocketAddr::new(bind, port), named.as_ref(), files.clone())
-            })
-            .transpose()?;
-        let broadcast = interface
-            .as_ref()
-            .and_then(|found| found.broadcasts.first().copied());
-        let dhcp = (interface.filter(|_| !self.disable_dhcp_proxy))
-            .map(|interface| dhcp::Options {
+        tracing::info!(
+            "HTTP is on {address}, and machines are sent to {}",
+            scripts.base
+        );
+        Ok(Web {
+            listener,
+            address,
+            files: (files.clone()).with_file("autoexec.ipxe", scripts.autoexec().into()),
+            scripts,
+        })
+    }
+
+    /// TFTP and DHCP, which send machines on to the HTTP port that was opened last.
+    fn open_udp(
+        &self,
+        interface: Option<Interface>,
+        endpoint: Option<Ipv4Addr>,
+        sockets: &mut Sockets,
+    ) -> Result<(), Failure> {
+        let web = sockets.others.last().unwrap_or(&sockets.first);
+        if let Some(port) = self.tftp_port.or(self.is_named().then_some(TFTP_PORT)) {
+            let device = interface.as_ref().filter(|_| !self.interface.is_empty());
+            let address = SocketAddr::new(web.address.ip(), port);
+            let tftp = tftp::Server::bind(address, device, web.files.clone())?;
+            tracing::info!("TFTP is on {}", tftp.local_addr());
+            sockets.tftp.push(tftp);
+        }
+        if let Some(interface) = interface.filter(|_| !self.disable_dhcp_proxy) {
+            let options = dhcp::Options {
                 server: endpoint
                     .or(self.bound_address())
                     .unwrap_or(interface.address),
                 interface,
-                http_base: scripts.base.clone(),
+                http_base: web.scripts.base.clone(),
                 ports: self.dhcp_ports,
                 allow: self.allow_mac.clone(),
                 deny: self.deny_mac.clone(),
-            })
-            .map(|options| dhcp::Proxy::bind(options, files.clone()))
-            .transpose()?;
-        tracing::info!(
-            "HTTP is on {}, and machines are sent to {}",
-            http.local_addr()?,
-            scripts.base
-        );
-        if let Some(tftp) = &tftp {
-            tracing::info!("TFTP is on {}", tftp.local_addr());
+            };
+            (sockets.dhcp).push(dhcp::Proxy::bind(options, web.files.clone())?);
         }
-        Ok(Sockets {
-            http,
-            health,
-            tftp,
-            dhcp,
-            scripts,
-            files,
-            broadcast,
-        })
+        Ok(())
     }
 
     fn endpoint_address(&self) -> Result<Option<Ipv4Addr>, Failure> {

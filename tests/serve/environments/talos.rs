@@ -38,7 +38,7 @@ fn one_version_boots_and_installs_on_both_architectures_and_outlives_its_origin(
         let initramfs = site.follow(operands(&script, "initrd ")[2]);
         assert_eq!(initramfs, format!("initramfs-{arch}.xz").repeat(2));
     }
-    let image = format!("image: {}/metal-installer/{SCHEMATIC}:v1.12.6", origin.host);
+    let image = format!("{}/metal-installer/{SCHEMATIC}:v1.12.6", origin.host);
     assert_has(&site.run("render rack-1").success(), &image);
     assert_has(
         &site.follow(&argument(&site.script(), "talos.config=")),
