@@ -102,7 +102,9 @@ impl Resolver<'_, '_> {
             };
             let mut free = inventory.unprotected.clone();
             free.retain(|disk| !is_for_data(disk));
-            let disk = disk_rule::default_choice(&free).ok_or_else(|| {
+            let disk = disk_rule::default_choice(&free)
+                .or(disk_rule::default_choice(&inventory.unprotected));
+            let disk = disk.ok_or_else(|| {
                 let has = inventory.descriptions();
                 RenderError::NoInstallDisk {
                     fault: format!("has no eligible disk of {least} or more (it has {has})"),

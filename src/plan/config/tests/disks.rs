@@ -322,7 +322,7 @@ fn without_a_base_patches_still_count_and_doubt_is_an_error() {
 }
 
 #[test]
-fn the_default_is_never_a_disk_that_the_config_keeps_for_data() {
+fn the_default_avoids_a_disk_that_the_config_keeps_for_data() {
     let scene = Scene::new().disks(&[SDA, SDB]);
     assert_eq!(scene.render().install_disk.device, "/dev/sda");
     let scene = scene.class(
