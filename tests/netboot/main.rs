@@ -8,6 +8,7 @@ mod bmc;
 mod checks;
 mod crashes;
 mod fleet;
+mod reports;
 mod running_node;
 
 use ironwake_lab::netboot::{Lab, Machine, Store};
