@@ -71,9 +71,7 @@ fn ironwakes_crds_replace_sideros_and_lose_nothing() {
     for object in objects(true).into_iter().chain(objects(false)) {
         // The commands leave Cluster API's kinds to kubectl.
         if text(&object["kind"]).starts_with("Metal") {
-            let found = api
-                .kubectl_with_stdin(["get", "-f-", "-ojson"], &object.to_string())
-                .json();
+            let found = api.kubectl(["get", &reference(&object), "-ojson"]).json();
             assert_eq!(found["spec"], object["spec"]);
             assert_eq!(found["status"], object["status"]);
             continue;
