@@ -172,7 +172,7 @@ pub enum Hold {
     Vanished {
         resume: Box<State>,
     },
-    /// It was held, or not accepted, when its claim gave it up.
+    /// Its claim gave it up, and may not have meant a wipe.
     LeftBehind,
 }
 

@@ -36,8 +36,12 @@ pub fn need(world: World, machine: &Machine, presence: &Presence) -> Option<Need
     match &record.state {
         State::Wiping(order) if order.overwrites_talos && !order.taken => Some(Need::Now),
         State::Provisioning(install) if install.may_have_talos() => None,
-        // An old record may be from a backup, of a machine that has long been installed.
-        State::Provisioning(_) if !world.has_passed(world.policy.order_lifetime, record.since) => {
+        // The record may be from a backup, of a machine that has since been installed. So only one
+        // that was lately sent on its way is restarted.
+        State::Provisioning(_)
+            if !world.has_passed(world.policy.order_lifetime, record.since)
+                && last_progress(machine, presence).is_some() =>
+        {
             Some(Need::Now)
         }
         State::Discovered { .. } if record.is_dormant => None,

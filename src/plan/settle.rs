@@ -27,8 +27,8 @@ fn known_revision(server: &Server, binding: Option<&ServerBinding>) -> u64 {
     stamped.unwrap_or(0).max(server.status.record_revision)
 }
 
-/// The record of a Server that has no valid one. A void one passes on only what protects, and
-/// the address, which Cluster API needs after a move.
+/// The record of a Server that has no valid one. A void one passes on only what protects, a
+/// hold included, and what a move must not lose: the address, and the disk that has the keys.
 pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBinding>) -> Record {
     let void = Record::stored(server).unwrap_or_default();
     let status = &server.status;
@@ -51,11 +51,17 @@ pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBind
             None if is_clean_for_sidero => State::Available {
                 needs_inventory: false,
             },
-            None => State::default(),
+            None => match void.state {
+                State::Held(Hold::Vanished { .. }) => State::default(),
+                held @ State::Held(_) => held,
+                State::Provisioned { .. } if void.claim.is_none() => ASSUMED,
+                _ => State::default(),
+            },
         },
         since: world.now,
         safeguards,
         allocated_disks: void.allocated_disks,
+        install_disk: void.install_disk.filter(|_| is_copy && binding.is_some()),
         address: void.address,
         is_dormant: is_copy && binding.is_none(),
         ..Record::default()

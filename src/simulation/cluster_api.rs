@@ -77,6 +77,19 @@ impl Sim {
         .await;
     }
 
+    /// As clusterctl does for a copy.
+    pub async fn rewrite_owner(&self, name: &str) {
+        let machine = self.export(&Kind::Machine.key("", name)).await.unwrap();
+        let mut owners =
+            self.export(&claim_key(name)).await.unwrap()["metadata"]["ownerReferences"].take();
+        owners[0]["uid"] = machine["metadata"]["uid"].clone();
+        self.patch(
+            &claim_key(name),
+            json!({"metadata": {"ownerReferences": owners}}),
+        )
+        .await;
+    }
+
     pub async fn claim(&self, name: &str) -> MetalMachine {
         self.read(&claim_key(name)).await.unwrap()
     }

@@ -10,6 +10,7 @@ mod operator;
 mod rack;
 mod scenarios;
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::time::Duration;
@@ -199,9 +200,12 @@ impl Sim {
     }
 }
 
-/// The runtime has one thread and the store no disk, so watches and power tasks need only turns.
+/// A paused clock moves only when no task can run, so this waits for watches and power tasks however
+/// busy the machine is.
 async fn let_tasks_run() {
-    for _ in 0..40 {
-        tokio::task::yield_now().await;
+    thread_local!(static IS_PAUSED: Cell<bool> = const { Cell::new(false) });
+    if !IS_PAUSED.replace(true) {
+        tokio::time::pause();
     }
+    tokio::time::sleep(Duration::from_millis(1)).await;
 }

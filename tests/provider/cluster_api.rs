@@ -126,7 +126,14 @@ fn in_cluster(name: &str) -> Value {
     json!({"name": name, "labels": {"cluster.x-k8s.io/cluster-name": "main"}})
 }
 
-/// No garbage collector runs, so the owner's UID need not be its real one.
+/// Gives a MetalMachine its Machine's real UID as owner, as the core and clusterctl do.
+pub fn link_owner(management: &Management, name: &str) {
+    let uid = management.kubectl(&format!("get machine/{name} -o jsonpath={{.metadata.uid}}"));
+    let patch = json!([{"op": "replace", "path": "/metadata/ownerReferences/0/uid", "value": uid}]);
+    management.kubectl(&format!("patch metalmachine/{name} --type=json -p {patch}"));
+}
+
+/// No garbage collector runs, so the owner's UID can wait for [`link_owner`].
 fn owned_by(owner: &Value, kind: &str, spec: Value) -> Value {
     let name = name_of(owner);
     let mut metadata = in_cluster(name);

@@ -71,6 +71,7 @@ fn a_move_wipes_nothing_and_switches_nothing() {
     }
 
     // The target is in charge now.
+    crate::cluster_api::link_owner(&target, "a");
     target.kubectl("delete metalmachine/a --wait=false");
     target.wait_for_phase(1, "Wiping");
 }

@@ -92,6 +92,7 @@ fn ironwake_carries_on_where_sidero_stopped() {
     assert!(!management.fetch_config(2).contains("zone"));
 
     management.kubectl(&format!("delete {installed} --wait=false"));
+    crate::cluster_api::link_owner(&management, "a");
     management.kubectl("delete metalmachine/a metalcluster/main --timeout=240s");
     management.wait_for_phase(1, "Wiping");
     management.kubectl(&format!("delete server/{} --timeout=240s", server_name(4)));

@@ -90,6 +90,7 @@ impl Demand<'_> {
         missing: usize,
     ) -> (Vec<Choice<'a>>, Option<String>) {
         let (mut choices, mut dormant, mut reasons) = (Vec::new(), Vec::new(), Vec::new());
+        let mut unlisted = Vec::new();
         for machine in machines {
             if choices.len() == missing {
                 break;
@@ -103,14 +104,17 @@ impl Demand<'_> {
                     reasons.extend(choice.delay().map(str::to_owned));
                     match choice {
                         Choice::Wake(_) => dormant.push(choice),
-                        _ => choices.push(choice),
+                        Choice::NeedsInventory(_) => unlisted.push(choice),
+                        Choice::Take { .. } => choices.push(choice),
                     }
                 }
                 Err(reason) => reasons.push(reason),
             }
         }
-        let taken = choices.iter().filter(|choice| choice.delay().is_none());
-        let shortage = (taken.count() < missing).then(|| summarise(classes, &reasons));
+        let shortage = (choices.len() < missing).then(|| summarise(classes, &reasons));
+        // Those that must netboot first come last, since they may never do so.
+        unlisted.truncate(missing - choices.len());
+        choices.append(&mut unlisted);
         if choices.len() < missing {
             choices.append(&mut dormant);
         }

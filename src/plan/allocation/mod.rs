@@ -188,12 +188,15 @@ fn upkeep(world: World, set: &ServerSet, members: &Members) -> Vec<Step> {
 pub enum Asker {
     Claim,
     Operator,
+    /// Kubernetes, which deletes a restored object whose owner came back under another UID.
+    GarbageCollector,
 }
 
 pub fn release(world: World, member: &Machine, asker: Asker) -> Step {
     let mut machine = member.clone();
     machine.give_up_claim();
-    if asker == Asker::Claim && !member.is_wiped_on_release() {
+    if asker == Asker::GarbageCollector || (asker == Asker::Claim && !member.is_wiped_on_release())
+    {
         machine.enter(State::Held(Hold::LeftBehind));
     } else if !matches!(&member.record.state, State::Wiping(order) if order.taken) {
         machine.order_wipe(world);

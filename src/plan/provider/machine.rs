@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::pause;
-use crate::api::{Holder, Key, Kind, MetalMachine, Resource, provider_id};
+use crate::api::{Holder, Key, Kind, MetalMachine, OWNER_ANNOTATION, Resource, provider_id};
 use crate::plan::allocation::{self, Asker, Choice, Demand, Step};
 use crate::plan::config::BaseOrigin;
 use crate::plan::{Machine, World};
@@ -222,8 +222,24 @@ fn release(world: World, claim: &MetalMachine, owned: &[&Machine]) -> Vec<Step> 
         None => Vec::new(),
         Some(patch) if owned.is_empty() => vec![Step::PatchClaim(patch)],
         Some(_) => (owned.iter())
-            .map(|machine| allocation::release(world, machine, Asker::Claim))
+            .map(|machine| allocation::release(world, machine, asker(world, claim, machine)))
             .collect(),
+    }
+}
+
+/// Cluster API keeps a Machine until its MetalMachine is gone. So a copy that is deleted while its
+/// owner does not exist was deleted by nobody.
+fn asker(world: World, claim: &MetalMachine, machine: &Machine) -> Asker {
+    let meta = &claim.metadata;
+    let allocator = (machine.binding.as_ref())
+        .and_then(|binding| binding.metadata.annotation(OWNER_ANNOTATION));
+    let has_live_owner = world.fleet.owner_of(claim).is_some_and(|owner| {
+        (meta.owner_references.iter()).any(|reference| reference.uid == owner.metadata.uid)
+    });
+    let is_orphan = meta.owner(Kind::Machine).is_some() && !has_live_owner;
+    match is_orphan && allocator != Some(&meta.uid) {
+        true => Asker::GarbageCollector,
+        false => Asker::Claim,
     }
 }
 

@@ -117,7 +117,9 @@ pub fn message(machine: &Machine) -> String {
         State::Held(Hold::Vanished { .. }) => {
             "its binding or its claim is gone, and nobody released it"
         }
-        State::Held(Hold::LeftBehind) => "it was held or not accepted when its claim gave it up",
+        State::Held(Hold::LeftBehind) => {
+            "its claim gave it up while it was held, not accepted, or owned by no Machine"
+        }
         State::Failed(InstallFailure::NeverInstalled { .. }) => {
             return format!(
                 "Talos fetched its config {} times and never installed; read the machine's \

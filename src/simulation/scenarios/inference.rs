@@ -284,3 +284,67 @@ async fn a_fleet_at_rest_causes_no_writes() {
     sim.wait_minutes(30).await;
     assert_eq!(writes(&sim), before);
 }
+
+#[tokio::test]
+async fn a_machine_that_is_on_and_was_never_heard_is_not_restarted_for_a_claim() {
+    let mut sim = Sim::new(Policy::default()).await;
+    sim.add_available(Host::new(1)).await;
+    sim.run(30).await;
+    // As after a snapshot from before its install is restored.
+    sim.with_host(1, |host| {
+        (host.runs, host.disks[0].1) = (Runs::Disk, Content::Talos)
+    });
+    sim.take_deeds(1);
+    sim.scale(1).await;
+    sim.wait_minutes(25).await;
+    assert_eq!(sim.take_deeds(1), []);
+    assert!(
+        sim.condition(1, "RebootNeeded")
+            .await
+            .message
+            .contains("not interrupted")
+    );
+}
+
+#[tokio::test]
+async fn a_restore_ends_no_hold() {
+    let mut sim = Sim::new(Policy::default()).await;
+    sim.add_available(Host::new(1)).await;
+    sim.with_host(1, |host| {
+        (host.runs, host.disks[0].1) = (Runs::Firmware, Content::Other)
+    });
+    sim.run(5).await;
+    let export = sim.export(&sim.key(1)).await.unwrap();
+    sim.take_deeds(1);
+    sim.lose_store().await;
+    sim.restore(&sim.key(1), &export).await;
+    sim.reboot(1);
+    sim.run(20).await;
+    assert_eq!(
+        (sim.take_deeds(1), sim.phase(1).await),
+        (vec![], Phase::Held)
+    );
+}
+
+#[tokio::test]
+async fn a_restore_remembers_the_stick_that_talos_is_on() {
+    let mut sim = Sim::new(Policy::default()).await;
+    sim.create_class("stick", json!({"installDisk": {"transport": "usb"}}))
+        .await;
+    let mut host = Host::new(1);
+    host.disks[0].0.transport = "usb".into();
+    sim.add_available(host).await;
+    sim.scale(1).await;
+    sim.run(30).await;
+    let mut backup = sim.back_up().await;
+    backup.sort_by_key(|(key, _)| key.kind == Kind::Server);
+    sim.take_deeds(1);
+    sim.lose_store().await;
+    for (key, object) in &backup {
+        sim.restore(key, object).await;
+    }
+    sim.run(5).await;
+    sim.scale(0).await;
+    sim.run(20).await;
+    assert_eq!(sim.take_wiped(1), ["SYS1", "DATA1"]);
+}

@@ -105,6 +105,7 @@ async fn the_target_of_a_move_touches_nothing_in_any_order_until_a_claim_is_shor
             }
             sim.wait_minutes(2).await;
         }
+        sim.rewrite_owner("a").await;
         sim.provision_cluster().await;
         sim.assert_left_alone(&[1]).await;
         assert_eq!(sim.take_deeds(2), [], "{order:?}");
@@ -273,4 +274,27 @@ async fn each_way_to_ask_gets_its_server_and_preflight_says_why_not() {
             .starts_with("give serverRef")
     );
     assert_eq!(sim.take_deeds(3), []);
+}
+
+#[tokio::test]
+async fn a_restored_claim_that_the_garbage_collector_deletes_wipes_nothing() {
+    let mut sim = Sim::with_one_node_of(1).await;
+    sim.rewrite_owner("a").await;
+    let mut copies = Vec::new();
+    for kind in [
+        Kind::Cluster,
+        Kind::Machine,
+        Kind::Server,
+        Kind::ServerBinding,
+        Kind::MetalMachine,
+    ] {
+        copies.extend(sim.export_all(kind).await);
+    }
+    sim.lose_store().await;
+    for (key, object) in copies {
+        sim.restore(&key, &object).await;
+    }
+    sim.delete(&claim_key("a")).await;
+    sim.assert_left_alone(&[1]).await;
+    assert_eq!(sim.condition(1, "ActionNeeded").await.reason, "LeftBehind");
 }

@@ -10,7 +10,7 @@ async fn the_highest_index_goes_first_and_a_gap_is_filled() {
     let index =
         async |sim: &Sim, number| Some(sim.binding(number).await?.spec.server_set_ref?.index);
     sim.ask(1, Action::Release).await;
-    sim.run(20).await;
+    sim.run(40).await;
     sim.scale(3).await;
     sim.run(30).await;
     assert_eq!(index(&sim, 1).await, Some(0));
