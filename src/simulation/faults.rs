@@ -46,7 +46,8 @@ impl Faulty {
 
     async fn write<T>(&self, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         self.check()?;
-        let outcome = call.await;
+        // The store writes on a thread of its own. Blocking keeps real time out of the order of events.
+        let outcome = futures::executor::block_on(tokio::task::unconstrained(call));
         assert!(
             !matches!(outcome, Err(Error::Invalid(..))),
             "{:?}",
