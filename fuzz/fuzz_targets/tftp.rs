@@ -1,6 +1,8 @@
 //! Any request, then any acknowledgements and pauses: every answer stays small.
 #![no_main]
 
+#[path = "../../src/text.rs"]
+mod text;
 #[path = "../../src/boot/tftp/packet.rs"]
 mod packet;
 #[path = "../../src/boot/tftp/transfer.rs"]
