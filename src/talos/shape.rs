@@ -1,4 +1,5 @@
-//! What is known about each field: its type, and how it merges. The facts are in `fields.yaml`.
+//! What is known about each field: its type, and how it merges. The facts are in `fields.yaml`
+//! and `documents.yaml`.
 
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -41,11 +42,16 @@ pub static UNKNOWN: Shape = Shape::of(Kind::Unknown);
 static ANY: Shape = Shape::of(Kind::Any);
 static TEXT: Shape = Shape::of(Kind::Text);
 
-/// A section with a field for each kind of document. A test makes sure that the file is sound.
-static DOCUMENTS: LazyLock<Shape> = LazyLock::new(|| {
-    let table = yaml::parse(include_str!("fields.yaml")).unwrap_or_default();
+// Reading a table is a large part of a short `render`, and many configs have one document. A test
+// makes sure that both files are sound.
+static MAIN: LazyLock<Shape> = LazyLock::new(|| read_table(include_str!("fields.yaml")));
+/// A section with a field for each other kind of document.
+static DOCUMENTS: LazyLock<Shape> = LazyLock::new(|| read_table(include_str!("documents.yaml")));
+
+fn read_table(text: &str) -> Shape {
+    let table = yaml::parse(text).unwrap_or_default();
     Shape::of(table.first().map_or(Kind::Unknown, read_kind))
-});
+}
 
 impl Shape {
     const fn of(kind: Kind) -> Self {
@@ -60,12 +66,12 @@ impl Shape {
     }
 
     pub fn of_main_document() -> &'static Self {
-        DOCUMENTS.child("main")
+        &MAIN
     }
 
     pub fn of_document(api_version: &str, kind: &str) -> &'static Self {
         match api_version {
-            "v1alpha1" if kind != "main" => DOCUMENTS.child(kind),
+            "v1alpha1" => DOCUMENTS.child(kind),
             _ => &UNKNOWN,
         }
     }
@@ -169,7 +175,8 @@ mod tests {
 
     #[test]
     fn the_table_of_fields_is_sound() {
-        assert_sound("fields.yaml", &DOCUMENTS);
+        assert_sound("fields.yaml", &MAIN);
+        assert_sound("documents.yaml", &DOCUMENTS);
         assert!(Shape::of_document("v1alpha1", "LinkConfig").is_known());
         assert!(!Shape::of_document("v2", "LinkConfig").is_known());
     }
