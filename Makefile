@@ -28,7 +28,6 @@ install:
 demo:
 	@scripts/install-tools lab
 	@scripts/boot-files
-	@$(CARGO) build --quiet --workspace --bin ironwake-demo
 	@scripts/with-namespaces target/debug/ironwake-demo target/debug/ironwake $(if $(filter 1,$(KEEP)),--keep)
 
 test: tools boot-files
