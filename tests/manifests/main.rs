@@ -5,6 +5,7 @@
 
 mod commands;
 mod kubectl;
+mod manual;
 mod saved_files;
 mod sidero;
 
