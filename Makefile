@@ -10,7 +10,7 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 test netboot quick: export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER := $(CURDIR)/scripts/with-namespaces
 
 .NOTPARALLEL:
-.PHONY: help install demo test netboot quick lint tools boot-files
+.PHONY: help install demo test netboot quick bench lint tools boot-files
 
 help:
 	@echo 'make install       build ironwake and its agent into PREFIX/bin, by default ~/.local/bin'
@@ -18,6 +18,7 @@ help:
 	@echo 'make test          run every test'
 	@echo 'make netboot       run the tests that boot guests; ONLY=TEXT picks them by name'
 	@echo 'make quick         run the unit tests, less those that need an API server'
+	@echo 'make bench         measure Ironwake beside its peers; ONLY=NAME,... picks rows'
 	@echo 'make lint          check formatting, Rust lints and shell scripts'
 	@echo 'make tools         install everything that the targets above need'
 
@@ -39,6 +40,11 @@ netboot: tools boot-files
 quick:
 	@scripts/install-tools unit
 	$(CARGO) test --workspace --lib --bins -- --skip store::tests::
+
+bench:
+	@scripts/install-tools lab bench
+	@scripts/boot-files
+	@scripts/bench $(if $(ONLY),--only $(ONLY)) $(if $(ROUNDS),--rounds $(ROUNDS))
 
 lint:
 	@scripts/install-tools lint

@@ -1,0 +1,303 @@
+//! Boot decisions for a large fleet on a real API server.
+//!
+//! Every machine is sent to the agent, which takes a token of its own in each script.
+
+use std::net::SocketAddr;
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use ironwake_lab::{KubeApi, repository, run_with_stdin, tool, wait_until};
+use ring::hmac;
+use serde_json::{Value, json};
+
+use super::LONGEST_ROUND;
+use super::http_load::{self, Work};
+use super::peers::Peer;
+use crate::harness::{Bench, Row, Sample, Serve, Target, api_requests};
+
+const SERVERS: usize = 10_000;
+const CLASSES: usize = 100;
+const RACKS: usize = 40;
+const MODELS: usize = CLASSES - RACKS;
+const CONNECTIONS: usize = 64;
+/// In each round, ten for each Server.
+const REQUESTS: usize = 100_000;
+const PATIENCE: Duration = Duration::from_secs(1800);
+const TOKEN_ARG: &str = "ironwake.token=";
+
+pub fn run(bench: &Bench) -> Vec<Row> {
+    let kube = KubeApi::start();
+    kube.install_crds(repository().join("crds"));
+    create(&kube, "serverclasses", (0..CLASSES).map(class));
+    create(&kube, "servers", (0..SERVERS).map(server));
+    let serve = Serve::start(
+        bench,
+        &["--kubeconfig", &kube.kubeconfig().to_string_lossy()],
+    );
+    wait_until("the controller is idle", PATIENCE, || {
+        let before = requests_about_machines(&kube);
+        thread::sleep(Duration::from_secs(3));
+        before == requests_about_machines(&kube)
+    });
+
+    let first = Serve::get(serve.http, &path(0)).expect("there is no script");
+    let first = String::from_utf8(first).expect("a script is text");
+    assert!(
+        first.contains(&format!("server {} boots the agent", uuid(0))),
+        "{first}"
+    );
+    let machines: Vec<Machine> = (0..SERVERS)
+        .map(|number| Machine::new(number, &first))
+        .collect();
+    let nginx = Peer::nginx("ipxe", first.as_bytes());
+    let key = signing_key(&kube);
+
+    let round = |server: u32, address: SocketAddr, script_for: fn(usize) -> usize| {
+        let threads = http_load::threads();
+        let share = |thread: usize| Netboots {
+            machines: &machines,
+            script_for,
+            turns: (thread..REQUESTS).step_by(threads),
+            partial: Default::default(),
+            tokens: Vec::with_capacity(REQUESTS / threads + 1),
+        };
+        let mut work: Vec<Netboots> = (0..threads).map(share).collect();
+        let sample = Sample::of(server, || http_load::run(address, CONNECTIONS, &mut work));
+        let tokens = work.iter().flat_map(|work| &work.tokens);
+        let checked = tokens.inspect(|(number, token)| check_token(&key, *number, token));
+        assert_eq!(checked.count(), REQUESTS);
+        sample
+    };
+    let before = requests_about_machines(&kube);
+    let shared = || api_requests(&kube, |labels| labels.contains("resource=\"leases\""));
+    let shared_before = shared();
+    let [ours, theirs] = bench
+        .in_turn([
+            &mut || round(serve.process.id(), serve.http, |number| number),
+            &mut || round(nginx.process.id(), nginx.address, |_| 0),
+        ])
+        .map(|samples| Sample::median(&samples));
+    let requests = requests_about_machines(&kube) - before;
+    wait_until("each decision is in the log", LONGEST_ROUND, || {
+        let log = std::fs::read_to_string(serve.folder.join("log")).unwrap_or_default();
+        log.matches(" boots the agent ").count() > bench.rounds * REQUESTS
+    });
+
+    let rate = |sample: Sample| {
+        format!(
+            "{:.0} thousand a second",
+            REQUESTS as f64 / sample.wall / 1e3
+        )
+    };
+    vec![
+        Row {
+            work: "100,000 `/ipxe` decisions with 10,000 Servers and 100 classes".to_owned(),
+            ours: format!("{ours}; {}", rate(ours)),
+            beside: format!(
+                "{} with a static script: {theirs}; {}",
+                nginx.name,
+                rate(theirs)
+            ),
+            figure: theirs.wall / ours.wall,
+            unit: "times as fast",
+            target: Target::AtLeast(0.7),
+        },
+        Row {
+            work: "API server requests meanwhile, by its own counters".to_owned(),
+            ours: format!("{requests} in all rounds"),
+            beside: format!(
+                "{} for Leases, which go by the clock",
+                shared() - shared_before
+            ),
+            figure: requests as f64,
+            unit: "requests",
+            target: Target::AtMost(0.0),
+        },
+    ]
+}
+
+/// Requests for any kind of Sidero's, Cluster API's or Ironwake's, and for Events. A watch is
+/// counted when it ends, which only time causes.
+fn requests_about_machines(kube: &KubeApi) -> u64 {
+    let marks = [
+        "sidero.dev",
+        "cluster.x-k8s.io",
+        "ironwake.dev",
+        "resource=\"events\"",
+    ];
+    api_requests(kube, |labels| {
+        marks.iter().any(|mark| labels.contains(mark)) && !labels.contains("verb=\"WATCH\"")
+    })
+}
+
+fn uuid(number: usize) -> String {
+    format!("8f3c2a10-5b7e-41e8-9c2d-{number:012x}")
+}
+
+fn mac(number: usize) -> String {
+    format!("52:54:00:77:{:02x}:{:02x}", number >> 8, number & 0xff)
+}
+
+fn path(number: usize) -> String {
+    format!(
+        "/ipxe?uuid={}&mac={}&arch=x86_64&platform=efi&serial=S{number}&domain=&hostname=",
+        uuid(number),
+        mac(number).replace(':', "-")
+    )
+}
+
+fn object(kind: &str, metadata: Value, spec: Value) -> Value {
+    json!({"apiVersion": "metal.sidero.dev/v1alpha2", "kind": kind, "metadata": metadata, "spec": spec})
+}
+
+/// One for each model and one for each rack.
+fn class(number: usize) -> Value {
+    let spec = match number.checked_sub(MODELS) {
+        None => json!({
+            "qualifiers": {
+                "hardware": [{"system": {"productName": format!("M{number}")}}],
+                "expressions": [{"field": "memory.totalSize", "operator": "Gte", "values": ["8Gi"]}],
+            },
+            "installDisk": {"type": "NVMe"},
+            "wipe": {"protect": [{"type": "HDD"}]},
+        }),
+        Some(rack) => json!({
+            "selector": {"matchLabels": {"rack": rack.to_string()}},
+            "strategicPatches": [format!("machine: {{nodeLabels: {{rack: r{rack}}}}}")],
+        }),
+    };
+    object(
+        "ServerClass",
+        json!({"name": format!("class-{number}")}),
+        spec,
+    )
+}
+
+fn server(number: usize) -> Value {
+    let hardware = json!({
+        "system": {"uuid": uuid(number), "productName": format!("M{}", number % MODELS), "serialNumber": format!("S{number}")},
+        "memory": {"totalSize": "64 GB"},
+        "storage": {"devices": [
+            {"deviceName": "/dev/nvme0n1", "type": "NVMe", "size": 512_000_000_000_u64, "wwid": format!("eui.{number}")},
+            {"deviceName": "/dev/sda", "type": "HDD", "size": 4_000_000_000_000_u64, "wwid": format!("naa.{number}")},
+        ]},
+        "network": {"interfaces": [{"name": "eth0", "mac": mac(number)}]},
+    });
+    let metadata = json!({"name": uuid(number), "labels": {"rack": (number % RACKS).to_string()}});
+    object("Server", metadata, json!({"hardware": hardware}))
+}
+
+/// kubectl would send them one at a time.
+fn create(kube: &KubeApi, plural: &str, objects: impl Iterator<Item = Value>) {
+    let config = std::fs::read(kube.kubeconfig()).expect("cannot read the kubeconfig");
+    let config: Value = serde_json::from_slice(&config).expect("the lab's kubeconfig is JSON");
+    let text = |pointer| {
+        config
+            .pointer(pointer)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+    };
+    let requests = objects.map(|object| {
+        format!(
+            "url = {}/apis/metal.sidero.dev/v1alpha2/{plural}\ncacert = {}\noauth2-bearer = {}\n\
+             noproxy = *\nfail\noutput = /dev/null\njson = {}\n",
+            text("/clusters/0/cluster/server"),
+            text("/clusters/0/cluster/certificate-authority"),
+            text("/users/0/user/token"),
+            json!(object.to_string())
+        )
+    });
+    let mut curl = Command::new(tool("curl"));
+    curl.args("-sS --fail-early --parallel --parallel-max 16 --config -".split(' '));
+    run_with_stdin(&mut curl, &requests.collect::<Vec<_>>().join("next\n")).success();
+}
+
+fn signing_key(kube: &KubeApi) -> hmac::Key {
+    let secret = kube
+        .kubectl(["get", "secret", "ironwake-signing-key", "-o", "json"])
+        .json();
+    let key = BASE64_STANDARD.decode(secret["data"]["key"].as_str().unwrap_or_default());
+    hmac::Key::new(hmac::HMAC_SHA256, &key.expect("a Secret's data is base64"))
+}
+
+fn check_token(key: &hmac::Key, number: usize, token: &[u8]) {
+    let decode = |text| {
+        BASE64_URL_SAFE_NO_PAD
+            .decode(text)
+            .expect("a token is base64")
+    };
+    let (body, tag) = (str::from_utf8(token)
+        .ok()
+        .and_then(|text| text.split_once('.')))
+    .expect("a token has two parts");
+    hmac::verify(key, body.as_bytes(), &decode(tag)).expect("a token has a bad signature");
+    let grant = String::from_utf8(decode(body)).expect("a grant is text");
+    assert!(
+        grant.contains(&uuid(number)) && grant.contains(&mac(number)),
+        "{grant}"
+    );
+}
+
+/// What one machine sends, and what it must get before and after its token.
+struct Machine {
+    request: Vec<u8>,
+    before: Vec<u8>,
+    after: Vec<u8>,
+}
+
+impl Machine {
+    fn new(number: usize, first_script: &str) -> Self {
+        let script = (first_script.replace(&uuid(0), &uuid(number))).replace(&mac(0), &mac(number));
+        let start = script.find(TOKEN_ARG).expect("the script has a token") + TOKEN_ARG.len();
+        let end = start + script[start..].find(' ').expect("the token is not last");
+        let request = format!(
+            "GET {} HTTP/1.1\r\nConnection: keep-alive\r\nUser-Agent: iPXE/1.21.1\r\nHost: boot\r\n\r\n",
+            path(number)
+        );
+        Self {
+            request: request.into(),
+            before: script[..start].into(),
+            after: script[end..].into(),
+        }
+    }
+}
+
+struct Netboots<'a> {
+    machines: &'a [Machine],
+    /// Whose script a machine must get. nginx has only one.
+    script_for: fn(usize) -> usize,
+    turns: std::iter::StepBy<std::ops::Range<usize>>,
+    /// Bodies that have come in part, by turn.
+    partial: std::collections::HashMap<usize, Vec<u8>>,
+    /// Checked once the clock has stopped.
+    tokens: Vec<(usize, Vec<u8>)>,
+}
+
+impl Work for Netboots<'_> {
+    fn next(&mut self) -> Option<(usize, &[u8])> {
+        let turn = self.turns.next()?;
+        Some((turn, &self.machines[turn % SERVERS].request))
+    }
+
+    fn check(&mut self, turn: usize, piece: &[u8], offset: usize, length: usize) {
+        let joined;
+        let mut script = piece;
+        if piece.len() < length {
+            self.partial.entry(turn).or_default().extend(piece);
+            if offset + piece.len() < length {
+                return;
+            }
+            joined = self.partial.remove(&turn).unwrap_or_default();
+            script = &joined;
+        }
+        let number = (self.script_for)(turn % SERVERS);
+        let Machine { before, after, .. } = &self.machines[number];
+        let token =
+            (script.strip_prefix(&before[..])).and_then(|rest| rest.strip_suffix(&after[..]));
+        let token = token.unwrap_or_else(|| panic!("wrong: {}", String::from_utf8_lossy(script)));
+        self.tokens.push((number, token.to_vec()));
+    }
+}
