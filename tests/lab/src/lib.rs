@@ -10,6 +10,7 @@ mod namespace;
 pub mod netboot;
 mod port;
 mod process;
+pub mod proxmox;
 mod scratch;
 mod tools;
 mod wait;

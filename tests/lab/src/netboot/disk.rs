@@ -18,11 +18,12 @@ const BLOCK: usize = 4096;
 /// `int 0x18`. A BIOS runs any first sector that has a partition table, and would hang in zeros.
 const NEXT_BOOT_DEVICE: [u8; 2] = [0xcd, 0x18];
 
+#[derive(Clone)]
 pub struct DiskImage {
-    /// The name that Linux gives it.
+    /// The name that Linux gives it, if the machine fixes that.
     pub device: &'static str,
     pub serial: String,
-    pub(super) path: PathBuf,
+    pub(crate) path: PathBuf,
 }
 
 /// Every byte of a disk: its blocks that are not all zero, by offset.
@@ -32,21 +33,38 @@ pub struct Contents(BTreeMap<u64, Vec<u8>>);
 impl DiskImage {
     /// A disk that has been in use: it has a partition with data in it.
     pub(super) fn create(folder: &Path, serial: String, spec: DiskSpec) -> Self {
-        let path = folder.join(format!("{serial}.img"));
-        let file = File::create(&path).expect("cannot create a disk image");
-        file.set_len(spec.gibibytes << 30)
-            .and_then(|()| file.write_all_at(serial.repeat(4096).as_bytes(), 2048 * SECTOR))
-            .expect("cannot write a disk image");
-        let mut sfdisk = Command::new(tool("sfdisk"));
-        sfdisk.args(["--no-reread", "--no-tell-kernel"]).arg(&path);
-        run_with_stdin(&mut sfdisk, "label: gpt\nstart=2048, name=old-data\n").success();
-        file.write_all_at(&NEXT_BOOT_DEVICE, 0)
-            .expect("cannot write a disk image");
-        Self {
+        let image = Self {
             device: spec.device,
+            ..Self::blank(folder, serial, spec.gibibytes << 30)
+        };
+        image.fill();
+        image
+    }
+
+    pub(crate) fn blank(folder: &Path, serial: String, bytes: u64) -> Self {
+        let path = folder.join(format!("{serial}.img"));
+        (File::create(&path).and_then(|file| file.set_len(bytes)))
+            .expect("cannot create a disk image");
+        Self {
+            device: "",
             serial,
             path,
         }
+    }
+
+    /// Gives it a partition with data in it.
+    pub fn fill(&self) {
+        let file = File::options().write(true).open(&self.path);
+        let file = file.expect("cannot open a disk image");
+        file.write_all_at(self.serial.repeat(4096).as_bytes(), 2048 * SECTOR)
+            .expect("cannot write a disk image");
+        let mut sfdisk = Command::new(tool("sfdisk"));
+        sfdisk
+            .args(["--no-reread", "--no-tell-kernel"])
+            .arg(&self.path);
+        run_with_stdin(&mut sfdisk, "label: gpt\nstart=2048, name=old-data\n").success();
+        file.write_all_at(&NEXT_BOOT_DEVICE, 0)
+            .expect("cannot write a disk image");
     }
 
     /// Whether `wipefs` finds no signature.

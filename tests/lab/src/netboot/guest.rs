@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::process::Signal;
@@ -156,25 +157,44 @@ impl Guest {
         if let Some(process) = &mut self.qemu.lock().process {
             process.assert_running();
         }
-        let console = self.console();
-        let fatal = ["installer: failed", "Kernel panic"];
-        if let Some(line) = (console.lines()).find(|line| fatal.iter().any(|f| line.contains(f))) {
-            panic!("{}: {line}", self.name);
-        }
+        assert_no_fatal_line(self.name, &self.console());
+    }
+}
+
+pub(crate) fn assert_no_fatal_line(guest: &str, console: &str) {
+    let fatal = ["installer: failed", "Kernel panic"];
+    if let Some(line) = (console.lines()).find(|line| fatal.iter().any(|f| line.contains(f))) {
+        panic!("{guest}: {line}");
     }
 }
 
 /// A QEMU flag and its value.
-pub(super) type QemuOption = (&'static str, String);
+pub(crate) type QemuOption = (&'static str, String);
+
+/// QEMU in a namespace, with the guest's serial port as its output.
+pub(crate) fn qemu(namespace: u32, options: &[QemuOption]) -> Command {
+    let mut qemu = enter(namespace, tool("qemu-system-x86_64"));
+    qemu.args("-m 512 -nodefaults -display none -serial stdio".split(' '));
+    for (flag, value) in options {
+        qemu.args([flag, value.as_str()]);
+    }
+    qemu
+}
+
+/// Keeps the image sparse, whatever the guest writes.
+pub(crate) fn drive(id: &str, disk: &DiskImage) -> QemuOption {
+    let sparse = "cache=unsafe,discard=unmap,detect-zeroes=unmap";
+    let file = disk.path.display();
+    (
+        "-drive",
+        format!("if=none,id={id},format=raw,{sparse},file={file}"),
+    )
+}
 
 fn attach(disk: &DiskImage, model: &str, boot_index: u8) -> [QemuOption; 2] {
-    let (id, file) = (&disk.serial, disk.path.display());
-    let sparse = "cache=unsafe,discard=unmap,detect-zeroes=unmap";
+    let id = &disk.serial;
     [
-        (
-            "-drive",
-            format!("if=none,id={id},format=raw,{sparse},file={file}"),
-        ),
+        drive(id, disk),
         (
             "-device",
             format!("{model},drive={id},serial={id},bootindex={boot_index}"),
@@ -182,7 +202,7 @@ fn attach(disk: &DiskImage, model: &str, boot_index: u8) -> [QemuOption; 2] {
     ]
 }
 
-fn uefi(nvram: &Path) -> [QemuOption; 3] {
+pub(crate) fn uefi(nvram: &Path) -> [QemuOption; 3] {
     fs::copy(OVMF_VARS, nvram)
         .unwrap_or_else(|error| panic!("cannot copy {OVMF_VARS} ({error}): run `make tools`"));
     [
@@ -233,11 +253,7 @@ impl Qemu {
         if self.process.is_some() {
             return;
         }
-        let mut qemu = enter(self.namespace, tool("qemu-system-x86_64"));
-        qemu.args("-m 512 -nodefaults -display none -serial stdio".split(' '));
-        for (flag, value) in &self.options {
-            qemu.args([flag, value.as_str()]);
-        }
+        let mut qemu = qemu(self.namespace, &self.options);
         // The disks are 2 and 3.
         let boot_index = match first {
             BootFirst::Network => 1,

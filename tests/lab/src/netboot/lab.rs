@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::network::Network;
 use super::serve::{Serve, ironwake, probe};
 use super::{Guest, Machine, boot_files};
+use crate::proxmox::Proxmox;
 use crate::{KubeApi, Outcome, Output, Process, Scratch, repository, run, tool, wait_until};
 
 /// Enough for several emulated guests to boot on a busy machine.
@@ -109,6 +110,11 @@ impl Lab {
         let url = "http://127.0.0.1:8000";
         wait_until("the mirror answers", DEADLINE, || probe(server, url));
         url.to_owned()
+    }
+
+    /// A Proxmox VE cluster whose VMs run as guests on the lab's network.
+    pub fn start_proxmox(&self, nodes: &[&str]) -> Proxmox {
+        Proxmox::start_with_guests(nodes, &self.network.borrow().site)
     }
 
     /// Like [`wait_until`], but fails at once if a part of the lab has died.

@@ -23,6 +23,7 @@ pub use accelerator::Accelerator;
 pub use boot_files::assets;
 pub use disk::{Contents, DiskImage};
 pub use guest::Guest;
+pub(crate) use guest::{QemuOption, assert_no_fatal_line, drive, qemu, uefi};
 pub use lab::{Lab, Store};
 pub use machine::{Firmware, Machine};
 pub use network::Network;
