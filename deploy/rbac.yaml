@@ -37,10 +37,10 @@ rules:
     resources: [clusters, machines]
     verbs: [get, list, watch]
   - apiGroups: [ironwake.dev]
-    resources: [serversets]
+    resources: [serversets, proxmoxsites, proxmoxpools]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [ironwake.dev]
-    resources: [serversets/status]
+    resources: [serversets/status, proxmoxsites/status, proxmoxpools/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [secrets]
@@ -60,6 +60,8 @@ rules:
       - environments.metal.sidero.dev
       - serverbindings.infrastructure.cluster.x-k8s.io
       - serversets.ironwake.dev
+      - proxmoxsites.ironwake.dev
+      - proxmoxpools.ironwake.dev
       - metalclusters.infrastructure.cluster.x-k8s.io
       - metalmachines.infrastructure.cluster.x-k8s.io
       - metalclustertemplates.infrastructure.cluster.x-k8s.io

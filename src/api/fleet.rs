@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{
-    Cluster, ClusterMachine, Environment, Key, Kind, Mac, MetalCluster, MetalMachine, Record,
-    Resource, Server, ServerBinding, ServerClass, ServerSet,
+    Cluster, ClusterMachine, Environment, Key, Kind, Mac, MetalCluster, MetalMachine, ProxmoxPool,
+    ProxmoxSite, Record, Resource, Server, ServerBinding, ServerClass, ServerSet,
 };
 
 /// Objects are shared, so a copy of a fleet costs only its keys.
@@ -18,6 +18,8 @@ pub struct Fleet {
     pub environments: BTreeMap<String, Arc<Environment>>,
     pub bindings: BTreeMap<String, Arc<ServerBinding>>,
     pub sets: BTreeMap<Key, Arc<ServerSet>>,
+    pub proxmox_sites: BTreeMap<String, Arc<ProxmoxSite>>,
+    pub proxmox_pools: BTreeMap<String, Arc<ProxmoxPool>>,
     pub metal_clusters: BTreeMap<Key, Arc<MetalCluster>>,
     pub metal_machines: BTreeMap<Key, Arc<MetalMachine>>,
     pub clusters: BTreeMap<Key, Arc<Cluster>>,
@@ -48,6 +50,12 @@ impl Fleet {
                 typed(object).map(|binding| drop(self.bindings.insert(name, binding)))
             }
             Kind::ServerSet => typed(object).map(|set| drop(self.sets.insert(key.clone(), set))),
+            Kind::ProxmoxSite => {
+                typed(object).map(|site| drop(self.proxmox_sites.insert(name, site)))
+            }
+            Kind::ProxmoxPool => {
+                typed(object).map(|pool| drop(self.proxmox_pools.insert(name, pool)))
+            }
             Kind::MetalCluster => {
                 typed(object).map(|found| drop(self.metal_clusters.insert(key.clone(), found)))
             }
@@ -91,6 +99,8 @@ impl Fleet {
             Kind::Environment => drop(self.environments.remove(&key.name)),
             Kind::ServerBinding => drop(self.bindings.remove(&key.name)),
             Kind::ServerSet => drop(self.sets.remove(key)),
+            Kind::ProxmoxSite => drop(self.proxmox_sites.remove(&key.name)),
+            Kind::ProxmoxPool => drop(self.proxmox_pools.remove(&key.name)),
             Kind::MetalCluster => drop(self.metal_clusters.remove(key)),
             Kind::MetalMachine => drop(self.metal_machines.remove(key)),
             Kind::Cluster => drop(self.clusters.remove(key)),

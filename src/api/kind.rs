@@ -11,6 +11,8 @@ pub enum Kind {
     Environment,
     ServerBinding,
     ServerSet,
+    ProxmoxSite,
+    ProxmoxPool,
     Secret,
     MetalCluster,
     MetalMachine,
@@ -30,6 +32,9 @@ impl Kind {
         Self::ServerSet,
     ];
 
+    /// The commands work on these too, but a cluster may lack their CRDs or the rights to them.
+    pub const PROXMOX: [Self; 2] = [Self::ProxmoxSite, Self::ProxmoxPool];
+
     /// The kinds with a CRD that serve Cluster API. They are written with kubectl.
     pub const PROVIDER: [Self; 4] = [
         Self::MetalCluster,
@@ -48,7 +53,9 @@ impl Kind {
 
     /// The kinds that are indexed. Secrets are read one by one, when needed.
     pub fn watched() -> impl Iterator<Item = Self> {
-        (Self::of_fleet().chain([Self::MetalCluster])).chain(Self::CLUSTER_API)
+        (Self::of_fleet().chain([Self::MetalCluster]))
+            .chain(Self::CLUSTER_API)
+            .chain(Self::PROXMOX)
     }
 
     pub fn is_watched(self) -> bool {
@@ -62,6 +69,8 @@ impl Kind {
             Self::Environment => "Environment",
             Self::ServerBinding => "ServerBinding",
             Self::ServerSet => "ServerSet",
+            Self::ProxmoxSite => "ProxmoxSite",
+            Self::ProxmoxPool => "ProxmoxPool",
             Self::Secret => "Secret",
             Self::MetalCluster => "MetalCluster",
             Self::MetalMachine => "MetalMachine",
@@ -79,6 +88,8 @@ impl Kind {
             Self::Environment => "environments",
             Self::ServerBinding => "serverbindings",
             Self::ServerSet => "serversets",
+            Self::ProxmoxSite => "proxmoxsites",
+            Self::ProxmoxPool => "proxmoxpools",
             Self::Secret => "secrets",
             Self::MetalCluster => "metalclusters",
             Self::MetalMachine => "metalmachines",
@@ -98,7 +109,7 @@ impl Kind {
             | Self::MetalMachine
             | Self::MetalClusterTemplate
             | Self::MetalMachineTemplate => "infrastructure.cluster.x-k8s.io",
-            Self::ServerSet => "ironwake.dev",
+            Self::ServerSet | Self::ProxmoxSite | Self::ProxmoxPool => "ironwake.dev",
             Self::Secret => "",
         }
     }
@@ -113,7 +124,7 @@ impl Kind {
             | Self::MetalMachine
             | Self::MetalClusterTemplate
             | Self::MetalMachineTemplate => "v1alpha3",
-            Self::ServerSet => "v1alpha1",
+            Self::ServerSet | Self::ProxmoxSite | Self::ProxmoxPool => "v1alpha1",
             Self::Secret => "v1",
         }
     }
@@ -128,7 +139,12 @@ impl Kind {
     pub fn is_namespaced(self) -> bool {
         !matches!(
             self,
-            Self::Server | Self::ServerClass | Self::Environment | Self::ServerBinding
+            Self::Server
+                | Self::ServerClass
+                | Self::Environment
+                | Self::ServerBinding
+                | Self::ProxmoxSite
+                | Self::ProxmoxPool
         )
     }
 

@@ -16,6 +16,7 @@ mod identifiers;
 mod kind;
 mod object;
 mod provider;
+mod proxmox;
 mod quantity;
 mod record;
 pub mod schema;
@@ -36,6 +37,7 @@ pub use ironwake_agent::wire::{Disk, DiskId, Hardware, Processor, System, WipeMo
 pub use kind::{Key, Kind};
 pub use object::{Meta, Object, Resource, replacement};
 pub use provider::*;
+pub use proxmox::*;
 pub use quantity::{Quantity, format_bytes, parse_quantity};
 pub use record::*;
 pub use secret::{Secret, Sensitive};

@@ -26,7 +26,7 @@ impl Selection {
                 let mut kinds = Vec::new();
                 for word in words.split(',') {
                     match word {
-                        "all" => kinds.extend(Kind::CUSTOM),
+                        "all" => kinds.extend(Kind::CUSTOM.into_iter().chain(Kind::PROXMOX)),
                         _ => kinds.push(parse_kind(word)?),
                     }
                 }

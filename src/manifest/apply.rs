@@ -52,7 +52,7 @@ fn how_far(applied: &[(Key, Outcome)]) -> String {
 pub fn apply_order(kind: Kind) -> u8 {
     match kind {
         Kind::Secret => 0,
-        Kind::Environment => 1,
+        Kind::Environment | Kind::ProxmoxSite => 1,
         Kind::ServerClass => 2,
         // An accepted Server that arrived before its binding would look free.
         Kind::ServerBinding => 3,

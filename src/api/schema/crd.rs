@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::structural;
 use crate::api::Kind;
 
-/// One CRD for each of [`Kind::CUSTOM`] and [`Kind::PROVIDER`], in that order.
+/// One CRD for each of [`Kind::CUSTOM`], [`Kind::PROXMOX`] and [`Kind::PROVIDER`], in that order.
 pub fn crds() -> Vec<Value> {
     Kind::CUSTOM
         .into_iter()
+        .chain(Kind::PROXMOX)
         .chain(Kind::PROVIDER)
         .map(crd)
         .collect()
@@ -32,6 +33,8 @@ pub fn short_name(kind: Kind) -> Option<&'static str> {
         Kind::Environment => Some("env"),
         Kind::ServerBinding => Some("sb"),
         Kind::ServerSet => Some("sset"),
+        Kind::ProxmoxSite => Some("pvesite"),
+        Kind::ProxmoxPool => Some("pvepool"),
         _ => None,
     }
 }
@@ -82,6 +85,7 @@ pub fn columns(kind: Kind) -> Vec<Column> {
         "Cluster",
         r".metadata.labels.cluster\.x-k8s\.io/cluster-name",
     );
+    let ready = text("Ready", r#".status.conditions[?(@.type=="Ready")].status"#);
     let message = text(
         "Message",
         r#".status.conditions[?(@.type=="Ready")].message"#,
@@ -132,6 +136,24 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             number("Current", ".status.replicas"),
             number("Ready", ".status.readyReplicas"),
             text("ServerClass", ".spec.serverClassRef.name").wide(),
+            age,
+            message,
+        ],
+        Kind::ProxmoxSite => vec![
+            text("Endpoint", ".spec.endpoint"),
+            ready,
+            number("VMs", ".status.vms"),
+            number("Servers", ".status.servers"),
+            age,
+            message,
+        ],
+        Kind::ProxmoxPool => vec![
+            text("Site", ".spec.siteRef.name"),
+            ready,
+            number("Min", ".spec.min"),
+            number("Max", ".spec.max"),
+            number("VMs", ".status.vms"),
+            number("Bound", ".status.bound"),
             age,
             message,
         ],

@@ -154,6 +154,10 @@ fn bad_key() -> String {
     format!("the name must be {LABEL_WORD}, {ENDS}, after an optional prefix such as example.com/")
 }
 
+pub fn is_label(key: &str, value: &str) -> bool {
+    is_qualified_name(key) && (value.is_empty() || is_label_word(value))
+}
+
 fn is_qualified_name(text: &str) -> bool {
     match text.split_once('/') {
         Some((prefix, name)) => is_subdomain(prefix) && is_label_word(name),

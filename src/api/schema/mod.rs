@@ -19,14 +19,17 @@ use super::Kind;
 use node::{Findings, Node};
 
 pub use crd::{Column, columns, crds, served_versions, short_name};
+pub use metadata::is_label;
 
 /// Every kind that a manifest may hold.
-pub const KINDS: [Kind; 6] = [
+pub const KINDS: [Kind; 8] = [
     Kind::Server,
     Kind::ServerClass,
     Kind::Environment,
     Kind::ServerBinding,
     Kind::ServerSet,
+    Kind::ProxmoxSite,
+    Kind::ProxmoxPool,
     Kind::Secret,
 ];
 

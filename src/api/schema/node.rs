@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use super::rules::{self, Rule};
 use super::{Problem, suggest};
+use crate::api::proxmox::{DISK_PATTERN, MEMORY_PATTERN};
 use crate::api::quantity::QUANTITY_PATTERN;
 use crate::text::{count, list};
 
@@ -203,6 +204,9 @@ impl Node {
             _ if source == QUANTITY_PATTERN => {
                 Err(format!("{text:?} is not a size such as 500GB or 64Gi"))
             }
+            _ if [MEMORY_PATTERN, DISK_PATTERN].contains(&source.as_str()) => Err(format!(
+                "{text:?} is not a whole number of binary units, such as 32Gi"
+            )),
             _ => Err(format!("{text:?} does not match {source}")),
         }
     }

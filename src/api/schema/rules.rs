@@ -66,6 +66,42 @@ pub const EXPRESSION: &[Rule] = &[
     },
 ];
 
+pub const SITE: &[Rule] = &[
+    Rule {
+        cel: "self.endpoint.startsWith('https://')",
+        holds: |spec| (spec["endpoint"].as_str()).is_some_and(|url| url.starts_with("https://")),
+        message: "endpoint must be a URL such as https://pve1.example.com:8006",
+    },
+    Rule {
+        cel: "!has(self.caBundle) || self.caBundle == '' || \
+              !has(self.insecureSkipVerify) || !self.insecureSkipVerify",
+        holds: |spec| {
+            spec["caBundle"].as_str().is_none_or(str::is_empty)
+                || spec["insecureSkipVerify"] != true
+        },
+        message: "give caBundle or insecureSkipVerify, and not both",
+    },
+];
+
+pub const POOL: &[Rule] = &[
+    Rule {
+        cel: "self.min <= self.max",
+        holds: |spec| spec["min"].as_u64() <= spec["max"].as_u64(),
+        message: "min must not be above max",
+    },
+    Rule {
+        cel: "size(self.disks) >= 1 && size(self.disks) <= 16",
+        holds: |spec| matches!(spec["disks"].as_array().map(Vec::len), Some(1..=16)),
+        message: "disks must have between 1 and 16 entries",
+    },
+];
+
+pub const ID_RANGE: &[Rule] = &[Rule {
+    cel: "self.first <= self.last",
+    holds: |range| range["first"].as_u64() <= range["last"].as_u64(),
+    message: "first must not be above last",
+}];
+
 fn operator_and_count(expression: &Value) -> (&str, usize) {
     (
         expression["operator"].as_str().unwrap_or_default(),
@@ -83,6 +119,8 @@ pub fn validations(rules: &[Rule]) -> Value {
 
 /// The rule behind an entry of `x-kubernetes-validations`.
 pub(super) fn find(validation: &Value) -> Option<&'static Rule> {
-    let mut all = [SET, CLASS_SELECTOR, EXPRESSION].into_iter().flatten();
+    let mut all = [SET, CLASS_SELECTOR, EXPRESSION, SITE, POOL, ID_RANGE]
+        .into_iter()
+        .flatten();
     all.find(|rule| validation["rule"] == rule.cel)
 }

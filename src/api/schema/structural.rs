@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use crate::api::{
     BindingSpec, BindingStatus, ClassSpec, ClassStatus, EnvironmentSpec, EnvironmentStatus, Kind,
-    MetalClusterSpec, MetalClusterStatus, MetalMachineSpec, MetalMachineStatus, ServerSpec,
-    ServerStatus, SetSpec, SetStatus,
+    MetalClusterSpec, MetalClusterStatus, MetalMachineSpec, MetalMachineStatus, PoolSpec,
+    PoolStatus, ServerSpec, ServerStatus, SetSpec, SetStatus, SiteSpec, SiteStatus,
 };
 
 /// The schema of a whole object, which every served version shares.
@@ -18,6 +18,8 @@ pub fn schema(kind: Kind) -> Value {
         Kind::Environment => resource::<EnvironmentSpec, EnvironmentStatus>(),
         Kind::ServerBinding => resource::<BindingSpec, BindingStatus>(),
         Kind::ServerSet => resource::<SetSpec, SetStatus>(),
+        Kind::ProxmoxSite => resource::<SiteSpec, SiteStatus>(),
+        Kind::ProxmoxPool => resource::<PoolSpec, PoolStatus>(),
         Kind::Secret => super::secret::schema(),
         Kind::MetalCluster => resource::<MetalClusterSpec, MetalClusterStatus>(),
         Kind::MetalMachine => resource::<MetalMachineSpec, MetalMachineStatus>(),

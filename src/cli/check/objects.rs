@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::findings::Findings;
 use crate::api::{
-    ANY_CLASS, DEFAULT_ENVIRONMENT, Key, Kind, LayerSpec, MetalMachine, Resource, Server,
-    ServerBinding, ServerSet,
+    ANY_CLASS, ApiToken, DEFAULT_ENVIRONMENT, Key, Kind, LayerSpec, MetalMachine, ProxmoxSite,
+    Resource, Server, ServerBinding, ServerSet, schema,
 };
 use crate::cli::render::sources::{Base, Lack, Sources};
 use crate::manifest::Severity;
@@ -31,6 +31,14 @@ pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<K
     }
     for binding in fleet.bindings.values() {
         checker.binding(binding);
+    }
+    for site in fleet.proxmox_sites.values() {
+        checker.site(site).await;
+    }
+    for pool in fleet.proxmox_pools.values() {
+        let site = Kind::ProxmoxSite.named(&pool.spec.site_ref.name);
+        checker.reference(&pool.key(), "spec.siteRef.name", &site);
+        checker.faults(&pool.key(), pool.problems());
     }
     let mut bases = BTreeMap::new();
     for (key, set) in &fleet.sets {
@@ -63,6 +71,25 @@ impl Checker<'_, '_> {
             self.findings
                 .add(Severity::Error, object, field, message.clone());
         }
+    }
+
+    fn faults(&mut self, object: &Key, faults: Vec<schema::Problem>) {
+        for schema::Problem { path, message } in faults {
+            self.findings.add(Severity::Error, object, &path, message);
+        }
+    }
+
+    async fn site(&mut self, site: &ProxmoxSite) {
+        let (field, entry) = ("spec.tokenSecretRef", &site.spec.token_secret_ref.key);
+        let mut faults = site.problems();
+        match self.sources.secret_text(&site.token_secret(), entry).await {
+            Ok(text) => {
+                let fault = ApiToken::parse(&text).err();
+                faults.extend(fault.map(|why| schema::Problem::new(field, why)));
+            }
+            Err(lack) => self.lack(&site.key(), field, &lack),
+        }
+        self.faults(&site.key(), faults);
     }
 
     /// A misspelt rule protects nothing, and nothing else would say so before the wipe.
@@ -183,6 +210,7 @@ impl Checker<'_, '_> {
         let (fleet, name) = (&self.sources.fleet, target.name.as_str());
         let exists = match target.kind {
             Kind::Server => fleet.servers.contains_key(name),
+            Kind::ProxmoxSite => fleet.proxmox_sites.contains_key(name),
             Kind::ServerSet => fleet.sets.contains_key(target),
             Kind::ServerClass => name == ANY_CLASS || fleet.classes.contains_key(name),
             _ => name == DEFAULT_ENVIRONMENT || fleet.environments.contains_key(name),

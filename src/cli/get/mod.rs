@@ -18,8 +18,9 @@ use crate::yaml;
 
 /// Show objects
 ///
-/// The kinds are servers, serverclasses, environments, serverbindings, serversets and secrets.
-/// `all` is every kind but secrets. A Server is also found by hostname, MAC or the start of its name.
+/// The kinds are servers, serverclasses, environments, serverbindings, serversets, proxmoxsites,
+/// proxmoxpools and secrets. `all` is every kind but secrets.
+/// A Server is also found by hostname, MAC or the start of its name.
 ///
 /// Examples:
 ///   ironwake get servers
@@ -87,7 +88,14 @@ impl Args {
     async fn list(&self, store: &dyn Store, kinds: &[Kind]) -> Result<Vec<(Key, Value)>, Failure> {
         let mut all = BTreeMap::new();
         for kind in kinds {
-            let objects = store.list(*kind).await?.into_iter();
+            let objects = match store.list(*kind).await {
+                // `all` must work for a user whose role is from before these kinds.
+                Err(error) if Kind::PROXMOX.contains(kind) && kinds.len() > Kind::CUSTOM.len() => {
+                    output::note(&format!("{} are left out: {error}", kind.plural()));
+                    continue;
+                }
+                listed => listed?.into_iter(),
+            };
             all.extend(objects.map(|object| (key_of(*kind, &object), object)));
         }
         let namespace = &self.namespace.namespace;

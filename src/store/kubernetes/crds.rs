@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Kubernetes;
 use super::errors::{Fault, INSTALL_CRDS};
-use crate::api::schema;
+use crate::api::{Kind, schema};
 use crate::store::{Error, meta_text};
 
 impl Kubernetes {
@@ -36,6 +36,8 @@ impl Kubernetes {
             let name = meta_text(&ours, "name");
             let problem = match self.crd(name).await {
                 Ok(installed) => shortcoming(&ours, &installed),
+                // A deployment that does not use Proxmox need not have installed or allowed these.
+                Err(fault) if fault.is_withheld() && is_proxmox(&ours) => None,
                 Err(fault) if fault.is_not_found() => Some("is not installed".to_owned()),
                 Err(fault) => return Err(fault),
             };
@@ -55,6 +57,10 @@ impl Kubernetes {
             problems.join("; ")
         )))
     }
+}
+
+fn is_proxmox(crd: &Value) -> bool {
+    (Kind::PROXMOX.iter()).any(|kind| crd["spec"]["names"]["kind"] == kind.name())
 }
 
 /// A CRD with more than ours passes, so that a release can be rolled back.

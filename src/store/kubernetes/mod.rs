@@ -112,9 +112,9 @@ impl Kubernetes {
     }
 
     /// Every object of a kind, and the resource version from which to watch, if it is served.
-    async fn list_pages(&self, kind: Kind) -> Result<(Vec<Value>, Option<String>), Error> {
-        let collection = self.collection(kind, "").await;
-        let Some(collection) = collection.map_err(|fault| fault.in_general(&self.address))? else {
+    async fn list_pages(&self, kind: Kind) -> Result<(Vec<Value>, Option<String>), Fault> {
+        let may_be_absent = Kind::CLUSTER_API.contains(&kind) || Kind::PROXMOX.contains(&kind);
+        let Some(collection) = self.collection(kind, "").await? else {
             return Ok((Vec::new(), None));
         };
         let mut objects = Vec::new();
@@ -129,13 +129,13 @@ impl Kubernetes {
                     continue;
                 }
                 // Another project may serve the group, or Cluster API is half installed.
-                Err(fault) if fault.is_not_found() && Kind::CLUSTER_API.contains(&kind) => {
+                Err(fault) if fault.is_not_found() && may_be_absent => {
                     return Ok((Vec::new(), None));
                 }
-                Err(fault) => return Err(fault.for_kind(kind, &self.address)),
+                Err(fault) => return Err(fault),
             };
             let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) else {
-                return Err(Fault::NotKubernetes.for_kind(kind, &self.address));
+                return Err(Fault::NotKubernetes);
             };
             objects.extend(
                 items
@@ -165,7 +165,10 @@ impl Store for Kubernetes {
     }
 
     async fn list(&self, kind: Kind) -> Result<Vec<Value>, Error> {
-        Ok(self.list_pages(kind).await?.0)
+        let listed = self.list_pages(kind).await;
+        Ok(listed
+            .map_err(|fault| fault.for_kind(kind, &self.address))?
+            .0)
     }
 
     async fn create(&self, key: &Key, object: Value) -> Result<Value, Error> {

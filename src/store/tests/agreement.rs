@@ -89,6 +89,14 @@ fn smallest(schema: &Value) -> Value {
                 object["serverClassRef"] = json!({"name": "any"});
             } else if object.get("field").is_some() {
                 object["values"] = json!(["a"]);
+            } else if object.get("tokenSecretRef").is_some() {
+                object["endpoint"] = json!("https://a");
+            } else if object.get("siteRef").is_some() {
+                object["disks"] = json!([{"storage": "a", "size": "1Gi"}]);
+            } else if object.get("storage").is_some() {
+                object["size"] = json!("1Gi");
+            } else if object.get("first").is_some() {
+                object = json!({"first": 200, "last": 300});
             }
             object
         }
@@ -165,7 +173,11 @@ fn specimens(schema: &Value, seen: &mut HashSet<String>) -> Vec<Value> {
 async fn on_every_shape_of_field() {
     let mut comparison = Comparison::new("fields").await;
     let mut seen = HashSet::new();
-    for (kind, crd) in Kind::CUSTOM.into_iter().zip(schema::crds()) {
+    for (kind, crd) in Kind::CUSTOM
+        .into_iter()
+        .chain(Kind::PROXMOX)
+        .zip(schema::crds())
+    {
         let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
         for part in ["spec", "status"] {
             for value in specimens(&root["properties"][part], &mut seen) {
