@@ -46,6 +46,7 @@ jobs:
         with:
           path: target/dist/programs
       - run: echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: scripts/install-tools release
       - run: scripts/release archives
       - run: scripts/release manifests

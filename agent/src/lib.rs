@@ -13,6 +13,7 @@ pub mod init;
 pub mod inventory;
 pub mod machine;
 pub mod net;
+pub mod program;
 pub mod session;
 pub mod settings;
 mod sys;

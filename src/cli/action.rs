@@ -37,7 +37,11 @@ pub struct Args {
 /// Take a running machine under management, with no write to its disks
 ///
 /// It is accepted and counts as Provisioned. If its binding has vanished, that is restored.
+///
+/// Example:
+///   ironwake adopt 4c4c4544 --set control-plane
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct AdoptArgs {
     /// Make it a replica of this ServerSet, and raise the set's replicas if it is full
     #[arg(long, value_name = "NAME")]

@@ -2,12 +2,19 @@
 
 use std::path::PathBuf;
 
+use serde_json::json;
+
+use super::output::{Format, FormatArg};
+use super::progress::Progress;
 use super::selection::reference;
 use super::{Failure, StoreArgs, output};
 use crate::api::Key;
 use crate::manifest::{self, Manifest, Outcome, Severity};
 use crate::store;
 use crate::text::count;
+
+/// Fewer objects are applied before a bar could be read.
+const MANY: usize = 50;
 
 /// Create or update objects from manifests
 ///
@@ -23,15 +30,22 @@ pub struct Args {
     #[arg(short, long = "filename", value_name = "PATH", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
     #[command(flatten)]
+    format: FormatArg,
+    #[command(flatten)]
     store: StoreArgs,
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
     let objects = read_valid(&args.files)?;
     let store = store::connect_for_applying(&args.store.location()).await?;
-    match manifest::apply(&*store, &objects).await {
-        Ok(applied) => report(&applied),
-        Err(error) => report(&error.applied).and(Err(error.into())),
+    let progress = (objects.len() >= MANY).then(|| Progress::bar(objects.len(), "Applying"));
+    let after_each = || progress.iter().for_each(Progress::advance);
+    let outcome = manifest::apply(&*store, &objects, &after_each).await;
+    drop(progress);
+    let format = args.format.output;
+    match outcome {
+        Ok(applied) => report(&applied, format),
+        Err(error) => report(&error.applied, format).and(Err(error.into())),
     }
 }
 
@@ -51,7 +65,17 @@ pub fn read_valid(files: &[PathBuf]) -> Result<Vec<Manifest>, Failure> {
     Err(Failure::Refused(format!("nothing was changed: {why}")))
 }
 
-fn report(applied: &[(Key, Outcome)]) -> Result<(), Failure> {
+fn report(applied: &[(Key, Outcome)], format: Format) -> Result<(), Failure> {
+    if let Format::Json = format {
+        let entry = |(key, outcome): &(Key, Outcome)| {
+            let result = match outcome {
+                Outcome::Deleting => "deleting".to_owned(),
+                other => other.to_string(),
+            };
+            json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "result": result})
+        };
+        return output::print_json(&Vec::from_iter(applied.iter().map(entry)));
+    }
     let lines = (applied.iter()).map(|(key, outcome)| format!("{} {outcome}\n", reference(key)));
     output::print(&lines.collect::<String>())
 }

@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::progress::Progress;
 use super::selection::{Namespace, Selection, reference};
+use super::store_args::lookup_server;
 use super::{Failure, StoreArgs, apply, output, wipe_preview};
 use crate::api::{Key, Kind};
 use crate::manifest::apply_order;
-use crate::store::{Error, Precondition, Store, finalizers, meta_text};
+use crate::store::{self, Error, Precondition, Store, finalizers, meta_text};
 use crate::text::list;
 
 /// Long enough for an embedded store to be let go meanwhile, so that `serve` can start.
@@ -61,6 +63,11 @@ struct Target {
 pub async fn run(args: Args) -> Result<(), Failure> {
     let keys = args.keys()?;
     let store = args.store.connect().await?;
+    // A script that passes over what is missing must not hit a Server that merely begins alike.
+    let keys = match args.files.is_empty() && !args.ignore_not_found {
+        true => with_whole_names(&*store, keys, args.yes).await?,
+        false => keys,
+    };
     let targets = find(&*store, keys, args.ignore_not_found).await?;
     let sets = (targets.iter()).filter(|target| target.key.kind == Kind::ServerSet);
     let emptied: Vec<(Key, u32)> = sets.map(|set| (set.key.clone(), 0)).collect();
@@ -69,6 +76,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         target.delete(&*store).await?;
     }
     for target in targets.iter().filter(|_| args.wait) {
+        let _progress = Progress::spinner(&format!("Waiting until {} is gone", target.key));
         while target.remains(&*store).await?.is_some() {
             tokio::time::sleep(POLL).await;
         }
@@ -95,6 +103,35 @@ impl Args {
         keys.sort_by_key(|key| Reverse(apply_order(key.kind)));
         Ok(keys)
     }
+}
+
+/// Takes a hostname, a MAC or the start of a name for the Server that it stands for.
+async fn with_whole_names(
+    store: &dyn Store,
+    mut keys: Vec<Key>,
+    yes: bool,
+) -> Result<Vec<Key>, Failure> {
+    let mut fleet = None;
+    let mut meant = Vec::new();
+    for key in keys.iter_mut().filter(|key| key.kind == Kind::Server) {
+        if store.get(key).await?.is_some() {
+            continue;
+        }
+        let fleet = match &fleet {
+            Some(fleet) => fleet,
+            None => fleet.insert(store::snapshot(store).await?),
+        };
+        if let Some(server) = lookup_server(fleet, &key.name)? {
+            key.name = server.name().to_owned();
+            meant.push(key.clone());
+        }
+    }
+    if !meant.is_empty() {
+        output::confirm(&format!("Delete {}?", list(meant)), yes)?;
+    }
+    let mut seen = BTreeSet::new();
+    keys.retain(|key| seen.insert(key.clone()));
+    Ok(keys)
 }
 
 async fn find(store: &dyn Store, keys: Vec<Key>, may_lack: bool) -> Result<Vec<Target>, Failure> {

@@ -5,6 +5,7 @@ mod action;
 mod apply;
 mod assets;
 mod check;
+mod completions;
 mod crds;
 mod delete;
 mod explain;
@@ -13,11 +14,14 @@ mod get;
 mod logs;
 mod output;
 mod power;
+mod program;
+mod progress;
 mod render;
 mod scale;
 mod selection;
 mod serve;
 mod store_args;
+mod syntax;
 mod wipe_preview;
 
 use std::process::ExitCode;
@@ -28,9 +32,14 @@ use crate::api::Action;
 use failure::Failure;
 use store_args::StoreArgs;
 
-/// Netboots physical machines and VMs into Talos Linux.
+/// Netboots physical machines and VMs into Talos Linux
+///
+/// Examples:
+///   ironwake serve --interface eth0
+///   ironwake get servers
+///   ironwake accept 52:54:00:12:34:56
 #[derive(Parser)]
-#[command(version, max_term_width = 100)]
+#[command(version, max_term_width = 100, verbatim_doc_comment)]
 enum Command {
     Serve(Box<serve::Args>),
     Apply(apply::Args),
@@ -39,15 +48,31 @@ enum Command {
     Scale(scale::Args),
     Accept(accept::Args),
     /// Wipe a server that has no claim, or one that is held
+    ///
+    /// Example:
+    ///   ironwake wipe 4c4c4544
+    #[command(verbatim_doc_comment)]
     Wipe(action::Args),
     /// Take a server from its claim, and wipe it
     ///
     /// If it is a member of a ServerSet, the set's replicas are lowered by one.
+    ///
+    /// Example:
+    ///   ironwake release worker-1
+    #[command(verbatim_doc_comment)]
     Release(action::Args),
     /// Wipe a server and install it again, keeping its Server, labels and claim
+    ///
+    /// Example:
+    ///   ironwake reprovision worker-1 --yes
+    #[command(verbatim_doc_comment)]
     Reprovision(action::Args),
     Adopt(action::AdoptArgs),
     /// Lift the protections on a server's record that no rule asks for any more
+    ///
+    /// Example:
+    ///   ironwake unprotect 52:54:00:12:34:56
+    #[command(verbatim_doc_comment)]
     Unprotect(action::Args),
     Logs(logs::Args),
     Power(power::Args),
@@ -56,6 +81,7 @@ enum Command {
     Check(check::Args),
     Crds(crds::Args),
     Assets(assets::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -79,12 +105,13 @@ impl Command {
             Self::Check(args) => check::run(args).await,
             Self::Crds(args) => crds::run(args).await,
             Self::Assets(args) => assets::run(args).await,
+            Self::Completions(args) => completions::run(args),
         }
     }
 }
 
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = syntax::parse();
     // This fails only if a provider is already installed, which is as good.
     #[expect(deprecated, reason = "ring builds everywhere, without cmake")]
     drop(rustls::crypto::ring::default_provider().install_default());

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, IsTerminal, Write};
 
 use super::Failure;
+use super::program::Program;
 
 /// How a report is written.
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -10,6 +11,13 @@ pub enum Format {
     #[default]
     Text,
     Json,
+}
+
+#[derive(clap::Args)]
+pub struct FormatArg {
+    /// How to print the result
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    pub output: Format,
 }
 
 /// Writes a result as it is. A reader that has left, such as `head`, is no failure.
@@ -23,8 +31,21 @@ pub fn print(text: &str) -> Result<(), Failure> {
     }
 }
 
+/// Writes a result as JSON.
+pub fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// Whether a stream is a terminal whose user has not turned colour off.
+pub fn has_colour(stream: &impl IsTerminal) -> bool {
+    let is_off = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    stream.is_terminal() && !is_off && !is_dumb
+}
+
 /// Writes one message.
 pub fn note(message: &str) {
+    let message = Program::current().respell(message);
     drop(writeln!(io::stderr(), "{message}"));
 }
 

@@ -3,10 +3,12 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
-use super::output::{confirm, note, print};
+use super::output::{Format, FormatArg, confirm, note, print, print_json};
+use super::progress::Progress;
 use super::store_args::find_server;
 use super::{Failure, StoreArgs};
 use crate::api::{Resource, Secret, Server};
@@ -16,8 +18,13 @@ use crate::store::{self, Store};
 /// The pause between looks at a machine that has not done yet what its BMC agreed to.
 const PAUSE: Duration = Duration::from_secs(2);
 
-/// Shows or switches a server's power, and prints `on`, `off` or `unknown`
+/// Show or switch a server's power, and print `on`, `off` or `unknown`
+///
+/// Examples:
+///   ironwake power status worker-1
+///   ironwake power pxe 52:54:00:12:34:56
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct Args {
     action: Action,
     /// Its name, the start of its name, its hostname or a MAC
@@ -31,6 +38,8 @@ pub struct Args {
     /// Do not ask before cutting the power of an allocated server
     #[arg(long, short)]
     yes: bool,
+    #[command(flatten)]
+    format: FormatArg,
     #[command(flatten)]
     store: StoreArgs,
 }
@@ -67,7 +76,10 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         confirm(&question, args.yes)?;
     }
     let state = unless_interrupted(carry_out(&args, &target, request)).await?;
-    print(&format!("{state}\n"))
+    match args.format.output {
+        Format::Text => print(&format!("{state}\n")),
+        Format::Json => print_json(&json!({"server": server.name(), "power": state.to_string()})),
+    }
 }
 
 async fn target_of(server: &Server, store: &dyn Store) -> Result<Target, Failure> {
@@ -102,6 +114,7 @@ async fn wait_for(
     wanted: PowerState,
     seconds: u32,
 ) -> Result<(), Failure> {
+    let _progress = Progress::spinner(&format!("Waiting until it is {wanted}"));
     let mut last_seen = "it has not answered since".to_owned();
     let looks = async {
         loop {

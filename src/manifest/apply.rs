@@ -64,14 +64,19 @@ pub fn apply_order(kind: Kind) -> u8 {
 
 /// Creates or updates each object, as `kubectl apply` does. If one would not be valid once merged
 /// with what is stored, none is written.
-pub async fn apply(store: &dyn Store, objects: &[Manifest]) -> Result<Vec<(Key, Outcome)>, Error> {
-    apply_in(Mode::Enforce, store, objects.iter().collect()).await
+pub async fn apply(
+    store: &dyn Store,
+    objects: &[Manifest],
+    after_each: impl Fn(),
+) -> Result<Vec<(Key, Outcome)>, Error> {
+    apply_in(Mode::Enforce, store, objects.iter().collect(), after_each).await
 }
 
 pub(super) async fn apply_in(
     mode: Mode,
     store: &dyn Store,
     mut objects: Vec<&Manifest>,
+    after_each: impl Fn(),
 ) -> Result<Vec<(Key, Outcome)>, Error> {
     objects.sort_by_key(|manifest| apply_order(manifest.key.kind));
     let mut applied = Vec::new();
@@ -87,6 +92,7 @@ pub(super) async fn apply_in(
             Ok(outcome) => applied.push((manifest.key.clone(), outcome)),
             Err(source) => return Err(Error { applied, source }),
         }
+        after_each();
     }
     Ok(applied)
 }

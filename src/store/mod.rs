@@ -24,8 +24,8 @@ use crate::api::{Fleet, Key, Kind, Resource};
 use embedded::Visitor;
 pub use index::Index;
 use kubernetes::Kubernetes;
-pub use kubernetes::Workload;
 pub use kubernetes::leases::Leases;
+pub use kubernetes::{Context, Workload};
 pub use request::drop_nulls_in_lists;
 
 #[async_trait]
@@ -118,7 +118,18 @@ pub enum Location {
     /// The embedded file in this data folder.
     Embedded(PathBuf),
     Kubeconfig(PathBuf),
+    Context(Context),
     InCluster,
+}
+
+impl Location {
+    /// The namespace that kubectl would take where a call names none.
+    pub fn namespace_of_context(&self) -> Option<String> {
+        match self {
+            Self::Context(context) => context.namespace(),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Location {
@@ -126,6 +137,7 @@ impl fmt::Display for Location {
         match self {
             Self::Embedded(folder) => write!(out, "the data folder {}", folder.display()),
             Self::Kubeconfig(file) => write!(out, "the cluster of {}", file.display()),
+            Self::Context(context) => write!(out, "the cluster of {context}"),
             Self::InCluster => out.write_str("this cluster"),
         }
     }
@@ -184,6 +196,7 @@ async fn reach(location: &Location) -> Result<BackEnd<'_>, Error> {
     let cluster = match location {
         Location::Embedded(folder) => return Ok(BackEnd::Folder(folder)),
         Location::Kubeconfig(file) => Kubernetes::from_kubeconfig(file).await?,
+        Location::Context(context) => Kubernetes::from_context(context).await?,
         Location::InCluster => Kubernetes::in_cluster()?,
     };
     Ok(BackEnd::Cluster(Arc::new(cluster)))

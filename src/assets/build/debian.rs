@@ -4,13 +4,16 @@
 //! machine's own lists and packages alone.
 
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use super::tool::{APT_CACHE, APT_GET, DPKG_DEB, Tool};
-use super::{Architecture, BuildError, Cache, create_dir, files_below, write};
+use super::{Architecture, BuildError, Cache, Transfer, create_dir, files_below, write};
 use crate::assets::redact_urls;
 
 const DEFAULT_MIRROR: &str = "http://deb.debian.org/debian";
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+const RECHECK: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
 pub enum Package<'a> {
@@ -51,27 +54,14 @@ impl<'a> Package<'a> {
 }
 
 pub struct Archive<'a> {
-    cache: &'a Cache,
-    mirror: Option<&'a str>,
-    refresh: bool,
-    say: &'a dyn Fn(&str),
+    pub cache: &'a Cache,
+    pub mirror: Option<&'a str>,
+    pub refresh: bool,
+    pub say: &'a dyn Fn(&str),
+    pub transfer: Transfer<'a>,
 }
 
-impl<'a> Archive<'a> {
-    pub fn new(
-        cache: &'a Cache,
-        mirror: Option<&'a str>,
-        refresh: bool,
-        say: &'a dyn Fn(&str),
-    ) -> Self {
-        Self {
-            cache,
-            mirror,
-            refresh,
-            say,
-        }
-    }
-
+impl Archive<'_> {
     /// The package's file in the cache, downloaded first if need be.
     pub fn fetch(&self, package: Package) -> Result<PathBuf, BuildError> {
         let entry = format!("packages/{}-{}", package.name(), package.suite());
@@ -119,7 +109,7 @@ impl<'a> Archive<'a> {
                 image.to_owned()
             }
         };
-        apt.run(APT_GET, &["download", &name])?;
+        apt.download(&name, self.transfer)?;
         Cache::keep(&apt.downloads, entry)
     }
 }
@@ -166,6 +156,27 @@ Acquire::Retries "3";
         write(&config, settings.as_bytes())?;
         let downloads = dir.join("downloads");
         Ok(Self { config, downloads })
+    }
+
+    /// apt tells its progress only to a terminal, so the growing file is watched.
+    fn download(&self, name: &str, transfer: Transfer) -> Result<(), BuildError> {
+        // `'URL' FILE SIZE CHECKSUM`
+        let line = self.run(APT_GET, &["download", "--print-uris", name])?;
+        let mut words = line.split_whitespace().skip(1);
+        let file = self.downloads.join(words.next().unwrap_or_default());
+        let total = words.next().and_then(|size| size.parse().ok()).unwrap_or(0);
+        thread::scope(|scope| {
+            let apt = scope.spawn(|| self.run(APT_GET, &["download", name]));
+            while !apt.is_finished() {
+                transfer(file.metadata().map_or(0, |file| file.len()), total);
+                thread::sleep(RECHECK);
+            }
+            transfer(total, total);
+            let outcome = apt
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            outcome.map(drop)
+        })
     }
 
     fn run(&self, tool: Tool, args: &[&str]) -> Result<String, BuildError> {

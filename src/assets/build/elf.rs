@@ -1,9 +1,10 @@
-//! Checks that a program can run alone in the initramfs, which has no C library.
+//! Reads the agent, and tells what it needs to run in the initramfs, which has no C library.
 
+use std::ffi::CStr;
 use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 
-use super::{Architecture, BuildError};
+use super::{AgentSource, Architecture, BuildError};
 
 const HOW_TO_BUILD: &str = "build the agent with `RUSTFLAGS='-C target-feature=+crt-static' \
     cargo build -p ironwake-agent --profile agent --target x86_64-unknown-linux-gnu`, \
@@ -14,13 +15,25 @@ const MACHINE_AMD64: u16 = 62;
 const MACHINE_ARM64: u16 = 183;
 const SEGMENT_INTERPRETER: u32 = 3;
 
-pub fn read_agent(path: &Path) -> Result<(Vec<u8>, Architecture), BuildError> {
+pub struct Agent {
+    pub program: Vec<u8>,
+    pub arch: Architecture,
+    /// The dynamic loader that it asks for, unless it is static.
+    pub loader: Option<PathBuf>,
+}
+
+pub fn read_agent(source: &AgentSource) -> Result<Agent, BuildError> {
+    let path = source.path();
     let refuse = |problem: &str| BuildError::input(path, format!("{problem}; {HOW_TO_BUILD}"));
     let program = fs::read(path).map_err(|error| refuse(&format!("cannot be read: {error}")))?;
-    match architecture(&program).zip(needs_interpreter(&program)) {
-        Some((arch, false)) => Ok((program, arch)),
-        Some((_, true)) => Err(refuse("is not statically linked")),
-        None => Err(refuse("is not a Linux program for amd64 or arm64")),
+    match (architecture(&program).zip(loader(&program)), source) {
+        (Some((_, Some(_))), AgentSource::Given(_)) => Err(refuse("is not statically linked")),
+        (Some((arch, loader)), _) => Ok(Agent {
+            program,
+            arch,
+            loader,
+        }),
+        (None, _) => Err(refuse("is not a Linux program for amd64 or arm64")),
     }
 }
 
@@ -33,18 +46,22 @@ fn architecture(program: &[u8]) -> Option<Architecture> {
 }
 
 /// `None` for anything but a 64-bit ELF program.
-fn needs_interpreter(program: &[u8]) -> Option<bool> {
+fn loader(program: &[u8]) -> Option<Option<PathBuf>> {
     let half = |at| bytes_at(program, at).map(u16::from_le_bytes);
+    let offset = |at| usize::try_from(u64::from_le_bytes(bytes_at(program, at)?)).ok();
     if !program.starts_with(MAGIC_64_BIT_LITTLE_ENDIAN) {
         return None;
     }
-    let table = usize::try_from(u64::from_le_bytes(bytes_at(program, 32)?)).ok()?;
+    let table = offset(32)?;
     let (entry_size, entries) = (usize::from(half(54)?), usize::from(half(56)?));
-    let segments = (0..entries)
-        .map(|entry| bytes_at(program, table.checked_add(entry * entry_size)?))
-        .map(|kind| kind.map(u32::from_le_bytes))
-        .collect::<Option<Vec<u32>>>()?;
-    (!segments.is_empty()).then(|| segments.contains(&SEGMENT_INTERPRETER))
+    for entry in 0..entries {
+        let at = table.checked_add(entry * entry_size)?;
+        if u32::from_le_bytes(bytes_at(program, at)?) == SEGMENT_INTERPRETER {
+            let name = CStr::from_bytes_until_nul(program.get(offset(at + 8)?..)?).ok()?;
+            return Some(Some(name.to_str().ok()?.into()));
+        }
+    }
+    (entries > 0).then_some(None)
 }
 
 pub fn bytes_at<const N: usize>(file: &[u8], offset: usize) -> Option<[u8; N]> {

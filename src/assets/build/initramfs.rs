@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use cpio::newc::{self, Builder, ModeFileType};
 
+use super::libraries::Library;
 use super::tool::{GZIP, Tool, XZ, ZSTD};
 use super::{BuildError, Cache, cannot, files_below, read};
 
@@ -31,6 +32,7 @@ impl Compression {
 /// The agent as `/init`, and what it needs before it has mounted anything.
 pub fn with_init(
     agent: &[u8],
+    libraries: &[Library],
     compression: Compression,
     cache: &Cache,
 ) -> Result<Vec<u8>, BuildError> {
@@ -43,6 +45,10 @@ pub fn with_init(
     let console = console.set_mode_file_type(ModeFileType::Char);
     archive.add(console.rdev_major(5).rdev_minor(1), &[])?;
     archive.file(Path::new("init"), 0o755, agent)?;
+    archive.folders_of(libraries.iter().map(|library| &library.place))?;
+    for library in libraries {
+        archive.file(&library.place, 0o755, &read(&library.file)?)?;
+    }
     archive.compress(compression)
 }
 
@@ -53,14 +59,8 @@ pub fn of_folder(
     cache: &Cache,
 ) -> Result<Vec<u8>, BuildError> {
     let files = files_below(root)?;
-    let folders: BTreeSet<&Path> = (files.iter())
-        .flat_map(|file| file.ancestors().skip(1))
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .collect();
     let mut archive = Archive::create(cache)?;
-    for folder in folders {
-        archive.folder(folder)?;
-    }
+    archive.folders_of(files.iter())?;
     for file in &files {
         archive.file(file, 0o644, &read(&root.join(file))?)?;
     }
@@ -85,6 +85,18 @@ impl Archive {
             entries: 0,
             _scratch: scratch,
         })
+    }
+
+    fn folders_of<'a>(
+        &mut self,
+        files: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<(), BuildError> {
+        let folders: BTreeSet<&Path> = (files.flat_map(|file| file.ancestors().skip(1)))
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .collect();
+        folders
+            .into_iter()
+            .try_for_each(|folder| self.folder(folder))
     }
 
     fn folder(&mut self, name: &Path) -> Result<(), BuildError> {

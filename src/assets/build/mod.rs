@@ -9,6 +9,7 @@ mod elf;
 mod initramfs;
 mod ipxe;
 mod kernel;
+mod libraries;
 mod modules;
 mod pe;
 mod tool;
@@ -28,7 +29,7 @@ const NOTICE: &str = "copyright";
 pub struct Recipe {
     pub assets_dir: PathBuf,
     pub cache_dir: PathBuf,
-    pub agent: PathBuf,
+    pub agent: AgentSource,
     pub kernel: KernelSource,
     pub ipxe: IpxeSource,
     /// A Debian mirror to use in place of this machine's own.
@@ -36,6 +37,33 @@ pub struct Recipe {
     /// Ask the mirror for its newest packages even if the cache has some.
     pub refresh: bool,
 }
+
+pub enum AgentSource {
+    /// Named by the operator. It may have been built anywhere, so it must be static.
+    Given(PathBuf),
+    /// Installed with this program. It runs on this host, whose libraries can go with it.
+    Installed(PathBuf),
+}
+
+impl AgentSource {
+    /// The static agent of an archive or of `make install`, else the one of `cargo install`.
+    pub fn beside(program: &Path) -> Self {
+        let [usual, other] = ["ironwake-agent", "ironwake-init"].map(|n| program.with_file_name(n));
+        Self::Installed(match !usual.exists() && other.exists() {
+            true => other,
+            false => usual,
+        })
+    }
+
+    fn path(&self) -> &Path {
+        match self {
+            Self::Given(path) | Self::Installed(path) => path,
+        }
+    }
+}
+
+/// Told how many bytes of a download have arrived, and how many there are.
+pub type Transfer<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
 pub enum KernelSource {
     Debian { suite: String },
@@ -107,11 +135,26 @@ struct Output {
 
 /// Builds iPXE and the files for the agent's architecture, telling `say` of each slow step. Gives
 /// each file and its size.
-pub fn build(recipe: &Recipe, say: &dyn Fn(&str)) -> Result<Vec<(PathBuf, u64)>, BuildError> {
-    let (agent, arch) = elf::read_agent(&recipe.agent)?;
+pub fn build(
+    recipe: &Recipe,
+    say: &dyn Fn(&str),
+    transfer: Transfer,
+) -> Result<Vec<(PathBuf, u64)>, BuildError> {
+    let agent = elf::read_agent(&recipe.agent)?;
+    let arch = agent.arch;
+    let libraries = match &agent.loader {
+        Some(loader) => libraries::needed_by(recipe.agent.path(), loader)?,
+        None => Vec::new(),
+    };
     let compression = Compression::at_hand()?;
     let cache = Cache::open(&recipe.cache_dir, say)?;
-    let archive = Archive::new(&cache, recipe.mirror.as_deref(), recipe.refresh, say);
+    let archive = Archive {
+        cache: &cache,
+        mirror: recipe.mirror.as_deref(),
+        refresh: recipe.refresh,
+        say,
+        transfer,
+    };
 
     let ipxe = match &recipe.ipxe {
         IpxeSource::Debian => ipxe::from_package(&archive.fetch(Package::Ipxe)?, &cache)?,
@@ -134,7 +177,12 @@ pub fn build(recipe: &Recipe, say: &dyn Fn(&str)) -> Result<Vec<(PathBuf, u64)>,
 
     // Linux unpacks archives that follow one another, so the modules are compressed only once.
     let mut initramfs = kernel.modules;
-    initramfs.extend(initramfs::with_init(&agent, compression, &cache)?);
+    initramfs.extend(initramfs::with_init(
+        &agent.program,
+        &libraries,
+        compression,
+        &cache,
+    )?);
     let mut agent_files = vec![
         Output {
             name: KERNEL,

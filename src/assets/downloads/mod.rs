@@ -26,7 +26,7 @@ use crate::text::{one_line, with_causes};
 use error::FetchError;
 use fetch::Fetch;
 pub(super) use fetch::is_download;
-use progress::Progress;
+pub use progress::Progress;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// How long an unused file stays, so that an edit which is taken back costs no download.

@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Location, print_files};
+use super::{Location, folder_to_read, print_files};
 use crate::api::{Asset, Environment, Fleet, Kind};
 use crate::assets::bundle::{self, Folders};
-use crate::assets::{BootFiles, DOWNLOADS_FOLDER, Downloads, State, redact_url};
-use crate::cli::output::note;
+use crate::assets::{BootFiles, DOWNLOADS_FOLDER, Downloads, State, Transferred, redact_url};
+use crate::cli::output::{FormatArg, note};
+use crate::cli::progress::Progress;
 use crate::cli::{Failure, StoreArgs};
 use crate::manifest::{self, Severity};
 use crate::plan::environment;
 use crate::store;
-use crate::text::list;
+use crate::text::{list, one_line};
 
 /// The first tries of a download are a second or two apart.
 const FAILURES_ALLOWED: usize = 3;
@@ -37,29 +38,33 @@ pub struct Export {
     /// Take only this Environment; repeatable [default: all but the built-in one]
     #[arg(long = "environment", value_name = "NAME")]
     environments: Vec<String>,
-    /// Folder with the boot files [default: DATA_DIR/assets]
+    /// Folder with the boot files [default: as for `serve`]
     #[arg(long, value_name = "DIR", env = "IRONWAKE_ASSETS_DIR")]
     assets_dir: Option<PathBuf>,
+    #[command(flatten)]
+    format: FormatArg,
     #[command(flatten)]
     store: StoreArgs,
 }
 
 /// Check and unpack a file from `ironwake assets export`
+///
+/// Example:
+///   ironwake assets import site.tar
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct Import {
     /// The file to read
     bundle: PathBuf,
     #[command(flatten)]
     location: Location,
+    #[command(flatten)]
+    format: FormatArg,
 }
 
 impl Export {
     pub async fn run(self) -> Result<(), Failure> {
-        let location = Location {
-            data_dir: self.store.data_dir.clone(),
-            assets_dir: self.assets_dir.clone(),
-        };
-        let assets = location.assets();
+        let assets = folder_to_read(self.assets_dir.as_deref(), &self.store.data_dir);
         let missing = BootFiles::load(&assets)?.missing();
         if !missing.is_empty() {
             let (folder, missing) = (assets.display(), list(missing));
@@ -73,7 +78,7 @@ impl Export {
         let scratch = tempfile::tempdir_in(beside).map_err(|error| {
             Failure::Refused(format!("cannot write {}: {error}", self.bundle.display()))
         })?;
-        let cache = Downloads::new(location.data_dir.join(DOWNLOADS_FOLDER));
+        let cache = Downloads::new(self.store.data_dir.join(DOWNLOADS_FOLDER));
         for environment in &environments {
             for asset in environment::assets(&environment.spec) {
                 obtain(&asset, &cache, scratch.path())
@@ -87,13 +92,15 @@ impl Export {
             assets,
             downloads: scratch.path().to_owned(),
         };
+        let progress = Progress::spinner("Packing");
         let size = bundle::export(&folders, &self.bundle)?;
+        drop(progress);
         for image in (environments.iter()).filter_map(|found| environment::installer(&found.spec)) {
             note(&format!(
                 "nodes will pull {image}, which the site's registry must hold"
             ));
         }
-        print_files([(self.bundle, size)])
+        print_files(vec![(self.bundle, size)], self.format.output)
     }
 
     async fn fleet(&self) -> Result<Fleet, Failure> {
@@ -147,13 +154,18 @@ async fn obtain(asset: &Asset, cache: &Downloads, folder: &Path) -> Result<(), S
     }
     downloads.want(asset);
     let mut shown = State::Idle;
+    let url = redact_url(&asset.url);
+    let bar = Progress::spinner(&one_line(url.rsplit('/').next().unwrap_or_default()));
     loop {
         tokio::time::sleep(RECHECK).await;
         match downloads.state(asset) {
             State::Ready(_) => return Ok(()),
             State::Failed(why) if downloads.failures(asset) >= FAILURES_ALLOWED => return Err(why),
-            State::Fetching(progress) if shown != State::Fetching(progress) => {
-                note(&format!("{}: {progress}", redact_url(&asset.url)));
+            State::Fetching(Transferred::Share { percent, total }) if bar.is_shown() => {
+                bar.transfer((total / 100).saturating_mul(percent), total);
+            }
+            State::Fetching(progress) if shown != State::Fetching(progress) && !bar.is_shown() => {
+                note(&format!("{url}: {progress}"));
                 shown = State::Fetching(progress);
             }
             _ => {}
@@ -167,7 +179,10 @@ impl Import {
             assets: self.location.assets(),
             downloads: self.location.data_dir.join(DOWNLOADS_FOLDER),
         };
-        print_files(bundle::import(&self.bundle, &folders)?)?;
+        let progress = Progress::spinner("Unpacking");
+        let files = bundle::import(&self.bundle, &folders)?;
+        drop(progress);
+        print_files(files, self.format.output)?;
         note("`serve` reads iPXE and the agent when it starts; restart it if it is running");
         Ok(())
     }

@@ -2,18 +2,26 @@
 
 mod bundle;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
 
 use super::Failure;
-use super::output::{note, print};
+use super::output::{Format, FormatArg, print, print_json};
+use super::progress::Progress;
 use crate::api::format_bytes;
-use crate::assets::build::{IpxeSource, KernelSource, Recipe, build};
+use crate::assets::build::{AgentSource, IpxeSource, KernelSource, Recipe, build};
 
-/// Builds the boot files: iPXE, and the agent's kernel and initramfs
+/// Build the boot files: iPXE, and the agent's kernel and initramfs
 ///
 /// By default they come from Debian's packages, which are downloaded and unpacked, never installed.
+///
+/// Examples:
+///   ironwake assets
+///   ironwake assets --kernel-suite trixie --refresh
+///   ironwake assets --kernel-deb linux-image.deb --ipxe-deb ipxe.deb
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
+#[command(args_conflicts_with_subcommands = true, verbatim_doc_comment)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
@@ -48,6 +56,27 @@ impl Location {
     }
 }
 
+/// The folder that boot files are read from: the one named, else the data folder's, else the one
+/// that came with this program in an archive.
+pub fn folder_to_read(named: Option<&Path>, data_dir: &Path) -> PathBuf {
+    let own = data_dir.join("assets");
+    // A build that failed leaves only its cache.
+    let is_used = |folder: &Path| {
+        ["ipxe", "agent"]
+            .iter()
+            .any(|part| folder.join(part).exists())
+    };
+    let packaged = || {
+        let program = std::env::current_exe().ok()?;
+        Some(program.parent()?.parent()?.join("share/ironwake")).filter(|folder| is_used(folder))
+    };
+    match named {
+        Some(named) => named.to_owned(),
+        None if is_used(&own) => own,
+        None => packaged().unwrap_or(own),
+    }
+}
+
 #[derive(clap::Args)]
 struct Build {
     #[command(flatten)]
@@ -55,7 +84,7 @@ struct Build {
     /// Folder for downloaded packages and compressed modules [default: ASSETS_DIR/cache]
     #[arg(long, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
-    /// The agent, statically linked [default: ironwake-agent beside this program]
+    /// The agent, statically linked [default: the one installed beside this program]
     #[arg(long, value_name = "FILE")]
     agent: Option<PathBuf>,
     /// Use this kernel
@@ -98,6 +127,8 @@ struct Build {
     /// Download the newest packages even if the cache has some
     #[arg(long)]
     refresh: bool,
+    #[command(flatten)]
+    format: FormatArg,
 }
 
 impl Build {
@@ -107,8 +138,8 @@ impl Build {
             cache_dir: self.cache_dir.unwrap_or_else(|| assets_dir.join("cache")),
             assets_dir,
             agent: match self.agent {
-                Some(agent) => agent,
-                None => std::env::current_exe()?.with_file_name("ironwake-agent"),
+                Some(agent) => AgentSource::Given(agent),
+                None => AgentSource::beside(&std::env::current_exe()?),
             },
             kernel: match (self.kernel.zip(self.modules), self.kernel_deb) {
                 (Some((image, modules)), _) => KernelSource::Files { image, modules },
@@ -139,11 +170,26 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     match args.command {
         Some(Command::Export(export)) => export.run().await,
         Some(Command::Import(import)) => import.run(),
-        None => print_files(build(&args.build.recipe()?, &note)?),
+        None => {
+            let format = args.build.format.output;
+            let progress = Progress::spinner("Building the boot files");
+            let files = build(
+                &args.build.recipe()?,
+                &|step| progress.note(step),
+                &|done, total| progress.transfer(done, total),
+            )?;
+            drop(progress);
+            print_files(files, format)
+        }
     }
 }
 
-fn print_files(files: impl IntoIterator<Item = (PathBuf, u64)>) -> Result<(), Failure> {
+fn print_files(files: Vec<(PathBuf, u64)>, format: Format) -> Result<(), Failure> {
+    if let Format::Json = format {
+        let entry =
+            |(path, size): &(PathBuf, u64)| json!({"path": path.to_string_lossy(), "size": size});
+        return print_json(&Vec::from_iter(files.iter().map(entry)));
+    }
     for (path, size) in files {
         print(&format!("{:>7}  {}\n", format_bytes(size), path.display()))?;
     }

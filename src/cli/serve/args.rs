@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use super::replicas::Replicas;
 use crate::api::{BootFromDisk, WipeMode};
 use crate::boot::dhcp::{MacPattern, Ports};
-use crate::cli::StoreArgs;
+use crate::cli::{StoreArgs, assets};
 use crate::controller::PowerPolicy;
 use crate::plan::config::ClassPatches;
 use crate::plan::{ConfigAccess, Policy};
@@ -18,16 +18,18 @@ use crate::power::BootMode;
 /// Run the boot service and the controller
 ///
 /// Without --interface or --api-endpoint it listens on loopback alone and answers no DHCP.
+/// Each flag is also an environment variable, in which commas part the values of a repeatable one.
 ///
-/// Example:
+/// Examples:
 ///   ironwake serve --interface eth0 --manifests fleet.yaml
+///   ironwake serve --interface eth0 --kubeconfig ~/.kube/config --health-addr :9440
 #[derive(clap::Args)]
 #[command(verbatim_doc_comment)]
 pub struct Args {
     /// Apply this file or folder at the start and when it changes; repeatable
     #[arg(long, value_name = "PATH")]
     pub manifests: Vec<PathBuf>,
-    /// Folder with the boot files from `ironwake assets` [default: DATA_DIR/assets]
+    /// Folder with the boot files [default: DATA_DIR/assets, else those that came with this program]
     #[arg(long, value_name = "DIR", env = "IRONWAKE_ASSETS_DIR")]
     pub assets_dir: Option<PathBuf>,
     /// Namespace of the signing key and the Leases, the same for all replicas [default: the pod's, else default]
@@ -43,6 +45,12 @@ pub struct Args {
     pub reporting: super::reports::Reporting,
     #[command(flatten)]
     pub replicas: Replicas,
+}
+
+impl Args {
+    pub fn assets_folder(&self) -> PathBuf {
+        assets::folder_to_read(self.assets_dir.as_deref(), &self.store.data_dir)
+    }
 }
 
 #[derive(clap::Args)]

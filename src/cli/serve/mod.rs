@@ -5,7 +5,6 @@ mod replicas;
 mod reports;
 mod sockets;
 
-use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -63,8 +62,7 @@ async fn serve(
     parts: &mut JoinSet<()>,
 ) -> Result<(), Failure> {
     let data_dir = &args.store.data_dir;
-    let assets_dir = (args.assets_dir.clone()).unwrap_or_else(|| data_dir.join("assets"));
-    let sockets = args.network.open(load_files(&assets_dir)?)?;
+    let sockets = args.network.open(load_files(&args.assets_folder())?)?;
     let is_ready = Arc::new(AtomicBool::new(false));
     if let Some(listener) = sockets.health {
         parts.spawn(serve_health(listener, is_ready.clone()));
@@ -139,7 +137,7 @@ fn start_logging() {
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)
-        .with_ansi(std::io::stderr().is_terminal())
+        .with_ansi(super::output::has_colour(&std::io::stderr()))
         .with_writer(std::io::stderr)
         .init();
 }

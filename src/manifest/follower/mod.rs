@@ -117,7 +117,7 @@ impl Follower {
         let changed = (manifests.objects.iter())
             .filter(|manifest| wanted.get(&manifest.key) != self.wanted.get(&manifest.key))
             .collect();
-        for (key, outcome) in apply_in(Mode::Follow, &*self.store, changed).await? {
+        for (key, outcome) in apply_in(Mode::Follow, &*self.store, changed, || ()).await? {
             if outcome != Outcome::Unchanged {
                 tracing::info!("manifests: {key} {outcome}");
             }

@@ -87,7 +87,7 @@ async fn someone_elses_apply_is_no_change_in_the_files() {
     site.start().await.unwrap();
     let other = Scratch::new("follower");
     let manifests = crate::manifest::read(&[other.write("set.yaml", set(7, "a"))]);
-    apply::apply(&*site.store, &manifests.objects)
+    apply::apply(&*site.store, &manifests.objects, || ())
         .await
         .unwrap();
     site.start().await.unwrap();

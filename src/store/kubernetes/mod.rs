@@ -2,6 +2,7 @@
 //!
 //! Objects stay JSON all the way, so that one which does not fit our types breaks no list.
 
+mod context;
 mod crds;
 mod discovery;
 mod errors;
@@ -20,14 +21,13 @@ use futures::stream::BoxStream;
 use kube::api::{
     DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
 };
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::core::Request;
 use kube::{Client, Config};
 use serde_json::Value;
 
 use super::{Change, Error, Notice, Precondition, Store, request};
 use crate::api::{Key, Kind};
-use crate::text::with_causes;
+pub use context::Context;
 use errors::Fault;
 pub use workload::Workload;
 
@@ -48,22 +48,12 @@ pub struct Kubernetes {
 
 impl Kubernetes {
     pub async fn from_kubeconfig(file: &Path) -> Result<Self, Error> {
-        let unusable = |error: KubeconfigError| {
-            let cause = match error {
-                KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
-                // The parser quotes the file, which holds credentials.
-                KubeconfigError::Parse(_) => "it is not a kubeconfig in YAML".to_owned(),
-                other => with_causes(&other),
-            };
-            let file = file.display();
-            Error::Unavailable(format!(
-                "cannot use the kubeconfig {file}: {cause}; give one that works with kubectl"
-            ))
-        };
-        let kubeconfig = Kubeconfig::read_from(file).map_err(unusable)?;
-        let options = KubeConfigOptions::default();
-        let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
-        Self::new(config.map_err(unusable)?)
+        let (file, name) = (Some(file.to_owned()), None);
+        Self::from_context(&Context { file, name }).await
+    }
+
+    pub async fn from_context(context: &Context) -> Result<Self, Error> {
+        Self::new(context.config().await?)
     }
 
     pub fn in_cluster() -> Result<Self, Error> {
