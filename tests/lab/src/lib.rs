@@ -11,6 +11,7 @@ pub mod netboot;
 mod port;
 mod process;
 pub mod proxmox;
+pub mod recipe;
 mod scratch;
 mod tools;
 mod wait;

@@ -20,7 +20,7 @@ mod operator;
 mod serve;
 
 pub use accelerator::Accelerator;
-pub use boot_files::assets;
+pub use boot_files::{assets, installer};
 pub use disk::{Contents, DiskImage};
 pub use guest::Guest;
 pub(crate) use guest::{QemuOption, assert_no_fatal_line, drive, qemu, uefi};

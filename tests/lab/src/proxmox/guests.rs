@@ -86,7 +86,7 @@ impl Guests {
                     let id = format!("scsihw{}", if is_single { index } else { 0 });
                     let controller = ("-device", format!("virtio-scsi-pci,id={id}"));
                     flags.extend(Some(controller).filter(|it| !flags.contains(it)));
-                    format!("scsi-hd,bus={id}.0,scsi-id=0,lun={index}")
+                    format!("scsi-hd,bus={id}.0,scsi-id=0,lun={index},device_id=drive-{name}")
                 }
                 "virtio" => "virtio-blk-pci".into(),
                 "ide" | "sata" => "ide-hd".into(),
