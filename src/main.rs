@@ -6,10 +6,13 @@ mod boot;
 mod cli;
 mod controller;
 mod election;
+mod logging;
 mod manifest;
+mod metrics;
 mod plan;
 mod power;
 mod reports;
+mod shutdown;
 mod siderolink;
 #[cfg(test)]
 mod simulation;
@@ -17,6 +20,7 @@ mod site;
 mod store;
 mod talos;
 mod text;
+mod timeline;
 mod yaml;
 
 fn main() -> std::process::ExitCode {

@@ -26,7 +26,12 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 
 /// Text from a machine or a manifest, unable to add a line or drive a terminal.
 pub fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(is_steering, " ")
+}
+
+/// A control character, or one that ends a line or reorders the text around it.
+fn is_steering(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Whether the whole of `text` fits `pattern`, in which `*` stands for any text.

@@ -7,7 +7,9 @@ use std::net::IpAddr;
 
 use super::{Refusal, Service};
 use crate::api::{Hardware, Kind, Phase, macs_of};
+use crate::metrics::{self, Limit};
 use crate::plan::agent::{self, Reply, SessionOver};
+use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
 use crate::plan::{Machine, World, look};
 use crate::site::{Fresh, Grant};
@@ -55,7 +57,10 @@ impl Service {
         };
         let marks = Marks::new(&uuid, &mac, "").with_report(&report.hardware);
         complete(&mut report.hardware, &marks);
-        let name = self.find_or_create(&marks, &report.hardware).await?;
+        let note = |why: &Refusal| {
+            (self.site).note_at(address, Step::RegistrationRefused, &why.to_string())
+        };
+        let name = (self.find_or_create(&marks, &report.hardware).await).inspect_err(note)?;
         let changed = self.site.change(&name, Fresh::Machine, |world, machine| {
             look::check_token(machine, uid.as_deref(), booted)?;
             look::register(world, machine, booted, &report)?;
@@ -70,7 +75,9 @@ impl Service {
         let now = self.site.now();
         self.site
             .with_presence(&machine, |presence| presence.heard = Some(now));
-        tracing::info!("server {name} registered from {address}");
+        self.site.note_server(&name, Step::Registered, "");
+        let mac = marks.boot_mac.map(tracing::field::display);
+        tracing::info!(server = name, mac, %address, "server {name} registered from {address}");
         let grant = Grant::Poll {
             server: name.clone(),
             uid: machine.record.uid,
@@ -169,7 +176,9 @@ impl Service {
             Ok(found) => found.ok_or(SessionOver)?,
             Err(error) => return Err(self.while_store_fails(&session.server, error)),
         };
-        Ok(match reply? {
+        let reply = reply?;
+        self.site.note_poll(machine.name(), activity, &reply);
+        Ok(match reply {
             Reply::Wait(reason) => Order::Wait { reason },
             Reply::Reboot(reason) => Order::Reboot {
                 reason: reason.to_owned(),
@@ -177,7 +186,11 @@ impl Service {
             Reply::SetUpBmc(key) => self.bmc_order(&machine, &key)?,
             Reply::Wipe(order) => {
                 let (name, disks) = (machine.name(), list(&order.disks));
-                tracing::info!("server {name} is told to wipe {disks} ({:?})", order.mode);
+                tracing::info!(
+                    server = name,
+                    "server {name} is told to wipe {disks} ({:?})",
+                    order.mode
+                );
                 Order::Wipe(order)
             }
         })
@@ -191,6 +204,7 @@ fn new_name(world: World, marks: &Marks) -> Result<String, Refusal> {
         .filter(|server| !server.spec.accepted)
         .count();
     if unaccepted >= world.policy.max_unaccepted {
+        metrics::refused(Limit::Registrations);
         return Err(Refusal::Unavailable(format!(
             "{unaccepted} Servers wait to be accepted; accept or delete some, or raise \
              --max-unaccepted-servers"

@@ -7,8 +7,10 @@ use serde::Deserialize;
 
 use super::{Refusal, Service};
 use crate::api::{Holder, Kind, Mac, Sensitive, Uuid};
+use crate::metrics::{self, Outcome, Protocol};
 use crate::plan::boot::Target;
 use crate::plan::delivery::{self, Proof};
+use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
 use crate::plan::{Machine, Presence, World};
 use crate::site::{self, Fresh, Grant};
@@ -35,7 +37,8 @@ impl Service {
         address: IpAddr,
         neighbour: Option<Mac>,
     ) -> Result<Sensitive, Refusal> {
-        let (machine, proof) = self.identify(request, address, neighbour)?;
+        let (machine, proof) = (self.identify(request, address, neighbour))
+            .inspect_err(|_| metrics::request(Protocol::Config, Outcome::Missing))?;
         let outcome = self.deliver(&machine, &proof, address).await;
         let refusal = outcome.as_ref().err().map(ToString::to_string);
         let name = machine.name();
@@ -43,9 +46,16 @@ impl Service {
             presence.note_config_answer(self.site.now(), refusal.clone())
         });
         match &refusal {
-            None => tracing::info!("server {name} fetched its config from {address}"),
-            Some(why) if before != refusal => tracing::warn!("server {name} gets no config: {why}"),
-            Some(_) => {}
+            None => {
+                self.site.note_server(name, Step::ConfigServed, "");
+                tracing::info!(server = name, %address, "server {name} fetched its config from {address}");
+            }
+            Some(why) => {
+                self.site.note_server(name, Step::ConfigRefused, why);
+                if before != refusal {
+                    tracing::warn!(server = name, %address, "server {name} gets no config: {why}");
+                }
+            }
         }
         outcome
     }

@@ -4,12 +4,13 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::{ConnectInfo, DefaultBodyLimit, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
+use axum::{Extension, Json};
 use ironwake_agent::wire::{
     Activity, LONG_POLL_SECONDS, Order, POLL_PATH, REGISTER_PATH, Registered, Registration,
 };
@@ -17,6 +18,8 @@ use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep};
 
 use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, listen};
+use crate::shutdown::Stopping;
+use crate::timeline;
 
 /// Room for the inventory of a machine with a thousand disks, within what etcd stores.
 const LARGEST_BODY: usize = 512 * 1024;
@@ -26,19 +29,24 @@ const RECHECK: Duration = Duration::from_millis(250);
 type Shared = State<Arc<Service>>;
 type Peer = ConnectInfo<SocketAddr>;
 
-/// `grpc` has the calls that Talos makes on this port.
+/// `grpc` has the calls that Talos makes on this port. Returns once it is `stopping` and idle.
 pub async fn serve(
     listener: TcpListener,
     service: Arc<Service>,
     grpc: axum::Router,
+    stopping: Stopping,
 ) -> std::io::Result<()> {
     // A GET here is recorded as a netboot or as the start of an install, which a probe is not.
     let no_head = async || (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")]);
     let routes = files::routes()
+        .route_layer(from_fn_with_state(
+            service.site.clone(),
+            timeline::watch_file,
+        ))
         .route("/ipxe", get(script).head(no_head))
         .route("/configdata", get(config).head(no_head))
         .route(REGISTER_PATH, post(register))
-        .route(POLL_PATH, post(poll))
+        .route(POLL_PATH, post(poll).layer(Extension(stopping.clone())))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .with_state(service)
         .merge(grpc);
@@ -47,6 +55,7 @@ pub async fn serve(
         listener,
         routes.into_make_service_with_connect_info::<SocketAddr>(),
     )
+    .with_graceful_shutdown(async move { stopping.requested().await })
     .await
 }
 
@@ -117,6 +126,7 @@ async fn register(
 /// Holds an idle agent's poll until its Server changes, so that an order reaches it at once.
 async fn poll(
     State(service): Shared,
+    Extension(stopping): Extension<Stopping>,
     headers: HeaderMap,
     Json(activity): Json<Activity>,
 ) -> Result<Json<Order>, Refusal> {
@@ -132,7 +142,7 @@ async fn poll(
     if activity != Activity::Idle || !matches!(order, Order::Wait { .. }) {
         return Ok(Json(order));
     }
-    while Instant::now() < end && version() == seen {
+    while Instant::now() < end && version() == seen && !stopping.is_requested() {
         sleep(RECHECK).await;
     }
     // The agent asks again. Deciding here could give an order to a machine that has gone off.

@@ -13,9 +13,11 @@ use crate::assets::State;
 use crate::plan::boot::{self, Boot, Target};
 use crate::plan::delivery::Lease;
 use crate::plan::environment::{Files, Image, NEEDS_UEFI};
+use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
 use crate::plan::{Machine, Netboot, World, environment};
 use crate::site::Grant;
+use crate::timeline::Asker;
 
 /// What Linux takes on amd64 and arm64.
 const LONGEST_CMDLINE: u64 = 2048;
@@ -65,13 +67,30 @@ impl Service {
         let view = self.site.view();
         let world = view.world();
         let marks = Marks::new(&request.uuid, &request.mac, &request.serial);
-        let Some(server) = identity::find(world.fleet, &marks) else {
+        let server = identity::find(world.fleet, &marks);
+        let asker = Asker {
+            server: server.map(|server| &**server),
+            mac: marks.boot_mac,
+            address,
+            at: world.now,
+        };
+        let note = |step, detail: &str| self.site.note_script(asker, step, detail);
+        let note_agent = |machine, reason| {
+            let arch = request.arch(machine).name();
+            match self.files.agent(arch, "vmlinuz") {
+                Some(_) => note(Step::AgentScript, reason),
+                None => note(Step::NoAgentFiles, arch),
+            }
+        };
+        let Some(server) = server else {
             let key = marks.uuid.map(|uuid| Kind::Server.named(&uuid.to_string()));
             if let Some(key) = key.filter(|key| world.fleet.malformed.contains_key(key)) {
+                note(Step::DiskScript, "since its Server cannot be read");
                 return Ok(self
                     .scripts
                     .disk(&format!("{key} cannot be read; booting from disk")));
             }
+            note_agent(None, boot::UNKNOWN_MACHINE.reason);
             let message = format!("this machine {}", boot::UNKNOWN_MACHINE);
             return Ok(self.agent_script(world, request, &marks, None, &message));
         };
@@ -91,16 +110,23 @@ impl Service {
         });
         let message = format!("server {} {next}", machine.name());
         if request.waiting.is_empty() {
-            tracing::info!("{message}");
+            let mac = marks.boot_mac.map(tracing::field::display);
+            tracing::info!(server = machine.name(), mac, "{message}");
         }
-        let Boot { target, .. } = next;
+        let Boot { target, reason } = next;
+        if matches!(target, Target::Disk(_)) {
+            note(Step::DiskScript, reason);
+        }
         match target {
             Target::Agent => {
+                note_agent(Some(&machine), reason);
                 Ok(self.agent_script(world, request, &marks, Some(&machine), &message))
             }
             Target::Environment(name) => {
                 let script = self.environment_script(world, request, &machine, &name, &message);
+                let script = script.inspect(|_| note(Step::EnvironmentScript, &name));
                 Ok(script.unwrap_or_else(|obstacle| {
+                    note(Step::WaitScript, &format!("Environment {name} {obstacle}"));
                     (self.scripts).wait(&format!("waiting: Environment {name} {obstacle}"))
                 }))
             }

@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 
+use crate::metrics;
 use crate::site::Site;
 use crate::store::Error;
 use bases::Bases;
@@ -70,6 +71,7 @@ impl Controller {
     }
 
     pub async fn run(mut self) {
+        let _leading = metrics::Leading::begin();
         let mut changes = self.site.index().changes();
         let mut tidied = Instant::now();
         loop {
@@ -134,6 +136,8 @@ impl Controller {
     }
 
     fn log_fault(&mut self, outcomes: Vec<Result<(), Error>>) {
+        (outcomes.iter().filter_map(|outcome| outcome.as_ref().err()))
+            .for_each(metrics::reconcile_error);
         // The other errors mean that someone else wrote first, and the next pass sees what.
         let fault = (outcomes.into_iter().filter_map(Result::err))
             .find(|error| matches!(error, Error::Invalid(..) | Error::Unavailable(_)))

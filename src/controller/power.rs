@@ -11,6 +11,7 @@ use super::replica::Office;
 use super::status;
 use super::tracker::Tracker;
 use crate::api::Phase;
+use crate::plan::history::Step;
 use crate::plan::power::{self, Act};
 use crate::plan::{Machine, Presence, World};
 use crate::power::{BootMode, PowerState, Request};
@@ -207,6 +208,12 @@ impl Desk {
         };
         status::notify(site, &*machine.server, false, reason, message).await;
         let outcome = self.ask(machine, request).await;
+        let failure = (outcome.as_ref().err()).map(|fault| format!("failed: {}", fault.message));
+        site.note_server(
+            machine.name(),
+            Step::Power,
+            failure.as_deref().unwrap_or(message),
+        );
         self.note_fault(machine, outcome.as_ref().err());
         outcome?;
         if act == Act::Off {

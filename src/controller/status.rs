@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::api::{Condition, Object, Resource, replacement};
+use crate::api::{Condition, Kind, Object, Resource, replacement};
 use crate::plan::report;
 use crate::site::Site;
 use crate::store::{Error, Notice};
@@ -57,9 +57,10 @@ pub async fn notify(
     message: &str,
 ) {
     let key = about.key();
+    let server = (key.kind == Kind::Server).then_some(key.name.as_str());
     match is_warning {
-        true => tracing::warn!("{key}: {message}"),
-        false => tracing::info!("{key}: {message}"),
+        true => tracing::warn!(object = %key, server, reason, "{key}: {message}"),
+        false => tracing::info!(object = %key, server, reason, "{key}: {message}"),
     }
     let notice = Notice {
         about: key,

@@ -3,13 +3,14 @@
 //! It lives in memory. Replicas pass on their part in a [`super::bulletin`].
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::boot::Target;
 use super::power::SILENCE;
-use crate::api::Mac;
+use crate::api::{Condition, Mac};
 
 /// Enough to recognise a boot loop on a machine that tries each of its NICs.
 const NETBOOTS_KEPT: usize = 32;
@@ -33,6 +34,8 @@ pub struct Presence {
     pub config_refusal: Option<String>,
     /// When that request came.
     pub config_answered: Option<Timestamp>,
+    /// What the timeline makes of its boot, if that has stopped.
+    pub stall: Option<Arc<Condition>>,
 }
 
 /// One request for a boot script.

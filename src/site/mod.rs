@@ -13,10 +13,12 @@ use jiff::Timestamp;
 
 use crate::api::{Fleet, Kind, Resource, Secret, Server};
 use crate::assets::Downloads;
+use crate::metrics;
 use crate::plan::config::Classes;
 use crate::plan::{Machine, Policy, Presence, World};
 use crate::power::{PowerState, Request, Target};
 use crate::store::{self, Error, Index, Store, key_of};
+use crate::timeline::Timeline;
 pub use base::{base_config, parse_base};
 use compiled::Compiled;
 pub use noticeboard::{Noticeboard, Role};
@@ -43,6 +45,7 @@ pub struct Site {
     pub signer: Signer,
     pub downloads: Downloads,
     pub power: Arc<dyn Switchboard>,
+    pub timeline: Timeline,
     clock: Clock,
     compiled: Mutex<Compiled>,
     /// By the Server's UID.
@@ -106,6 +109,7 @@ impl Site {
             signer: parts.signer,
             downloads: parts.downloads,
             power: parts.power,
+            timeline: Timeline::default(),
             clock: parts.clock,
             presences: Mutex::default(),
         })
@@ -249,7 +253,7 @@ impl Site {
         for key in Target::secret_keys(server) {
             secrets.extend(self.store().read::<Secret>(&key).await?);
         }
-        self.power.run(server, &secrets, request).await
+        (self.power.run(server, &secrets, request).await).inspect_err(metrics::bmc_error)
     }
 }
 

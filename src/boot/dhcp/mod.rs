@@ -8,6 +8,7 @@ mod pattern;
 mod responder;
 #[cfg(test)]
 mod tests;
+mod witness;
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -17,9 +18,11 @@ use crate::api::Mac;
 use crate::assets::BootFiles;
 use crate::plan::Machine;
 use crate::plan::identity::{self, Marks};
+use crate::shutdown::Stopping;
 use crate::site::Site;
 pub use pattern::MacPattern;
 use responder::{Answer, Port, Responder, Silence};
+use witness::Witness;
 
 /// The iPXE binaries that the Server with this NIC prefers, best first.
 type Choices = Box<dyn Fn(Mac) -> Vec<String> + Send + Sync>;
@@ -59,6 +62,8 @@ pub enum BindError {
 pub struct Proxy {
     responder: Responder,
     sockets: Vec<(Port, Udp)>,
+    witness: Option<Witness>,
+    stopping: Stopping,
 }
 
 impl Proxy {
@@ -82,11 +87,17 @@ impl Proxy {
             socket.allow_broadcast()?;
             sockets.push((port, socket));
         }
-        Ok(Self { responder, sockets })
+        Ok(Self {
+            responder,
+            sockets,
+            witness: None,
+            stopping: Stopping::default(),
+        })
     }
 
-    /// Lets classes and Servers choose their iPXE binary.
+    /// Lets classes and Servers choose their iPXE binary, and adds to the timeline.
     pub fn consulting(mut self, site: Arc<Site>) -> Self {
+        self.witness = Some(Witness::new(site.clone(), self.responder.server()));
         self.responder.choices = Box::new(move |mac| {
             let view = site.view();
             let marks = Marks {
@@ -103,10 +114,17 @@ impl Proxy {
         self
     }
 
-    /// Answers until it is dropped.
+    pub fn until(self, stopping: Stopping) -> Self {
+        Self { stopping, ..self }
+    }
+
+    /// Answers until it is dropped or is stopping. Firmware asks again, and another may answer.
     pub async fn run(self) {
         let loops = (self.sockets.iter()).map(|(port, socket)| self.serve(*port, socket));
-        futures::future::join_all(loops).await;
+        tokio::select! {
+            _ = futures::future::join_all(loops) => {}
+            () = self.stopping.requested() => {}
+        }
     }
 
     async fn serve(&self, port: Port, socket: &Udp) {
@@ -116,6 +134,9 @@ impl Proxy {
             for packet in packets {
                 let outcome = self.responder.answer(port, route, packet);
                 log(port, &outcome);
+                if let Some(witness) = &self.witness {
+                    witness.note(port, route, packet, &outcome);
+                }
                 if let Ok(answer) = outcome {
                     socket.send(answer.route, &answer.packet).await;
                 }
@@ -139,7 +160,9 @@ fn log(port: Port, outcome: &Result<Answer, Silence>) {
             tracing::info!(%mac, ?client, %file, port = port as u16, "answered DHCP");
         }
         Err(Silence::NotForUs) => {}
-        Err(why @ Silence::Filtered(_)) => tracing::debug!("no DHCP answer: {why}"),
-        Err(why) => tracing::warn!("no DHCP answer: {why}"),
+        Err(why @ Silence::Filtered(mac)) => tracing::debug!(%mac, "no DHCP answer: {why}"),
+        Err(why @ (Silence::Unsupported { mac, .. } | Silence::NoFile { mac, .. })) => {
+            tracing::warn!(%mac, "no DHCP answer: {why}");
+        }
     }
 }

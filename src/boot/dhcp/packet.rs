@@ -15,6 +15,7 @@ pub const INFORM: u8 = 8;
 pub mod option {
     pub const PAD: u8 = 0;
     pub const VENDOR: u8 = 43;
+    pub const ADDRESS: u8 = 50;
     pub const OVERLOAD: u8 = 52;
     pub const KIND: u8 = 53;
     pub const SERVER: u8 = 54;

@@ -112,6 +112,11 @@ impl Responder {
         })
     }
 
+    /// Where machines are sent for their files.
+    pub fn server(&self) -> Ipv4Addr {
+        self.options.server
+    }
+
     fn admits(&self, mac: Mac) -> bool {
         let Options { allow, deny, .. } = &self.options;
         (allow.is_empty() || allow.iter().any(|pattern| pattern.matches(mac)))

@@ -1,16 +1,25 @@
 //! All transfers of one port, told apart by their two ends.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::time::Instant;
 
 use super::packet::{self, Packet, Refusal, Request};
 use super::transfer::{Step, Transfer};
 use crate::assets::BootFiles;
 use crate::boot::listen::Route;
+use crate::metrics::{self, Limit};
+use crate::timeline::Transfer as News;
 
 pub const MOST_TRANSFERS: usize = 2048;
 
+/// Is told how the transfer of a file to an address goes.
+type Observer = Box<dyn Fn(IpAddr, &str, News) + Send + Sync>;
+
 pub struct Engine {
+    pub observer: Observer,
+    /// Transfers go on, and none begins.
+    pub is_closed: bool,
     files: BootFiles,
     transfers: HashMap<Route, Transfer>,
 }
@@ -18,6 +27,8 @@ pub struct Engine {
 impl Engine {
     pub fn new(files: BootFiles) -> Self {
         Self {
+            observer: Box::new(|_, _, _| {}),
+            is_closed: false,
             files,
             transfers: HashMap::new(),
         }
@@ -36,12 +47,15 @@ impl Engine {
         room: impl FnOnce() -> Option<usize>,
     ) -> Vec<Vec<u8>> {
         match Packet::parse(bytes) {
+            Some(Packet::Read(_)) if self.is_closed => Vec::new(),
             Some(Packet::Read(request)) => Vec::from_iter(self.read(now, route, request, room)),
             Some(Packet::Write) => vec![packet::error(Refusal::ReadOnly)],
             Some(Packet::Ack(number)) => self.acknowledge(now, route, number),
             Some(Packet::Error(code)) => {
                 // No fault: firmware asks for the size, aborts, and asks again.
-                self.transfers.remove(&route);
+                if let Some(ended) = self.transfers.remove(&route).filter(Transfer::is_confirmed) {
+                    (self.observer)(route.peer.ip(), &ended.request.name, News::Aborted);
+                }
                 tracing::debug!(peer = %route.peer, code, "TFTP client ended its transfer");
                 Vec::new()
             }
@@ -58,6 +72,7 @@ impl Engine {
                 let (peer, file) = (route.peer, &transfer.request.name);
                 if transfer.is_confirmed() {
                     tracing::warn!(%peer, %file, "TFTP client stopped answering");
+                    (self.observer)(peer.ip(), file, News::Aborted);
                 }
                 return false;
             };
@@ -81,6 +96,7 @@ impl Engine {
         self.transfers.remove(&route);
         let Some(content) = self.files.ipxe(&request.name) else {
             tracing::info!(peer = %route.peer, file = %request.name, "no such TFTP file");
+            (self.observer)(route.peer.ip(), &request.name, News::Missing);
             return Some(packet::error(Refusal::NotFound));
         };
         if !request.binary {
@@ -88,9 +104,11 @@ impl Engine {
         }
         // Silence makes firmware ask again, where an error would make it give up.
         if self.transfers.len() >= MOST_TRANSFERS {
+            metrics::refused(Limit::Transfers);
             let displaced = self.oldest_unconfirmed()?;
             self.transfers.remove(&displaced);
         }
+        (self.observer)(route.peer.ip(), &request.name, News::Asked);
         let (transfer, opening) = Transfer::start(now, request, content, room());
         self.transfers.insert(route, transfer);
         Some(opening)
@@ -111,6 +129,7 @@ impl Engine {
             return packets;
         }
         tracing::info!(peer = %route.peer, file = %transfer.request.name, "sent by TFTP");
+        (self.observer)(route.peer.ip(), &transfer.request.name, News::Sent);
         self.transfers.remove(&route);
         Vec::new()
     }

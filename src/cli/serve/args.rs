@@ -45,6 +45,8 @@ pub struct Args {
     pub reporting: super::reports::Reporting,
     #[command(flatten)]
     pub replicas: Replicas,
+    #[command(flatten)]
+    pub operations: super::operations::Operations,
 }
 
 impl Args {
@@ -79,7 +81,7 @@ pub struct Network {
     /// For iPXE itself [default: 69, or none on loopback]
     #[arg(long, value_name = "PORT")]
     pub tftp_port: Option<u16>,
-    /// Serve /healthz and /readyz here, such as :9440
+    /// Serve /healthz, /readyz and /metrics here, such as :9440
     #[arg(long, value_name = "ADDR", value_parser = socket_address)]
     pub health_addr: Option<SocketAddr>,
     /// Leave the boot file to the site's DHCP server

@@ -1,27 +1,22 @@
 //! `ironwake serve`: wires the parts together, and runs them until a signal comes.
 
 mod args;
+mod health;
+mod operations;
 mod replicas;
 mod reports;
 mod sockets;
+mod tasks;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use axum::Router;
-use axum::http::StatusCode;
-use axum::routing::get;
 use jiff::Timestamp;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::JoinSet;
-use tracing_subscriber::EnvFilter;
 
 use super::Failure;
 use crate::assets::{BootFiles, DOWNLOADS_FOLDER, Downloads};
-use crate::boot::{Scripts, Service, http};
+use crate::boot::{Scripts, Service, http, listen};
 use crate::controller::{Controller, replica};
 use crate::election::Election;
 use crate::manifest::Follower;
@@ -29,43 +24,56 @@ use crate::power::Power;
 use crate::site::{Noticeboard, Parts, Signer, Site};
 use crate::store::{self, Index};
 use crate::text::list;
+use crate::timeline::{Tender, socket};
 pub use args::Args;
+use health::Health;
+use tasks::{Signals, Tasks};
 
 const POD_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 
 pub async fn run(args: Args) -> Result<(), Failure> {
-    start_logging();
+    let log = args.operations.start_logging();
     raise_file_limit();
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
+    let mut signals = Signals::catch()?;
     let election = (args.replicas)
         .election(&args.store.location(), &namespace(&args))
         .await?;
-    let mut parts = JoinSet::new();
+    let limit = args.operations.shutdown_timeout;
+    let mut tasks = Tasks::default();
+    tasks.parts.spawn(log.clone().keep_summing_up());
+    let running = async {
+        start(args, election.clone(), &mut tasks).await?;
+        Err(tasks.failure().await)
+    };
     tokio::select! {
-        outcome = serve(args, election.clone(), &mut parts) => return outcome,
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
+        outcome = running => return outcome,
+        () = signals.next() => {}
     }
     tracing::info!("stopping");
-    // Every step is safe to repeat, so the parts stop in any order, but all before the Lease goes.
-    parts.shutdown().await;
-    if let Some(election) = election {
-        election.resign().await;
+    tokio::select! {
+        () = tasks.stop(election, limit) => {}
+        () = signals.next() => tracing::warn!("a second signal came, so nothing is waited for"),
     }
+    log.sum_up();
+    tracing::info!("stopped");
     Ok(())
 }
 
-async fn serve(
-    args: Args,
-    election: Option<Election>,
-    parts: &mut JoinSet<()>,
-) -> Result<(), Failure> {
+async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Result<(), Failure> {
+    let Tasks {
+        leading,
+        draining,
+        parts,
+        stopping,
+    } = tasks;
     let data_dir = &args.store.data_dir;
     let sockets = args.network.open(load_files(&args.assets_folder())?)?;
-    let is_ready = Arc::new(AtomicBool::new(false));
+    let health = Health {
+        site: Arc::default(),
+        stopping: stopping.clone(),
+    };
     if let Some(listener) = sockets.health {
-        parts.spawn(serve_health(listener, is_ready.clone()));
+        parts.spawn(health.clone().serve(listener));
     }
 
     let index = Index::start(store::open_for_serving(&args.store.location()).await?);
@@ -103,43 +111,38 @@ async fn serve(
             },
         };
         let routes = reporting.routes.clone();
-        parts.spawn(async { drop(http::serve(web.listener, Arc::new(service), routes).await) });
+        let serving = http::serve(web.listener, Arc::new(service), routes, stopping.clone());
+        draining.spawn(async { drop(serving.await) });
     }
-    parts.extend(sockets.tftp.into_iter().map(|tftp| tftp.run()));
-    parts.extend((sockets.dhcp.into_iter()).map(|dhcp| dhcp.consulting(site.clone()).run()));
+    for tftp in sockets.tftp {
+        draining.spawn(
+            tftp.reporting_to(site.clone())
+                .until(stopping.clone())
+                .run(),
+        );
+    }
+    for dhcp in sockets.dhcp {
+        draining.spawn(dhcp.consulting(site.clone()).until(stopping.clone()).run());
+    }
+    parts.spawn(Tender::new(site.clone(), listen::neighbour_mac).run());
+    match socket::Listener::bind(data_dir).await {
+        Ok(listener) => drop(parts.spawn(listener.serve(site.clone()))),
+        Err(error) => tracing::warn!(
+            "commands cannot read the boot timeline in {}: {error}; give another --data-dir",
+            data_dir.display()
+        ),
+    }
+    health.site.get_or_init(|| site.clone());
     let power = args.lifecycle.power_policy();
     match election {
         Some(election) => {
             let leases = election.leases.clone();
-            parts.spawn(replica::run(election, Noticeboard { site, leases }, power))
+            leading.spawn(replica::run(election, Noticeboard { site, leases }, power))
         }
-        None => parts.spawn(Controller::new(site, power).run()),
+        None => leading.spawn(Controller::new(site, power).run()),
     };
-    is_ready.store(true, Ordering::Relaxed);
     tracing::info!("ready");
-
-    let cause = parts.join_next().await.and_then(Result::err);
-    Err(Failure::Refused(format!(
-        "a part of the server has stopped ({}); start it again, and report this",
-        cause.map_or("it returned".to_owned(), |cause| cause.to_string())
-    )))
-}
-
-fn start_logging() {
-    // Other crates log URLs and headers at finer levels, so RUST_LOG is not followed.
-    let level = std::env::var("IRONWAKE_LOG")
-        .ok()
-        .and_then(|level| level.parse().ok());
-    let filter = EnvFilter::new(format!(
-        "error,ironwake={}",
-        level.unwrap_or(tracing::Level::INFO)
-    ));
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_target(false)
-        .with_ansi(super::output::has_colour(&std::io::stderr()))
-        .with_writer(std::io::stderr)
-        .init();
+    Ok(())
 }
 
 /// Each waiting agent holds a connection, and the usual soft limit is 1024.
@@ -179,16 +182,4 @@ fn namespace(args: &Args) -> String {
         .unwrap_or_default()
         .trim()
         .to_owned()
-}
-
-async fn serve_health(listener: TcpListener, is_ready: Arc<AtomicBool>) {
-    let ready = async move || match is_ready.load(Ordering::Relaxed) {
-        true => (StatusCode::OK, "ok\n"),
-        false => (
-            StatusCode::SERVICE_UNAVAILABLE,
-            "the store has not been read yet\n",
-        ),
-    };
-    let routes = (Router::new().route("/healthz", get("ok\n"))).route("/readyz", get(ready));
-    drop(axum::serve(listener, routes).await);
 }

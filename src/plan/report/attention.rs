@@ -6,6 +6,7 @@ use super::server::message;
 use crate::api::{Action, Condition, Hold, State};
 use crate::plan::action::{commands, deletion_that_releases};
 use crate::plan::boot::Target;
+use crate::plan::diagnosis::STALLED;
 use crate::plan::power::{self, Need};
 use crate::plan::{Machine, Presence, World, environment, wipe};
 
@@ -82,9 +83,24 @@ pub fn environment_fault(world: World, machine: &Machine) -> Option<Condition> {
     ))
 }
 
+/// What the record and the requests for scripts say, with the timeline's word on a stall, which is
+/// sooner and more exact.
+pub fn boot(world: World, machine: &Machine, presence: &Presence) -> Vec<Condition> {
+    let overdue = netboot(world, machine, presence);
+    let Some(stall) = presence.stall.as_deref() else {
+        return Vec::from_iter(overdue);
+    };
+    match overdue {
+        Some(found) if found.reason == "BootLoop" => vec![found],
+        other => (other.into_iter().filter(|found| found.r#type != STALLED))
+            .chain([stall.clone()])
+            .collect(),
+    }
+}
+
 /// Why a machine that should netboot, or should stop doing so, does not.
 pub fn netboot(world: World, machine: &Machine, presence: &Presence) -> Option<Condition> {
-    let stalled = |reason, text: String| Some(Condition::warning("Stalled", true, reason, text));
+    let stalled = |reason, text: String| Some(Condition::warning(STALLED, true, reason, text));
     let recent = (presence.netboots_after(machine.record.since))
         .filter(|netboot| !world.has_passed(LOOP_WINDOW, netboot.at));
     if recent.count() >= LOOP_NETBOOTS {

@@ -10,6 +10,7 @@ use super::config::{Rendered, Summary};
 use super::{Machine, World};
 use crate::api::{BindingStatus, ClassStatus, Condition, Phase};
 use crate::text::list;
+pub use attention::netboot as overdue;
 pub use server::{message, server_status};
 
 /// A condition's message names this many changed fields; `explain` has them all.

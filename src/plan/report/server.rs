@@ -35,7 +35,6 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
         attention::action_needed(world, machine),
         attention::disks_kept(machine),
         attention::environment_fault(world, machine),
-        attention::netboot(world, machine, presence),
     ];
     ServerStatus {
         phase: Some(phase),
@@ -61,7 +60,9 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
             }],
             None => machine.server.status.addresses.clone(),
         },
-        conditions: conditions.into_iter().flatten().collect(),
+        conditions: (conditions.into_iter().flatten())
+            .chain(attention::boot(world, machine, presence))
+            .collect(),
     }
 }
 

@@ -63,6 +63,11 @@ impl Index {
         self.shared.cache().is_synced()
     }
 
+    /// Whether every watch works, as far as is known.
+    pub fn is_watching(&self) -> bool {
+        lock(&self.shared.failing).is_empty()
+    }
+
     /// A snapshot. Drop it soon: a change that comes while it is held copies the fleet's keys.
     pub fn fleet(&self) -> Arc<Fleet> {
         self.shared.cache().fleet().clone()

@@ -1,0 +1,49 @@
+//! The routes of `--health-addr`. They answer from the start until the process ends.
+
+use std::sync::{Arc, OnceLock};
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use tokio::net::TcpListener;
+
+use crate::metrics::{self, Dialect};
+use crate::shutdown::Stopping;
+use crate::site::Site;
+
+#[derive(Clone)]
+pub struct Health {
+    /// Set once machines are served.
+    pub site: Arc<OnceLock<Arc<Site>>>,
+    pub stopping: Stopping,
+}
+
+impl Health {
+    pub async fn serve(self, listener: TcpListener) {
+        let routes = Router::new()
+            .route("/healthz", get("ok\n"))
+            .route("/readyz", get(ready))
+            .route("/metrics", get(scrape));
+        drop(axum::serve(listener, routes.with_state(self)).await);
+    }
+}
+
+async fn ready(State(health): State<Health>) -> (StatusCode, &'static str) {
+    let not_ready = |why| (StatusCode::SERVICE_UNAVAILABLE, why);
+    match health.site.get() {
+        _ if health.stopping.is_requested() => not_ready("stopping\n"),
+        None => not_ready("the store has not been read yet\n"),
+        Some(_) => (StatusCode::OK, "ok\n"),
+    }
+}
+
+async fn scrape(State(health): State<Health>, headers: HeaderMap) -> Response {
+    let accepted = (headers.get(header::ACCEPT)).and_then(|value| value.to_str().ok());
+    let dialect = Dialect::accepted_by(accepted.unwrap_or_default());
+    match metrics::scrape(health.site.get().map(Arc::as_ref), dialect) {
+        Ok(text) => ([(header::CONTENT_TYPE, dialect.content_type())], text).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}

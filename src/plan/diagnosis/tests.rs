@@ -1,0 +1,1 @@
+//! Each place where a boot can stop.

@@ -1,0 +1,183 @@
+//! Follows phases, and judges each boot when its time is up. Every replica does so.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::book::{Caller, Sighting, Track};
+use super::lane::{Micros, SECOND};
+use crate::api::{Mac, Record};
+use crate::metrics;
+use crate::plan::Machine;
+use crate::plan::diagnosis::{self, Stall, Verdict};
+use crate::plan::history::Step;
+use crate::site::Site;
+
+const TICK: Duration = Duration::from_secs(1);
+const SWEEP: Micros = 60 * SECOND;
+/// A stall can end with no step here: at another replica, or by a change to the Server.
+const RECHECK: Micros = 15 * SECOND;
+/// Of Servers, and of other machines. The rest wait, so that a storm keeps the processor.
+const JUDGED_AT_ONCE: usize = 500;
+/// Each reads the kernel's whole table of neighbours.
+const LOOKUPS_AT_ONCE: usize = 8;
+
+pub struct Tender {
+    site: Arc<Site>,
+    /// The MAC behind an address on one of this host's links.
+    neighbour: fn(IpAddr) -> Option<Mac>,
+    /// The state of the index whose phases were last taken in.
+    followed: Option<u64>,
+    swept: Micros,
+}
+
+impl Tender {
+    pub fn new(site: Arc<Site>, neighbour: fn(IpAddr) -> Option<Mac>) -> Self {
+        Self {
+            swept: site.now().as_microsecond(),
+            followed: None,
+            neighbour,
+            site,
+        }
+    }
+
+    pub async fn run(mut self) {
+        loop {
+            self.pass();
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
+    pub fn pass(&mut self) {
+        let now = self.site.now().as_microsecond();
+        let version = Some(*self.site.index().changes().borrow());
+        if std::mem::replace(&mut self.followed, version) != version {
+            self.follow_servers(now);
+        }
+        self.judge_callers(now);
+        self.judge_servers(now);
+        if (now - self.swept).abs() >= SWEEP {
+            self.swept = now;
+            let fleet = self.site.index().fleet();
+            self.site.timeline.book().sweep(&fleet, now);
+        }
+    }
+
+    fn follow_servers(&self, now: Micros) {
+        let fleet = self.site.index().fleet();
+        for (name, server) in &fleet.servers {
+            let (phase, generation) = (server.status.phase, Some(server.metadata.generation));
+            // Taken anew for each, so that no boot request waits for the whole fleet.
+            let mut book = self.site.timeline.book();
+            let is_known = (book.servers.get(name.as_str())).is_some_and(|page| {
+                page.generation == generation && page.phase.map(|(known, _)| known) == phase
+            });
+            if is_known {
+                continue;
+            }
+            let page = book.servers.entry(name.as_str().into()).or_default();
+            page.generation = generation;
+            page.track.judge_by(now);
+            let Some(phase) = phase.filter(|new| page.phase.is_none_or(|(old, _)| old != *new))
+            else {
+                continue;
+            };
+            let began = Record::stored(server).map_or(now, |record| record.since.as_microsecond());
+            let earlier = page.phase.replace((phase, began));
+            if let Some((left, entered)) = earlier {
+                metrics::phase_ended(left, (began - entered).max(0) as f64 / SECOND as f64);
+            }
+            if earlier.is_some() || began >= self.site.timeline.since.as_microsecond() {
+                book.note_server(name, began, Step::Phase, &phase.to_string());
+            }
+        }
+    }
+
+    /// Hands the NICs of Servers on to them, and judges the others.
+    fn judge_callers(&self, now: Micros) {
+        let (fleet, timeline) = (self.site.index().fleet(), &self.site.timeline);
+        let due = take_due(
+            (timeline.book().callers.iter_mut()).map(|(caller, page)| (caller, &mut page.track)),
+            now,
+        );
+        let mut lookups = 0;
+        for caller in due {
+            let mut book = timeline.book();
+            let owners = Vec::from_iter(book.owners(&fleet, caller).into_iter().map(Box::from));
+            for name in &owners {
+                let page = book.servers.entry(Box::clone(name)).or_default();
+                page.track.judge_by(now);
+            }
+            drop(book);
+            if !owners.is_empty() {
+                continue;
+            }
+            let history = timeline.history_of_caller(caller);
+            let verdict = diagnosis::of_stranger(&history, self.site.now());
+            // A boot that goes well names its MAC by itself, and more reliably.
+            if let (Caller::Address(address), Verdict::Stalled(_)) = (caller, &verdict)
+                && lookups < LOOKUPS_AT_ONCE
+            {
+                lookups += 1;
+                if let Some(mac) = (self.neighbour)(address) {
+                    timeline.book().place(mac, address, now, Sighting::Request);
+                    continue;
+                }
+            }
+            let is_news = (timeline.book().callers.get_mut(&caller))
+                .is_some_and(|page| take_verdict(&mut page.track, &verdict, None));
+            if let Some(stall) = verdict.stall().filter(|_| is_news) {
+                let (reason, message) = (stall.reason, stall.diagnosis().message);
+                let mac = matches!(caller, Caller::Nic(_)).then(|| caller.to_string());
+                let address = history.address.map(tracing::field::display);
+                tracing::warn!(mac, address, %reason, "machine {caller}: {message}");
+            }
+        }
+    }
+
+    /// The controller puts the result in the Server's status, and in the log.
+    fn judge_servers(&self, now: Micros) {
+        let (site, timeline) = (&*self.site, &self.site.timeline);
+        let due = take_due(
+            (timeline.book().servers.iter_mut()).map(|(name, page)| (name, &mut page.track)),
+            now,
+        );
+        let view = site.view();
+        for machine in (due.iter()).filter_map(|name| Machine::named(view.world(), name)) {
+            let (presence, history) = (
+                site.presence(&machine),
+                timeline.history_of(&machine.server),
+            );
+            let verdict = diagnosis::of_server(view.world(), &machine, &presence, &history);
+            let condition = verdict.stall().map(Stall::condition).map(Arc::new);
+            if presence.stall != condition {
+                site.with_presence(&machine, |presence| presence.stall = condition);
+            }
+            if let Some(page) = timeline.book().servers.get_mut(machine.name()) {
+                take_verdict(&mut page.track, &verdict, Some(now + RECHECK));
+            }
+        }
+    }
+}
+
+fn take_due<'a, K: Clone + 'a>(
+    tracks: impl Iterator<Item = (&'a K, &'a mut Track)>,
+    now: Micros,
+) -> Vec<K> {
+    tracks
+        .filter_map(|(key, track)| track.due.take_if(|due| *due <= now).map(|_| key.clone()))
+        .take(JUDGED_AT_ONCE)
+        .collect()
+}
+
+/// Says whether the reason has changed.
+fn take_verdict(track: &mut Track, verdict: &Verdict, recheck: Option<Micros>) -> bool {
+    let next = match verdict {
+        Verdict::Fine => None,
+        Verdict::UnderWay(end) => Some(end.as_microsecond() + 1),
+        Verdict::Stalled(_) => recheck,
+    };
+    next.into_iter().for_each(|at| track.judge_by(at));
+    let reason = verdict.stall().map(|stall| stall.reason);
+    std::mem::replace(&mut track.stall, reason) != reason
+}

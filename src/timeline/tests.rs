@@ -1,0 +1,1 @@
+//! Folding, correlation and bounds.
