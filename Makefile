@@ -10,10 +10,11 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 test netboot quick: export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER := $(CURDIR)/scripts/with-namespaces
 
 .NOTPARALLEL:
-.PHONY: help install demo test netboot quick bench lint tools boot-files
+.PHONY: help install dist demo test netboot quick bench lint tools boot-files packages
 
 help:
 	@echo 'make install       build ironwake and its agent into PREFIX/bin, by default ~/.local/bin'
+	@echo 'make dist          build the archive, with its boot files, into target/dist/files'
 	@echo 'make demo          netboot and install three QEMU guests; KEEP=1 leaves them up'
 	@echo 'make test          run every test'
 	@echo 'make netboot       run the tests that boot guests; ONLY=TEXT picks them by name'
@@ -26,12 +27,17 @@ install:
 	@scripts/install-tools assets
 	@scripts/install $(or $(PREFIX),$(HOME)/.local)
 
+dist:
+	@scripts/install-tools dist
+	@scripts/release programs
+	@scripts/release archives
+
 demo:
 	@scripts/install-tools lab
 	@scripts/boot-files
 	@scripts/with-namespaces target/debug/ironwake-demo target/debug/ironwake $(if $(filter 1,$(KEEP)),--keep)
 
-test: tools boot-files
+test: tools packages
 	$(CARGO) test --workspace --no-fail-fast
 
 netboot: tools boot-files
@@ -57,3 +63,6 @@ tools:
 
 boot-files:
 	@scripts/boot-files amd64 arm64
+
+packages: boot-files
+	@scripts/lab-packages

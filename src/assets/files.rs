@@ -91,7 +91,7 @@ impl BootFiles {
 }
 
 /// Linux stops unpacking at anything else, and says little about it.
-fn check_archive(content: &[u8]) -> io::Result<()> {
+pub(super) fn check_archive(content: &[u8]) -> io::Result<()> {
     const STARTS: [&[u8]; 4] = [b"07070", b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"];
     if STARTS.iter().any(|start| content.starts_with(start)) {
         return Ok(());

@@ -7,7 +7,7 @@ mod files;
 mod platform;
 mod redact;
 
-pub use downloads::{Downloads, Progress as Transferred, State};
+pub use downloads::{Availability, Downloads, Progress as Transferred, State};
 pub use files::BootFiles;
 pub use platform::Platform;
 pub use redact::{redact_url, redact_urls};

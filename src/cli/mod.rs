@@ -8,6 +8,7 @@ mod check;
 mod completions;
 mod crds;
 mod delete;
+mod doctor;
 mod explain;
 mod failure;
 mod get;
@@ -35,6 +36,7 @@ use store_args::StoreArgs;
 /// Netboots physical machines and VMs into Talos Linux
 ///
 /// Examples:
+///   ironwake doctor --interface eth0
 ///   ironwake serve --interface eth0
 ///   ironwake get servers
 ///   ironwake accept 52:54:00:12:34:56
@@ -42,6 +44,7 @@ use store_args::StoreArgs;
 #[command(version, max_term_width = 100, verbatim_doc_comment)]
 enum Command {
     Serve(Box<serve::Args>),
+    Doctor(Box<doctor::Args>),
     Apply(apply::Args),
     Get(get::Args),
     Delete(delete::Args),
@@ -88,6 +91,7 @@ impl Command {
     async fn run(self) -> Result<(), Failure> {
         match self {
             Self::Serve(args) => serve::run(*args).await,
+            Self::Doctor(args) => doctor::run(*args).await,
             Self::Apply(args) => apply::run(args).await,
             Self::Get(args) => get::run(args).await,
             Self::Delete(args) => delete::run(args).await,

@@ -31,7 +31,7 @@ impl PartialEq for Identity {
     }
 }
 
-fn secret_key() -> Key {
+pub fn secret_key() -> Key {
     Kind::Secret.key("default", "siderolink")
 }
 

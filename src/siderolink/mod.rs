@@ -24,6 +24,7 @@ use crate::site::Site;
 use crate::store;
 use crate::text::with_causes;
 use identity::Identity;
+pub use identity::secret_key;
 
 /// The Secret may arrive at any time, as in a `clusterctl move`.
 const RECHECK: Duration = Duration::from_secs(30);

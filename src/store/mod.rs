@@ -23,9 +23,8 @@ use crate::api::{Fleet, Key, Kind, Resource};
 
 use embedded::Visitor;
 pub use index::Index;
-use kubernetes::Kubernetes;
 pub use kubernetes::leases::Leases;
-pub use kubernetes::{Context, Workload};
+pub use kubernetes::{Context, Kubernetes, Right, Workload};
 pub use request::drop_nulls_in_lists;
 
 #[async_trait]
@@ -184,6 +183,14 @@ pub async fn leases(
             cluster: Arc::unwrap_or_clone(cluster),
             namespace: Kind::Secret.key(namespace, "").namespace,
         })),
+    })
+}
+
+/// The cluster itself, for questions that only a cluster can answer.
+pub async fn cluster(location: &Location) -> Result<Option<Arc<Kubernetes>>, Error> {
+    Ok(match reach(location).await? {
+        BackEnd::Folder(_) => None,
+        BackEnd::Cluster(cluster) => Some(cluster),
     })
 }
 

@@ -8,7 +8,7 @@ use crate::assets::Platform::{self, Bios, UefiAmd64, UefiArm64};
 
 /// Each name that is served, what runs it, and the names that the file may come under, best first.
 /// Debian has no `snp` build for arm64, and DHCP servers name it, so the full build stands in.
-const BINARIES: [(&str, Platform, &[&str]); 6] = [
+pub const BINARIES: [(&str, Platform, &[&str]); 6] = [
     ("undionly.kpxe", Bios, &["undionly.kpxe"]),
     // Some firmware and DHCP servers add `.0` to whatever name they are given.
     ("undionly.kpxe.0", Bios, &["undionly.kpxe"]),

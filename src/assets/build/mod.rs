@@ -6,6 +6,7 @@
 mod architecture;
 mod debian;
 mod elf;
+mod flaws;
 mod initramfs;
 mod ipxe;
 mod kernel;
@@ -21,6 +22,7 @@ use std::path::{Path, PathBuf};
 use super::files::{AGENT_FOLDER, INITRAMFS, IPXE_FOLDER, KERNEL};
 use architecture::Architecture;
 use debian::{Archive, Package};
+pub use flaws::flaws;
 use initramfs::Compression;
 
 /// The name under which a package's licence notice lies beside its files.

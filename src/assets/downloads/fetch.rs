@@ -8,6 +8,7 @@ use ring::digest::{Context, SHA256, SHA256_OUTPUT_LEN, SHA512, SHA512_OUTPUT_LEN
 use tokio::fs::{self, File};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use super::Availability;
 use super::error::{FetchError, storing};
 use super::http::{Download, Report};
 use crate::api::Asset;
@@ -98,6 +99,21 @@ impl Fetch {
         land.await.map_err(storing(&self.path))
     }
 
+    /// Whether an attempt could succeed. Nothing is written.
+    pub async fn probe(&self) -> Result<Availability, FetchError> {
+        if self.check(&self.path).await.is_ok() {
+            return Ok(Availability::Downloaded);
+        }
+        match &self.origin {
+            Origin::Http(download) => download.probe().await?,
+            Origin::File(source) => {
+                open_regular(source).await?;
+                self.check(source).await?;
+            }
+        }
+        Ok(Availability::AtOrigin)
+    }
+
     /// Judges what is on the disk, not what was meant to be written.
     async fn check(&self, path: &Path) -> Result<(), FetchError> {
         if fs::metadata(path).await.map_err(storing(path))?.len() == 0 {
@@ -113,13 +129,17 @@ impl Fetch {
     }
 }
 
-async fn copy(source: &Path, target: &Path) -> Result<(), FetchError> {
+async fn open_regular(source: &Path) -> Result<File, FetchError> {
     // A device or a pipe would never end.
     let metadata = fs::metadata(source).await.map_err(FetchError::Read)?;
     if !metadata.is_file() {
         return Err(FetchError::NotAFile);
     }
-    let source = File::open(source).await.map_err(FetchError::Read)?;
+    File::open(source).await.map_err(FetchError::Read)
+}
+
+async fn copy(source: &Path, target: &Path) -> Result<(), FetchError> {
+    let source = open_regular(source).await?;
     let write = async {
         let mut target = File::create(target).await?;
         let mut source = tokio::io::BufReader::with_capacity(CHUNK, source);

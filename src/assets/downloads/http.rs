@@ -74,6 +74,11 @@ impl Download {
         Ok(())
     }
 
+    /// Whether the file is on offer. Signed URLs refuse `HEAD`, so this hangs up after the headers.
+    pub async fn probe(&self) -> Result<(), FetchError> {
+        whole_file(&self.get(0).await?).map(drop)
+    }
+
     async fn get(&self, from: u64) -> Result<Response, FetchError> {
         let mut request = self.client()?.get(self.url.clone());
         if from > 0 {

@@ -42,6 +42,12 @@ pub enum State {
     Failed(String),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Availability {
+    Downloaded,
+    AtOrigin,
+}
+
 #[derive(Clone)]
 pub struct Downloads {
     dir: PathBuf,
@@ -97,6 +103,13 @@ impl Downloads {
                 task,
             },
         );
+    }
+
+    /// Looks for the file here and then at its origin, without fetching it. The error is as in
+    /// [`State::Failed`].
+    pub async fn availability(&self, asset: &Asset) -> Result<Availability, String> {
+        let probe = async { Fetch::new(asset, self.path_of(asset))?.probe().await };
+        probe.await.map_err(|error| explain(asset, &error))
     }
 
     /// Where the file is once it is whole.
@@ -160,8 +173,7 @@ impl Downloads {
 async fn obtain(asset: Asset, path: PathBuf, publish: impl Fn(State) + Sync) {
     let url = redact_url(&asset.url);
     let fail = |error: &FetchError| {
-        let cause = one_line(&redact_urls(&with_causes(error)));
-        let reason = format!("cannot fetch {url}: {cause}");
+        let reason = explain(&asset, error);
         tracing::warn!("{reason}");
         publish(State::Failed(reason));
     };
@@ -188,6 +200,11 @@ async fn obtain(asset: Asset, path: PathBuf, publish: impl Fn(State) + Sync) {
     }
     tracing::info!(%url, "boot file is ready");
     publish(State::Ready(path));
+}
+
+fn explain(asset: &Asset, error: &FetchError) -> String {
+    let cause = one_line(&redact_urls(&with_causes(error)));
+    format!("cannot fetch {}: {cause}", redact_url(&asset.url))
 }
 
 fn pause(earlier_failures: u32, error: &FetchError) -> Duration {

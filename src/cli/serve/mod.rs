@@ -3,6 +3,7 @@
 mod args;
 mod health;
 mod operations;
+mod ports;
 mod replicas;
 mod reports;
 mod sockets;
@@ -27,6 +28,8 @@ use crate::text::list;
 use crate::timeline::{Tender, socket};
 pub use args::Args;
 use health::Health;
+pub use ports::{Port, Protocol};
+pub use sockets::Layout;
 use tasks::{Signals, Tasks};
 
 const POD_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
@@ -170,7 +173,7 @@ fn load_files(dir: &Path) -> Result<BootFiles, Failure> {
     Ok(files)
 }
 
-fn namespace(args: &Args) -> String {
+pub fn namespace(args: &Args) -> String {
     let of_pod = || {
         std::fs::read_to_string(POD_NAMESPACE)
             .ok()

@@ -9,6 +9,7 @@ use clap::ArgAction;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::Port;
 use super::args::host;
 use crate::boot::listen;
 use crate::cli::Failure;
@@ -59,6 +60,30 @@ pub struct Started {
 }
 
 impl Reporting {
+    fn log_port(&self, bind: IpAddr) -> Option<u16> {
+        let is_wanted = !bind.is_loopback() && !self.disable_talos_reports;
+        self.log_port.or(is_wanted.then_some(Link::LOG_PORT))
+    }
+
+    pub fn log_listener(&self, bind: IpAddr) -> Option<Port> {
+        let address = SocketAddr::new(bind, self.log_port(bind)?);
+        Some(Port::tcp(
+            "Talos's log",
+            address,
+            "choose another port with --log-port",
+        ))
+    }
+
+    pub fn tunnel_listener(&self, bind: IpAddr, has_secret: bool) -> Option<Port> {
+        let address = SocketAddr::new(bind, self.wireguard_port);
+        let port = Port::udp(
+            "SideroLink",
+            address,
+            "choose another port with --wireguard-port",
+        );
+        self.siderolink.unwrap_or(has_secret).then_some(port)
+    }
+
     /// HTTP listens on `bind`, and on `others` if there are several interfaces.
     pub async fn start(
         &self,
@@ -72,8 +97,7 @@ impl Reporting {
         parts.spawn(reports.clone().prune_logs());
 
         let mut log_port = None;
-        let is_wanted = !bind.is_loopback() && !self.disable_talos_reports;
-        if let Some(port) = self.log_port.or(is_wanted.then_some(Link::LOG_PORT)) {
+        if let Some(port) = self.log_port(bind) {
             let listener = listen::tcp(SocketAddr::new(bind, port), "--log-port")?;
             let address = listener.local_addr()?;
             tracing::info!("Talos's kernel log is received on {address}");

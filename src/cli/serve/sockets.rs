@@ -12,6 +12,13 @@ use crate::cli::Failure;
 
 const TFTP_PORT: u16 = 69;
 
+/// The network that the flags name.
+pub struct Layout {
+    /// The address of `--api-endpoint`.
+    pub endpoint: Option<Ipv4Addr>,
+    pub interfaces: Vec<Interface>,
+}
+
 pub struct Sockets {
     pub first: Web,
     /// One for each further interface, unless all machines are sent to one endpoint.
@@ -36,10 +43,43 @@ impl Network {
         !self.interface.is_empty() || !self.api_endpoint.is_empty()
     }
 
-    pub fn open(&self, files: BootFiles) -> Result<Sockets, Failure> {
-        let named = self.named_interfaces()?;
+    pub fn layout(&self) -> Result<Layout, Failure> {
+        let mut named = self.named_interfaces()?.into_iter();
         let endpoint = self.endpoint_address()?;
-        let interface = self.boot_interface(named.first().cloned(), endpoint)?;
+        let first = self.boot_interface(named.next(), endpoint)?;
+        let bind = self.bind_address(first.as_ref(), endpoint);
+        self.base_url(first.as_ref(), SocketAddr::new(bind, self.http_port))?;
+        Ok(Layout {
+            endpoint,
+            interfaces: first.into_iter().chain(named).collect(),
+        })
+    }
+
+    /// Where HTTP and TFTP listen for an interface's machines.
+    pub fn bind_address(
+        &self,
+        interface: Option<&Interface>,
+        endpoint: Option<Ipv4Addr>,
+    ) -> IpAddr {
+        self.bind.unwrap_or(IpAddr::V4(match (endpoint, interface) {
+            (Some(endpoint), _) if endpoint.is_loopback() => endpoint,
+            // The endpoint may be a load balancer's, or an address that comes and goes.
+            (Some(_), _) => Ipv4Addr::UNSPECIFIED,
+            (None, Some(interface)) => interface.address,
+            (None, None) => Ipv4Addr::LOCALHOST,
+        }))
+    }
+
+    pub fn tftp_port(&self) -> Option<u16> {
+        self.tftp_port.or(self.is_named().then_some(TFTP_PORT))
+    }
+
+    pub fn open(&self, files: BootFiles) -> Result<Sockets, Failure> {
+        let Layout {
+            endpoint,
+            interfaces,
+        } = self.layout()?;
+        let interface = interfaces.first().cloned();
         let mut sockets = Sockets {
             first: self.open_web(interface.as_ref(), endpoint, &files)?,
             others: Vec::new(),
@@ -51,7 +91,7 @@ impl Network {
             broadcast: (interface.as_ref()).and_then(|found| found.broadcasts.first().copied()),
         };
         self.open_udp(interface, endpoint, &mut sockets)?;
-        for interface in named.into_iter().skip(1) {
+        for interface in interfaces.into_iter().skip(1) {
             if endpoint.is_none() {
                 (sockets.others).push(self.open_web(Some(&interface), None, &files)?);
             }
@@ -81,13 +121,7 @@ impl Network {
         endpoint: Option<Ipv4Addr>,
         files: &BootFiles,
     ) -> Result<Web, Failure> {
-        let bind = self.bind.unwrap_or(IpAddr::V4(match (endpoint, interface) {
-            (Some(endpoint), _) if endpoint.is_loopback() => endpoint,
-            // The endpoint may be a load balancer's, or an address that comes and goes.
-            (Some(_), _) => Ipv4Addr::UNSPECIFIED,
-            (None, Some(interface)) => interface.address,
-            (None, None) => Ipv4Addr::LOCALHOST,
-        }));
+        let bind = self.bind_address(interface, endpoint);
         let listener = listen::tcp(SocketAddr::new(bind, self.http_port), "--http-port")?;
         let address = listener.local_addr()?;
         let scripts = Scripts {
@@ -115,7 +149,7 @@ impl Network {
         sockets: &mut Sockets,
     ) -> Result<(), Failure> {
         let web = sockets.others.last().unwrap_or(&sockets.first);
-        if let Some(port) = self.tftp_port.or(self.is_named().then_some(TFTP_PORT)) {
+        if let Some(port) = self.tftp_port() {
             let device = interface.as_ref().filter(|_| !self.interface.is_empty());
             let address = SocketAddr::new(web.address.ip(), port);
             let tftp = tftp::Server::bind(address, device, web.files.clone())?;
@@ -177,7 +211,7 @@ impl Network {
         }
     }
 
-    fn bound_address(&self) -> Option<Ipv4Addr> {
+    pub fn bound_address(&self) -> Option<Ipv4Addr> {
         ipv4(self.bind?).filter(|address| !address.is_unspecified())
     }
 

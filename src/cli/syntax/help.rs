@@ -14,6 +14,11 @@ pub fn arrange(mut command: Command, program: Program) -> Command {
         command = command.long_about(program.respell(about)).after_help(after);
     }
     command
+        // A variable may hold a secret.
+        .mut_args(|flag| {
+            let has_variable = flag.get_env().is_some();
+            flag.hide_env_values(has_variable)
+        })
         .mut_args(|flag| match flag.get_help().map(ToString::to_string) {
             Some(help) => flag.help(program.respell(&help)),
             None => flag,

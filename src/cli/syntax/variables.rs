@@ -19,13 +19,11 @@ pub fn name(tree: Command) -> Command {
             return flag;
         };
         let variable = format!("IRONWAKE_{}", long.to_uppercase().replace('-', "_"));
-        let flag = match flag.get_env() {
+        match flag.get_env() {
             Some(_) => flag,
             // clap keeps its names for as long as the program runs.
             None => flag.env(&*variable.leak()),
-        };
-        // One may hold a token.
-        flag.hide_env_values(true)
+        }
     })
 }
 

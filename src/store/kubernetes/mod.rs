@@ -2,6 +2,7 @@
 //!
 //! Objects stay JSON all the way, so that one which does not fit our types breaks no list.
 
+mod access;
 mod context;
 mod crds;
 mod discovery;
@@ -27,6 +28,7 @@ use serde_json::Value;
 
 use super::{Change, Error, Notice, Precondition, Store, request};
 use crate::api::{Key, Kind};
+pub use access::Right;
 pub use context::Context;
 use errors::Fault;
 pub use workload::Workload;

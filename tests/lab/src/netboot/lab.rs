@@ -36,6 +36,16 @@ pub struct Lab {
 impl Lab {
     /// Starts the network, the store and `binary serve`, and powers the machines on.
     pub fn start(binary: &Path, store: Store, machines: &[Machine]) -> Self {
+        Self::start_with_assets(binary, Some(&boot_files::assets()), store, machines)
+    }
+
+    /// With other boot files, or with those that `binary` finds by itself.
+    pub fn start_with_assets(
+        binary: &Path,
+        assets: Option<&Path>,
+        store: Store,
+        machines: &[Machine],
+    ) -> Self {
         let folder = Scratch::new("lab");
         let network = Network::start(folder.path());
         let kube = (store == Store::Kubernetes).then(|| KubeApi::start_in(&network.server));
@@ -47,7 +57,13 @@ impl Lab {
             kube.kubeconfig_for_service_account("ironwake-system", "ironwake")
         });
         let data_dir = folder.join("data");
-        let serve = Serve::start(binary, &network.server, &data_dir, kubeconfig.as_deref());
+        let serve = Serve::start(
+            binary,
+            &network.server,
+            &data_dir,
+            assets,
+            kubeconfig.as_deref(),
+        );
         let guests = (machines.iter().zip(1..))
             .map(|(machine, number)| Guest::start(machine, number, &network, folder.path()))
             .collect();

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::boot_files;
 use super::network::SERVER_INTERFACE;
 use crate::{Namespace, Process, run, tool, wait_until};
 
@@ -22,6 +21,7 @@ impl Serve {
         binary: &Path,
         namespace: &Namespace,
         data_dir: &Path,
+        assets: Option<&Path>,
         kubeconfig: Option<&Path>,
     ) -> Self {
         let mut command = ironwake(binary, namespace);
@@ -32,10 +32,11 @@ impl Serve {
             // However slow this machine is, a guest is still in the agent when it is accepted.
             .args(["--discovery-wait", "1h"])
             .args(["--ipmi-pxe-method", "bios"])
-            .arg("--assets-dir")
-            .arg(boot_files::assets())
             .arg("--data-dir")
             .arg(data_dir);
+        if let Some(assets) = assets {
+            command.arg("--assets-dir").arg(assets);
+        }
         if let Some(kubeconfig) = kubeconfig {
             command.arg("--kubeconfig").arg(kubeconfig);
         }
