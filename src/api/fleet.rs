@@ -1,22 +1,23 @@
 //! Every object that decisions are made from, whether read from a store or from files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::shared_map::SharedMap;
 use super::{
     Cluster, ClusterMachine, Environment, Key, Kind, Mac, MetalCluster, MetalMachine, ProxmoxPool,
-    ProxmoxSite, Record, Resource, Server, ServerBinding, ServerClass, ServerSet,
+    ProxmoxSite, Record, Resource, Server, ServerBinding, ServerClass, ServerSet, inventory_size,
 };
 
-/// Objects are shared, so a copy of a fleet costs only its keys.
+/// Objects are shared, and so are the maps that grow with the machines, so a copy costs little.
 #[derive(Clone, Debug, Default)]
 pub struct Fleet {
-    pub servers: BTreeMap<String, Arc<Server>>,
+    pub servers: SharedMap<String, Arc<Server>>,
     pub classes: BTreeMap<String, Arc<ServerClass>>,
     pub environments: BTreeMap<String, Arc<Environment>>,
-    pub bindings: BTreeMap<String, Arc<ServerBinding>>,
+    pub bindings: SharedMap<String, Arc<ServerBinding>>,
     pub sets: BTreeMap<Key, Arc<ServerSet>>,
     pub proxmox_sites: BTreeMap<String, Arc<ProxmoxSite>>,
     pub proxmox_pools: BTreeMap<String, Arc<ProxmoxPool>>,
@@ -26,7 +27,16 @@ pub struct Fleet {
     pub cluster_machines: BTreeMap<Key, Arc<ClusterMachine>>,
     /// Objects that exist and cannot be read, with the reason. They must not be taken for absent.
     pub malformed: BTreeMap<Key, String>,
-    by_mac: BTreeSet<(Mac, String)>,
+    by_mac: SharedMap<(Mac, String), ()>,
+    census: Census,
+}
+
+/// Sums over all Servers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Census {
+    pub unaccepted: usize,
+    /// In bytes.
+    pub inventory_size: u64,
 }
 
 impl Fleet {
@@ -77,24 +87,33 @@ impl Fleet {
 
     pub fn put_server(&mut self, server: Arc<Server>) {
         self.remove(&server.key());
-        self.by_mac
-            .extend(server.macs().map(|mac| (mac, server.name().to_owned())));
+        for mac in server.macs() {
+            self.by_mac.insert((mac, server.name().to_owned()), ());
+        }
+        self.census.unaccepted += usize::from(!server.spec.accepted);
+        self.census.inventory_size += inventory_size(&server.spec.hardware);
         self.servers.insert(server.name().to_owned(), server);
+    }
+
+    fn remove_server(&mut self, name: &str) {
+        let Some(server) = self.servers.remove(name) else {
+            return;
+        };
+        for mac in server.macs() {
+            self.by_mac.remove(&(mac, name.to_owned()));
+        }
+        self.census.unaccepted -= usize::from(!server.spec.accepted);
+        self.census.inventory_size -= inventory_size(&server.spec.hardware);
+    }
+
+    pub fn census(&self) -> Census {
+        self.census
     }
 
     pub fn remove(&mut self, key: &Key) {
         self.malformed.remove(key);
         match key.kind {
-            Kind::Server => {
-                for mac in self
-                    .servers
-                    .remove(&key.name)
-                    .iter()
-                    .flat_map(|server| server.macs())
-                {
-                    self.by_mac.remove(&(mac, key.name.clone()));
-                }
-            }
+            Kind::Server => self.remove_server(&key.name),
             Kind::ServerClass => drop(self.classes.remove(&key.name)),
             Kind::Environment => drop(self.environments.remove(&key.name)),
             Kind::ServerBinding => drop(self.bindings.remove(&key.name)),
@@ -141,7 +160,7 @@ impl Fleet {
 
     pub fn servers_with_mac(&self, mac: Mac) -> impl Iterator<Item = &Arc<Server>> {
         self.by_mac
-            .range((mac, String::new())..)
+            .keys_from((mac, String::new()))
             .take_while(move |(found, _)| *found == mac)
             .filter_map(|(_, name)| self.servers.get(name))
     }

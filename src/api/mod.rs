@@ -23,6 +23,7 @@ pub mod schema;
 mod secret;
 mod server;
 mod set;
+mod shared_map;
 
 pub use action::*;
 pub use binding::*;

@@ -88,6 +88,11 @@ impl Server {
     }
 }
 
+/// As JSON, in bytes.
+pub fn inventory_size(hardware: &Hardware) -> u64 {
+    serde_json::to_vec(hardware).map_or(0, |json| json.len() as u64)
+}
+
 pub fn macs_of(hardware: &Hardware) -> impl Iterator<Item = Mac> + '_ {
     hardware
         .network

@@ -1,18 +1,24 @@
 //! The agent's two calls: register, and poll.
 
-use ironwake_agent::wire::{Activity, Interface, Order, Registered, Registration};
+use ironwake_agent::wire::{
+    Activity, Interface, LONG_POLL_SECONDS, Order, Registered, Registration,
+};
 use jiff::Timestamp;
 use serde_json::json;
 use std::net::IpAddr;
+use std::time::Duration;
+use tokio::sync::SemaphorePermit;
+use tokio::time::{Instant, sleep_until};
 
 use super::{Refusal, Service};
-use crate::api::{Hardware, Kind, Phase, macs_of};
+use crate::api::{Hardware, Kind, Phase, inventory_size, macs_of};
 use crate::metrics::{self, Limit};
 use crate::plan::agent::{self, Reply, SessionOver};
 use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
-use crate::plan::{Machine, World, look};
-use crate::site::{Fresh, Grant};
+use crate::plan::{Machine, World, look, registration};
+use crate::shutdown::Stopping;
+use crate::site::{Fresh, Grant, Turn};
 use crate::store::Error;
 use crate::text::list;
 
@@ -60,8 +66,14 @@ impl Service {
         let note = |why: &Refusal| {
             (self.site).note_at(address, Step::RegistrationRefused, &why.to_string())
         };
-        let name = (self.find_or_create(&marks, &report.hardware).await).inspect_err(note)?;
-        let changed = self.site.change(&name, Fresh::Machine, |world, machine| {
+        registration::tidy(&mut report);
+        let size = inventory_size(&report.hardware);
+        let _place = self.wait_in_line(&marks, size).await.inspect_err(note)?;
+        let (name, turn) = self
+            .find_or_create(&marks, &report.hardware, size)
+            .await
+            .inspect_err(note)?;
+        let changed = (self.site).change_in_turn(&turn, Fresh::Machine, |world, machine| {
             look::check_token(machine, uid.as_deref(), booted)?;
             look::register(world, machine, booted, &report)?;
             machine.record.address = Some(address);
@@ -89,16 +101,62 @@ impl Service {
         })
     }
 
-    async fn find_or_create(&self, marks: &Marks, hardware: &Hardware) -> Result<String, Refusal> {
+    /// A registration that is past a limit does not wait for its refusal.
+    async fn wait_in_line(&self, marks: &Marks, size: u64) -> Result<SemaphorePermit<'_>, Refusal> {
+        let known = {
+            let view = self.site.view();
+            let world = view.world();
+            let known = identity::find(world.fleet, marks).map(|it| Machine::of(world, it));
+            let admitted = match &known {
+                Some(machine) => registration::admit_known(world, machine, size),
+                None => registration::admit_new(world, size),
+            };
+            admitted.map_err(|why| self.at_limit(why))?;
+            known.map(|machine| machine.name().to_owned())
+        };
+        let queue = match known {
+            Some(_) => &self.site.reception.known,
+            None => &self.site.reception.new,
+        };
+        queue.enter(size).await.ok_or_else(|| {
+            let busy =
+                self.at_limit("more machines are registering than the store can take".into());
+            self.unless_installed(known.as_deref().unwrap_or_default(), busy)
+        })
+    }
+
+    fn at_limit(&self, why: String) -> Refusal {
+        metrics::refused(Limit::Registrations);
+        self.site.reception.warn(&why, self.site.now());
+        Refusal::Unavailable(why)
+    }
+
+    /// The turn begins before a new Server exists, so that the controller gives it no record that
+    /// the registration would replace at once.
+    async fn find_or_create(
+        &self,
+        marks: &Marks,
+        hardware: &Hardware,
+        size: u64,
+    ) -> Result<(String, Turn), Refusal> {
         let mut taken = None;
         for _ in 0..ATTEMPTS {
-            let name = {
+            let (name, exists) = {
                 let view = self.site.view();
                 match identity::find(&view.fleet, marks) {
-                    Some(server) => return Ok(server.name().to_owned()),
-                    None => new_name(view.world(), marks)?,
+                    Some(server) => (server.name().to_owned(), true),
+                    None => {
+                        registration::admit_new(view.world(), size)
+                            .map_err(|why| self.at_limit(why))?;
+                        (new_name(view.world(), marks)?, false)
+                    }
                 }
             };
+            let turn = (self.site.traffic.turn(&name).await)
+                .map_err(|error| self.while_store_fails(&name, error))?;
+            if exists {
+                return Ok((name, turn));
+            }
             let spec = json!({"accepted": self.site.policy.auto_accept, "hardware": hardware});
             match (self
                 .site
@@ -106,7 +164,7 @@ impl Service {
                 .create(&Kind::Server.named(&name), json!({"spec": spec})))
             .await
             {
-                Ok(_) => return Ok(name),
+                Ok(_) => return Ok((name, turn)),
                 Err(Error::AlreadyExists(key)) => taken = Some(key),
                 Err(error) => return Err(error.into()),
             }
@@ -119,7 +177,10 @@ impl Service {
 
     /// An installed node must not sit in the agent until the store, which it may host, is back.
     fn while_store_fails(&self, name: &str, error: Error) -> Refusal {
-        let refusal = error.into();
+        self.unless_installed(name, error.into())
+    }
+
+    fn unless_installed(&self, name: &str, refusal: Refusal) -> Refusal {
         match Machine::named(self.site.view().world(), name).map(|machine| machine.phase()) {
             Some(Phase::Provisioned | Phase::Held) => Refusal::SessionOver,
             _ => refusal,
@@ -139,6 +200,29 @@ impl Service {
             }),
             _ => Err(Refusal::BadToken),
         }
+    }
+
+    /// Holds an idle agent's poll until its Server changes, so that an order reaches it at once.
+    pub async fn held_poll(
+        &self,
+        session: &Session,
+        activity: &Activity,
+        stopping: &Stopping,
+    ) -> Result<Order, Refusal> {
+        let (index, server) = (self.site.index(), session.server.as_str());
+        let end = Instant::now() + Duration::from_secs(LONG_POLL_SECONDS);
+        let seen = index.version_of(server);
+        // Boxed, so that a poll which waits does not keep the memory of one that decides.
+        let order = Box::pin(self.poll(session, activity)).await?;
+        if *activity == Activity::Idle && matches!(order, Order::Wait { .. }) {
+            tokio::select! {
+                () = index.changed(server, seen) => {}
+                () = sleep_until(end) => {}
+                () = stopping.requested() => {}
+            }
+        }
+        // The agent asks again. Deciding here could give an order to a machine that has gone off.
+        Ok(order)
     }
 
     /// Answers at once. Only a wait that changes nothing is decided from the index.
@@ -199,17 +283,6 @@ impl Service {
 
 fn new_name(world: World, marks: &Marks) -> Result<String, Refusal> {
     let servers = &world.fleet.servers;
-    let unaccepted = servers
-        .values()
-        .filter(|server| !server.spec.accepted)
-        .count();
-    if unaccepted >= world.policy.max_unaccepted {
-        metrics::refused(Limit::Registrations);
-        return Err(Refusal::Unavailable(format!(
-            "{unaccepted} Servers wait to be accepted; accept or delete some, or raise \
-             --max-unaccepted-servers"
-        )));
-    }
     identity::new_name(marks, |name| servers.contains_key(name)).ok_or_else(|| {
         Refusal::Forbidden("this machine has neither a UUID of its own nor a MAC".to_owned())
     })

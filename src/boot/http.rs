@@ -2,7 +2,6 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::{ConnectInfo, DefaultBodyLimit, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
@@ -11,11 +10,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use axum::{Extension, Json};
-use ironwake_agent::wire::{
-    Activity, LONG_POLL_SECONDS, Order, POLL_PATH, REGISTER_PATH, Registered, Registration,
-};
+use ironwake_agent::wire::{Activity, Order, POLL_PATH, REGISTER_PATH, Registered, Registration};
 use tokio::net::TcpListener;
-use tokio::time::{Instant, sleep};
 
 use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, listen};
 use crate::shutdown::Stopping;
@@ -23,8 +19,6 @@ use crate::timeline;
 
 /// Room for the inventory of a machine with a thousand disks, within what etcd stores.
 const LARGEST_BODY: usize = 512 * 1024;
-/// How often a held poll looks for a change to its Server.
-const RECHECK: Duration = Duration::from_millis(250);
 
 type Shared = State<Arc<Service>>;
 type Peer = ConnectInfo<SocketAddr>;
@@ -123,7 +117,6 @@ async fn register(
         .map(Json)
 }
 
-/// Holds an idle agent's poll until its Server changes, so that an order reaches it at once.
 async fn poll(
     State(service): Shared,
     Extension(stopping): Extension<Stopping>,
@@ -131,20 +124,5 @@ async fn poll(
     Json(activity): Json<Activity>,
 ) -> Result<Json<Order>, Refusal> {
     let session = service.session(bearer(&headers))?;
-    let version = || {
-        let fleet = service.site.index().fleet();
-        let server = fleet.servers.get(&session.server);
-        server.map(|server| server.metadata.resource_version.clone())
-    };
-    let end = Instant::now() + Duration::from_secs(LONG_POLL_SECONDS);
-    let seen = version();
-    let order = service.poll(&session, &activity).await?;
-    if activity != Activity::Idle || !matches!(order, Order::Wait { .. }) {
-        return Ok(Json(order));
-    }
-    while Instant::now() < end && version() == seen && !stopping.is_requested() {
-        sleep(RECHECK).await;
-    }
-    // The agent asks again. Deciding here could give an order to a machine that has gone off.
-    Ok(Json(order))
+    (service.held_poll(&session, &activity, &stopping).await).map(Json)
 }

@@ -29,6 +29,8 @@ struct Base {
     source: Source,
     secret_version: Option<String>,
     config: Result<Config, String>,
+    /// The [`Bases::version`] that it began.
+    version: u64,
 }
 
 impl Bases {
@@ -64,19 +66,24 @@ impl Bases {
             old.read = now;
             return;
         }
+        self.version += 1;
         let base = Base {
+            version: self.version,
             read: now,
             config: site::parse_base(&claim, (&source.0, &source.1), secret),
             source,
             secret_version,
         };
         self.by_claim.insert(claim, base);
-        self.version += 1;
     }
 
     /// Rises when any base config changes.
     pub fn version(&self) -> u64 {
         self.version
+    }
+
+    pub fn has_changed_since(&self, version: u64, claim: &Key) -> bool {
+        (self.by_claim.get(claim)).is_none_or(|base| base.version > version)
     }
 
     pub fn of(&self, claim: &Key) -> Result<&Config, &str> {

@@ -1,6 +1,6 @@
-//! ServerClasses and Environments: the built-in ones, downloads, and status.
+//! The built-in class and Environment, and the downloads and status of Environments.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::json;
 
@@ -8,10 +8,10 @@ use super::status;
 use super::tracker::Tracker;
 use crate::api::{
     ANY_CLASS, Arch, Asset, AssetCondition, DEFAULT_ENVIRONMENT, EnvironmentSpec,
-    EnvironmentStatus, Kind, Phase,
+    EnvironmentStatus, Kind,
 };
 use crate::assets::{State, redact_url};
-use crate::plan::{Machine, environment, report};
+use crate::plan::environment;
 use crate::site::Site;
 use crate::store::Error;
 
@@ -34,32 +34,6 @@ pub async fn create_built_ins(site: &Site) -> Result<(), Error> {
     Ok(())
 }
 
-pub async fn report_classes(site: &Site, tracker: &Tracker) -> Vec<Result<(), Error>> {
-    let mut members: BTreeMap<&str, Vec<&Machine>> = BTreeMap::new();
-    for tracked in tracker.all() {
-        for class in &tracked.matching {
-            members.entry(class).or_default().push(&tracked.machine);
-        }
-    }
-    let reports: Vec<_> = {
-        let view = site.view();
-        (view.fleet.classes.iter())
-            .map(|(name, class)| {
-                let matching = members.remove(name.as_str()).unwrap_or_default();
-                (
-                    class.clone(),
-                    report::class_status(view.world(), name, &matching),
-                )
-            })
-            .collect()
-    };
-    let mut outcomes = Vec::new();
-    for (class, report) in reports {
-        outcomes.push(status::write(site, &*class, report, |status| &mut status.conditions).await);
-    }
-    outcomes
-}
-
 /// Starts what is missing here. It writes nothing to the store, so every replica can do it.
 pub fn fetch_environments(site: &Site) {
     let fleet = site.index().fleet();
@@ -76,14 +50,8 @@ fn fetch(site: &Site, spec: &EnvironmentSpec) {
 }
 
 pub async fn keep_environments(site: &Site, tracker: &Tracker) -> Vec<Result<(), Error>> {
-    let (environments, needed) = {
-        let view = site.view();
-        let needed: BTreeSet<String> = (tracker.all().map(|tracked| &tracked.machine))
-            .filter(|machine| machine.phase() == Phase::Provisioning)
-            .map(|machine| machine.settings(view.world()).environment)
-            .collect();
-        (view.fleet.environments.clone(), needed)
-    };
+    let needed: BTreeSet<&String> = tracker.all().flat_map(|it| &it.environment).collect();
+    let environments = site.index().fleet().environments.clone();
     fetch_environments(site);
     let mut outcomes = Vec::new();
     for (name, environment) in &environments {

@@ -5,6 +5,7 @@
 
 mod bases;
 mod catalogue;
+mod classes;
 mod power;
 mod provider;
 pub mod replica;
@@ -23,10 +24,13 @@ use crate::metrics;
 use crate::site::Site;
 use crate::store::Error;
 use bases::Bases;
+use classes::Rolls;
 pub use power::PowerPolicy;
 use power::Switcher;
 use provider::Provider;
 use replica::Office;
+use servers::Progress;
+use sets::Sets;
 use tracker::Tracker;
 
 /// Time-outs, and what machines have been heard to do, are noticed this soon.
@@ -34,14 +38,26 @@ const TICK: Duration = Duration::from_secs(1);
 /// Lets a burst of changes be handled in one pass.
 const GATHER: Duration = Duration::from_millis(50);
 const TIDY: Duration = Duration::from_secs(60);
-const SERVERS_AT_ONCE: usize = 16;
+const SERVERS_AT_ONCE: usize = 64;
+/// The rest wait, so that claims are not held up by the status of a whole fleet.
+const SERVERS_A_PASS: usize = 1024;
+/// A pass walks the whole fleet. It then pauses this many times as long as that took, so that
+/// walking takes a bounded share of the time however large the fleet is.
+const REST_PER_THOUGHT: u32 = 6;
+const LONGEST_REST: Duration = Duration::from_secs(5);
 
 pub struct Controller {
     site: Arc<Site>,
     bases: Bases,
     tracker: Tracker,
+    sets: Sets,
+    rolls: Rolls,
     switcher: Switcher,
     provider: Provider,
+    /// How long the last pass took to walk the fleet.
+    thought: Duration,
+    /// It left servers that were due.
+    has_backlog: bool,
     /// The last fault that was logged.
     fault: Option<String>,
 }
@@ -66,6 +82,10 @@ impl Controller {
             bases: Bases::default(),
             tracker: Tracker::default(),
             provider: Provider::default(),
+            sets: Sets::default(),
+            rolls: Rolls::default(),
+            thought: Duration::ZERO,
+            has_backlog: false,
             fault: None,
         }
     }
@@ -81,9 +101,12 @@ impl Controller {
             }
             changes.mark_unchanged();
             self.pass().await;
-            let pause = if self.fault.is_some() { TICK } else { GATHER };
-            drop(tokio::time::timeout(TICK, changes.changed()).await);
-            tokio::time::sleep(pause).await;
+            let least = if self.fault.is_some() { TICK } else { GATHER };
+            if !self.has_backlog {
+                drop(tokio::time::timeout(TICK, changes.changed()).await);
+            }
+            let rest = (self.thought * REST_PER_THOUGHT).clamp(least, LONGEST_REST);
+            tokio::time::sleep(rest).await;
         }
     }
 
@@ -91,45 +114,43 @@ impl Controller {
     pub async fn pass(&mut self) {
         let site = &*self.site;
         let mut outcomes = vec![self.bases.refresh(site).await];
-        let mut news = self.tracker.observe(site, &self.bases);
+        let began = Instant::now();
+        let has_news = self.tracker.observe(site, &self.bases);
+        self.thought = began.elapsed();
         let (provider, tracker) = (&mut self.provider, &self.tracker);
-        let kept = provider.reconcile(&self.site, tracker, &self.bases, news.concerns_sets);
+        let kept = provider.reconcile(&self.site, tracker, &self.bases, has_news);
         outcomes.extend(kept.await);
-        if news.concerns_sets {
+        if has_news {
             // Before the servers, so that a set owns a new member before anything else is asked.
-            outcomes.extend(sets::reconcile(site, &self.tracker, &self.bases).await);
-            let more = self.tracker.observe(site, &self.bases);
-            news.servers.extend(more.servers);
-            if more.concerns_sets {
+            outcomes.extend(self.sets.reconcile(site, &self.tracker, &self.bases).await);
+            self.thought += self.sets.thought;
+            if self.tracker.observe(site, &self.bases) {
                 self.tracker.retry_sets();
             }
         }
-        let work: Vec<_> = (news.servers.iter())
-            .filter_map(|name| self.tracker.get(name))
-            .map(|machine| async {
-                (
-                    machine.name().to_owned(),
-                    servers::reconcile(site, machine, &self.bases).await,
-                )
-            })
-            .collect();
-        let done: Vec<(String, Result<(), Error>)> = futures::stream::iter(work)
+        let visits = self.tracker.take_due(SERVERS_A_PASS, site.now());
+        self.has_backlog = visits.len() == SERVERS_A_PASS;
+        let work = Vec::from_iter(visits.into_iter().map(|visit| async {
+            let outcome = servers::reconcile(site, &visit, &self.bases).await;
+            (visit, outcome)
+        }));
+        let done: Vec<_> = futures::stream::iter(work)
             .buffer_unordered(SERVERS_AT_ONCE)
             .collect()
             .await;
-        if news.concerns_sets {
-            outcomes.extend(catalogue::report_classes(site, &self.tracker).await);
-        }
+        outcomes.extend(self.rolls.report(site, &self.tracker, has_news).await);
         outcomes.extend(catalogue::keep_environments(site, &self.tracker).await);
         outcomes.push(catalogue::create_built_ins(site).await);
         if outcomes.iter().any(Result::is_err) {
             self.tracker.retry_sets();
         }
-        for (name, outcome) in done {
-            if outcome.is_err() {
-                self.tracker.retry(&name);
+        for (visit, outcome) in done {
+            match outcome {
+                Ok(Progress::Done) => {}
+                Ok(Progress::Postponed) => self.tracker.postpone(&visit.server),
+                Ok(Progress::Busy) | Err(_) => self.tracker.retry(&visit.server),
             }
-            outcomes.push(outcome);
+            outcomes.push(outcome.map(drop));
         }
         self.switcher.start_due(&self.tracker);
         self.log_fault(outcomes);

@@ -2,7 +2,8 @@
 
 use super::bases::Bases;
 use super::status;
-use crate::api::{Action, Kind, Phase};
+use super::tracker::Visit;
+use crate::api::{Action, Kind, Phase, ServerStatus};
 use crate::plan::action::{self, Preparation};
 use crate::plan::config::Rendered;
 use crate::plan::{Machine, World, delivery, report};
@@ -17,20 +18,43 @@ struct Sequel {
     ignored: Option<String>,
 }
 
-pub async fn reconcile(site: &Site, cached: &Machine, bases: &Bases) -> Result<(), Error> {
+pub enum Progress {
+    Done,
+    /// A request of the machine's is changing the Server.
+    Busy,
+    /// Its status waits for a crowd to pass.
+    Postponed,
+}
+
+pub async fn reconcile(site: &Site, visit: &Visit, bases: &Bases) -> Result<Progress, Error> {
+    let Some(turn) = site.traffic.turn_if_free(&visit.server) else {
+        return Ok(Progress::Busy);
+    };
+    let Some(mut machine) = Machine::named(site.view().world(), &visit.server) else {
+        return Ok(Progress::Done);
+    };
     let decide = |world: World, machine: &mut Machine| advance(site, world, machine, bases);
-    let mut machine = cached.clone();
     let foreseen = decide(site.view().world(), &mut machine);
-    if !machine.is_stored() || foreseen.preparation.is_some() {
-        let Some((stored, sequel)) = site.change(cached.name(), Fresh::Classes, decide).await?
-        else {
-            return Ok(());
+    let must_change = !machine.is_stored() || foreseen.preparation.is_some();
+    if must_change {
+        let changed = site.change_in_turn(&turn, Fresh::Classes, decide).await?;
+        let Some((stored, sequel)) = changed else {
+            return Ok(Progress::Done);
         };
         machine = stored;
         follow_up(site, &machine, sequel).await?;
     }
     delete_released_binding(site, &machine).await?;
-    write_status(site, &machine, bases).await
+    let found = report::server_status(site.view().world(), &machine, &site.presence(&machine));
+    let now = site.now();
+    if site.traffic.is_crowded(now) && report::is_passing(&machine, &found, now) {
+        return Ok(Progress::Postponed);
+    }
+    write_status(site, &machine, found).await?;
+    if must_change || !visit.is_config_known {
+        write_binding_status(site, &machine, bases).await?;
+    }
+    Ok(Progress::Done)
 }
 
 fn advance(site: &Site, world: World, machine: &mut Machine, bases: &Bases) -> Sequel {
@@ -106,35 +130,22 @@ async fn delete_released_binding(site: &Site, machine: &Machine) -> Result<(), E
         .await
 }
 
-async fn write_status(site: &Site, machine: &Machine, bases: &Bases) -> Result<(), Error> {
-    let (of_server, of_binding) = {
-        let view = site.view();
-        let config = current_config(view.world(), machine, bases);
-        (
-            report::server_status(view.world(), machine, &site.presence(machine)),
-            report::binding_status(machine, config.as_ref()),
-        )
-    };
+async fn write_status(site: &Site, machine: &Machine, found: ServerStatus) -> Result<(), Error> {
     let server = &*machine.server;
-    let (phase, message) = (machine.phase(), of_server.message.clone());
-    status::write(site, server, of_server, |status| &mut status.conditions).await?;
-    if server.status.phase != Some(phase) {
-        status::notify(
-            site,
-            server,
-            false,
-            &phase.to_string(),
-            &format!("{phase}: {message}"),
-        )
-        .await;
+    let phase = machine.phase();
+    let news = (server.status.phase != Some(phase)).then(|| format!("{phase}: {}", found.message));
+    status::write(site, server, found, |status| &mut status.conditions).await?;
+    if let Some(message) = news {
+        status::notify(site, server, false, &phase.to_string(), &message).await;
     }
-    match &machine.binding {
-        Some(binding) => {
-            status::write(site, &**binding, of_binding, |status| {
-                &mut status.conditions
-            })
-            .await
-        }
-        None => Ok(()),
-    }
+    Ok(())
+}
+
+async fn write_binding_status(site: &Site, machine: &Machine, bases: &Bases) -> Result<(), Error> {
+    let Some(binding) = &machine.binding else {
+        return Ok(());
+    };
+    let config = current_config(site.view().world(), machine, bases);
+    let found = report::binding_status(machine, config.as_ref());
+    status::write(site, &**binding, found, |status| &mut status.conditions).await
 }

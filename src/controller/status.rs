@@ -37,8 +37,8 @@ where
     Object<Spec, Status>: Resource,
     Status: PartialEq + Serialize,
 {
-    let (old, new) = (json!(object.status), json!(status));
     if *status != object.status {
+        let (old, new) = (json!(object.status), json!(status));
         let patch = json!({
             "metadata": {"resourceVersion": object.metadata.resource_version},
             "status": replacement(&old, new),

@@ -1,10 +1,19 @@
 //! Takes the steps that were planned for a claim.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use futures::StreamExt;
+
 use super::status;
-use crate::api::{Kind, Resource};
+use crate::api::{Fleet, Kind, Meta, Resource, Server};
 use crate::plan::allocation::Step;
 use crate::site::Site;
-use crate::store::Error;
+use crate::store::{Error, version_number};
+use crate::text::list;
+
+const BINDINGS_AT_ONCE: usize = 64;
+/// More allocations than this in one go share an event.
+const NAMED: usize = 8;
 
 pub async fn take(site: &Site, claim: &impl Resource, steps: Vec<Step>) -> Result<(), Error> {
     let kind = claim.key().kind;
@@ -34,4 +43,73 @@ pub async fn take(site: &Site, claim: &impl Resource, steps: Vec<Step>) -> Resul
         }
     }
     Ok(())
+}
+
+/// Takes steps that each bind a server, side by side, and gives the resource version of the first
+/// binding. If they were planned on Servers from the index, `cached` has those.
+pub async fn bind(
+    site: &Site,
+    claim: &impl Resource,
+    steps: Vec<Step>,
+    cached: Option<&Fleet>,
+) -> Result<Option<u64>, Error> {
+    // Writes that are under way are awaited, so that the next plan knows what came of them.
+    let is_store_down = &AtomicBool::new(false);
+    let work = Vec::from_iter(steps.into_iter().map(|step| async move {
+        if is_store_down.load(Relaxed) {
+            return Ok(None);
+        }
+        let outcome = bind_one(site, step, cached).await;
+        is_store_down.fetch_or(matches!(outcome, Err(Error::Unavailable(_))), Relaxed);
+        outcome
+    }));
+    let outcomes = futures::stream::iter(work).buffer_unordered(BINDINGS_AT_ONCE);
+    let outcomes: Vec<_> = outcomes.collect().await;
+    let bound = Vec::from_iter(outcomes.iter().flatten().flatten());
+    let names = Vec::from_iter(bound.iter().map(|(server, _)| server.as_str()));
+    for message in announcements(&names) {
+        status::notify(site, claim, false, "Allocated", &message).await;
+    }
+    let first = bound.iter().map(|(_, version)| *version).min();
+    (outcomes.into_iter().find_map(Result::err)).map_or(Ok(first), Err)
+}
+
+/// Gives the server and its binding's resource version, unless the Server has changed.
+async fn bind_one(
+    site: &Site,
+    step: Step,
+    cached: Option<&Fleet>,
+) -> Result<Option<(String, u64)>, Error> {
+    let Step::Bind { server, binding } = step else {
+        return Ok(None);
+    };
+    if let Some(planned) = cached.and_then(|fleet| fleet.servers.get(&server)) {
+        let stored = site.store().read::<Server>(&planned.key()).await?;
+        if !stored.is_some_and(|it| differ_in_status_at_most(&it.metadata, &planned.metadata)) {
+            return Ok(None);
+        }
+    }
+    let key = Kind::ServerBinding.named(&server);
+    let created = site.store().create(&key, binding).await?;
+    Ok(Some((server, version_number(&created))))
+}
+
+fn differ_in_status_at_most(one: &Meta, other: &Meta) -> bool {
+    let resource_version = other.resource_version.clone();
+    *other
+        == Meta {
+            resource_version,
+            ..one.clone()
+        }
+}
+
+fn announcements(servers: &[&str]) -> Vec<String> {
+    match servers.split_at_checked(NAMED) {
+        Some((named, rest @ [_, ..])) => vec![format!(
+            "allocated servers {} and {} more",
+            list(named),
+            rest.len()
+        )],
+        _ => Vec::from_iter(servers.iter().map(|it| format!("allocated server {it}"))),
+    }
 }

@@ -1,58 +1,100 @@
 //! Remembers each machine, so that a pass costs little for those to which nothing has happened.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::bases::Bases;
-use crate::api::{Fleet, Holder, Key, Meta, Phase, Server};
+use crate::api::{Fleet, Holder, Key, Phase, Server, ServerBinding};
 use crate::plan::config::Classes;
 use crate::plan::{Machine, Presence, World};
 use crate::site::Site;
 
-/// How long a machine may go unexamined while a time-out runs for it, and otherwise.
-const BUSY: SignedDuration = SignedDuration::from_secs(2);
-const QUIET: SignedDuration = SignedDuration::from_secs(30);
-
 #[derive(Default)]
 pub struct Tracker {
-    machines: BTreeMap<String, Tracked>,
+    machines: BTreeMap<String, Box<Tracked>>,
     classes: Option<Arc<Classes>>,
     shared: Shared,
+    /// The [`Bases::version`] that has been taken into account.
+    bases: u64,
     /// Of every class, binding and claim, and of what claims wait for, as they were last planned.
-    versions: Option<Vec<String>>,
+    versions: Option<u64>,
+    /// Counts the calls of [`Self::take_due`].
+    round: u64,
 }
 
 pub struct Tracked {
     pub machine: Machine,
     /// The classes whose conditions hold.
     pub matching: Vec<String>,
-    /// Of the Server, its binding and the MetalMachine that the binding names.
-    versions: [String; 3],
+    /// The Environment that it is to install from now.
+    pub environment: Option<String>,
+    /// As the index has it, also if it was released.
+    binding: Option<Arc<ServerBinding>>,
+    /// The UID and generation of the MetalMachine that the binding names.
+    claim: Option<(String, i64)>,
     presence: Presence,
-    examined: Option<Timestamp>,
+    examined: Timestamp,
+    /// When its config was last rendered, unless something has changed since.
+    rendered: Option<Timestamp>,
+    due: Due,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Due {
+    SinceRound(u64),
+    /// Its status waits for a crowd to pass.
+    Postponed,
+    No,
+}
+
+/// One machine's part in a pass.
+pub struct Visit {
+    pub server: String,
+    /// Only time has passed, or the machine was heard, so its binding's status still holds.
+    pub is_config_known: bool,
 }
 
 /// What bears on every machine, apart from the classes.
 #[derive(Default, PartialEq)]
 struct Shared {
-    bases: u64,
     malformed: BTreeMap<Key, String>,
     /// The UID and generation of each set and Environment.
     specs: Vec<(String, i64)>,
 }
 
-pub struct News {
-    pub servers: BTreeSet<String>,
-    pub concerns_sets: bool,
+/// How long a machine to which nothing happens may go unexamined. The times grow with a large
+/// fleet, so that the work in each second does not.
+struct Patience {
+    /// While a time-out runs for it.
+    busy: SignedDuration,
+    quiet: SignedDuration,
+    config: SignedDuration,
+}
+
+impl Patience {
+    fn with(servers: usize) -> Self {
+        let each = |millis: i64, least| {
+            let all = SignedDuration::from_millis(millis.saturating_mul(servers as i64));
+            all.max(SignedDuration::from_secs(least))
+        };
+        Self {
+            busy: each(1, 2),
+            quiet: each(6, 30),
+            config: each(60, 30),
+        }
+    }
 }
 
 impl Tracker {
-    pub fn observe(&mut self, site: &Site, bases: &Bases) -> News {
+    /// Says whether anything has changed that may bear on a claim or a class.
+    pub fn observe(&mut self, site: &Site, bases: &Bases) -> bool {
         let view = site.view();
         let (world, fleet) = (view.world(), &*view.fleet);
-        let shared = Shared::of(fleet, bases);
+        let mut has_changed = self.forget_deleted(site, fleet);
+        let shared = Shared::of(fleet);
         let has_same_classes =
             (self.classes.as_ref()).is_some_and(|old| Arc::ptr_eq(old, &view.classes));
         if !has_same_classes || shared != self.shared {
@@ -60,68 +102,94 @@ impl Tracker {
             self.versions = None;
         }
         (self.classes, self.shared) = (Some(view.classes.clone()), shared);
+        has_changed |= self.forget_rebased(bases);
 
+        let patience = Patience::with(fleet.servers.len());
+        let is_crowded = site.traffic.is_crowded(world.now);
+        let now_due = Due::SinceRound(self.round);
+        for (name, server) in &fleet.servers {
+            match self.machines.get_mut(name) {
+                Some(old) if old.is_of(fleet, server) => {
+                    if old.falls_due(site, world, &patience, is_crowded) {
+                        old.examine(site, world, server);
+                        old.due = now_due;
+                    }
+                }
+                old => {
+                    let due = old.map_or(now_due, |old| old.due.min(now_due));
+                    let new = Tracked::new(site, world, server, due);
+                    self.machines.insert(name.clone(), Box::new(new));
+                    has_changed = true;
+                }
+            }
+        }
+        let versions = Some(versions_of(fleet));
+        has_changed |= versions != self.versions;
+        self.versions = versions;
+        has_changed
+    }
+
+    fn forget_deleted(&mut self, site: &Site, fleet: &Fleet) -> bool {
         let known = self.machines.len();
-        self.machines
-            .retain(|name, _| fleet.servers.contains_key(name));
+        (self.machines).retain(|name, _| fleet.servers.contains_key(name));
         let has_lost_one = self.machines.len() < known;
         if has_lost_one {
             site.forget_deleted_servers();
         }
-        let mut servers = BTreeSet::new();
-        let mut has_changed = has_lost_one;
-        for (name, server) in &fleet.servers {
-            let versions = versions_of(fleet, server);
-            let old = self
-                .machines
-                .get(name)
-                .filter(|old| old.versions == versions);
-            if old.is_some_and(|old| !old.is_due(site, world)) {
-                continue;
-            }
-            has_changed |= old.is_none();
-            let machine = Machine::of(world, server);
-            let tracked = Tracked {
-                matching: old.map_or_else(
-                    || world.classes.matching(server),
-                    |old| old.matching.clone(),
-                ),
-                presence: site.presence(&machine),
-                examined: Some(world.now),
-                versions,
-                machine,
-            };
-            self.machines.insert(name.clone(), tracked);
-            servers.insert(name.clone());
-        }
-        let metas = (fleet.sets.values().map(|set| &set.metadata))
-            .chain(fleet.classes.values().map(|class| &class.metadata))
-            .chain(fleet.bindings.values().map(|binding| &binding.metadata))
-            .chain(fleet.metal_machines.values().map(|claim| &claim.metadata))
-            .chain(fleet.metal_clusters.values().map(|found| &found.metadata))
-            .chain(fleet.clusters.values().map(|found| &found.metadata))
-            .chain(fleet.cluster_machines.values().map(|found| &found.metadata));
-        let versions = Some(metas.map(version).collect());
-        let concerns_sets = has_changed || versions != self.versions;
-        self.versions = versions;
-        News {
-            servers,
-            concerns_sets,
-        }
+        has_lost_one
     }
 
-    pub fn get(&self, name: &str) -> Option<&Machine> {
-        Some(&self.machines.get(name)?.machine)
+    /// Each MetalMachine has a base config of its own, which is no news for the other machines.
+    fn forget_rebased(&mut self, bases: &Bases) -> bool {
+        let known = std::mem::replace(&mut self.bases, bases.version());
+        let is_news = known != self.bases;
+        if is_news {
+            let is_rebased = |holder: &Holder| bases.has_changed_since(known, &holder.key());
+            (self.machines).retain(|_, tracked| !tracked.machine.holder().is_some_and(is_rebased));
+        }
+        is_news
+    }
+
+    /// Up to `most` of the machines that are due. Those whose record must be written come first,
+    /// since a machine may wait for that, and then those that have waited longest.
+    pub fn take_due(&mut self, most: usize, now: Timestamp) -> Vec<Visit> {
+        self.round += 1;
+        let patience = Patience::with(self.machines.len());
+        let mut due = Vec::from_iter(
+            (self.machines.values_mut()).filter(|it| matches!(it.due, Due::SinceRound(_))),
+        );
+        due.sort_by_cached_key(|tracked| (tracked.machine.is_stored(), tracked.due));
+        let visit = |tracked: &mut Box<Tracked>| {
+            let is_recent = |at| now.duration_since(at).abs() < patience.config;
+            let is_config_known = tracked.rendered.is_some_and(is_recent);
+            if !is_config_known {
+                tracked.rendered = Some(now);
+            }
+            tracked.due = Due::No;
+            Visit {
+                server: tracked.machine.name().to_owned(),
+                is_config_known,
+            }
+        };
+        due.into_iter().take(most).map(visit).collect()
     }
 
     /// By name.
     pub fn all(&self) -> impl Iterator<Item = &Tracked> {
-        self.machines.values()
+        self.machines.values().map(Box::as_ref)
     }
 
     pub fn retry(&mut self, name: &str) {
+        self.put_off(name, Due::SinceRound(self.round));
+    }
+
+    pub fn postpone(&mut self, name: &str) {
+        self.put_off(name, Due::Postponed);
+    }
+
+    fn put_off(&mut self, name: &str, due: Due) {
         if let Some(tracked) = self.machines.get_mut(name) {
-            tracked.examined = None;
+            (tracked.due, tracked.rendered) = (due, None);
         }
     }
 
@@ -131,21 +199,64 @@ impl Tracker {
 }
 
 impl Tracked {
-    fn is_due(&self, site: &Site, world: World) -> bool {
+    fn new(site: &Site, world: World, server: &Arc<Server>, due: Due) -> Self {
+        let machine = Machine::of(world, server);
+        let binding = world.fleet.bindings.get(server.name());
+        Self {
+            matching: world.classes.matching(server),
+            environment: environment_of(world, &machine),
+            binding: binding.cloned(),
+            claim: claim_of(world.fleet, binding),
+            presence: site.presence(&machine),
+            examined: world.now,
+            rendered: None,
+            due,
+            machine,
+        }
+    }
+
+    fn examine(&mut self, site: &Site, world: World, server: &Arc<Server>) {
+        let phase = self.machine.phase();
+        self.machine = Machine::of(world, server);
+        if self.machine.phase() != phase {
+            self.environment = environment_of(world, &self.machine);
+        }
+        (self.presence, self.examined) = (site.presence(&self.machine), world.now);
+    }
+
+    /// The index shares an object until it changes.
+    fn is_of(&self, fleet: &Fleet, server: &Arc<Server>) -> bool {
+        let binding = fleet.bindings.get(server.name());
+        Arc::ptr_eq(&self.machine.server, server)
+            && self.binding.as_ref().map(Arc::as_ptr) == binding.map(Arc::as_ptr)
+            && self.claim == claim_of(fleet, binding)
+    }
+
+    fn falls_due(&self, site: &Site, world: World, patience: &Patience, is_crowded: bool) -> bool {
         let machine = &self.machine;
-        let is_busy = matches!(machine.phase(), Phase::Wiping | Phase::Provisioning)
-            || machine.pending_action().is_some();
-        !world.is_within(if is_busy { BUSY } else { QUIET }, self.examined)
+        let is_busy = match self.due {
+            Due::SinceRound(_) => return false,
+            Due::Postponed if !is_crowded => return true,
+            Due::Postponed => true,
+            Due::No => {
+                matches!(machine.phase(), Phase::Wiping | Phase::Provisioning)
+                    || machine.pending_action().is_some()
+            }
+        };
+        let longest = match is_busy {
+            true => patience.busy,
+            false => patience.quiet,
+        };
+        world.has_passed(longest, self.examined)
             || site.with_presence(machine, |presence| *presence != self.presence)
     }
 }
 
 impl Shared {
-    fn of(fleet: &Fleet, bases: &Bases) -> Self {
+    fn of(fleet: &Fleet) -> Self {
         let metas = (fleet.sets.values().map(|set| &set.metadata))
             .chain(fleet.environments.values().map(|found| &found.metadata));
         Self {
-            bases: bases.version(),
             malformed: fleet.malformed.clone(),
             specs: metas
                 .map(|meta| (meta.uid.clone(), meta.generation))
@@ -154,18 +265,26 @@ impl Shared {
     }
 }
 
-fn versions_of(fleet: &Fleet, server: &Server) -> [String; 3] {
-    let binding = fleet.bindings.get(server.name());
-    let claim = binding.and_then(|binding| fleet.metal_machines.get(&Holder::of(binding).key()));
-    // A claim's status follows from its server, and does not bear on it.
-    let of_spec = |meta: &Meta| format!("{}/{}", meta.uid, meta.generation);
-    [
-        version(&server.metadata),
-        binding.map_or_else(String::new, |binding| version(&binding.metadata)),
-        claim.map_or_else(String::new, |claim| of_spec(&claim.metadata)),
-    ]
+fn environment_of(world: World, machine: &Machine) -> Option<String> {
+    (machine.phase() == Phase::Provisioning).then(|| machine.settings(world).environment)
 }
 
-fn version(meta: &Meta) -> String {
-    meta.resource_version.clone()
+/// A claim's status follows from its server, and does not bear on it.
+fn claim_of(fleet: &Fleet, binding: Option<&Arc<ServerBinding>>) -> Option<(String, i64)> {
+    let binding = binding.filter(|binding| binding.spec.server_set_ref.is_none())?;
+    let meta = &(fleet.metal_machines.get(&Holder::of(binding).key())?).metadata;
+    Some((meta.uid.clone(), meta.generation))
+}
+
+fn versions_of(fleet: &Fleet) -> u64 {
+    let metas = (fleet.sets.values().map(|set| &set.metadata))
+        .chain(fleet.classes.values().map(|class| &class.metadata))
+        .chain(fleet.bindings.values().map(|binding| &binding.metadata))
+        .chain(fleet.metal_machines.values().map(|claim| &claim.metadata))
+        .chain(fleet.metal_clusters.values().map(|found| &found.metadata))
+        .chain(fleet.clusters.values().map(|found| &found.metadata))
+        .chain(fleet.cluster_machines.values().map(|found| &found.metadata));
+    let mut hasher = DefaultHasher::new();
+    metas.for_each(|meta| meta.resource_version.hash(&mut hasher));
+    hasher.finish()
 }

@@ -25,8 +25,8 @@ pub struct Machine {
     pub record: Record,
     /// The Server as the store has it.
     stored_server: Arc<Server>,
-    /// The record that the store has, if it is valid.
-    stored_record: Option<Record>,
+    /// Whether the record in it is valid. A whole fleet of these is kept, so no second copy is.
+    has_stored_record: bool,
     is_request_consumed: bool,
     now: Timestamp,
 }
@@ -35,7 +35,8 @@ impl Machine {
     pub fn of(world: World, server: &Arc<Server>) -> Self {
         let binding = world.fleet.bindings.get(server.name());
         let stored_record = settle::valid_record(server, binding.map(Arc::as_ref));
-        let record = (stored_record.clone())
+        let has_stored_record = stored_record.is_some();
+        let record = stored_record
             .unwrap_or_else(|| settle::assumed_record(world, server, binding.map(Arc::as_ref)));
         let mut machine = Self {
             server: server.clone(),
@@ -44,7 +45,7 @@ impl Machine {
             }),
             record,
             stored_server: server.clone(),
-            stored_record,
+            has_stored_record,
             is_request_consumed: false,
             now: world.now,
         };
@@ -228,11 +229,12 @@ impl Machine {
     }
 
     pub fn has_stored_record(&self) -> bool {
-        self.stored_record.is_some()
+        self.has_stored_record
     }
 
     pub fn is_stored(&self) -> bool {
-        self.stored_record.as_ref() == Some(&self.record)
+        self.has_stored_record
+            && Record::stored(&self.stored_server).as_ref() == Some(&self.record)
             && !self.is_request_consumed
             && self.finalizers().is_none()
             && (Arc::ptr_eq(&self.server, &self.stored_server)
@@ -243,7 +245,7 @@ impl Machine {
     /// Takes the Server that the store returned for [`Self::patch`].
     pub fn mark_stored(&mut self, server: Server) {
         self.record = self.next_record();
-        self.stored_record = Some(self.record.clone());
+        self.has_stored_record = true;
         self.server = Arc::new(server);
         self.stored_server = self.server.clone();
         self.is_request_consumed = false;

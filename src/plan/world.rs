@@ -45,6 +45,9 @@ pub struct Policy {
     pub order_lifetime: SignedDuration,
     pub reboot_timeout: SignedDuration,
     pub max_unaccepted: usize,
+    pub max_servers: usize,
+    /// Of all Servers together, in bytes.
+    pub max_inventory_size: u64,
 }
 
 impl Default for Policy {
@@ -62,6 +65,8 @@ impl Default for Policy {
             order_lifetime: SignedDuration::from_hours(1),
             reboot_timeout: SignedDuration::from_mins(20),
             max_unaccepted: 10_000,
+            max_servers: 100_000,
+            max_inventory_size: 512 << 20,
         }
     }
 }

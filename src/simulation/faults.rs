@@ -19,6 +19,8 @@ pub struct Faulty {
     /// The last of these writes is carried out and not answered, and no call works after it.
     pub writes_left: AtomicI64,
     pub writes: AtomicU64,
+    /// How often all Servers were listed.
+    pub server_lists: AtomicU64,
     pub events: std::sync::Mutex<Vec<Notice>>,
 }
 
@@ -29,6 +31,7 @@ impl Faulty {
             frozen: watch::Sender::default(),
             writes_left: AtomicI64::new(i64::MAX),
             writes: AtomicU64::default(),
+            server_lists: AtomicU64::default(),
             events: Default::default(),
         })
     }
@@ -68,7 +71,12 @@ impl Store for Faulty {
 
     async fn list(&self, kind: Kind) -> Result<Vec<Value>, Error> {
         self.check()?;
+        (self.server_lists).fetch_add(u64::from(kind == Kind::Server), SeqCst);
         self.inner.list(kind).await
+    }
+
+    fn edition(&self, kind: Kind) -> Option<u64> {
+        self.inner.edition(kind).filter(|_| !self.is_dead())
     }
 
     async fn create(&self, key: &Key, object: Value) -> Result<Value, Error> {

@@ -2,9 +2,12 @@
 
 mod base;
 mod compiled;
+mod fresh;
 mod noticeboard;
+mod reception;
 mod switchboard;
 mod token;
+mod traffic;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -17,13 +20,17 @@ use crate::metrics;
 use crate::plan::config::Classes;
 use crate::plan::{Machine, Policy, Presence, World};
 use crate::power::{PowerState, Request, Target};
-use crate::store::{self, Error, Index, Store, key_of};
+use crate::store::{self, Error, Index, Store};
 use crate::timeline::Timeline;
 pub use base::{base_config, parse_base};
 use compiled::Compiled;
+use fresh::ClassReads;
+pub use fresh::Fresh;
 pub use noticeboard::{Noticeboard, Role};
+pub use reception::Reception;
 pub use switchboard::{PowerFault, Switchboard};
 pub use token::{Grant, Signer};
+pub use traffic::{Traffic, Turn};
 
 /// How often a change is decided again when someone else has written first.
 const ATTEMPTS: usize = 16;
@@ -48,6 +55,9 @@ pub struct Site {
     pub timeline: Timeline,
     clock: Clock,
     compiled: Mutex<Compiled>,
+    class_reads: ClassReads,
+    pub traffic: Traffic,
+    pub reception: Reception,
     /// By the Server's UID.
     presences: Mutex<HashMap<String, Presence>>,
 }
@@ -89,15 +99,6 @@ impl View {
     }
 }
 
-/// What is read past the index before a change.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fresh {
-    /// The Server, its binding and its claim.
-    Machine,
-    /// Those and every class, since a class can protect a disk.
-    Classes,
-}
-
 impl Site {
     pub fn new(parts: Parts) -> Arc<Self> {
         Arc::new(Self {
@@ -111,6 +112,9 @@ impl Site {
             power: parts.power,
             timeline: Timeline::default(),
             clock: parts.clock,
+            class_reads: ClassReads::default(),
+            traffic: Traffic::default(),
+            reception: Reception::default(),
             presences: Mutex::default(),
         })
     }
@@ -132,11 +136,6 @@ impl Site {
         self.view_of(self.index.fleet())
     }
 
-    /// Everything, past the index.
-    pub async fn fresh_view(&self) -> Result<View, Error> {
-        Ok(self.view_of(Arc::new(store::snapshot(self.store()).await?)))
-    }
-
     fn view_of(&self, fleet: Arc<Fleet>) -> View {
         View {
             classes: lock(&self.compiled).of(&fleet.classes),
@@ -146,50 +145,27 @@ impl Site {
         }
     }
 
-    /// A view that holds one server and what bears on it. The binding is read after the Server, so
-    /// it is no older than the record.
-    pub async fn fresh_machine(
-        &self,
-        name: &str,
-        fresh: Fresh,
-    ) -> Result<Option<(View, Machine)>, Error> {
-        let mut fleet = self.index.fleet().without_machines();
-        for key in [Kind::Server.named(name), Kind::ServerBinding.named(name)] {
-            if let Some(object) = self.store().get(&key).await? {
-                fleet.put(&key, &object);
-            }
-        }
-        let Some(server) = fleet.servers.get(name).cloned() else {
-            return Ok(None);
-        };
-        for key in Machine::claims_of(&server, fleet.bindings.get(name).map(Arc::as_ref)) {
-            if let Some(object) = self.store().get(&key).await? {
-                fleet.put(&key, &object);
-            }
-        }
-        if fresh == Fresh::Classes {
-            let classes = self.store().list(Kind::ServerClass).await?;
-            fleet.classes.clear();
-            fleet
-                .malformed
-                .retain(|key, _| key.kind != Kind::ServerClass);
-            for object in &classes {
-                fleet.put(&key_of(Kind::ServerClass, object), object);
-            }
-        }
-        let view = self.view_of(Arc::new(fleet));
-        let machine = Machine::of(view.world(), &server);
-        Ok(Some((view, machine)))
-    }
-
     /// Decides on a fresh read and stores the result, again if need be. Gives the machine as it is
     /// stored, or `None` if the Server is gone.
     pub async fn change<T>(
         &self,
         name: &str,
         fresh: Fresh,
+        decide: impl FnMut(World, &mut Machine) -> T,
+    ) -> Result<Option<(Machine, T)>, Error> {
+        let turn = self.traffic.turn(name).await?;
+        self.change_in_turn(&turn, fresh, decide).await
+    }
+
+    /// The same, for a caller that has more to write to the Server.
+    pub async fn change_in_turn<T>(
+        &self,
+        turn: &Turn,
+        fresh: Fresh,
         mut decide: impl FnMut(World, &mut Machine) -> T,
     ) -> Result<Option<(Machine, T)>, Error> {
+        let name = turn.name.as_str();
+        let _place = self.traffic.enter(self.now()).await?;
         for _ in 0..ATTEMPTS {
             let Some((view, mut machine)) = self.fresh_machine(name, fresh).await? else {
                 return Ok(None);
@@ -227,6 +203,9 @@ impl Site {
 
     fn with_presence_of<T>(&self, uid: &str, with: impl FnOnce(&mut Presence) -> T) -> T {
         let mut presences = self.presences();
+        if let Some(known) = presences.get_mut(uid) {
+            return with(known);
+        }
         with(presences.entry(uid.to_owned()).or_insert_with(|| Presence {
             watched_since: self.now(),
             ..Presence::default()

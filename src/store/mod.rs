@@ -6,7 +6,10 @@
 mod embedded;
 mod index;
 mod kubernetes;
+mod listing;
+mod packed;
 mod request;
+mod sharing;
 #[cfg(test)]
 mod tests;
 
@@ -25,7 +28,9 @@ use embedded::Visitor;
 pub use index::Index;
 pub use kubernetes::leases::Leases;
 pub use kubernetes::{Context, Kubernetes, Right, Workload};
+pub use listing::Listing;
 pub use request::drop_nulls_in_lists;
+pub use sharing::{PerKey, SharedRead};
 
 #[async_trait]
 pub trait Store: Send + Sync {
@@ -33,6 +38,16 @@ pub trait Store: Send + Sync {
 
     /// Every object of a kind, in all namespaces.
     async fn list(&self, kind: Kind) -> Result<Vec<Value>, Error>;
+
+    /// The same, in a fraction of the memory.
+    async fn listing(&self, kind: Kind) -> Result<Listing, Error> {
+        Ok(Listing::from_iter(self.list(kind).await?))
+    }
+
+    /// A number that changes with every write to a kind, where the back end itself is at hand.
+    fn edition(&self, _kind: Kind) -> Option<u64> {
+        None
+    }
 
     /// Fails if the object exists. Status is dropped.
     async fn create(&self, key: &Key, object: Value) -> Result<Value, Error>;
@@ -79,7 +94,7 @@ pub struct Precondition {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Change {
     /// Every object of the kind. Any other is gone.
-    Listed(Vec<Value>),
+    Listed(Listing),
     Put(Value),
     /// The object as it last was.
     Deleted(Value),
@@ -229,7 +244,7 @@ pub async fn read_into(
     kinds: impl IntoIterator<Item = Kind>,
 ) -> Result<(), Error> {
     for kind in kinds {
-        for object in store.list(kind).await? {
+        for object in store.listing(kind).await?.objects() {
             fleet.put(&key_of(kind, &object), &object);
         }
     }
@@ -243,6 +258,11 @@ pub fn key_of(kind: Kind, object: &Value) -> Key {
 /// A text field of an object's metadata, or nothing.
 pub fn meta_text<'a>(object: &'a Value, field: &str) -> &'a str {
     object["metadata"][field].as_str().unwrap_or_default()
+}
+
+/// An object's resource version. Both back ends count them up, across all kinds.
+pub fn version_number(object: &Value) -> u64 {
+    meta_text(object, "resourceVersion").parse().unwrap_or(0)
 }
 
 pub fn finalizers(object: &Value) -> &[Value] {

@@ -13,7 +13,7 @@ use crate::settings::Settings;
 use crate::wipe::Job;
 use crate::wire::{Activity, Registration};
 use crate::{http, random};
-use state::{Action, Session};
+pub use state::{Action, Session};
 
 /// Returns only when the machine is to reboot, and never while a wipe is running. `on_silence` is
 /// called whenever a request gets no answer at all.

@@ -7,7 +7,7 @@ use clap::ArgAction;
 use jiff::SignedDuration;
 
 use super::replicas::Replicas;
-use crate::api::{BootFromDisk, WipeMode};
+use crate::api::{BootFromDisk, WipeMode, parse_quantity};
 use crate::boot::dhcp::{MacPattern, Ports};
 use crate::cli::{StoreArgs, assets};
 use crate::controller::PowerPolicy;
@@ -146,6 +146,12 @@ pub struct Lifecycle {
     /// Register no new machine while this many are not accepted
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     max_unaccepted_servers: usize,
+    /// Register no new machine while there are this many Servers
+    #[arg(long, value_name = "N", default_value_t = 100_000)]
+    max_servers: usize,
+    /// Register no new machine while the inventories of all Servers take this much
+    #[arg(long, value_name = "SIZE", default_value = "512Mi", value_parser = size)]
+    max_inventory_size: u64,
 }
 
 impl Lifecycle {
@@ -167,6 +173,8 @@ impl Lifecycle {
             order_lifetime: self.wipe_order_lifetime,
             reboot_timeout: self.server_reboot_timeout,
             max_unaccepted: self.max_unaccepted_servers,
+            max_servers: self.max_servers,
+            max_inventory_size: self.max_inventory_size,
         }
     }
 
@@ -209,6 +217,10 @@ fn socket_address(given: &str) -> Result<SocketAddr, String> {
     (bare_port.map(|port: u16| (Ipv4Addr::UNSPECIFIED, port).into()))
         .or(given.replace("localhost", "127.0.0.1").parse().ok())
         .ok_or_else(|| "give ADDRESS:PORT, or :PORT for every address".to_owned())
+}
+
+fn size(given: &str) -> Result<u64, String> {
+    parse_quantity(given).ok_or_else(|| "give a size such as 512Mi or 2Gi".to_owned())
 }
 
 fn duration(given: &str) -> Result<SignedDuration, String> {

@@ -1,20 +1,40 @@
 //! Status, conditions and events. All of it is derived, and may be lost at any time.
 
 mod attention;
+mod class;
 mod server;
 mod talos;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
+use super::Machine;
 use super::config::{Rendered, Summary};
-use super::{Machine, World};
-use crate::api::{BindingStatus, ClassStatus, Condition, Phase};
+use crate::api::{BindingStatus, Condition, Phase, ServerStatus};
 use crate::text::list;
 pub use attention::netboot as overdue;
+pub use class::class_status;
 pub use server::{message, server_status};
 
 /// A condition's message names this many changed fields; `explain` has them all.
 const FIELDS_SHOWN: usize = 5;
+
+/// A phase that lasts this long is shown, however many machines are changing.
+const PASSING: SignedDuration = SignedDuration::from_secs(20);
+
+/// Whether the status tells only of a step on the way to an install, which the next may soon
+/// replace. Whatever follows from an action, or asks for one, is more than that.
+pub fn is_passing(machine: &Machine, status: &ServerStatus, now: Timestamp) -> bool {
+    let shown = &machine.server.status;
+    let is_under_way = matches!(
+        machine.phase(),
+        Phase::Discovered | Phase::Wiping | Phase::Available | Phase::Provisioning
+    );
+    is_under_way
+        && machine.is_accepted()
+        && (shown.phase.is_none() || shown.cycle == status.cycle)
+        && (status.conditions.iter().chain(&shown.conditions)).all(|it| it.severity.is_empty())
+        && now.duration_since(machine.record.since).abs() < PASSING
+}
 
 /// Gives each condition the time at which its status last changed.
 pub fn date(conditions: &mut [Condition], earlier: &[Condition], now: Timestamp) {
@@ -116,24 +136,5 @@ pub fn binding_status(
             .map(|summary| summary.install_disk)
             .unwrap_or_default(),
         conditions,
-    }
-}
-
-/// `matching` are the machines whose conditions hold, sorted by name.
-pub fn class_status(world: World, class: &str, matching: &[&Machine]) -> ClassStatus {
-    let members =
-        (matching.iter()).filter(|machine| machine.is_accepted() && !machine.server.spec.cordoned);
-    let (in_use, available): (Vec<&Machine>, Vec<&Machine>) =
-        members.partition(|machine| server::is_in_use(machine));
-    let names =
-        |machines: Vec<&Machine>| machines.iter().map(|one| one.name().to_owned()).collect();
-    let problems = world.classes.problems(class);
-    ClassStatus {
-        servers_available: names(available),
-        servers_in_use: names(in_use),
-        conditions: vec![match problems.is_empty() {
-            true => Condition::new("Valid", true, "Valid", ""),
-            false => Condition::warning("Valid", false, "Invalid", problems.join("; ")),
-        }],
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{Key, Kind};
-use crate::store::{Change, Error, Notice, Precondition, Store, request};
+use crate::store::{Change, Error, Listing, Notice, Precondition, Store, request};
 
 #[derive(Serialize, Deserialize)]
 pub enum Call {
@@ -35,6 +35,16 @@ pub trait Callee: Send + Sync {
     async fn call(&self, call: Call) -> Answer;
 
     fn changes(&self, kind: Kind) -> Changes;
+
+    /// See [`Store::listing`].
+    async fn texts(&self, kind: Kind) -> Result<Listing, Error> {
+        Ok(Listing::from_iter(self.call(Call::List(kind)).await?))
+    }
+
+    /// See [`Store::edition`].
+    fn last_write(&self, _kind: Kind) -> Option<u64> {
+        None
+    }
 }
 
 #[async_trait]
@@ -45,6 +55,14 @@ impl<T: Callee> Store for T {
 
     async fn list(&self, kind: Kind) -> Result<Vec<Value>, Error> {
         self.call(Call::List(kind)).await
+    }
+
+    async fn listing(&self, kind: Kind) -> Result<Listing, Error> {
+        self.texts(kind).await
+    }
+
+    fn edition(&self, kind: Kind) -> Option<u64> {
+        self.last_write(kind)
     }
 
     async fn create(&self, key: &Key, object: Value) -> Result<Value, Error> {

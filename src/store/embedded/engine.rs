@@ -21,7 +21,8 @@ use super::rules::{self, Outcome, Stamp};
 use super::socket::Listening;
 use super::{off_thread, stopped};
 use crate::api::{Key, Kind};
-use crate::store::{Change, Error, lock};
+use crate::store::packed::Packed;
+use crate::store::{Change, Error, Listing, lock};
 
 const WRITES_PER_COMMIT: usize = 256;
 /// A watcher that falls further behind than this lists again.
@@ -37,6 +38,9 @@ pub struct Embedded {
 struct Committed {
     content: Content,
     watchers: BTreeMap<Kind, broadcast::Sender<Event>>,
+    /// The revision at which the file was read, and that of the last write to each kind since.
+    opened: u64,
+    editions: BTreeMap<Kind, u64>,
 }
 
 #[derive(Clone)]
@@ -83,8 +87,7 @@ impl Embedded {
     }
 
     fn start(file: Option<StoreFile>, content: Content) -> Result<Self, Error> {
-        let watchers = BTreeMap::new();
-        let committed = Arc::new(Mutex::new(Committed { content, watchers }));
+        let committed = Arc::new(Mutex::new(Committed::new(content)));
         let (queue, jobs) = mpsc::channel();
         let writer = Writer {
             file,
@@ -133,7 +136,16 @@ impl Callee for Embedded {
             Call::Get(key) => Vec::from_iter(lock(&self.committed).get(&key)),
             Call::List(kind) => lock(&self.committed).list(kind),
         };
-        parse_all(&texts)
+        texts.iter().map(|packed| parse(&packed.text())).collect()
+    }
+
+    async fn texts(&self, kind: Kind) -> Result<Listing, Error> {
+        Ok(Listing::of_texts(lock(&self.committed).list(kind)))
+    }
+
+    fn last_write(&self, kind: Kind) -> Option<u64> {
+        let committed = lock(&self.committed);
+        Some(*committed.editions.get(&kind).unwrap_or(&committed.opened))
     }
 
     fn changes(&self, kind: Kind) -> Changes {
@@ -152,7 +164,7 @@ impl Callee for Embedded {
                 None => {
                     let (texts, following) = lock(&*committed.upgrade()?).list_and_follow(kind);
                     events = Some(following);
-                    parse_all(&texts).map(Change::Listed)
+                    Ok(Change::Listed(Listing::of_texts(texts)))
                 }
             };
             Some((change, (committed, events)))
@@ -162,18 +174,33 @@ impl Callee for Embedded {
 }
 
 impl Committed {
-    fn get(&self, key: &Key) -> Option<Arc<str>> {
+    fn new(content: Content) -> Self {
+        Self {
+            opened: content.revision,
+            content,
+            watchers: BTreeMap::new(),
+            editions: BTreeMap::new(),
+        }
+    }
+
+    fn get(&self, key: &Key) -> Option<Packed> {
         self.content.objects.get(key).cloned()
     }
 
-    fn list(&self, kind: Kind) -> Vec<Arc<str>> {
-        (self.content.objects.iter())
-            .filter(|(key, _)| key.kind == kind)
+    fn list(&self, kind: Kind) -> Vec<Packed> {
+        let (namespace, name) = Default::default();
+        let first = Key {
+            kind,
+            namespace,
+            name,
+        };
+        (self.content.objects.range(first..))
+            .take_while(|(key, _)| key.kind == kind)
             .map(|(_, text)| text.clone())
             .collect()
     }
 
-    fn list_and_follow(&mut self, kind: Kind) -> (Vec<Arc<str>>, broadcast::Receiver<Event>) {
+    fn list_and_follow(&mut self, kind: Kind) -> (Vec<Packed>, broadcast::Receiver<Event>) {
         let watchers = self.watchers.entry(kind);
         let events = (watchers.or_insert_with(|| broadcast::Sender::new(BACKLOG))).subscribe();
         (self.list(kind), events)
@@ -183,11 +210,12 @@ impl Committed {
         self.content.revision = batch.revision;
         for (key, text) in batch.edits {
             match text {
-                Some(text) => self.content.objects.insert(key, text),
-                None => self.content.objects.remove(&key),
-            };
+                Some(text) => self.content.put(key, &text),
+                None => drop(self.content.objects.remove(&key)),
+            }
         }
         for (kind, event) in batch.events {
+            self.editions.insert(kind, batch.revision);
             if let Some(watchers) = self.watchers.get(&kind) {
                 // This fails only when nobody watches any more.
                 drop(watchers.send(event));
@@ -248,8 +276,7 @@ impl Writer {
             && let Some(content) = file.recover(revision)?
         {
             // Watchers whose channel closes list again.
-            let watchers = BTreeMap::new();
-            *lock(&self.committed) = Committed { content, watchers };
+            *lock(&self.committed) = Committed::new(content);
         }
         Ok(())
     }
@@ -257,7 +284,7 @@ impl Writer {
     fn stage(&self, batch: &mut Batch, key: Key, write: Write) -> Result<Value, Error> {
         let old = match batch.edits.get(&key) {
             Some(edited) => edited.clone(),
-            None => lock(&self.committed).get(&key),
+            None => (lock(&self.committed).get(&key)).map(|packed| packed.text().into()),
         };
         let old = old.as_deref().map(parse).transpose()?;
         let mut stamp = Stamp {
@@ -287,8 +314,4 @@ impl Writer {
 fn parse(text: &str) -> Result<Value, Error> {
     serde_json::from_str(text)
         .map_err(|error| Error::Unavailable(format!("a stored object is not JSON: {error}")))
-}
-
-fn parse_all(texts: &[Arc<str>]) -> Answer {
-    texts.iter().map(|text| parse(text)).collect()
 }

@@ -20,6 +20,7 @@ use serde::de::{IgnoredAny, IntoDeserializer, value};
 use super::folder::{Folder, is_full};
 use crate::api::{Key, Kind};
 use crate::store::Error;
+use crate::store::packed::{Packed, Packer};
 
 const FORMAT: u64 = 1;
 pub const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
@@ -27,11 +28,18 @@ const OBJECTS: TableDefinition<&str, &str> = TableDefinition::new("objects");
 /// Reads are answered from memory, so the cache only has to serve commits.
 const CACHE_BYTES: usize = 4 << 20;
 
-/// Objects are kept as text, which takes a fraction of the memory of a parsed tree.
 #[derive(Default)]
 pub struct Content {
     pub revision: u64,
-    pub objects: BTreeMap<Key, Arc<str>>,
+    pub objects: BTreeMap<Key, Packed>,
+    packers: BTreeMap<Kind, Packer>,
+}
+
+impl Content {
+    pub fn put(&mut self, key: Key, text: &str) {
+        let packed = self.packers.entry(key.kind).or_default().pack(text);
+        self.objects.insert(key, packed);
+    }
 }
 
 /// Objects to store, and as `None` those to remove.
@@ -189,8 +197,10 @@ fn read_revision(database: &impl ReadableDatabase) -> Result<u64, Fault> {
 }
 
 fn read(database: &impl ReadableDatabase) -> Result<Content, Fault> {
-    let revision = read_revision(database)?;
-    let mut objects = BTreeMap::new();
+    let mut content = Content {
+        revision: read_revision(database)?,
+        ..Content::default()
+    };
     for row in database.begin_read()?.open_table(OBJECTS)?.iter()? {
         let (name, text) = row?;
         // A later release may add kinds within this format. Their objects stay in the file.
@@ -200,9 +210,9 @@ fn read(database: &impl ReadableDatabase) -> Result<Content, Fault> {
         if serde_json::from_str::<IgnoredAny>(text.value()).is_err() {
             return Err(Fault::Damaged(format!("{key} is not JSON")));
         }
-        objects.insert(key, text.value().into());
+        content.put(key, text.value());
     }
-    Ok(Content { revision, objects })
+    Ok(content)
 }
 
 fn write(database: &Database, revision: u64, edits: &Edits) -> Result<(), Fault> {

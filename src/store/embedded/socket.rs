@@ -109,6 +109,9 @@ async fn answer(mut stream: UnixStream, store: Weak<Embedded>) -> io::Result<()>
     let mut limited = BufReader::new((&mut stream).take(LARGEST_REQUEST));
     timeout(TIME_LIMIT, limited.read_until(b'\n', &mut line)).await??;
     let answer: Answer = match (serde_json::from_slice(&line), store.upgrade()) {
+        (Ok(Request::Call(Call::List(kind))), Some(store)) => {
+            return stream.write_all(&to_line(&store.texts(kind).await)?).await;
+        }
         (Ok(Request::Call(call)), Some(store)) => store.call(call).await,
         (Ok(Request::Watch(kind)), Some(store)) => {
             let changes = store.changes(kind);
@@ -150,7 +153,7 @@ pub async fn dial(folder: &Folder) -> Result<Option<Connection>, Error> {
 pub struct Connection(BufReader<UnixStream>);
 
 impl Connection {
-    pub async fn call(mut self, call: Call) -> Answer {
+    pub async fn call<T: DeserializeOwned>(mut self, call: Call) -> Result<T, Error> {
         let exchange = async {
             self.send(&Request::Call(call)).await?;
             self.receive().await

@@ -17,7 +17,7 @@ use super::folder::{Folder, PATIENCE, PAUSE};
 use super::socket::{self, Connection};
 use super::{Embedded, off_thread};
 use crate::api::Kind;
-use crate::store::{Change, Error};
+use crate::store::{Change, Error, Listing};
 
 const IDLE: Duration = Duration::from_millis(250);
 /// How often a watch lists while no server runs. Longer than it takes to let go of the file.
@@ -88,8 +88,8 @@ impl Visitor {
                 connection.watch(kind).await?;
                 return Ok((connection.next_change().await?, Some(connection)));
             }
-            Way::File(store) => store.call(Call::List(kind)).await?,
-            Way::NoStore => Vec::new(),
+            Way::File(store) => store.texts(kind).await?,
+            Way::NoStore => Listing::default(),
         };
         Ok((Change::Listed(objects), None))
     }
@@ -119,6 +119,14 @@ impl Callee for Visitor {
             Way::Server(connection) => connection.call(call).await,
             Way::File(store) => store.call(call).await,
             Way::NoStore => Ok(Vec::new()),
+        }
+    }
+
+    async fn texts(&self, kind: Kind) -> Result<Listing, Error> {
+        match self.find_way(false).await? {
+            Way::Server(connection) => connection.call(Call::List(kind)).await,
+            Way::File(store) => store.texts(kind).await,
+            Way::NoStore => Ok(Listing::default()),
         }
     }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::api::{Fleet, Key, Kind};
-use crate::store::{is_finalized, key_of, meta_text};
+use crate::store::{is_finalized, key_of, meta_text, version_number};
 
 /// How many deleted objects are remembered. News of one is never this many deletions late.
 const GRAVES: usize = 32_768;
@@ -26,6 +26,16 @@ pub struct Cache {
     graves: VecDeque<String>,
     burials: u64,
     listings: BTreeMap<Kind, u64>,
+    /// The Servers that have changed since this was last emptied.
+    pub changed_servers: Vec<String>,
+}
+
+/// What a list has brought so far.
+#[derive(Default)]
+pub struct Listed {
+    present: BTreeSet<Key>,
+    doubts: Vec<Key>,
+    pub newest: u64,
 }
 
 #[derive(Clone, PartialEq)]
@@ -38,7 +48,7 @@ impl Version {
     fn of(object: &Value) -> Self {
         Self {
             uid: meta_text(object, "uid").to_owned(),
-            number: meta_text(object, "resourceVersion").parse().unwrap_or(0),
+            number: version_number(object),
         }
     }
 }
@@ -92,23 +102,27 @@ impl Cache {
         self.bury(key, meta_text(object, "uid"));
     }
 
-    /// Takes a list. Returns the objects of which the cache knows something later: either the list
+    /// Takes one object of a list, so that a long list need not keep readers out.
+    pub fn put_listed(&mut self, kind: Kind, object: &Value, list: &mut Listed) {
+        let key = key_of(kind, object);
+        list.newest = list.newest.max(version_number(object));
+        if !self.put(&key, object) {
+            list.doubts.push(key.clone());
+        }
+        list.present.insert(key);
+    }
+
+    /// Ends a list. Returns the objects of which the cache knows something later: either the list
     /// is late or the store went back, and a read must tell which.
-    pub fn listed(&mut self, kind: Kind, objects: &[Value]) -> Vec<Key> {
+    pub fn listed(&mut self, kind: Kind, list: Listed) -> Vec<Key> {
         let listings = self.listings.entry(kind).or_default();
         self.clock += u64::from(*listings == 0);
         *listings += 1;
-        let mut doubts = Vec::new();
-        let mut present = BTreeSet::new();
-        let mut newest = 0;
-        for object in objects {
-            let key = key_of(kind, object);
-            newest = newest.max(Version::of(object).number);
-            if !self.put(&key, object) {
-                doubts.push(key.clone());
-            }
-            present.insert(key);
-        }
+        let Listed {
+            present,
+            mut doubts,
+            newest,
+        } = list;
         let absent: Vec<(Key, Version)> = (self.live.iter())
             .filter(|(key, _)| key.kind == kind && !present.contains(key))
             .map(|(key, version)| (key.clone(), version.clone()))
@@ -166,14 +180,21 @@ impl Cache {
             tracing::warn!("{key} is malformed and is left alone; `ironwake check` says why");
         }
         self.live.insert(key.clone(), version);
+        self.count_change(key);
+    }
+
+    fn count_change(&mut self, key: &Key) {
         self.clock += 1;
+        if key.kind == Kind::Server {
+            self.changed_servers.push(key.name.clone());
+        }
     }
 
     fn bury(&mut self, key: &Key, uid: &str) {
         if self.live.get(key).is_some_and(|known| known.uid == uid) {
             self.live.remove(key);
             Arc::make_mut(&mut self.fleet).remove(key);
-            self.clock += 1;
+            self.count_change(key);
         }
         self.burials += 1;
         if self.dead.insert(uid.to_owned(), self.burials).is_none() {

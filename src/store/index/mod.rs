@@ -2,7 +2,8 @@
 
 mod cache;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
@@ -10,16 +11,19 @@ use async_trait::async_trait;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
-use super::{Change, Error, Notice, Precondition, Store, key_of, lock};
+use super::{Change, Error, Listing, Notice, PerKey, Precondition, SharedRead, Store};
+use super::{key_of, lock, version_number};
 use crate::api::{Fleet, Key, Kind};
-use cache::{Cache, Overtaken};
+use cache::{Cache, Listed, Overtaken};
 
 const RETRY: Duration = Duration::from_secs(1);
 /// Changes that are taken in at once. A fleet that someone holds is copied once for them all.
 const CHANGES_AT_ONCE: usize = 256;
+/// Those who wait for a Server to change share this many bells.
+const BELLS: u64 = 1024;
 
 /// A cache of a store, and itself a [`Store`]: calls go to the store behind it, and what they
 /// return is in the cache by the time they do.
@@ -35,6 +39,10 @@ struct Shared {
     changes: watch::Sender<u64>,
     /// The kinds whose watch is down.
     failing: Mutex<BTreeSet<Kind>>,
+    /// The last resource version that each kind's watch has brought.
+    watched: Mutex<BTreeMap<Kind, u64>>,
+    reads: PerKey<Key, SharedRead<Result<Option<Value>, Error>>>,
+    bells: (RandomState, Vec<Notify>),
 }
 
 impl Index {
@@ -44,6 +52,12 @@ impl Index {
             cache: RwLock::default(),
             changes: watch::Sender::new(0),
             failing: Mutex::default(),
+            watched: Mutex::default(),
+            reads: PerKey::default(),
+            bells: (
+                RandomState::new(),
+                (0..BELLS).map(|_| Notify::new()).collect(),
+            ),
         });
         let watches = Kind::watched().map(|kind| shared.clone().follow(kind));
         Arc::new(Self {
@@ -77,9 +91,38 @@ impl Index {
     pub fn changes(&self) -> watch::Receiver<u64> {
         self.shared.changes.subscribe()
     }
+
+    /// A Server's resource version.
+    pub fn version_of(&self, server: &str) -> Option<String> {
+        let cache = self.shared.cache();
+        let server = cache.fleet().servers.get(server)?;
+        Some(server.metadata.resource_version.clone())
+    }
+
+    /// Waits until [`Self::version_of`] gives something else than `seen`.
+    pub async fn changed(&self, server: &str, seen: Option<String>) {
+        loop {
+            let rung = self.shared.bell(server).notified();
+            if self.version_of(server) != seen {
+                return;
+            }
+            rung.await;
+        }
+    }
+
+    /// Whether the index has every change to a kind up to this resource version, whoever made it.
+    pub fn has_watched(&self, kind: Kind, version: u64) -> bool {
+        let reached = lock(&self.shared.watched).get(&kind).copied();
+        reached >= Some(version) && !lock(&self.shared.failing).contains(&kind)
+    }
 }
 
 impl Shared {
+    fn bell(&self, server: &str) -> &Notify {
+        let (hasher, bells) = &self.bells;
+        &bells[(hasher.hash_one(server) % BELLS) as usize]
+    }
+
     fn cache(&self) -> RwLockReadGuard<'_, Cache> {
         self.cache.read().unwrap_or_else(PoisonError::into_inner)
     }
@@ -88,7 +131,11 @@ impl Shared {
         let mut cache = self.cache.write().unwrap_or_else(PoisonError::into_inner);
         let outcome = change(&mut cache);
         let clock = cache.clock();
+        let servers = std::mem::take(&mut cache.changed_servers);
         drop(cache);
+        for server in servers {
+            self.bell(&server).notify_waiters();
+        }
         self.changes.send_if_modified(|told| {
             let is_news = clock > *told;
             *told = clock.max(*told);
@@ -110,27 +157,40 @@ impl Shared {
     }
 
     async fn take_in(&self, kind: Kind, change: Result<Change, Error>) {
-        match change {
+        let version = match change {
             Err(error) => return self.note_failure(kind, &error),
             Ok(Change::Put(object)) => {
                 self.change(|cache| cache.put(&key_of(kind, &object), &object));
+                version_number(&object)
             }
             Ok(Change::Deleted(object)) => {
                 self.change(|cache| cache.deleted(&key_of(kind, &object), &object));
+                version_number(&object)
             }
-            Ok(Change::Listed(objects)) => {
-                for doubt in self.change(move |cache| cache.listed(kind, &objects)) {
-                    while let Err(error) = self.read(&doubt).await {
-                        self.note_failure(kind, &error);
-                        tokio::time::sleep(RETRY).await;
-                    }
-                }
-            }
-        }
+            Ok(Change::Listed(listing)) => self.take_in_list(kind, listing).await,
+        };
+        lock(&self.watched).insert(kind, version);
         let mut failing = lock(&self.failing);
         if failing.remove(&kind) && failing.is_empty() {
             tracing::info!("the store can be watched again");
         }
+    }
+
+    /// Gives the newest resource version in the list.
+    async fn take_in_list(&self, kind: Kind, listing: Listing) -> u64 {
+        let mut list = Listed::default();
+        for object in listing.objects() {
+            self.change(|cache| cache.put_listed(kind, &object, &mut list));
+            tokio::task::coop::consume_budget().await;
+        }
+        let newest = list.newest;
+        for doubt in self.change(|cache| cache.listed(kind, list)) {
+            while let Err(error) = self.read(&doubt).await {
+                self.note_failure(kind, &error);
+                tokio::time::sleep(RETRY).await;
+            }
+        }
+        newest
     }
 
     fn note_failure(&self, kind: Kind, error: &Error) {
@@ -191,11 +251,24 @@ impl Shared {
 #[async_trait]
 impl Store for Index {
     async fn get(&self, key: &Key) -> Result<Option<Value>, Error> {
+        // A whole rack reads the same set and the same base config.
+        if matches!(key.kind, Kind::ServerSet | Kind::Secret) {
+            let reads = self.shared.reads.of(key.clone());
+            return reads.join(self.shared.read(key)).await;
+        }
         self.shared.read(key).await
     }
 
     async fn list(&self, kind: Kind) -> Result<Vec<Value>, Error> {
         self.shared.store.list(kind).await
+    }
+
+    async fn listing(&self, kind: Kind) -> Result<Listing, Error> {
+        self.shared.store.listing(kind).await
+    }
+
+    fn edition(&self, kind: Kind) -> Option<u64> {
+        self.shared.store.edition(kind)
     }
 
     async fn create(&self, key: &Key, object: Value) -> Result<Value, Error> {

@@ -24,9 +24,13 @@ use kube::api::{
 };
 use kube::core::Request;
 use kube::{Client, Config};
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio::sync::Semaphore;
 
-use super::{Change, Error, Notice, Precondition, Store, request};
+use super::listing::parse_object;
+use super::{Change, Error, Listing, Notice, Precondition, Store, request};
 use crate::api::{Key, Kind};
 pub use access::Right;
 pub use context::Context;
@@ -35,6 +39,8 @@ pub use workload::Workload;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
+/// Each request under way has a connection of its own.
+const REQUESTS_AT_ONCE: usize = 128;
 pub const PAGE: u32 = 500;
 const FIELD_MANAGER: &str = "ironwake";
 
@@ -46,6 +52,14 @@ pub struct Kubernetes {
     /// The API server's address, for messages.
     address: Arc<str>,
     events: Arc<events::Recent>,
+    places: Arc<Semaphore>,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: Value,
+    #[serde(borrow)]
+    items: Vec<&'a RawValue>,
 }
 
 impl Kubernetes {
@@ -79,14 +93,22 @@ impl Kubernetes {
             client,
             address,
             events: Arc::default(),
+            places: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)),
         })
     }
 
     async fn send(&self, request: Built) -> Result<Value, Fault> {
+        parse_object(&self.send_for_text(request).await?).ok_or(Fault::NotKubernetes)
+    }
+
+    /// The client's own parsing logs a body that it cannot read, which may be a Secret.
+    async fn send_for_text(&self, request: Built) -> Result<String, Fault> {
         let request = request.map_err(kube::Error::BuildRequest)?;
-        // The client's own parsing logs a body that it cannot read, which may be a Secret.
-        let body = tokio::time::timeout(REQUEST_LIMIT, self.client.request_text(request)).await??;
-        serde_json::from_str(&body).map_err(|_| Fault::NotKubernetes)
+        let exchange = async {
+            let _place = self.places.acquire().await;
+            self.client.request_text(request).await
+        };
+        Ok(tokio::time::timeout(REQUEST_LIMIT, exchange).await??)
     }
 
     /// Sends a request that `build` makes for the object's collection.
@@ -104,43 +126,36 @@ impl Kubernetes {
     }
 
     /// Every object of a kind, and the resource version from which to watch, if it is served.
-    async fn list_pages(&self, kind: Kind) -> Result<(Vec<Value>, Option<String>), Fault> {
+    async fn list_pages(&self, kind: Kind) -> Result<(Listing, Option<String>), Fault> {
         let may_be_absent = Kind::CLUSTER_API.contains(&kind) || Kind::PROXMOX.contains(&kind);
         let Some(collection) = self.collection(kind, "").await? else {
-            return Ok((Vec::new(), None));
+            return Ok((Listing::default(), None));
         };
-        let mut objects = Vec::new();
+        let mut objects = Listing::default();
         let mut params = ListParams::default().limit(PAGE);
         loop {
-            let mut page = match self.send(collection.list(&params)).await {
-                Ok(page) => page,
+            let text = match self.send_for_text(collection.list(&params)).await {
+                Ok(text) => text,
                 // The pages expired under us. One that holds everything cannot.
                 Err(fault) if fault.is_expired() && params.continue_token.is_some() => {
-                    objects.clear();
+                    objects = Listing::default();
                     params = ListParams::default();
                     continue;
                 }
                 // Another project may serve the group, or Cluster API is half installed.
                 Err(fault) if fault.is_not_found() && may_be_absent => {
-                    return Ok((Vec::new(), None));
+                    return Ok((Listing::default(), None));
                 }
                 Err(fault) => return Err(fault),
             };
-            let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) else {
-                return Err(Fault::NotKubernetes);
-            };
-            objects.extend(
-                items
-                    .into_iter()
-                    .map(|item| with_type(kind, stripped(item))),
-            );
-            match super::meta_text(&page, "continue") {
-                "" => {
-                    return Ok((
-                        objects,
-                        Some(super::meta_text(&page, "resourceVersion").into()),
-                    ));
-                }
+            let page: Page = serde_json::from_str(&text).map_err(|_| Fault::NotKubernetes)?;
+            for item in page.items {
+                let item = parse_object(item.get()).ok_or(Fault::NotKubernetes)?;
+                objects.push(&with_type(kind, stripped(item)));
+            }
+            let field = |name| page.metadata[name].as_str().unwrap_or_default();
+            match field("continue") {
+                "" => return Ok((objects, Some(field("resourceVersion").into()))),
                 token => params = params.continue_token(token),
             }
         }
@@ -157,6 +172,10 @@ impl Store for Kubernetes {
     }
 
     async fn list(&self, kind: Kind) -> Result<Vec<Value>, Error> {
+        Ok(self.listing(kind).await?.objects().collect())
+    }
+
+    async fn listing(&self, kind: Kind) -> Result<Listing, Error> {
         let listed = self.list_pages(kind).await;
         Ok(listed
             .map_err(|fault| fault.for_kind(kind, &self.address))?

@@ -10,13 +10,14 @@ use futures::stream::BoxStream;
 use futures::{AsyncBufReadExt, StreamExt};
 use kube::api::WatchParams;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::errors::Fault;
 use super::{Kubernetes, REQUEST_LIMIT, stripped};
 use crate::api::Kind;
-use crate::store::{Change, Error, meta_text};
+use crate::store::listing::parse_object;
+use crate::store::{Change, Error, Listing, meta_text};
 
 /// The API server is asked to end a watch after this long, so a longer silence is a dead link.
 const WATCH_SECONDS: u32 = 60;
@@ -46,13 +47,20 @@ enum State {
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "type", content = "object", rename_all = "UPPERCASE")]
-enum Event {
-    Added(Value),
-    Modified(Value),
-    Deleted(Value),
-    Bookmark(Value),
-    Error(Box<kube::core::Status>),
+struct Event<'a> {
+    r#type: EventType,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum EventType {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
 }
 
 pub fn start(cluster: Kubernetes, kind: Kind) -> BoxStream<'static, Result<Change, Error>> {
@@ -83,10 +91,11 @@ impl Watch {
             };
             match step {
                 Ok(Some(change)) => return Ok(change),
-                Err(fault) if !fault.is_expired() => {
-                    return Err(fault.for_kind(self.kind, &self.cluster.address));
+                Ok(None) => {}
+                Err(fault) if fault.is_expired() => {
+                    tracing::debug!("the watch of {} has expired; listing again", self.kind);
                 }
-                Ok(None) | Err(_) => {}
+                Err(fault) => return Err(fault.for_kind(self.kind, &self.cluster.address)),
             }
         }
     }
@@ -101,7 +110,7 @@ impl Watch {
                     let refusal = fault.in_general(&self.cluster.address);
                     tracing::info!("{} objects are ignored: {refusal}", self.kind);
                 }
-                (Vec::new(), None)
+                (Listing::default(), None)
             }
             listed => listed.map_err(|fault| fault.for_kind(self.kind, &self.cluster.address))?,
         };
@@ -143,18 +152,18 @@ impl Watch {
             return Ok(None);
         };
         let line = line.map_err(|error| Fault::Unreachable(error.to_string()))?;
-        let version_of = |object: &Value| meta_text(object, "resourceVersion").to_owned();
-        let (version, change) =
-            match serde_json::from_str(&line).map_err(|_| Fault::NotKubernetes)? {
-                Event::Added(object) | Event::Modified(object) => {
-                    (version_of(&object), Some(Change::Put(stripped(object))))
-                }
-                Event::Deleted(object) => {
-                    (version_of(&object), Some(Change::Deleted(stripped(object))))
-                }
-                Event::Bookmark(object) => (version_of(&object), None),
-                Event::Error(status) => return Err(Fault::Refused(status)),
-            };
+        let event: Event = serde_json::from_str(&line).map_err(|_| Fault::NotKubernetes)?;
+        let object = stripped(parse_object(event.object.get()).ok_or(Fault::NotKubernetes)?);
+        let version = meta_text(&object, "resourceVersion").to_owned();
+        let change = match event.r#type {
+            EventType::Added | EventType::Modified => Some(Change::Put(object)),
+            EventType::Deleted => Some(Change::Deleted(object)),
+            EventType::Bookmark => None,
+            EventType::Error => {
+                let status = serde_json::from_value(object);
+                return Err(status.map_or(Fault::NotKubernetes, Fault::Refused));
+            }
+        };
         self.state = State::Following {
             version,
             lines,

@@ -35,7 +35,9 @@ impl View {
         let change = next.expect("the watch is silent").expect("it has ended")?;
         let entry = |object: &Value| (key_of(Kind::Server, object), object.clone());
         match &change {
-            Change::Listed(objects) => self.objects = objects.iter().map(entry).collect(),
+            Change::Listed(all) => {
+                self.objects = all.clone().objects().map(|it| entry(&it)).collect()
+            }
             Change::Put(object) => self.objects.extend([entry(object)]),
             Change::Deleted(object) => drop(self.objects.remove(&entry(object).0)),
         }

@@ -13,8 +13,17 @@ const SETTINGS: u8 = 4;
 const END_STREAM: u8 = 1;
 const END_HEADERS: u8 = 4;
 
-/// A call that is refused has no message, which spares decoding its status.
 pub fn call(authority: &str, method: &str, request: &Message) -> io::Result<()> {
+    call_on(TcpStream::connect(authority)?, authority, method, request)
+}
+
+/// A call that is refused has no message, which spares decoding its status.
+pub fn call_on(
+    mut stream: TcpStream,
+    authority: &str,
+    method: &str,
+    request: &Message,
+) -> io::Result<()> {
     let mut headers = Vec::new();
     for (name, value) in [
         (":method", "POST"),
@@ -31,7 +40,6 @@ pub fn call(authority: &str, method: &str, request: &Message) -> io::Result<()> 
             headers.extend(text.bytes());
         }
     }
-    let mut stream = TcpStream::connect(authority)?;
     stream.set_read_timeout(Some(Duration::from_secs(60)))?;
     let parts = [
         b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_vec(),

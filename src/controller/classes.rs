@@ -1,0 +1,79 @@
+//! Keeps the status of each ServerClass.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::status;
+use super::tracker::Tracker;
+use crate::plan::{Machine, report};
+use crate::site::Site;
+use crate::store::Error;
+
+/// A status is written whole, so the more members it lists, the longer it rests between writes.
+const REST_PER_MEMBER: SignedDuration = SignedDuration::from_millis(1);
+const REST_IN_A_CROWD: SignedDuration = SignedDuration::from_secs(10);
+/// A class with fewer members needs no rest.
+const MANY: usize = 100;
+
+#[derive(Default)]
+pub struct Rolls {
+    /// When each large class was last looked at.
+    reported: BTreeMap<String, Timestamp>,
+    /// A class was left out of the last report.
+    is_behind: bool,
+}
+
+impl Rolls {
+    pub async fn report(
+        &mut self,
+        site: &Site,
+        tracker: &Tracker,
+        has_news: bool,
+    ) -> Vec<Result<(), Error>> {
+        if !std::mem::take(&mut self.is_behind) && !has_news {
+            return Vec::new();
+        }
+        let mut members: BTreeMap<&str, Vec<&Machine>> = BTreeMap::new();
+        for tracked in tracker.all() {
+            for class in &tracked.matching {
+                members.entry(class).or_default().push(&tracked.machine);
+            }
+        }
+        let mut reports = Vec::new();
+        let view = site.view();
+        (self.reported).retain(|name, _| view.fleet.classes.contains_key(name));
+        for (name, class) in &view.fleet.classes {
+            let matching = members.remove(name.as_str()).unwrap_or_default();
+            if self.admit(site, name, matching.len()) {
+                let report = report::class_status(view.world(), class, &matching);
+                reports.push((class.clone(), report));
+            }
+        }
+        drop(view);
+        let mut outcomes = Vec::new();
+        for (class, report) in reports {
+            let written = status::write(site, &*class, report, |status| &mut status.conditions);
+            outcomes.push(written.await);
+        }
+        outcomes
+    }
+
+    fn admit(&mut self, site: &Site, class: &str, members: usize) -> bool {
+        if members < MANY {
+            return true;
+        }
+        let now = site.now();
+        let mut rest = REST_PER_MEMBER * i32::try_from(members).unwrap_or(i32::MAX);
+        if site.traffic.is_crowded(now) {
+            rest = rest.max(REST_IN_A_CROWD);
+        }
+        let last = self.reported.get(class);
+        if last.is_some_and(|last| now.duration_since(*last).abs() < rest) {
+            self.is_behind = true;
+            return false;
+        }
+        self.reported.insert(class.to_owned(), now);
+        true
+    }
+}

@@ -1,0 +1,61 @@
+//! How much of the store those who merely netboot may fill.
+
+use ironwake_agent::wire::Registration;
+
+use super::{Machine, World};
+use crate::api::{format_bytes, inventory_size};
+
+/// Several times the inventory of a usual server. A known machine may always have this much.
+const ORDINARY_INVENTORY: u64 = 32 * 1024;
+const LONGEST_HOSTNAME: usize = 253;
+/// A public key takes 44 characters.
+const LONGEST_KEY: usize = 256;
+
+/// Drops what would be stored beside the inventory, if no agent could have sent it.
+pub fn tidy(report: &mut Registration) {
+    if report.hostname.len() > LONGEST_HOSTNAME {
+        report.hostname.clear();
+    }
+    report.bmc_key.take_if(|key| key.len() > LONGEST_KEY);
+}
+
+/// `size` is that of its inventory. The error is shown on the machine's console.
+pub fn admit_new(world: World, size: u64) -> Result<(), String> {
+    let (fleet, policy) = (world.fleet, world.policy);
+    let (servers, unaccepted) = (fleet.servers.len(), fleet.census().unaccepted);
+    if unaccepted >= policy.max_unaccepted {
+        return Err(format!(
+            "{unaccepted} Servers wait to be accepted; accept or delete some, or raise \
+             --max-unaccepted-servers"
+        ));
+    }
+    if servers >= policy.max_servers {
+        return Err(format!(
+            "there are {servers} Servers; delete some, or raise --max-servers"
+        ));
+    }
+    check_room(world, size)
+}
+
+/// Anyone can make a Server and so be known. Only a large inventory that grows is ever refused, and
+/// not that of a machine in use.
+pub fn admit_known(world: World, machine: &Machine, size: u64) -> Result<(), String> {
+    let stored = inventory_size(&machine.server.spec.hardware);
+    if size <= stored.max(ORDINARY_INVENTORY) || machine.holder().is_some() {
+        return Ok(());
+    }
+    check_room(world, size - stored)
+}
+
+fn check_room(world: World, more: u64) -> Result<(), String> {
+    let used = world.fleet.census().inventory_size;
+    if used.saturating_add(more) <= world.policy.max_inventory_size {
+        return Ok(());
+    }
+    Err(format!(
+        "the Servers' inventories take {}, with no room for {} more; delete some, or raise \
+         --max-inventory-size",
+        format_bytes(used),
+        format_bytes(more),
+    ))
+}

@@ -1,0 +1,90 @@
+//! Keeps a crowd of changes from getting in each other's way.
+//!
+//! Compare-and-swap is what makes changes safe. Taking turns only spares the writes that would lose.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use tokio::sync::{OwnedMutexGuard, Semaphore, SemaphorePermit};
+
+use super::lock;
+use crate::store::{Error, PerKey};
+
+/// A change is several requests. If all were begun at once, none would end before its caller left.
+const CHANGES_AT_ONCE: usize = 48;
+/// An agent gives up after 40 s.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(25);
+/// This many changes at once are a crowd, which is taken to last a little longer.
+const CROWD: usize = 12;
+const CROWD_LINGERS: SignedDuration = SignedDuration::from_secs(2);
+
+pub struct Traffic {
+    turns: PerKey<String, tokio::sync::Mutex<()>>,
+    places: Semaphore,
+    crowded: Mutex<Option<Timestamp>>,
+}
+
+/// While it is held, nothing else in this process changes the Server.
+pub struct Turn {
+    pub(super) name: String,
+    _guard: OwnedMutexGuard<()>,
+}
+
+impl Default for Traffic {
+    fn default() -> Self {
+        Self {
+            turns: PerKey::default(),
+            places: Semaphore::new(CHANGES_AT_ONCE),
+            crowded: Mutex::default(),
+        }
+    }
+}
+
+impl Traffic {
+    pub async fn turn(&self, name: &str) -> Result<Turn, Error> {
+        Ok(Turn {
+            _guard: patiently(self.mutex(name).lock_owned()).await?,
+            name: name.to_owned(),
+        })
+    }
+
+    pub fn turn_if_free(&self, name: &str) -> Option<Turn> {
+        Some(Turn {
+            _guard: self.mutex(name).try_lock_owned().ok()?,
+            name: name.to_owned(),
+        })
+    }
+
+    fn mutex(&self, name: &str) -> Arc<tokio::sync::Mutex<()>> {
+        self.turns.of(name.to_owned())
+    }
+
+    /// A place among the changes that are under way.
+    pub async fn enter(&self, now: Timestamp) -> Result<SemaphorePermit<'_>, Error> {
+        if self.is_full_enough() {
+            *lock(&self.crowded) = Some(now);
+        }
+        patiently(self.places.acquire()).await?.map_err(|_| busy())
+    }
+
+    pub fn is_crowded(&self, now: Timestamp) -> bool {
+        self.is_full_enough()
+            || lock(&self.crowded).is_some_and(|at| now.duration_since(at).abs() < CROWD_LINGERS)
+    }
+
+    fn is_full_enough(&self) -> bool {
+        CHANGES_AT_ONCE - self.places.available_permits() >= CROWD
+    }
+}
+
+async fn patiently<T>(wait: impl Future<Output = T>) -> Result<T, Error> {
+    (tokio::time::timeout(LONGEST_WAIT, wait).await).map_err(|_| busy())
+}
+
+fn busy() -> Error {
+    Error::Unavailable(format!(
+        "a change has waited {} seconds for those before it; check the store's health and speed",
+        LONGEST_WAIT.as_secs()
+    ))
+}

@@ -1,0 +1,57 @@
+//! The real agent's conversation, with a wipe that takes no time.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use ironwake_agent::http::Error;
+use ironwake_agent::session::{Action, Session};
+use ironwake_agent::wire::{Activity, Content, REGISTER_PATH, Registered};
+
+use super::Machine;
+use crate::net::http;
+
+impl Machine {
+    /// Returns when the machine reboots.
+    pub(super) async fn run_agent(&mut self, token: String) {
+        let mut registration = self.identity.registration();
+        if !self.wipes.is_empty() {
+            registration.look[0].content = Content::Blank;
+        }
+        let mut session = Session::new(token, registration);
+        let mut wiping = None;
+        loop {
+            let (request, sent) = (session.request(), Instant::now());
+            let url = format!("{}{}", http::base(), request.path);
+            let bytes = http::request(&url, Some((request.token, &request.body)));
+            let answer = http::exchange(self.identity.address(), &bytes, request.timeout).await;
+            match answer.as_ref().ok().filter(|it| it.status == 200) {
+                Some(response) if request.path == REGISTER_PATH => {
+                    let registered: Registered = serde_json::from_slice(&response.body).unwrap();
+                    self.registrations.push(registered.server);
+                    self.count_step();
+                }
+                Some(_) => {}
+                None => drop(self.rack.retries.fetch_add(1, Relaxed)),
+            }
+            let answer = answer.map_err(|error| Error::Io(http::base(), error));
+            let step = session.handle(answer, self.random.u32(..));
+            // As in the agent, one heartbeat goes out, and the end of the wipe cuts the pause short.
+            if let Some(order) = wiping.take() {
+                session.report(Activity::Wiped { order });
+                continue;
+            }
+            let pause = self.hastened(step.pause).saturating_sub(sent.elapsed());
+            tokio::time::sleep(pause).await;
+            match step.action {
+                Action::Ask => {}
+                Action::Wipe(order) => {
+                    wiping = Some(order.id.clone());
+                    self.wipes.push(order);
+                    self.count_step();
+                }
+                Action::SetUpBmc { .. } => panic!("the agent found no BMC"),
+                Action::Reboot => return self.count_step(),
+            }
+        }
+    }
+}
