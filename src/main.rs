@@ -9,6 +9,7 @@ mod election;
 mod logging;
 mod manifest;
 mod metrics;
+mod operate;
 mod plan;
 mod power;
 mod reports;
@@ -21,6 +22,7 @@ mod store;
 mod talos;
 mod text;
 mod timeline;
+mod ui;
 mod yaml;
 
 fn main() -> std::process::ExitCode {

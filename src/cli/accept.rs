@@ -1,15 +1,13 @@
 //! `ironwake accept`.
 
-use serde_json::json;
-
 use super::action::{self, find_machine};
 use super::output::{confirm, note, print};
 use super::selection::reference;
 use super::{Failure, StoreArgs, wipe_preview};
-use crate::api::{Action, Phase, Resource};
-use crate::plan::{Machine, wipe};
+use crate::api::{Phase, Resource};
+use crate::operate::Wish;
+use crate::plan::wipe;
 use crate::site::View;
-use crate::store::Store;
 use crate::text::count;
 
 /// Let Ironwake wipe and use machines
@@ -37,22 +35,27 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<(), Failure> {
     let store = args.store.connect().await?;
     let view = View::read(&*store).await?;
+    let wish = match args.wipe {
+        true => Wish::AcceptAndWipe,
+        false => Wish::Accept,
+    };
     let mut machines = Vec::new();
     for wanted in &args.servers {
         let machine = find_machine(&view, wanted)?;
-        if args.wipe {
-            action::check(&view, &machine.as_if_accepted(), Action::Wipe)?;
-        }
+        wish.check(view.world(), &machine)?;
         machines.push(machine);
     }
     let mut wiped = 0;
     for machine in &machines {
-        if !args.wipe && machine.phase() != Phase::Discovered {
+        if !wish.wipes(machine) {
             continue;
         }
         wipe_preview::show(view.world(), machine);
         wiped += 1;
-        if !args.wipe && !wipe::with_talos(machine).is_empty() {
+        if !args.wipe
+            && machine.phase() == Phase::Discovered
+            && !wipe::with_talos(machine).is_empty()
+        {
             let name = machine.name();
             note(&format!(
                 "  if Talos is still there when the agent looks, nothing is wiped and the server \
@@ -67,18 +70,8 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         )?;
     }
     for machine in &machines {
-        match args.wipe {
-            true => action::request(&*store, machine, Action::Wipe, true).await?,
-            false => mark_accepted(&*store, machine).await?,
-        }
+        action::request(&*store, machine, wish).await?;
         print(&format!("{} accepted\n", reference(&machine.server.key())))?;
     }
-    Ok(())
-}
-
-pub async fn mark_accepted(store: &dyn Store, machine: &Machine) -> Result<(), Failure> {
-    let uid = &machine.server.metadata.uid;
-    let patch = json!({"metadata": {"uid": uid}, "spec": {"accepted": true}});
-    store.patch(&machine.server.key(), patch).await?;
     Ok(())
 }

@@ -30,6 +30,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::api::Action;
+pub use explain::Report;
 use failure::Failure;
 use store_args::StoreArgs;
 

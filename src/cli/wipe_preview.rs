@@ -3,8 +3,9 @@
 use super::Failure;
 use super::output::{confirm, note};
 use crate::api::{Key, format_bytes};
+use crate::operate::{Preview, PreviewedDisk};
 use crate::plan::allocation::Members;
-use crate::plan::wipe::{self, Fate};
+use crate::plan::wipe::Fate;
 use crate::plan::{Machine, World};
 use crate::site::View;
 use crate::store::Store;
@@ -16,14 +17,18 @@ pub fn show(world: World, machine: &Machine) {
         hostname => format!(" ({})", one_line(hostname)),
     };
     note(&format!("server {}{hostname}:", machine.name()));
-    let with_talos = wipe::with_talos(machine);
-    let fates = wipe::fates(world, machine);
-    if fates.is_empty() {
-        note("  no disks are known yet; every fixed disk that no rule protects will be wiped");
+    let preview = Preview::of(world, machine);
+    if preview.disks.is_empty() {
+        note(&format!("  {}", Preview::NO_DISKS));
     }
-    for (disk, fate) in fates {
+    for PreviewedDisk {
+        disk,
+        fate,
+        holds_talos,
+    } in preview.disks
+    {
         let fate = match fate {
-            Fate::Wiped if with_talos.contains(&disk) => "WIPE, holds Talos".to_owned(),
+            Fate::Wiped if holds_talos => "WIPE, holds Talos".to_owned(),
             Fate::Wiped => "WIPE".to_owned(),
             kept => format!("keep: {kept}"),
         };

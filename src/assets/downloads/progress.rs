@@ -31,6 +31,13 @@ impl Progress {
             _ => Self::Bytes(done / STEP_BYTES * STEP_BYTES),
         }
     }
+
+    pub fn percent(self) -> Option<u64> {
+        match self {
+            Self::Share { percent, .. } => Some(percent),
+            Self::Starting | Self::Bytes(_) => None,
+        }
+    }
 }
 
 impl fmt::Display for Progress {

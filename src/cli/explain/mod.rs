@@ -1,13 +1,14 @@
 //! `ironwake explain`.
 
 mod report;
+mod running;
 mod text;
 
 use super::output::Format;
 use super::render::sources::SourceArgs;
 use super::render::subject::Subject;
 use super::{Failure, output};
-use report::Report;
+pub use report::Report;
 
 /// Say why a server gets its classes, its config and its install disk, and what it boots next
 ///

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::api::Key;
 use crate::api::schema::{Column, columns};
 use crate::cli::selection::reference;
-use crate::text::{list, one_line};
+use crate::text::{age, list, one_line};
 
 const GAP: usize = 3;
 /// A longer list is cut short, unless the table is wide.
@@ -84,14 +84,6 @@ fn select<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
     let end = ends.find(|end| !path[..*end].ends_with('\\'));
     let (field, rest) = path.split_at(end.unwrap_or(path.len()));
     select(&value[field.replace('\\', "")], rest)
-}
-
-fn age(since: Timestamp, now: Timestamp) -> String {
-    let seconds = now.duration_since(since).as_secs().max(0);
-    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
-    let unit = units.into_iter().find(|(length, _)| seconds >= 2 * length);
-    let (length, letter) = unit.unwrap_or((1, 's'));
-    format!("{}{letter}", seconds / length)
 }
 
 fn aligned(rows: &[Vec<String>]) -> String {

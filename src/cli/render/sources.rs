@@ -7,6 +7,7 @@ use crate::api::{Fleet, Key, Kind, LabelSelector, MetalMachine, Resource, Secret
 use crate::cli::{Failure, StoreArgs};
 use crate::manifest::{self, Diagnostic, Manifests};
 use crate::plan::config::{ClassPatches, Classes};
+use crate::site::Site;
 use crate::store::{self, Store};
 use crate::talos::{self, Config};
 use crate::text::with_causes;
@@ -35,6 +36,7 @@ pub struct SourceArgs {
 enum Backing {
     Files(Manifests),
     Store(Arc<dyn Store>),
+    Site(Arc<Site>),
 }
 
 pub struct Sources {
@@ -94,10 +96,23 @@ impl SourceArgs {
 }
 
 impl Sources {
+    pub fn of_site(site: &Arc<Site>) -> Self {
+        let fleet = Fleet::clone(&site.index().fleet());
+        Self {
+            classes: Classes::new(
+                &fleet.classes,
+                site.policy.class_patches.unwrap_or_default(),
+            ),
+            fleet,
+            given_base: None,
+            backing: Backing::Site(site.clone()),
+        }
+    }
+
     pub fn manifests(&self) -> Option<&Manifests> {
         match &self.backing {
             Backing::Files(manifests) => Some(manifests),
-            Backing::Store(_) => None,
+            Backing::Store(_) | Backing::Site(_) => None,
         }
     }
 
@@ -105,6 +120,7 @@ impl Sources {
     pub async fn secret_text(&self, key: &Key, name: &str) -> Result<String, Lack> {
         let secret: Option<Secret> = match &self.backing {
             Backing::Store(store) => store.read(key).await.map_err(|error| with_causes(&error)),
+            Backing::Site(site) => (site.store().read(key).await).map_err(|it| with_causes(&it)),
             Backing::Files(manifests) => (manifests.find(key))
                 .map(|found| Secret::from_json(&found.object))
                 .transpose()

@@ -40,6 +40,8 @@ pub struct Args {
     #[command(flatten)]
     pub network: Network,
     #[command(flatten)]
+    pub dashboard: super::dashboard::Dashboard,
+    #[command(flatten)]
     pub lifecycle: Lifecycle,
     #[command(flatten)]
     pub reporting: super::reports::Reporting,
@@ -212,7 +214,7 @@ fn port(given: &str) -> Result<u16, String> {
     }
 }
 
-fn socket_address(given: &str) -> Result<SocketAddr, String> {
+pub fn socket_address(given: &str) -> Result<SocketAddr, String> {
     let bare_port = given.strip_prefix(':').and_then(|port| port.parse().ok());
     (bare_port.map(|port: u16| (Ipv4Addr::UNSPECIFIED, port).into()))
         .or(given.replace("localhost", "127.0.0.1").parse().ok())

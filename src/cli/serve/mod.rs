@@ -1,6 +1,7 @@
 //! `ironwake serve`: wires the parts together, and runs them until a signal comes.
 
 mod args;
+mod dashboard;
 mod health;
 mod operations;
 mod ports;
@@ -71,6 +72,7 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
     } = tasks;
     let data_dir = &args.store.data_dir;
     let sockets = args.network.open(load_files(&args.assets_folder())?)?;
+    let dashboard = args.dashboard.open(&sockets)?;
     let health = Health {
         site: Arc::default(),
         stopping: stopping.clone(),
@@ -137,6 +139,7 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
     }
     health.site.get_or_init(|| site.clone());
     let power = args.lifecycle.power_policy();
+    parts.extend(dashboard.map(|door| door.serve(site.clone(), data_dir.clone(), power.boot_mode)));
     match election {
         Some(election) => {
             let leases = election.leases.clone();

@@ -110,6 +110,7 @@ impl Args {
         ports.extend(self.reporting.tunnel_listener(bind, has_tunnel_secret));
         let health = |address| Port::tcp("health", address, "choose another with --health-addr");
         ports.extend(network.health_addr.map(health));
+        ports.extend(self.dashboard.port());
         ports
     }
 }

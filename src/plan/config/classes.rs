@@ -6,7 +6,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::conditions::{Conditions, Mismatch, Subject};
+use super::conditions::{Conditions, Mismatch, Rank, Subject};
 use super::layer::{Layer, Source};
 use super::{Problem, disk_rule, labels, lineage};
 use crate::api::{
@@ -130,6 +130,14 @@ impl Classes {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.all.iter().map(Class::name)
+    }
+
+    /// In the order in which they apply, unless `extends` or the selected class changes it.
+    pub fn by_rank(&self) -> Vec<(&str, Rank, Apply)> {
+        let all = self.all.iter();
+        let mut ranked = Vec::from_iter(all.map(|it| (it.name(), it.conditions.rank, it.apply)));
+        ranked.sort_by_key(|(_, rank, _)| *rank);
+        ranked
     }
 
     /// Whether `name` is `ancestor` or extends it, directly or not.

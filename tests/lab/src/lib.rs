@@ -12,6 +12,7 @@ mod port;
 mod process;
 pub mod proxmox;
 pub mod recipe;
+pub mod relay;
 mod scratch;
 mod tools;
 mod wait;

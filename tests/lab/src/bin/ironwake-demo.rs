@@ -7,12 +7,18 @@ use std::time::Instant;
 use std::{env, io, thread};
 
 use ironwake_lab::netboot::{Accelerator, Guest, Lab, Machine, Store};
+use ironwake_lab::{Process, relay};
+
+/// How this program runs itself in the lab's network, where the dashboard is.
+const RELAY: &str = "--relay";
+const DASHBOARD: &str = "127.0.0.1:8469";
 
 fn main() -> ExitCode {
     let args: Vec<String> = env::args().skip(1).collect();
     let (binary, keep) = match args.as_slice() {
         [binary] => (binary, false),
         [binary, flag] if flag == "--keep" => (binary, true),
+        [flag, socket] if flag == RELAY => relay::from_socket(Path::new(socket), DASHBOARD),
         _ => {
             eprintln!("usage: ironwake-demo IRONWAKE [--keep]\nRun it with `make demo`.");
             return ExitCode::from(2);
@@ -154,7 +160,14 @@ fn stay_up(lab: &Lab, binary: &Path) {
     let ironwake = format!("{sudo}{}", binary.display());
     let folder = lab.folder().path().display();
     let server = &lab.guests()[0].uuid;
-    println!("\nThe lab stays up. In another terminal, try:\n");
+    let socket = lab.folder().join("dashboard.sock");
+    let mut inside = lab.beside_server(env::current_exe().expect("a program has a path"));
+    let log = lab.folder().join("relay.log");
+    let _relay = Process::spawn("the relay", inside.arg(RELAY).arg(&socket), log);
+    lab.wait("the relay listens", || socket.exists());
+    let address = relay::to_socket(socket);
+    println!("\nThe lab stays up, and its dashboard is at http://{address}");
+    println!("In another terminal, try:\n");
     for command in [
         "get servers",
         "get serverbindings",

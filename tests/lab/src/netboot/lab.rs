@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use super::network::Network;
@@ -92,6 +93,11 @@ impl Lab {
     pub fn ironwake(&self, args: &[&str]) -> Output {
         let mut command = ironwake(&self.binary, &self.network.borrow().server);
         run(command.current_dir(self.folder.path()).args(args))
+    }
+
+    /// A command that runs `program` in the network of `serve`.
+    pub fn beside_server(&self, program: PathBuf) -> Command {
+        self.network.borrow().server.command(program)
     }
 
     /// What `serve` has logged over all its runs.

@@ -1,0 +1,176 @@
+//! What the buttons on a server's page do.
+
+use ring::digest::{SHA256, digest};
+use serde_json::json;
+
+use crate::api::{Action, Phase};
+use crate::operate::{Preview, Wish};
+use crate::plan::{Machine, World, wipe};
+use crate::power::{BootMode, Request};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deed {
+    PowerOn,
+    PowerOff,
+    PowerCycle,
+    Netboot,
+    Cordon,
+    Uncordon,
+    Adopt,
+    Reprovision,
+    Release,
+    Wipe,
+    AcceptAndWipe,
+    Accept,
+}
+
+/// In the order of the buttons.
+const ALL: [Deed; 12] = [
+    Deed::PowerOn,
+    Deed::PowerOff,
+    Deed::PowerCycle,
+    Deed::Netboot,
+    Deed::Cordon,
+    Deed::Uncordon,
+    Deed::Adopt,
+    Deed::Reprovision,
+    Deed::Release,
+    Deed::Wipe,
+    Deed::AcceptAndWipe,
+    Deed::Accept,
+];
+
+pub enum Means {
+    Store(Wish),
+    Power(Request),
+}
+
+impl Deed {
+    pub fn named(slug: &str) -> Option<Self> {
+        ALL.into_iter().find(|deed| deed.slug() == slug)
+    }
+
+    /// The last part of its path, its button, and what is said once it is done.
+    fn words(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::PowerOn => ("power-on", "Power on", "Told to power on."),
+            Self::PowerOff => ("power-off", "Power off", "Told to power off."),
+            Self::PowerCycle => ("restart", "Restart", "Told to restart."),
+            Self::Netboot => ("netboot", "Netboot", "Told to boot from the network."),
+            Self::Cordon => (
+                "cordon",
+                "Cordon",
+                "Cordoned. No claim will take this server.",
+            ),
+            Self::Uncordon => (
+                "uncordon",
+                "Uncordon",
+                "Uncordoned. Claims may take this server.",
+            ),
+            Self::Adopt => ("adopt", "Adopt", "Adopted. Its disks stay as they are."),
+            Self::Reprovision => (
+                "reprovision",
+                "Reprovision",
+                "The wipe and the new install are ordered.",
+            ),
+            Self::Release => ("release", "Release", "Released. The wipe is ordered."),
+            Self::Wipe => ("wipe", "Wipe", "The wipe is ordered."),
+            Self::AcceptAndWipe => (
+                "accept-and-wipe",
+                "Accept and wipe",
+                "Accepted. The wipe is ordered.",
+            ),
+            Self::Accept => ("accept", "Accept", "Accepted."),
+        }
+    }
+
+    pub fn slug(self) -> &'static str {
+        self.words().0
+    }
+
+    pub fn label(self) -> &'static str {
+        self.words().1
+    }
+
+    pub fn done(self) -> &'static str {
+        self.words().2
+    }
+
+    pub fn means(self, mode: BootMode) -> Means {
+        match self {
+            Self::PowerOn => Means::Power(Request::On),
+            Self::PowerOff => Means::Power(Request::Off),
+            Self::PowerCycle => Means::Power(Request::Cycle),
+            Self::Netboot => Means::Power(Request::Netboot(mode)),
+            Self::Cordon => Means::Store(Wish::Cordon(true)),
+            Self::Uncordon => Means::Store(Wish::Cordon(false)),
+            Self::Adopt => Means::Store(Wish::Act(Action::Adopt)),
+            Self::Reprovision => Means::Store(Wish::Act(Action::Reprovision)),
+            Self::Release => Means::Store(Wish::Act(Action::Release)),
+            Self::Wipe => Means::Store(Wish::Act(Action::Wipe)),
+            Self::AcceptAndWipe => Means::Store(Wish::AcceptAndWipe),
+            Self::Accept => Means::Store(Wish::Accept),
+        }
+    }
+
+    pub fn wish(self) -> Option<Wish> {
+        match self.means(BootMode::Uefi) {
+            Means::Store(wish) => Some(wish),
+            Means::Power(_) => None,
+        }
+    }
+
+    pub fn is_power(self) -> bool {
+        self.wish().is_none()
+    }
+
+    pub fn asks_first(self) -> bool {
+        !matches!(self, Self::PowerOn | Self::Cordon | Self::Uncordon)
+    }
+
+    /// Those that make sense now. One that would be refused stays if the refusal names another way.
+    pub fn offered(world: World, machine: &Machine) -> Vec<Self> {
+        let (spec, phase) = (&machine.server.spec, machine.phase());
+        let has_claim = spec.accepted && machine.holder().is_some();
+        let has_talos = phase == Phase::Discovered && !wipe::with_talos(machine).is_empty();
+        let is_offered = |deed: &Self| match deed {
+            Self::PowerOn | Self::PowerOff | Self::PowerCycle | Self::Netboot => {
+                machine.server.has_power_driver()
+            }
+            Self::Cordon => !spec.cordoned,
+            Self::Uncordon => spec.cordoned,
+            Self::Adopt => has_talos || phase == Phase::Held,
+            Self::Reprovision => has_claim && !machine.has_lost_its_claim(),
+            Self::Release => has_claim,
+            Self::Wipe => {
+                !has_claim
+                    && phase != Phase::Wiping
+                    && Wish::Act(Action::Wipe).check(world, machine).is_ok()
+            }
+            Self::AcceptAndWipe => !spec.accepted && has_talos,
+            Self::Accept => !spec.accepted,
+        };
+        ALL.into_iter().filter(is_offered).collect()
+    }
+
+    /// Stands for all that the confirmation shows. It is no secret, and proves nothing about who
+    /// sends it.
+    pub fn fingerprint(self, world: World, machine: &Machine) -> String {
+        let (record, preview) = (&machine.record, Preview::of(world, machine));
+        let disks =
+            (preview.disks.iter()).map(|it| json!([it.disk, it.fate.to_string(), it.holds_talos]));
+        let shown = json!([
+            self.slug(),
+            machine.server.metadata.uid,
+            machine.is_accepted(),
+            machine.phase(),
+            record.cycle,
+            record.wipes,
+            record.claim,
+            wipe::mode(world, machine),
+            Vec::from_iter(disks),
+        ]);
+        let sum = digest(&SHA256, shown.to_string().as_bytes());
+        base64::Engine::encode(&base64::prelude::BASE64_URL_SAFE_NO_PAD, sum)
+    }
+}

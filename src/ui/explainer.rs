@@ -1,0 +1,55 @@
+//! What `ironwake explain` says of a server, kept between refreshes of its page.
+//!
+//! A report reads a Secret, and one that foresees an address looks at the whole fleet.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Handle;
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+use crate::cli::Report;
+use crate::site::Site;
+
+/// After a change to the Server or its binding it is made again at once.
+const FRESH: Duration = Duration::from_secs(10);
+/// The rest of the page needs no store, and is shown while that is down.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+type Outcome = Arc<Result<Report, String>>;
+/// A Server's name, and the versions of it and of its binding.
+type Version = [String; 3];
+
+#[derive(Default)]
+pub struct Explainer {
+    recent: Arc<Mutex<HashMap<Version, (Instant, Outcome)>>>,
+}
+
+impl Explainer {
+    /// `None` if there is no such Server.
+    pub async fn explain(&self, site: &Arc<Site>, name: &str) -> Option<Outcome> {
+        let key = {
+            let fleet = site.index().fleet();
+            let of_binding = (fleet.bindings.get(name)).map(|it| &*it.metadata.resource_version);
+            let of_server = &fleet.servers.get(name)?.metadata.resource_version;
+            [name, of_server, of_binding.unwrap_or_default()].map(str::to_owned)
+        };
+        let mut recent = self.recent.clone().lock_owned().await;
+        recent.retain(|_, (made, _)| made.elapsed() < FRESH);
+        if let Some((_, known)) = recent.get(&key) {
+            return Some(known.clone());
+        }
+        let (site, runtime) = (site.clone(), Handle::current());
+        let making = spawn_blocking(move || {
+            let making = async { timeout(PATIENCE, Report::within(&site, &key[0])).await };
+            let report = runtime.block_on(making);
+            let outcome = Arc::new(report.unwrap_or(Err("the store does not answer".to_owned())));
+            recent.insert(key, (Instant::now(), outcome.clone()));
+            outcome
+        });
+        Some((making.await).unwrap_or_else(|error| Arc::new(Err(error.to_string()))))
+    }
+}

@@ -1,0 +1,46 @@
+//! A machine's disks, and what becomes of each.
+
+use maud::{Markup, html};
+
+use crate::api::{Disk, format_bytes};
+use crate::operate::{Preview, PreviewedDisk};
+use crate::plan::wipe::Fate;
+use crate::ui::parts::{clean, joined};
+
+/// What to call a disk that a wipe takes.
+#[derive(Clone, Copy)]
+pub enum Wiped {
+    /// The wipe is ordered, or is being confirmed.
+    Now,
+    Later(&'static str),
+}
+
+pub fn table(preview: &Preview, install: Option<&Disk>, wiped: Wiped) -> Markup {
+    html! {
+        table.rows.disks {
+            tbody { @for PreviewedDisk { disk, fate, holds_talos } in &preview.disks {
+                @let transport = Some(&*disk.transport).filter(|it| !it.eq_ignore_ascii_case(&disk.r#type));
+                tr {
+                    td.name {
+                        b.mono { (clean(&disk.device_name)) }
+                        small { (joined([&*format_bytes(disk.size), &disk.r#type, transport.unwrap_or_default()])) }
+                    }
+                    td.model {
+                        (clean(&disk.product_name))
+                        small.mono title=(clean(&disk.wwid)) { (clean(&disk.serial_number)) }
+                    }
+                    td.marks { div.tags {
+                        @if install == Some(*disk) { span.tag.accent { "Install disk" } }
+                        @if *holds_talos { span.tag { "Holds Talos" } }
+                        @match (fate, wiped) {
+                            (Fate::Wiped, Wiped::Now) => { span.tag.danger { "To be wiped" } }
+                            (Fate::Wiped, Wiped::Later(when)) => { span.tag { (when) } }
+                            (Fate::Protected, _) => { span.tag.good { "Protected" } }
+                            (kept, _) => { span.tag.good { "Kept: " (kept) } }
+                        }
+                    } }
+                }
+            } }
+        }
+    }
+}

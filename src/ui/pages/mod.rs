@@ -1,0 +1,15 @@
+//! A module for each page, and for each large part of a server's.
+
+pub mod claims;
+pub mod classes;
+pub mod confirm;
+mod disks;
+pub mod environments;
+pub mod fleet;
+mod hardware;
+mod layers;
+pub mod log;
+mod paging;
+pub mod proxmox;
+pub mod server;
+pub mod timeline;

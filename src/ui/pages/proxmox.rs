@@ -1,0 +1,86 @@
+//! Proxmox's sites, and the pools of VMs in each.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use maud::{Markup, html};
+
+use crate::api::{Condition, ProxmoxPool, ProxmoxSite};
+use crate::assets::redact_url;
+use crate::text::{count, list};
+use crate::ui::Dashboard;
+use crate::ui::census::{Census, Row};
+use crate::ui::filter::Filter;
+use crate::ui::layout::{Page, Problem, Tab};
+use crate::ui::parts::{self, clean, joined, prose, section};
+
+const POOL_LABEL: &str = "ironwake.dev/proxmox-pool";
+
+pub async fn show(State(ui): State<Arc<Dashboard>>) -> Result<Page, Problem> {
+    let shared = ui.clone();
+    Ok((ui.census.with(move |census| page(&shared, census))).await?)
+}
+
+fn page(ui: &Dashboard, census: &Census) -> Page {
+    let fleet = ui.site.index().fleet();
+    let sites = html! { @for one in fleet.proxmox_sites.values() { (site(one)) } };
+    let pools = html! { @for one in fleet.proxmox_pools.values() { (pool(one, census)) } };
+    let card = |id, title, is_empty: bool, rows: Markup| {
+        let body = html! {
+            @if is_empty { p.note.muted { "There are none." } }
+            table.rows.proxmox { tbody { (rows) } }
+        };
+        section(id, title, "", body)
+    };
+    let body = html! {
+        header.heading { h1 { "Proxmox" } }
+        (card("sites", "Sites", fleet.proxmox_sites.is_empty(), sites))
+        (card("pools", "Pools", fleet.proxmox_pools.is_empty(), pools))
+    };
+    Page::live(ui, Tab::Proxmox, "Proxmox", body)
+}
+
+fn site(site: &ProxmoxSite) -> Markup {
+    html! {
+        tr id={ "ProxmoxSite-" (site.name()) } {
+            td.name { b { (site.name()) } small.mono { (clean(&redact_url(&site.spec.endpoint))) } }
+            td.ready { b { (site.status.vms) } " VMs" small { (site.status.servers) " registered" } }
+            td.status { (conditions(&site.status.conditions)) }
+            td.members { span.muted { "Region " } (clean(site.region())) }
+        }
+    }
+}
+
+fn pool(pool: &ProxmoxPool, census: &Census) -> Markup {
+    let (name, spec) = (pool.name(), &pool.spec);
+    let is_member =
+        |row: &&Row| (row.server.metadata.labels.get(POOL_LABEL)).is_some_and(|it| it == name);
+    let members = Vec::from_iter(census.rows.iter().map(Arc::as_ref).filter(is_member));
+    let link = Filter::default().link(|it| it.q = format!("{POOL_LABEL}={name}"));
+    let disks = list(spec.disks.iter().map(|disk| &disk.size));
+    let shape = [
+        &spec.site_ref.name,
+        &count(spec.cores as usize, "core"),
+        &spec.memory,
+        &disks,
+    ];
+    html! {
+        tr id={ "ProxmoxPool-" (name) } {
+            td.name { a data-row href=(link) { (name) } small { (joined(shape)) } }
+            td.ready {
+                b { (pool.status.vms) } " VMs, " (pool.status.bound) " bound"
+                small { "From " (spec.min) " to " (spec.max) }
+            }
+            td.status { (conditions(&pool.status.conditions)) }
+            td.members { (parts::members(&members, &link)) }
+        }
+    }
+}
+
+fn conditions(conditions: &[Condition]) -> Markup {
+    html! { @for condition in conditions {
+        @let is_trouble = !condition.severity.is_empty();
+        @let text = if condition.message.is_empty() { &condition.reason } else { &condition.message };
+        p.warn[is_trouble].muted[!is_trouble] { (prose(text)) }
+    } }
+}

@@ -1,0 +1,195 @@
+//! `serve` on loopback, and requests to its dashboard.
+
+use std::fs;
+use std::process::Command;
+
+use ironwake_lab::{Output, Process, Scratch, free_port, run, run_with_stdin, tool, wait_until};
+use serde_json::{Value, json};
+
+use crate::PATIENCE;
+
+/// Each secret that the tests plant has this in it.
+pub const SECRET: &str = "hunter2";
+pub const TOKEN: &str = "hunter2-opens-the-dashboard";
+
+/// A folder with boot files and manifests, and the ports that its `serve` is given.
+pub struct Site {
+    pub folder: Scratch,
+    pub boot_port: u16,
+    pub log_port: u16,
+    pub ui_port: u16,
+    /// The flags that name its store.
+    pub store: Vec<String>,
+}
+
+pub fn object(kind: &str, name: &str, spec: Value) -> Value {
+    let version = match kind {
+        "ServerSet" | "ProxmoxSite" | "ProxmoxPool" => "ironwake.dev/v1alpha1",
+        _ => "metal.sidero.dev/v1alpha2",
+    };
+    json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+impl Site {
+    /// Its set `nodes` wants no server, and its class `keeps-data` protects the disk `DATA`.
+    pub fn new() -> Self {
+        let folder = Scratch::new("dashboard");
+        fs::create_dir_all(folder.join("assets/agent/amd64")).unwrap();
+        folder.write("assets/agent/amd64/vmlinuz", "kernel");
+        folder.write("assets/agent/amd64/initramfs", "initramfs");
+        let asset = json!({"url": format!("file://{}", folder.write("talos", "talos").display())});
+        let base = format!("version: v1alpha1\nmachine:\n  type: worker\n  token: {SECRET}\n");
+        let patch = format!("machine:\n  nodeLabels:\n    harmless: {SECRET}\n");
+        let manifests = json!([
+            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "base"}, "stringData": {"value": base}},
+            object("Environment", "default", json!({"kernel": asset, "initrd": asset})),
+            object("ServerClass", "keeps-data", json!({"wipe": {"protect": [{"serial": "DATA"}]}})),
+            object("ServerClass", "bios", json!({
+                "qualifiers": {"hardware": [{"firmware": "bios"}]},
+                "strategicPatches": [patch],
+            })),
+            object("ServerSet", "nodes", json!({
+                "replicas": 0, "serverClassRef": {"name": "any"}, "configSecretRef": {"name": "base"},
+            })),
+        ]);
+        folder.write("fleet.json", manifests.to_string());
+        Self {
+            folder,
+            boot_port: free_port(),
+            log_port: free_port(),
+            ui_port: free_port(),
+            store: Vec::new(),
+        }
+    }
+
+    /// Deaf to the caller's environment, which may name a real store.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(tool("env"));
+        command.args(["-i", env!("CARGO_BIN_EXE_ironwake")]);
+        command.current_dir(self.folder.path());
+        command.args(line.split_whitespace()).args(&self.store);
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Output {
+        run(&mut self.command(line))
+    }
+
+    pub fn apply(&self, manifest: &Value) {
+        run_with_stdin(&mut self.command("apply -f -"), &manifest.to_string()).success();
+    }
+
+    pub fn get(&self, object: &str) -> Value {
+        self.run(&format!("get {object} -o json")).json()
+    }
+
+    /// All of `serve` but the dashboard's flags.
+    pub fn serve_line(&self) -> String {
+        let Self {
+            boot_port,
+            log_port,
+            ..
+        } = self;
+        format!(
+            "serve --manifests fleet.json --assets-dir assets --http-port {boot_port} --log-port {log_port}"
+        )
+    }
+
+    pub fn serve(&self, flags: &str) -> Process {
+        let address = format!("--ui-addr 127.0.0.1:{}", self.ui_port);
+        self.start(&self.command(&format!("{} {address} {flags}", self.serve_line())))
+    }
+
+    pub fn start(&self, command: &Command) -> Process {
+        let log = self.folder.write("log", "");
+        let mut process = Process::spawn("ironwake serve", command, log);
+        wait_until("serve is ready", PATIENCE, || {
+            process.assert_running();
+            process.log().contains(" ready\n")
+        });
+        process
+    }
+
+    pub fn origin(&self) -> String {
+        format!("http://127.0.0.1:{}", self.ui_port)
+    }
+
+    pub fn request(&self, path: &str, args: &[&str]) -> Reply {
+        curl(&format!("{}{path}", self.origin()), args)
+    }
+
+    /// Sends a form as the dashboard's own page would.
+    pub fn post(&self, path: &str, form: &str) -> Reply {
+        self.request(
+            path,
+            &["-H", &format!("Origin: {}", self.origin()), "-d", form],
+        )
+    }
+
+    /// Reads the question, and says yes to it.
+    #[track_caller]
+    pub fn confirm(&self, path: &str) -> Reply {
+        self.post(path, &self.request(path, &[]).form())
+    }
+
+    /// The page, once its text has `wanted`.
+    #[track_caller]
+    pub fn wait_for(&self, path: &str, wanted: &str) -> Reply {
+        wait_until(&format!("{path} has {wanted:?}"), PATIENCE, || {
+            let reply = self.request(path, &[]);
+            let text = reply.text();
+            text.contains(wanted).then_some(reply).ok_or(text)
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    head: String,
+    pub body: String,
+}
+
+pub fn curl(url: &str, args: &[&str]) -> Reply {
+    let mut curl = Command::new(tool("curl"));
+    curl.args([
+        "-sSig",
+        "--noproxy",
+        "*",
+        "--path-as-is",
+        "--max-time",
+        "120",
+        "-H",
+        "Expect:",
+    ]);
+    let output = run(curl.args(args).arg(url)).success();
+    let (head, body) = output.split_once("\r\n\r\n").unwrap();
+    Reply {
+        status: head.split(' ').nth(1).unwrap().parse().unwrap(),
+        head: head.to_owned(),
+        body: body.to_owned(),
+    }
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> &str {
+        let start = format!("{name}: ");
+        (self.head.lines().find_map(|line| line.strip_prefix(&start))).unwrap_or_default()
+    }
+
+    /// Without tags, and with one space between words.
+    pub fn text(&self) -> String {
+        let pieces =
+            (self.body.split('<')).map(|piece| piece.split_once('>').map_or(piece, |it| it.1));
+        Vec::from_iter(pieces.flat_map(str::split_whitespace)).join(" ")
+    }
+
+    /// What the form of a confirmation sends.
+    #[track_caller]
+    pub fn form(&self) -> String {
+        let Some((_, rest)) = self.body.split_once(r#"name="seen" value=""#) else {
+            panic!("no question: {}", self.text());
+        };
+        format!("seen={}", rest.split('"').next().unwrap())
+    }
+}
