@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, UdpSocket};
 
 use ironwake_lab::http::{Service, status};
+use ironwake_lab::proxmox::Proxmox;
 use serde_json::json;
 
 use crate::machine::Machine;
@@ -88,6 +89,33 @@ fn a_server_its_classes_and_its_claim_are_explained_without_a_secret() {
             .text()
             .contains("No server matches")
     );
+}
+
+#[test]
+fn proxmox_gets_a_page_once_there_is_a_site() {
+    let site = Site::new();
+    let _serve = site.serve("");
+    assert!(!site.request("/", &[]).body.contains("/proxmox"));
+    let pve = Proxmox::start(&["pve1"]);
+    let token = pve.token();
+    site.apply(&json!([
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "pve"}, "stringData": {"token": token}},
+        object("ProxmoxSite", "lab", json!({
+            "endpoint": pve.endpoint(),
+            "caBundle": pve.ca_pem(),
+            "tokenSecretRef": {"namespace": "default", "name": "pve", "key": "token"},
+        })),
+        object("ProxmoxPool", "burst", json!({
+            "siteRef": {"name": "lab"}, "max": 4, "disks": [{"storage": "local-lvm", "size": "32Gi"}],
+        })),
+    ]));
+    site.wait_for("/proxmox", &format!("lab {}", pve.endpoint()));
+    let page = site.wait_for(
+        "/proxmox",
+        "burst lab · 2 cores · 4Gi · 32Gi 0 VMs, 0 bound From 0 to 4",
+    );
+    assert!(!page.body.contains(token.split_once('=').unwrap().1));
+    assert!(site.request("/", &[]).body.contains("/proxmox"));
 }
 
 #[test]
