@@ -215,6 +215,9 @@ spec:
                   minimum: 0
                   description: Those of them that a claim has.
                   maximum: 4294967295
+                poolId:
+                  type: string
+                  description: A copy of the annotation `ironwake.dev/pool-id`, which is put back if it is removed.
                 observedGeneration:
                   type: integer
                   format: int64

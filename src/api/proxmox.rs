@@ -276,6 +276,8 @@ pub struct PoolStatus {
     #[serde(default)]
     #[schemars(skip_serializing_if = "is_default")]
     pub bound: u32,
+    /// A copy of the annotation `ironwake.dev/pool-id`, which is put back if it is removed.
+    pub pool_id: String,
     pub observed_generation: i64,
     pub conditions: Vec<Condition>,
 }

@@ -85,6 +85,7 @@ impl Server {
             || spec.redfish.is_some()
             || spec.wake_on_lan.is_some()
             || spec.management_api.is_some()
+            || self.placement().is_some()
     }
 }
 

@@ -13,6 +13,7 @@ use super::store_args::find_server;
 use super::{Failure, StoreArgs};
 use crate::api::{Resource, Secret, Server};
 use crate::power::{BootMode, Power, PowerState, Request, Target};
+use crate::site::Keyring;
 use crate::store::{self, Store};
 
 /// The pause between looks at a machine that has not done yet what its BMC agreed to.
@@ -83,6 +84,10 @@ pub async fn run(args: Args) -> Result<(), Failure> {
 }
 
 async fn target_of(server: &Server, store: &dyn Store) -> Result<Target, Failure> {
+    let vm = Keyring::default().vm_target(store, server).await;
+    if let Some(target) = vm.map_err(|fault| Failure::Refused(fault.message))? {
+        return Ok(target);
+    }
     let mut secrets = Vec::new();
     for key in Target::secret_keys(server) {
         secrets.extend(store.read::<Secret>(&key).await?);
@@ -90,7 +95,7 @@ async fn target_of(server: &Server, store: &dyn Store) -> Result<Target, Failure
     Target::of(server, &secrets)?.ok_or_else(|| {
         Failure::Refused(format!(
             "{} has no power driver; set spec.redfish, spec.bmc, spec.managementApi or \
-             spec.wakeOnLan",
+             spec.wakeOnLan, or for a VM, create a ProxmoxSite and let `serve` find it",
             server.key()
         ))
     })

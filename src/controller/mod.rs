@@ -8,6 +8,7 @@ mod catalogue;
 mod classes;
 mod power;
 mod provider;
+pub mod proxmox;
 pub mod replica;
 mod servers;
 mod sets;
@@ -28,6 +29,7 @@ use classes::Rolls;
 pub use power::PowerPolicy;
 use power::Switcher;
 use provider::Provider;
+use proxmox::Proxmox;
 use replica::Office;
 use servers::Progress;
 use sets::Sets;
@@ -58,6 +60,7 @@ pub struct Controller {
     thought: Duration,
     /// It left servers that were due.
     has_backlog: bool,
+    proxmox: Proxmox,
     /// The last fault that was logged.
     fault: Option<String>,
 }
@@ -77,6 +80,7 @@ impl Controller {
 
     fn with_office(site: Arc<Site>, power: PowerPolicy, office: Option<Office>) -> Self {
         Self {
+            proxmox: Proxmox::new(office.as_ref().map(|office| office.term.clone())),
             switcher: Switcher::new(site.clone(), power, office),
             site,
             bases: Bases::default(),
@@ -152,6 +156,7 @@ impl Controller {
             }
             outcomes.push(outcome.map(drop));
         }
+        outcomes.extend(self.proxmox.reconcile(&self.site, &self.bases).await);
         self.switcher.start_due(&self.tracker);
         self.log_fault(outcomes);
     }

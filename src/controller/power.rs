@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 use super::replica::Office;
 use super::status;
 use super::tracker::Tracker;
-use crate::api::Phase;
+use crate::api::{Condition, Phase, Server};
 use crate::plan::history::Step;
 use crate::plan::power::{self, Act};
 use crate::plan::{Machine, Presence, World};
@@ -46,7 +46,19 @@ struct Line {
     finished: Option<Timestamp>,
     failures: u32,
     /// A changed spec may have mended the credentials.
-    generation: i64,
+    generation: Generation,
+}
+
+/// Of the Server, and of its ProxmoxSite with that site's readiness.
+type Generation = (i64, Option<(i64, bool)>);
+
+fn generation(world: World, server: &Server) -> Generation {
+    let site = (server.vm_to_switch()).and_then(|vm| world.fleet.proxmox_sites.get(&vm.site));
+    let of_site = site.map(|site| {
+        let is_ready = site.status.conditions.first().is_some_and(Condition::holds);
+        (site.metadata.generation, is_ready)
+    });
+    (server.metadata.generation, of_site)
 }
 
 impl Drop for Line {
@@ -84,15 +96,16 @@ impl Switcher {
         let machines = tracker.all().map(|tracked| &tracked.machine);
         for machine in machines.filter(|machine| machine.server.has_power_driver()) {
             let meta = &machine.server.metadata;
+            let generation = generation(world, &machine.server);
             let mut line = earlier.remove(&meta.uid).unwrap_or(Line {
                 task: None,
                 finished: None,
                 failures: 0,
-                generation: meta.generation,
+                generation,
             });
             line.collect(world.now);
             if line.task.is_none() {
-                if std::mem::replace(&mut line.generation, meta.generation) != meta.generation {
+                if std::mem::replace(&mut line.generation, generation) != generation {
                     (line.finished, line.failures) = (None, 0);
                 }
                 let pause = pause(
@@ -173,12 +186,26 @@ impl Desk {
         let mode = mode.inspect_err(|fault| self.note_fault(&cached, Some(fault)))?;
         let counted = site.change(cached.name(), Fresh::Machine, |world, machine| {
             let is_still_due = next(world, machine) == Some(foreseen);
-            is_still_due.then(|| power::count(world, machine))
+            let before = machine.record.power;
+            is_still_due.then(|| {
+                power::count(world, machine);
+                before
+            })
         });
-        let Ok(Some((machine, Some(())))) = counted.await else {
+        let Ok(Some((machine, Some(before)))) = counted.await else {
             return Ok(());
         };
-        self.switch(&machine, foreseen, mode, is_on).await
+        let outcome = self.switch(&machine, foreseen, mode, is_on).await;
+        // A backup's lock must not use up the attempts, nor delay the next by a reboot's time.
+        if outcome.as_ref().is_err_and(|fault| fault.is_postponed) {
+            let undone = site.change(machine.name(), Fresh::Machine, |_, now| {
+                if now.record.power == machine.record.power {
+                    now.record.power = before;
+                }
+            });
+            drop(undone.await);
+        }
+        outcome
     }
 
     async fn switch(

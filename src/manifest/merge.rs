@@ -4,8 +4,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Manifest, hide_secrets};
 use crate::api::{
-    ACTION_ANNOTATION, DELIVERED_ANNOTATION, Kind, OWNER_ANNOTATION, RECORD_ANNOTATION,
-    REVISION_ANNOTATION,
+    ACTION_ANNOTATION, DELIVERED_ANNOTATION, Kind, OWNER_ANNOTATION, POOL_ID_ANNOTATION,
+    RECORD_ANNOTATION, REVISION_ANNOTATION, ROLL_ANNOTATION,
 };
 use crate::plan::allocation::RELEASING_ANNOTATION;
 use crate::store::drop_nulls_in_lists;
@@ -90,9 +90,13 @@ pub fn update(manifest: &Manifest, mode: Mode, live: &Value) -> Option<Update> {
     let [own, other] = (mode.annotations())
         .map(|name| serde_json::from_str::<Value>(annotations[name].as_str()?).ok());
     let is_remembered = own == Some(memory(manifest.key.kind, &wanted));
-    let before = own
+    let mut before = own
         .or(other)
         .map_or(Value::Null, |found| applicable(&found));
+    // An export brings a pool's VMs along, and the plain manifest that follows must not drop them.
+    if let Some(Value::Object(applied)) = before.pointer_mut("/metadata/annotations") {
+        applied.retain(|name, _| ![POOL_ID_ANNOTATION, ROLL_ANNOTATION].contains(&name.as_str()));
+    }
 
     let changes = difference("", mode, &before, &wanted, live);
     let changes_fields = !changes.is_empty();

@@ -22,6 +22,7 @@ mod machine;
 pub mod power;
 mod presence;
 pub mod provider;
+pub mod proxmox;
 pub mod registration;
 pub mod report;
 mod settle;

@@ -28,6 +28,11 @@ impl Error {
             Fault::Settings(_) | Fault::Login(_) | Fault::Certificate(_) | Fault::CipherSuite(_)
         )
     }
+
+    /// Whether the machine was certainly not restarted, so that the try need not count.
+    pub fn is_postponed(&self) -> bool {
+        matches!(self.fault, Fault::Postponed(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -50,6 +55,9 @@ pub(super) enum Fault {
     /// The other side has certainly done nothing, so another way may be tried.
     #[error("{0}")]
     Declined(String),
+    /// Nothing was done, and the same request may work later.
+    #[error("{0}")]
+    Postponed(String),
     #[error("it says that it is busy; if that lasts, restart the BMC")]
     Busy,
     /// The other side failed or makes no sense.

@@ -8,6 +8,7 @@ mod error;
 mod http;
 mod ipmi;
 mod management_api;
+pub mod proxmox;
 mod redfish;
 mod sequence;
 mod target;
@@ -193,6 +194,7 @@ impl Power {
             Access::Redfish(settings) => Box::new(redfish::Redfish::connect(settings).await?),
             Access::Ipmi(settings) => Box::new(ipmi::Ipmi::connect(settings).await?),
             Access::ManagementApi(url) => Box::new(management_api::ManagementApi::new(url)?),
+            Access::Proxmox(settings) => Box::new(proxmox::Proxmox::connect(settings).await?),
             Access::WakeOnLan(settings) => {
                 Box::new(wake_on_lan::WakeOnLan::new(settings, self.wake_broadcast))
             }

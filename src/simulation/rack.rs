@@ -41,6 +41,7 @@ fn fault(message: &str) -> PowerFault {
     PowerFault {
         message: message.into(),
         needs_a_person: false,
+        is_postponed: false,
     }
 }
 

@@ -28,7 +28,7 @@ use fresh::ClassReads;
 pub use fresh::Fresh;
 pub use noticeboard::{Noticeboard, Role};
 pub use reception::Reception;
-pub use switchboard::{PowerFault, Switchboard};
+pub use switchboard::{Keyring, PowerFault, Switchboard};
 pub use token::{Grant, Signer};
 pub use traffic::{Traffic, Turn};
 
@@ -53,6 +53,7 @@ pub struct Site {
     pub downloads: Downloads,
     pub power: Arc<dyn Switchboard>,
     pub timeline: Timeline,
+    pub keyring: Keyring,
     clock: Clock,
     compiled: Mutex<Compiled>,
     class_reads: ClassReads,
@@ -111,6 +112,7 @@ impl Site {
             downloads: parts.downloads,
             power: parts.power,
             timeline: Timeline::default(),
+            keyring: Keyring::default(),
             clock: parts.clock,
             class_reads: ClassReads::default(),
             traffic: Traffic::default(),
@@ -228,6 +230,9 @@ impl Site {
         server: &Server,
         request: Request,
     ) -> Result<PowerState, PowerFault> {
+        if let Some(target) = self.keyring.vm_target(self.store(), server).await? {
+            return (self.power.run_vm(&target, request).await).inspect_err(metrics::bmc_error);
+        }
         let mut secrets = Vec::new();
         for key in Target::secret_keys(server) {
             secrets.extend(self.store().read::<Secret>(&key).await?);

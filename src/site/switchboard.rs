@@ -1,10 +1,13 @@
 //! The power drivers behind a trait, so that the lifecycle can be simulated without them.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
+
 use async_trait::async_trait;
 
-use crate::api::{Secret, Server};
+use crate::api::{Kind, ProxmoxSite, Secret, Server};
 use crate::power::{self, Power, PowerState, Request, Target};
-use crate::store;
+use crate::store::{self, Store};
 
 #[async_trait]
 pub trait Switchboard: Send + Sync {
@@ -14,12 +17,56 @@ pub trait Switchboard: Send + Sync {
         secrets: &[Secret],
         request: Request,
     ) -> Result<PowerState, PowerFault>;
+
+    /// For a VM of Proxmox, of which a simulated rack has none.
+    async fn run_vm(&self, _: &Target, _: Request) -> Result<PowerState, PowerFault> {
+        Ok(PowerState::Unknown)
+    }
+}
+
+/// Reads the tokens of ProxmoxSites, and keeps the last of each by the site's UID.
+#[derive(Default)]
+pub struct Keyring(Mutex<HashMap<String, Secret>>);
+
+impl Keyring {
+    /// One `delete -f` takes the Secret at once, and the site only after its pools' VMs. So a site
+    /// that is being deleted keeps its token.
+    pub async fn token(
+        &self,
+        store: &dyn Store,
+        site: &ProxmoxSite,
+    ) -> Result<Option<Secret>, store::Error> {
+        let found: Option<Secret> = store.read(&site.token_secret()).await?;
+        let (mut kept, meta) = (super::lock(&self.0), &site.metadata);
+        kept.extend(found.clone().map(|secret| (meta.uid.clone(), secret)));
+        Ok(found.or_else(|| kept.get(&meta.uid).filter(|_| meta.is_deleting()).cloned()))
+    }
+
+    /// How the Server's VM is reached, if Proxmox is its power driver.
+    pub async fn vm_target(
+        &self,
+        store: &dyn Store,
+        server: &Server,
+    ) -> Result<Option<Target>, PowerFault> {
+        let Some(placement) = server.vm_to_switch() else {
+            return Ok(None);
+        };
+        let key = Kind::ProxmoxSite.named(&placement.site);
+        let site: Option<ProxmoxSite> = store.read(&key).await?;
+        let secret = match &site {
+            Some(site) => self.token(store, site).await?,
+            None => None,
+        };
+        Ok(Some(Target::of_vm(server, site.as_ref(), secret.as_ref())?))
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct PowerFault {
     pub message: String,
     pub needs_a_person: bool,
+    /// The machine was certainly not restarted.
+    pub is_postponed: bool,
 }
 
 impl From<power::Error> for PowerFault {
@@ -27,6 +74,7 @@ impl From<power::Error> for PowerFault {
         Self {
             message: error.to_string(),
             needs_a_person: error.needs_a_person(),
+            is_postponed: error.is_postponed(),
         }
     }
 }
@@ -36,6 +84,7 @@ impl From<store::Error> for PowerFault {
         Self {
             message: format!("cannot read the credentials: {error}"),
             needs_a_person: false,
+            is_postponed: false,
         }
     }
 }
@@ -52,5 +101,9 @@ impl Switchboard for Power {
             Some(target) => Ok(Power::run(self, &target, request).await?),
             None => Ok(PowerState::Unknown),
         }
+    }
+
+    async fn run_vm(&self, target: &Target, request: Request) -> Result<PowerState, PowerFault> {
+        Ok(Power::run(self, target, request).await?)
     }
 }

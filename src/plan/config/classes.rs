@@ -11,6 +11,7 @@ use super::layer::{Layer, Source};
 use super::{Problem, disk_rule, labels, lineage};
 use crate::api::{
     ANY_CLASS, Apply, DiskId, DiskRule, LabelSelector, Qualifiers, Server, ServerClass,
+    is_csi_volume,
 };
 
 /// Which servers a class with no `apply` applies to.
@@ -231,11 +232,14 @@ impl Classes {
     }
 
     /// The disks that a `protect` rule matches. The rules are those of the Server, of every class
-    /// whose conditions hold or cannot be read, and of the classes that those extend.
+    /// whose conditions hold or cannot be read, and of the classes that those extend. A volume of
+    /// Proxmox's CSI driver belongs to a workload, and needs no rule.
     pub fn protected_disks(&self, server: &Server) -> Vec<DiskId> {
         let rules = self.protect_rules(server, None);
         (server.disks().iter())
-            .filter(|disk| rules.iter().any(|rule| disk_rule::matches(rule, disk)))
+            .filter(|disk| {
+                is_csi_volume(disk) || rules.iter().any(|rule| disk_rule::matches(rule, disk))
+            })
             .map(DiskId::of)
             .collect()
     }

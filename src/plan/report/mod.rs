@@ -13,7 +13,7 @@ use crate::api::{BindingStatus, Condition, Phase, ServerStatus};
 use crate::text::list;
 pub use attention::netboot as overdue;
 pub use class::class_status;
-pub use server::{message, server_status};
+pub use server::{is_in_use, message, server_status};
 
 /// A condition's message names this many changed fields; `explain` has them all.
 const FIELDS_SHOWN: usize = 5;

@@ -10,7 +10,7 @@ use reqwest::header::{ACCEPT, CONNECTION, CONTENT_LENGTH, ETAG, IF_MATCH, LOCATI
 use reqwest::{Method, Response, StatusCode, Url};
 use serde_json::Value;
 
-pub use trust::Trust;
+pub use trust::{Trust, certificate_problem};
 
 use super::Fault;
 use crate::api::Sensitive;
@@ -43,6 +43,16 @@ pub fn endpoint(text: &str, default_scheme: &str) -> Option<Url> {
     (is_bare && matches!(url.scheme(), "http" | "https")).then_some(url)
 }
 
+/// A client that sends each request once, and to its URL alone.
+pub fn private_client() -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .user_agent(concat!("ironwake/", env!("CARGO_PKG_VERSION")))
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .http1_title_case_headers()
+}
+
 pub struct Client {
     http: reqwest::Client,
     base: Url,
@@ -72,14 +82,9 @@ impl Reply {
 
 impl Client {
     pub fn new(base: &Url, login: Option<Login>, trust: &Trust) -> Result<Self, Fault> {
-        let builder = reqwest::Client::builder()
-            .user_agent(concat!("ironwake/", env!("CARGO_PKG_VERSION")))
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
+        let builder = private_client()
             // BMCs drop idle connections unannounced, which would leave a command in doubt.
             .pool_max_idle_per_host(0)
-            .http1_title_case_headers()
             .connect_timeout(CONNECT_LIMIT)
             .timeout(ANSWER_LIMIT);
         // Plain HTTP must work on a host that has no CA certificates.
@@ -88,7 +93,11 @@ impl Client {
             _ => &Trust::Bundle(Vec::new()),
         };
         Ok(Self {
-            http: trust.build(builder)?,
+            http: trust.build(builder).map_err(|cause| {
+                Fault::Settings(format!(
+                    "cannot set up TLS: {cause}; set spec.redfish.caBundle"
+                ))
+            })?,
             base: base.clone(),
             login,
         })
@@ -243,7 +252,7 @@ fn fault_of(error: &reqwest::Error, asked: &str) -> Fault {
     }
 }
 
-fn root_cause(mut error: &dyn std::error::Error) -> String {
+pub fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(source) = error.source() {
         error = source;
     }

@@ -17,7 +17,7 @@ use rustls::{
 
 use super::{Fault, root_cause};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Trust {
     /// The host's CA certificates.
     System,
@@ -34,15 +34,9 @@ impl Trust {
         Some(Self::Bundle(certificates))
     }
 
-    pub(super) fn build(&self, builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Fault> {
-        let unusable = |error: &dyn Error| {
-            Fault::Settings(format!(
-                "cannot set up TLS: {}; set spec.redfish.caBundle",
-                root_cause(error)
-            ))
-        };
+    pub fn build(&self, builder: reqwest::ClientBuilder) -> Result<reqwest::Client, String> {
         let bundle = match self {
-            Self::System => return builder.build().map_err(|error| unusable(&error)),
+            Self::System => return builder.build().map_err(|error| root_cause(&error)),
             Self::Bundle(certificates) => Some(certificates.clone()),
             Self::Anyone => None,
         };
@@ -57,12 +51,12 @@ impl Trust {
         };
         let config = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()
-            .map_err(|error| unusable(&error))?
+            .map_err(|error| root_cause(&error))?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier))
             .with_no_client_auth();
         let client = builder.tls_backend_preconfigured(config).build();
-        client.map_err(|error| unusable(&error))
+        client.map_err(|error| root_cause(&error))
     }
 }
 
@@ -133,8 +127,7 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// The fault, if TLS is what failed.
-pub(super) fn fault_of(error: &(dyn Error + 'static)) -> Option<Fault> {
+fn tls_error<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a rustls::Error> {
     // `io::Error::source` skips the error that it wraps.
     let mut chain = std::iter::successors(Some(error), |error| {
         match error.downcast_ref::<io::Error>() {
@@ -142,7 +135,20 @@ pub(super) fn fault_of(error: &(dyn Error + 'static)) -> Option<Fault> {
             None => (*error).source(),
         }
     });
-    match chain.find_map(|error| error.downcast_ref::<rustls::Error>())? {
+    chain.find_map(|error| error.downcast_ref())
+}
+
+/// What is wrong with the certificate, if that is what failed.
+pub fn certificate_problem(error: &(dyn Error + 'static)) -> Option<&'static str> {
+    match tls_error(error)? {
+        rustls::Error::InvalidCertificate(problem) => Some(describe(problem)),
+        _ => None,
+    }
+}
+
+/// The fault, if TLS is what failed.
+pub(super) fn fault_of(error: &(dyn Error + 'static)) -> Option<Fault> {
+    match tls_error(error)? {
         rustls::Error::InvalidCertificate(problem) => Some(Fault::Certificate(format!(
             "{}; put the BMC's certificate or its CA in spec.redfish.caBundle, or set \
              spec.redfish.insecureSkipVerify",

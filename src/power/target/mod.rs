@@ -6,10 +6,10 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use reqwest::Url;
 
 use super::http::{self, Trust};
-use super::{Error, Fault, ipmi, redfish, wake_on_lan};
+use super::{Error, Fault, ipmi, proxmox, redfish, wake_on_lan};
 use crate::api::{
-    Bmc, CredentialSource, Key, Kind, Mac, Redfish, Resource, Secret, SecretKeyRef, Sensitive,
-    Server, WakeOnLan,
+    Bmc, CredentialSource, Key, Kind, Mac, ProxmoxSite, Redfish, Resource, Secret, SecretKeyRef,
+    Sensitive, Server, VmIdentity, WakeOnLan,
 };
 
 /// How one machine's power is reached, credentials included.
@@ -21,6 +21,7 @@ pub(super) enum Access {
     Redfish(redfish::Settings),
     Ipmi(ipmi::Settings),
     ManagementApi(Url),
+    Proxmox(proxmox::Settings),
     WakeOnLan(wake_on_lan::Settings),
 }
 
@@ -62,6 +63,25 @@ impl Target {
         }
     }
 
+    /// For a Server that is a VM. `site` is the one of its placement, and `secret` that site's.
+    pub fn of_vm(
+        server: &Server,
+        site: Option<&ProxmoxSite>,
+        secret: Option<&Secret>,
+    ) -> Result<Self, Error> {
+        let found = (server.placement().zip(VmIdentity::of(server))).zip(site);
+        let ((placement, identity), site) = found.ok_or_else(|| {
+            let why = "the ProxmoxSite in which its VM was last seen does not exist; create it";
+            Error::new(server.key(), Fault::Postponed(why.to_owned()))
+        })?;
+        let connection = proxmox::Connection::of(site, secret);
+        Ok(Self(Access::Proxmox(proxmox::Settings {
+            connection: connection.map_err(|error| Error::new(site.key(), error.into()))?,
+            placement,
+            identity,
+        })))
+    }
+
     pub(super) fn access(&self) -> &Access {
         &self.0
     }
@@ -72,7 +92,7 @@ impl Target {
             Access::Redfish(redfish::Settings { url, .. }) | Access::ManagementApi(url) => {
                 url.origin().ascii_serialization()
             }
-            Access::Ipmi(_) | Access::WakeOnLan(_) => self.to_string(),
+            Access::Ipmi(_) | Access::Proxmox(_) | Access::WakeOnLan(_) => self.to_string(),
         }
     }
 }
@@ -87,6 +107,13 @@ impl fmt::Display for Target {
             }
             Access::Ipmi(ipmi::Settings { host, port, .. }) => write!(out, "IPMI at {host}:{port}"),
             Access::ManagementApi(url) => write!(out, "management API at {}", shown(url)),
+            Access::Proxmox(proxmox::Settings { placement, .. }) => {
+                write!(
+                    out,
+                    "VM {} of ProxmoxSite {}",
+                    placement.spot.id, placement.site
+                )
+            }
             Access::WakeOnLan(settings) => {
                 write!(out, "Wake-on-LAN for {}", crate::text::list(&settings.macs))
             }

@@ -1,0 +1,276 @@
+//! Takes one pool a step on: writes to the store here, and hands the rest to a crew.
+
+use std::collections::BTreeMap;
+use std::mem::{Discriminant, discriminant};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::chores::{self, Crew, Outcome};
+use super::surveyor::{Sight, Surveyor};
+use super::task::Task;
+use crate::api::{Kind, POOL_ID_ANNOTATION, ProxmoxPool, Resource, RollEntry, Uuid};
+use crate::controller::status;
+use crate::election::Term;
+use crate::plan::proxmox::demand::Share;
+use crate::plan::proxmox::members::{Member, Standing};
+use crate::plan::proxmox::pool::{self, Chore, Circumstances, Write};
+use crate::plan::proxmox::{disposal, report};
+use crate::plan::{Machine, World};
+use crate::site::{Fresh, Site};
+use crate::store::{Error, Precondition};
+
+/// How long a pool must have had spare VMs before one goes.
+const SPARE_FOR: Duration = Duration::from_secs(3);
+/// After failures: 5, 10, 20 s and so on, up to 320 s.
+const FIRST_BACK_OFF: Duration = Duration::from_secs(5);
+/// The listing goes on saying "stopped" for up to this long after a start.
+const STATISTICS: Duration = Duration::from_secs(20);
+const SHUNNED_FOR: Duration = Duration::from_secs(600);
+
+/// A kind of chore, and the VM if it has one.
+type Subject = (Discriminant<Chore>, Option<Uuid>);
+
+fn subject(chore: &Chore) -> Subject {
+    (discriminant(chore), chore.entry().map(|entry| entry.uuid))
+}
+
+struct Pause {
+    subject: Subject,
+    until: Instant,
+    failures: u32,
+    fault: Option<String>,
+}
+
+/// What the leader remembers of one pool. Losing it only makes the next try come sooner.
+#[derive(Default)]
+pub struct Keeper {
+    crew: Option<Task<Vec<(Chore, Outcome)>>>,
+    /// Nothing is decided from a survey that began before the last crew had finished.
+    pub finished: Option<Instant>,
+    pauses: Vec<Pause>,
+    shunned: BTreeMap<String, Instant>,
+    spares_since: Option<Instant>,
+    /// The generations of the pool and its site. An edit may have mended what failed.
+    generations: (i64, i64),
+}
+
+/// One pool, as it is seen in this pass.
+pub struct Scene<'a> {
+    pub pool: &'a Arc<ProxmoxPool>,
+    pub surveyor: &'a Surveyor,
+    pub sight: &'a Sight,
+    /// The survey is from after the pool's last change to Proxmox.
+    pub is_current: bool,
+    pub members: Vec<Member<'a>>,
+}
+
+impl Keeper {
+    pub async fn collect(&mut self, surveyor: &Surveyor, generations: (i64, i64)) {
+        if let Some(crew) = self.crew.take_if(|crew| crew.is_finished()) {
+            let mut touched = Vec::new();
+            for (chore, outcome) in crew.outcome().await.unwrap_or_default() {
+                touched.extend(outcome.touched);
+                (self.shunned).extend(
+                    outcome
+                        .failed_nodes
+                        .into_iter()
+                        .map(|it| (it, Instant::now())),
+                );
+                self.pause(&chore, outcome.fault);
+            }
+            self.finished = surveyor.ask(touched);
+        }
+        if std::mem::replace(&mut self.generations, generations) != generations {
+            self.pauses.clear();
+            self.shunned.clear();
+        }
+        self.shunned
+            .retain(|_, since| since.elapsed() < SHUNNED_FOR);
+    }
+
+    fn pause(&mut self, chore: &Chore, fault: Option<String>) {
+        let earlier = self.pause_of(chore).map_or(0, |pause| pause.failures);
+        self.pauses.retain(|pause| pause.subject != subject(chore));
+        let (failures, length) = match (&fault, chore) {
+            (Some(_), _) => (
+                earlier.saturating_add(1),
+                FIRST_BACK_OFF * (1 << earlier.min(6)),
+            ),
+            (None, Chore::Create(_)) => return,
+            (None, Chore::Start(_)) => (0, STATISTICS),
+            (None, _) => (0, FIRST_BACK_OFF),
+        };
+        let (subject, until) = (subject(chore), Instant::now() + length);
+        self.pauses.push(Pause {
+            subject,
+            until,
+            failures,
+            fault,
+        });
+    }
+
+    fn pause_of(&self, chore: &Chore) -> Option<&Pause> {
+        self.pauses
+            .iter()
+            .find(|pause| pause.subject == subject(chore))
+    }
+
+    fn fault_of(&self, chore: &Chore) -> Option<&String> {
+        self.pause_of(chore)?.fault.as_ref()
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.fault_of(&Chore::Create(0)).is_some()
+    }
+
+    pub async fn keep(
+        &mut self,
+        site: &Arc<Site>,
+        world: World<'_>,
+        scene: &Scene<'_>,
+        share: &Share,
+        term: Option<&Term>,
+    ) -> Result<(), Error> {
+        let Scene {
+            pool,
+            sight,
+            members,
+            ..
+        } = scene;
+        // Between a change and the next survey, neither a plan nor a status would be true.
+        if self.crew.is_some() || !scene.is_current {
+            return Ok(());
+        }
+        let plan = pool::plan(
+            world,
+            pool,
+            members,
+            &Circumstances {
+                waiting: share.waiting,
+                may_shrink: self
+                    .spares_since
+                    .is_some_and(|since| since.elapsed() >= SPARE_FOR),
+                runs_the_agent: &|it: &Machine| {
+                    disposal::runs_the_agent(world, it, &site.presence(it))
+                },
+                has_survived: &|it: &RollEntry| {
+                    self.fault_of(&Chore::Destroy(it.clone())).is_some()
+                },
+            },
+        );
+        self.spares_since = plan
+            .has_spares
+            .then(|| self.spares_since.unwrap_or_else(Instant::now));
+        let is_wanted = |pause: &Pause| plan.chores.iter().any(|it| subject(it) == pause.subject);
+        self.pauses
+            .retain(|pause| is_wanted(pause) || pause.until.elapsed() < SHUNNED_FOR);
+
+        // An entry leaves the roll only after its Server has gone.
+        for write in &plan.writes {
+            apply(site, write).await?;
+        }
+        let roll = pool::roll_of(&super::site_of(pool), members);
+        if let Some(patch) = pool::roll_patch(pool, &roll) {
+            site.store().patch(&pool.key(), patch).await?;
+            for member in members
+                .iter()
+                .filter(|it| it.standing == Standing::Disowned)
+            {
+                let message = format!(
+                    "VM {} is no longer the pool's, and is left as it is",
+                    member.entry.id
+                );
+                status::notify(site, &***pool, true, "Disowned", &message).await;
+            }
+            return Ok(());
+        }
+        let faults = plan
+            .chores
+            .iter()
+            .filter_map(|chore| self.fault_of(chore).cloned());
+        let account = report::Account {
+            share,
+            kept: &plan.kept,
+            faults: sight
+                .grants
+                .lacks_for_pool(&pool.spec)
+                .into_iter()
+                .chain(faults)
+                .collect(),
+        };
+        let found = report::pool_status(world, pool, &sight.survey, members, account);
+        let written = status::write(site, &***pool, found, |status| &mut status.conditions).await;
+        self.start(site, scene, plan.chores, term);
+        written
+    }
+
+    fn start(&mut self, site: &Arc<Site>, scene: &Scene, mut due: Vec<Chore>, term: Option<&Term>) {
+        due.retain(|chore| {
+            self.pause_of(chore)
+                .is_none_or(|it| it.until <= Instant::now())
+        });
+        due.truncate(2 * chores::AT_ONCE);
+        if due.is_empty() {
+            return;
+        }
+        let crew = Crew {
+            site: site.clone(),
+            pool: scene.pool.clone(),
+            sight: scene.sight.clone(),
+            picking: scene.surveyor.picking.clone(),
+            shunned: self.shunned.keys().cloned().collect(),
+        };
+        self.crew = Some(Task::spawn(term.cloned(), async move {
+            let outcomes = join_all(Vec::from_iter(due.iter().map(|it| crew.carry_out(it)))).await;
+            due.into_iter().zip(outcomes).collect()
+        }));
+    }
+}
+
+async fn apply(site: &Site, write: &Write) -> Result<(), Error> {
+    let store = site.store();
+    match write {
+        Write::Patch { server, patch } => (store
+            .patch(&Kind::Server.named(server), patch.clone())
+            .await)
+            .map(drop),
+        // Allocation runs in this same pass, so it has either bound the server by now, which the
+        // fresh read shows, or will find it cordoned.
+        Write::Retire(name) => match site.fresh_machine(name, Fresh::Machine).await? {
+            Some((view, machine))
+                if disposal::is_released(view.world(), &machine)
+                    && !machine.server.spec.cordoned =>
+            {
+                (store
+                    .patch(&machine.server.key(), disposal::retirement(&machine))
+                    .await)
+                    .map(drop)
+            }
+            _ => Ok(()),
+        },
+        Write::Delete(server) => {
+            let only_if = Precondition {
+                uid: Some(server.metadata.uid.clone()),
+                resource_version: Some(server.metadata.resource_version.clone()),
+            };
+            store.delete(&server.key(), only_if).await
+        }
+    }
+}
+
+/// Gives a new pool the id that its deeds will name. One that has lost it, as to `kubectl replace`,
+/// gets it back, and its deeds then restore the roll.
+pub async fn christen(site: &Site, pool: &ProxmoxPool) -> Result<(), Error> {
+    let earlier = Some(pool.status.pool_id.clone()).filter(|id| !id.is_empty());
+    let id = (earlier.or_else(|| Some(chores::random_uuid()?.to_string())))
+        .ok_or_else(|| Error::Unavailable("the system gives no random numbers".to_owned()))?;
+    let patch = json!({"metadata": {
+        "resourceVersion": pool.metadata.resource_version,
+        "annotations": {POOL_ID_ANNOTATION: id},
+    }});
+    site.store().patch(&pool.key(), patch).await.map(drop)
+}

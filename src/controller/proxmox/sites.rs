@@ -1,0 +1,112 @@
+//! Marks each Server that is a VM, and reports each site's status.
+
+use std::collections::BTreeMap;
+
+use super::surveyor::Sight;
+use crate::api::{Fleet, Kind, ProxmoxSite, Resource};
+use crate::controller::status;
+use crate::plan::proxmox::placement::{self, Finding, Surveyed};
+use crate::plan::proxmox::pool::FINALIZER;
+use crate::plan::proxmox::report::{self, Census};
+use crate::power::proxmox::{ApiError, Cause};
+use crate::site::Site;
+use crate::store::Error;
+
+/// The rest wait for the next pass.
+const WRITES_A_PASS: usize = 64;
+
+/// By the site's name. One that has not been surveyed yet is absent.
+pub type Sights = BTreeMap<String, Result<Sight, ApiError>>;
+
+/// Also gives the number of virtual machines that were found in no site.
+pub async fn keep(site: &Site, fleet: &Fleet, sights: &Sights) -> (Vec<Result<(), Error>>, usize) {
+    let surveyed: Vec<Surveyed> = (sights.iter())
+        .filter_map(|(name, sight)| {
+            Some((
+                &**fleet.proxmox_sites.get(name)?,
+                &*sight.as_ref().ok()?.survey,
+            ))
+        })
+        .filter(|(object, _)| object.problems().is_empty())
+        .collect();
+    let mut censuses: BTreeMap<&str, Census> = BTreeMap::new();
+    let (mut writes, mut strangers) = (Vec::new(), 0);
+    for server in fleet.servers.values().filter(|_| !surveyed.is_empty()) {
+        let finding = placement::find(server, &surveyed);
+        strangers +=
+            usize::from(matches!(finding, Finding::Nowhere) && server.spec.hardware.r#virtual);
+        for (object, _) in &surveyed {
+            (censuses.entry(object.name()).or_default()).note(object, server, &finding);
+        }
+        let patch =
+            placement::patch(server, &finding, &surveyed).filter(|_| writes.len() < WRITES_A_PASS);
+        writes.extend(
+            patch.map(
+                |patch| async move { site.store().patch(&server.key(), patch).await.map(drop) },
+            ),
+        );
+    }
+    let mut outcomes = futures::future::join_all(writes).await;
+    for (name, object) in &fleet.proxmox_sites {
+        let census = censuses.remove(name.as_str()).unwrap_or_default();
+        outcomes.push(keep_site(site, fleet, object, sights.get(name), &census).await);
+    }
+    (outcomes, strangers)
+}
+
+async fn keep_site(
+    site: &Site,
+    fleet: &Fleet,
+    object: &ProxmoxSite,
+    sight: Option<&Result<Sight, ApiError>>,
+    census: &Census,
+) -> Result<(), Error> {
+    let is_needed =
+        super::pools_of(fleet, object.name()).any(|pool| pool.metadata.has_finalizer(FINALIZER));
+    if let Some(patch) = object.metadata.finalizer_patch(FINALIZER, is_needed) {
+        return site.store().patch(&object.key(), patch).await.map(drop);
+    }
+    let found = match (object.problems().first(), sight) {
+        (Some(problem), _) => report::unreachable_site(object, "Invalid", &problem.to_string()),
+        (_, None) => return Ok(()),
+        (_, Some(Ok(sight))) => report::site_status(object, &sight.survey, &sight.grants, census),
+        (_, Some(Err(error))) => {
+            let reason = match error.cause {
+                Cause::Settings => "Invalid",
+                Cause::BadToken => "BadToken",
+                Cause::Forbidden => "MissingPrivilege",
+                _ => "Unreachable",
+            };
+            report::unreachable_site(object, reason, &error.message)
+        }
+    };
+    status::write(site, object, found, |status| &mut status.conditions).await
+}
+
+/// Unmarks the Servers of sites that have been deleted. The index cannot tell that: it has no sites
+/// either before it has listed them, or if it may not.
+pub async fn forget_deleted(site: &Site, fleet: &Fleet) -> Result<(), Error> {
+    let mut orphans: BTreeMap<String, Vec<_>> = BTreeMap::new();
+    for server in fleet.servers.values() {
+        if let Some(placement) = server.placement()
+            && !fleet.proxmox_sites.contains_key(&placement.site)
+        {
+            orphans.entry(placement.site).or_default().push(server);
+        }
+    }
+    for (name, servers) in orphans {
+        if site
+            .store()
+            .get(&Kind::ProxmoxSite.named(&name))
+            .await?
+            .is_none()
+        {
+            for server in servers.into_iter().take(WRITES_A_PASS) {
+                site.store()
+                    .patch(&server.key(), placement::erasure(server))
+                    .await?;
+            }
+        }
+    }
+    Ok(())
+}

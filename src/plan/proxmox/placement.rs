@@ -1,0 +1,98 @@
+//! Which VM a Server is, and the annotation and labels that say so.
+
+use serde_json::{Value, json};
+
+use super::{Survey, Vm};
+use crate::api::{Placement, ProxmoxSite, Server, VM_ANNOTATION, VmIdentity};
+use crate::text::list;
+
+/// Proxmox's CCM and CSI driver give these the cluster's name in their config, and the node's.
+pub const REGION_LABEL: &str = "topology.kubernetes.io/region";
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+
+pub type Surveyed<'a> = (&'a ProxmoxSite, &'a Survey);
+
+pub enum Finding<'a> {
+    Nowhere,
+    In(&'a ProxmoxSite, &'a Vm),
+    /// Several VMs have its UUID, so none is switched.
+    Ambiguous(Vec<(&'a ProxmoxSite, &'a Vm)>),
+}
+
+pub fn find<'a>(server: &Server, sites: &[Surveyed<'a>]) -> Finding<'a> {
+    let Some(identity) = VmIdentity::of(server) else {
+        return Finding::Nowhere;
+    };
+    let mut found: Vec<(&ProxmoxSite, &Vm)> = Vec::new();
+    for (site, survey) in sites {
+        found.extend(survey.with_uuid(identity.uuid).map(|vm| (*site, vm)));
+    }
+    let fits = |vm: &Vm| {
+        vm.config
+            .as_ref()
+            .is_some_and(|config| identity.fits(config))
+    };
+    if !found.iter().any(|(_, vm)| fits(vm)) {
+        return Finding::Nowhere;
+    }
+    // Two sites can be one cluster, reached with two tokens. The Server stays with the one it has.
+    let known = server.placement().map(|placement| placement.site);
+    found.sort_by_key(|(site, _)| known.as_deref() != Some(site.name()));
+    match found[..] {
+        [(site, vm), ..] if found.iter().all(|(_, it)| it.spot == vm.spot && fits(it)) => {
+            Finding::In(site, vm)
+        }
+        _ => Finding::Ambiguous(found),
+    }
+}
+
+pub fn ambiguity(server: &Server, vms: &[(&ProxmoxSite, &Vm)]) -> String {
+    let each = (vms.iter()).map(|(site, vm)| format!("VM {} of {}", vm.spot.id, site.name()));
+    format!(
+        "server {} has no power control, since its UUID is that of {}; give all but one a new UUID \
+         under Options, SMBIOS settings",
+        server.name(),
+        list(each)
+    )
+}
+
+/// The change that the Server needs, if any. What could not be looked at stays as it is.
+pub fn patch(server: &Server, finding: &Finding, sites: &[Surveyed]) -> Option<Value> {
+    let known = server.placement();
+    match finding {
+        Finding::In(site, vm) => {
+            let placement = Placement {
+                site: site.name().to_owned(),
+                spot: vm.spot.clone(),
+            };
+            let labels = [(REGION_LABEL, site.region()), (ZONE_LABEL, &vm.spot.node)];
+            let has = |(key, value): &(&str, &str)| {
+                (server.metadata.labels.get(*key)).is_some_and(|found| found == value)
+            };
+            (known.as_ref() != Some(&placement) || !labels.iter().all(has)).then(|| {
+                let [region, zone] = labels.map(|(_, value)| json!(value));
+                metadata(server, json!(placement.to_string()), region, zone)
+            })
+        }
+        Finding::Ambiguous(_) => known.map(|_| erasure(server)),
+        Finding::Nowhere => {
+            let known = known?;
+            let (_, survey) = sites.iter().find(|(site, _)| site.name() == known.site)?;
+            let is_unread = (survey.vms.get(&known.spot.id)).is_some_and(|vm| vm.config.is_none());
+            (!is_unread).then(|| erasure(server))
+        }
+    }
+}
+
+/// Makes it a Server like any other again.
+pub fn erasure(server: &Server) -> Value {
+    metadata(server, Value::Null, Value::Null, Value::Null)
+}
+
+fn metadata(server: &Server, placement: Value, region: Value, zone: Value) -> Value {
+    json!({"metadata": {
+        "resourceVersion": server.metadata.resource_version,
+        "annotations": {VM_ANNOTATION: placement},
+        "labels": {REGION_LABEL: region, ZONE_LABEL: zone},
+    }})
+}
