@@ -68,7 +68,7 @@ spec:
                       properties:
                         providerID:
                           type: string
-                          description: "`sidero://SERVER`, written at allocation. A machine that has one gets no other server."
+                          description: "`sidero://SERVER`, written at allocation. A machine that has one gets no other server. With an external cloud provider, the ID that it gives the Node takes its place."
                         serverRef:
                           type: object
                           properties:
@@ -136,6 +136,66 @@ spec:
                           x-kubernetes-validations:
                             - rule: "!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])"
                               message: each of matchExpressions needs In or NotIn with values, or Exists or DoesNotExist without
+                        network:
+                          type: object
+                          properties:
+                            addresses:
+                              type: array
+                              items:
+                                type: string
+                              description: Addresses, ranges such as `192.0.2.11-192.0.2.19`, and CIDRs, all in one subnet.
+                            prefix:
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 128
+                              description: The length of the subnet's prefix, such as 24.
+                            gateway:
+                              type: string
+                              description: Where the default route leads.
+                            nameservers:
+                              type: array
+                              items:
+                                type: string
+                              description: Addresses of DNS servers. They replace those in the config.
+                          description: Gives each node a static address, on the NIC that it netboots from. Without it, nodes use DHCP.
+                          x-kubernetes-validations:
+                            - rule: has(self.addresses) && size(self.addresses) > 0 && has(self.prefix) && has(self.gateway) && self.gateway != '' && has(self.nameservers) && size(self.nameservers) > 0
+                              message: give all of addresses, prefix, gateway and nameservers, or leave network out to use DHCP
+                        vip:
+                          type: string
+                          description: An address that the control-plane nodes share, and that one of them holds at a time.
+                        hostname:
+                          type: string
+                          description: Such as `cp-{index}`. The index counts from 0; `{index+1}` counts from 1, and `{index:02}` has two digits.
+                          maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: self == '' || self.matches('^([a-z0-9-]+|[a-z0-9-]*[{]index([+][0-9]{1,4})?(:0[1-9])?[}][a-z0-9-]*)([.][a-z0-9-]+)*$')
+                              message: "must be a name such as cp-{index}: lower-case letters, digits, hyphens and dots, with one {index}, {index+1} or {index:02} before the first dot"
+                        configPatches:
+                          type: array
+                          items:
+                            description: One JSON patch (RFC 6902) operation on the Talos machine config.
+                            type: object
+                            properties:
+                              op:
+                                description: Such as `add`, `replace` or `remove`.
+                                type: string
+                              path:
+                                description: A JSON pointer, such as `/machine/install/disk`.
+                                type: string
+                              value:
+                                description: What to write there.
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                              - op
+                              - path
+                          description: JSON patches to the base config. They apply before those of any class.
+                        strategicPatches:
+                          type: array
+                          items:
+                            type: string
+                          description: Strategic merge patches to the base config, as YAML text. They apply after `configPatches`.
                       description: A Cluster API machine's claim to a server. Deleting it releases the server, which is then wiped.
             status:
               type: object
@@ -186,7 +246,7 @@ spec:
                       properties:
                         providerID:
                           type: string
-                          description: "`sidero://SERVER`, written at allocation. A machine that has one gets no other server."
+                          description: "`sidero://SERVER`, written at allocation. A machine that has one gets no other server. With an external cloud provider, the ID that it gives the Node takes its place."
                         serverRef:
                           type: object
                           properties:
@@ -254,6 +314,66 @@ spec:
                           x-kubernetes-validations:
                             - rule: "!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])"
                               message: each of matchExpressions needs In or NotIn with values, or Exists or DoesNotExist without
+                        network:
+                          type: object
+                          properties:
+                            addresses:
+                              type: array
+                              items:
+                                type: string
+                              description: Addresses, ranges such as `192.0.2.11-192.0.2.19`, and CIDRs, all in one subnet.
+                            prefix:
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 128
+                              description: The length of the subnet's prefix, such as 24.
+                            gateway:
+                              type: string
+                              description: Where the default route leads.
+                            nameservers:
+                              type: array
+                              items:
+                                type: string
+                              description: Addresses of DNS servers. They replace those in the config.
+                          description: Gives each node a static address, on the NIC that it netboots from. Without it, nodes use DHCP.
+                          x-kubernetes-validations:
+                            - rule: has(self.addresses) && size(self.addresses) > 0 && has(self.prefix) && has(self.gateway) && self.gateway != '' && has(self.nameservers) && size(self.nameservers) > 0
+                              message: give all of addresses, prefix, gateway and nameservers, or leave network out to use DHCP
+                        vip:
+                          type: string
+                          description: An address that the control-plane nodes share, and that one of them holds at a time.
+                        hostname:
+                          type: string
+                          description: Such as `cp-{index}`. The index counts from 0; `{index+1}` counts from 1, and `{index:02}` has two digits.
+                          maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: self == '' || self.matches('^([a-z0-9-]+|[a-z0-9-]*[{]index([+][0-9]{1,4})?(:0[1-9])?[}][a-z0-9-]*)([.][a-z0-9-]+)*$')
+                              message: "must be a name such as cp-{index}: lower-case letters, digits, hyphens and dots, with one {index}, {index+1} or {index:02} before the first dot"
+                        configPatches:
+                          type: array
+                          items:
+                            description: One JSON patch (RFC 6902) operation on the Talos machine config.
+                            type: object
+                            properties:
+                              op:
+                                description: Such as `add`, `replace` or `remove`.
+                                type: string
+                              path:
+                                description: A JSON pointer, such as `/machine/install/disk`.
+                                type: string
+                              value:
+                                description: What to write there.
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                              - op
+                              - path
+                          description: JSON patches to the base config. They apply before those of any class.
+                        strategicPatches:
+                          type: array
+                          items:
+                            type: string
+                          description: Strategic merge patches to the base config, as YAML text. They apply after `configPatches`.
                       description: A Cluster API machine's claim to a server. Deleting it releases the server, which is then wiped.
             status:
               type: object

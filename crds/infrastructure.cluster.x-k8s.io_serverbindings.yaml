@@ -60,6 +60,14 @@ spec:
           type: string
           jsonPath: .status.layers
           priority: 1
+        - name: Hostname
+          type: string
+          jsonPath: .spec.hostname
+          priority: 1
+        - name: Address
+          type: string
+          jsonPath: .spec.assignment.address
+          priority: 1
       schema:
         openAPIV3Schema:
           description: The allocation of a Server to a claim. It has its Server's name, so a Server has at most one.
@@ -130,6 +138,31 @@ spec:
                       type: string
                   description: The class through which the server was allocated.
                   x-kubernetes-map-type: atomic
+                assignment:
+                  type: object
+                  properties:
+                    address:
+                      type: string
+                      description: No other node gets it until this one is released and wiped.
+                    prefix:
+                      type: integer
+                      format: int32
+                      minimum: 0
+                      maximum: 255
+                    gateway:
+                      type: string
+                    nameservers:
+                      type: array
+                      items:
+                        type: string
+                    vip:
+                      type: string
+                    cluster:
+                      type: string
+                      description: The name of the cluster that `vip` belongs to.
+                    hostname:
+                      type: string
+                  description: Written at allocation, if the claim has `network`, `vip` or `hostname`.
                 hostname:
                   type: string
                 addresses:

@@ -5,7 +5,9 @@ use std::net::Ipv6Addr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Key, Kind, Meta, Object, ObjectRef, Phase, Resource, is_default};
+use super::{
+    Assignment, Condition, Key, Kind, Meta, Object, ObjectRef, Phase, Resource, is_default,
+};
 
 pub type ServerBinding = Object<BindingSpec, BindingStatus>;
 
@@ -20,6 +22,8 @@ pub struct BindingSpec {
     pub server_set_ref: Option<ReplicaRef>,
     /// The class through which the server was allocated.
     pub server_class_ref: ObjectRef,
+    /// Written at allocation, if the claim has `network`, `vip` or `hostname`.
+    pub assignment: Option<Assignment>,
     pub hostname: String,
     pub addresses: Vec<String>,
     pub siderolink: Option<SideroLink>,

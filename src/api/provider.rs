@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::schema::rules;
 use super::{
-    Address, Condition, Kind, LabelSelector, Meta, Object, ObjectRef, Resource, is_default,
+    Address, Condition, Kind, LabelSelector, Meta, NodeSpec, Object, ObjectRef, Resource,
+    is_default,
 };
 
 pub type MetalCluster = Object<MetalClusterSpec, MetalClusterStatus>;
@@ -18,6 +19,11 @@ const PROVIDER_SCHEME: &str = "sidero://";
 
 pub fn provider_id(server: &str) -> String {
     format!("{PROVIDER_SCHEME}{server}")
+}
+
+/// Whether it is a cloud controller manager's, and so does not name a Server.
+pub fn is_cloud_provider_id(id: &str) -> bool {
+    id.contains("://") && !id.starts_with(PROVIDER_SCHEME)
 }
 
 /// The infrastructure of a Cluster API cluster.
@@ -71,7 +77,8 @@ pub struct Initialization {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MetalMachineSpec {
-    /// `sidero://SERVER`, written at allocation. A machine that has one gets no other server.
+    /// `sidero://SERVER`, written at allocation. A machine that has one gets no other server. With
+    /// an external cloud provider, the ID that it gives the Node takes its place.
     #[serde(rename = "providerID")]
     pub provider_id: String,
     /// The one server to take. Allocation through a class writes it too.
@@ -81,6 +88,9 @@ pub struct MetalMachineSpec {
     /// Allocates through any class with these labels, if neither reference is given.
     #[schemars(extend("x-kubernetes-validations" = rules::validations(rules::CLASS_SELECTOR)))]
     pub server_class_selector: Option<LabelSelector>,
+    #[serde_with(skip_apply)]
+    #[serde(flatten)]
+    pub node: NodeSpec,
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -109,6 +119,9 @@ impl MetalMachine {
     /// The server that it says it was given.
     pub fn allocated_server(&self) -> Option<&str> {
         let id = self.spec.provider_id.as_str();
+        if is_cloud_provider_id(id) {
+            return self.spec.server_ref.target().or(Some(id));
+        }
         (!id.is_empty()).then(|| id.strip_prefix(PROVIDER_SCHEME).unwrap_or(id))
     }
 

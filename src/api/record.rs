@@ -7,12 +7,14 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use ironwake_agent::wire::Interface;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    DiskId, Key, Kind, ObjectRef, ReplicaRef, Server, ServerBinding, WipeMode, is_default,
+    Assignment, DiskId, Key, Kind, Mac, ObjectRef, ReplicaRef, Server, ServerBinding, WipeMode,
+    is_default,
 };
 
 pub const RECORD_VERSION: u32 = 1;
@@ -23,6 +25,8 @@ pub const REVISION_ANNOTATION: &str = "ironwake.dev/record-revision";
 pub const OWNER_ANNOTATION: &str = "ironwake.dev/owner";
 /// On a binding: a summary of the config that was delivered.
 pub const DELIVERED_ANNOTATION: &str = "ironwake.dev/delivered";
+/// On a binding: the config that was delivered leaves the provider ID to a cloud controller manager.
+pub const CLOUD_PROVIDER_ANNOTATION: &str = "ironwake.dev/cloud-provider";
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +44,8 @@ pub struct Record {
     /// When `state` was entered.
     pub since: Timestamp,
     pub claim: Option<Claim>,
+    /// From the binding. It outlives the claim, since the node runs with it until it is wiped.
+    pub assignment: Option<Assignment>,
     /// The UID of a binding that was given up and may not be deleted yet.
     pub released_binding: String,
     pub safeguards: Safeguards,
@@ -53,10 +59,14 @@ pub struct Record {
     pub agent: Option<AgentBoot>,
     /// Where the agent or the config request last came from.
     pub address: Option<IpAddr>,
+    /// Of the NIC from which the agent last booted.
+    pub boot_mac: String,
     pub reported: Reported,
     /// It was moved or restored here, and may be in use where it came from. It is not switched on
     /// until a claim is short of servers.
     pub is_dormant: bool,
+    /// `ironwake restore` brought it here, from a backup that may be old.
+    pub is_restored: bool,
     /// Power actions in this state.
     pub power: PowerActions,
     /// Why the last action was refused.
@@ -340,6 +350,44 @@ impl Record {
     /// Disks that the record keeps from installs. A void record still protects.
     pub fn protected_disks(server: &Server) -> Vec<DiskId> {
         Self::stored(server).map_or_else(Vec::new, |record| record.safeguards.disks())
+    }
+
+    /// The NIC that the machine netboots from. Without the agent's word, the inventory may tell.
+    pub fn boot_nic(&self, server: &Server) -> Option<Mac> {
+        let nics = &server.spec.hardware.network.interfaces;
+        let only = |fits: &dyn Fn(&Interface) -> bool| {
+            let fitting = nics.iter().filter(|nic| fits(nic));
+            let mut macs = fitting.filter_map(|nic| Mac::parse(&nic.mac));
+            macs.next().filter(|_| macs.next().is_none())
+        };
+        let is_known = |address: &String| {
+            let address = address.split('/').next().and_then(|it| it.parse().ok());
+            address.is_some() && address == self.address
+        };
+        (Mac::parse(&self.boot_mac).filter(|booted| server.macs().any(|mac| mac == *booted)))
+            .or_else(|| only(&|nic| nic.addresses.iter().any(is_known)))
+            .or_else(|| only(&|nic| nic.addresses.iter().any(|it| !it.starts_with("fe80:"))))
+            .or_else(|| only(&|_| true))
+    }
+
+    /// The static address, once a config that has it has left.
+    pub fn assigned_address(&self) -> Option<IpAddr> {
+        let is_unsent = matches!(&self.state, State::Provisioning(it) if !it.may_have_talos());
+        self.assignment.as_ref().filter(|_| !is_unsent)?.ip()
+    }
+
+    /// Where the machine is reached, as far as is known.
+    pub fn node_address(&self) -> Option<IpAddr> {
+        self.assigned_address().or(self.address)
+    }
+
+    /// Whether Talos's reports may come from there. Once a static address is in use, the lease that
+    /// fetched the config may be another machine's.
+    pub fn reports_from(&self, address: IpAddr) -> bool {
+        let assigned = self.assigned_address();
+        let may_use_lease =
+            assigned.is_none() || matches!(self.state, State::Provisioning(_) | State::Failed(_));
+        assigned == Some(address) || (may_use_lease && self.address == Some(address))
     }
 
     /// Fails for a record of a later release, which must be neither obeyed nor replaced.

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::schema::rules;
-use super::{Condition, Key, Kind, LabelSelector, Meta, Object, ObjectRef, Resource, is_default};
+use super::{
+    Condition, Key, Kind, LabelSelector, Meta, NodeSpec, Object, ObjectRef, Resource, is_default,
+};
 
 pub type ServerSet = Object<SetSpec, SetStatus>;
 
@@ -26,6 +28,8 @@ pub struct SetSpec {
     pub server_class_selector: Option<LabelSelector>,
     /// A Secret in the set's namespace with a machine config from `talosctl gen config`.
     pub config_secret_ref: ConfigSecretRef,
+    #[serde(flatten)]
+    pub node: NodeSpec,
 }
 
 fn one() -> u32 {

@@ -77,6 +77,10 @@ impl Service {
             look::check_token(machine, uid.as_deref(), booted)?;
             look::register(world, machine, booted, &report)?;
             machine.record.address = Some(address);
+            machine.record.boot_mac = marks
+                .boot_mac
+                .map(|mac| mac.to_string())
+                .unwrap_or_default();
             Ok::<_, SessionOver>(())
         });
         let (machine, outcome) = match changed.await {

@@ -6,15 +6,15 @@ use jiff::SignedDuration;
 use serde::Deserialize;
 
 use super::{Refusal, Service};
-use crate::api::{Holder, Kind, Mac, Sensitive, Uuid};
+use crate::api::{Assignment, Fleet, Holder, Kind, Mac, Sensitive, Uuid};
 use crate::metrics::{self, Outcome, Protocol};
 use crate::plan::boot::Target;
 use crate::plan::delivery::{self, Proof};
 use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
-use crate::plan::{Machine, Presence, World};
+use crate::plan::{Machine, Presence, World, allocation};
 use crate::site::{self, Fresh, Grant};
-use crate::store::Error;
+use crate::store::{self, Error};
 
 /// How long the address that fetched a boot script is taken to be that machine's.
 const ADDRESS_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
@@ -110,9 +110,10 @@ impl Service {
         let base = site::base_config(store, &claim)
             .await?
             .map_err(Refusal::Unavailable)?;
+        let assignment = self.uncontested_assignment(cached).await?;
         let decide = |world: World, machine: &mut Machine| {
             delivery::admit(world, machine, proof).map_err(Refusal::Forbidden)?;
-            if machine.holder() != cached.holder() {
+            if machine.holder() != cached.holder() || machine.record.assignment != assignment {
                 return Err(Refusal::Unavailable(
                     "the server's claim has just changed".to_owned(),
                 ));
@@ -146,6 +147,22 @@ impl Service {
             return self.with_reporting(&stored, &rendered.config);
         }
         Err(Error::Conflict(binding).into())
+    }
+
+    /// The last guard against two nodes with one address, so it reads past the index.
+    async fn uncontested_assignment(
+        &self,
+        cached: &Machine,
+    ) -> Result<Option<Assignment>, Refusal> {
+        let Some(given) = &cached.record.assignment else {
+            return Ok(None);
+        };
+        let mut fleet = Fleet::default();
+        store::read_into(&mut fleet, self.site.store(), [Kind::ServerBinding]).await?;
+        match allocation::contest(&fleet, cached.name(), given) {
+            Some(why) => Err(Refusal::Unavailable(why)),
+            None => Ok(Some(given.clone())),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use super::output::{confirm, note, print};
 use super::selection::{Namespace, reference};
 use super::store_args::find_server;
-use super::{Failure, StoreArgs, scale, wipe_preview};
+use super::{Failure, StoreArgs, control_plane, scale, wipe_preview};
 use crate::api::{ACTION_ANNOTATION, Action, Holder, Kind, ReplicaRef, Resource, ServerSet};
 use crate::operate::{Answer, Preview, Wish};
 use crate::plan::Machine;
@@ -62,7 +62,8 @@ pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
         if let Some(set) = owner.filter(|_| action == Action::Release) {
             note(&format!("{set} will have one replica fewer"));
         }
-        confirm(&format!("Wipe server {name}?"), args.yes)?;
+        let role = control_plane::warn(&*store, &[&machine]).await;
+        confirm(&format!("Wipe server {name}{role}?"), args.yes)?;
     }
     request(&*store, &machine, Wish::Act(action)).await?;
     print(&format!(

@@ -6,6 +6,7 @@ mod apply;
 mod assets;
 mod check;
 mod completions;
+mod control_plane;
 mod crds;
 mod delete;
 mod doctor;

@@ -13,6 +13,7 @@ const ATTEMPTS: usize = 20;
 /// Set how many servers a ServerSet holds
 ///
 /// Lowering the number releases the members with the highest index, and they are wiped.
+/// To choose which one goes, use `ironwake release`.
 ///
 /// Example:
 ///   ironwake scale serverset workers --replicas 3

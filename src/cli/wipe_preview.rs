@@ -1,7 +1,7 @@
 //! Says which disks a command will wipe, and asks before it does.
 
-use super::Failure;
 use super::output::{confirm, note};
+use super::{Failure, control_plane};
 use crate::api::{Key, format_bytes};
 use crate::operate::{Preview, PreviewedDisk};
 use crate::plan::allocation::Members;
@@ -64,8 +64,7 @@ pub async fn confirm_scaling(
         return Ok(());
     }
     wiped.iter().for_each(|machine| show(view.world(), machine));
-    confirm(
-        &format!("Release and wipe {}?", count(wiped.len(), "server")),
-        yes,
-    )
+    let role = control_plane::warn(store, &wiped).await;
+    let servers = count(wiped.len(), "server");
+    confirm(&format!("Release and wipe {servers}{role}?"), yes)
 }

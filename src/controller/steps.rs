@@ -34,6 +34,11 @@ pub async fn take(site: &Site, claim: &impl Resource, steps: Vec<Step>) -> Resul
                 let message = format!("released server {}", machine.name());
                 status::notify(site, claim, false, "Released", &message).await;
             }
+            Step::Assign { server, patch } => {
+                site.store()
+                    .patch(&Kind::ServerBinding.named(&server), patch)
+                    .await?;
+            }
             Step::Bind { server, binding } => {
                 let key = Kind::ServerBinding.named(&server);
                 site.store().create(&key, binding).await?;

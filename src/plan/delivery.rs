@@ -5,10 +5,11 @@ use std::net::IpAddr;
 use serde_json::{Value, json};
 
 use super::boot::Target;
-use super::config::{self, RenderError, Rendered};
-use super::{ConfigAccess, Machine, Presence, World, environment, wipe};
+use super::config::{self, Member, RenderError, Rendered};
+use super::{ConfigAccess, Machine, Presence, World, allocation, environment, wipe};
 use crate::api::{
-    DELIVERED_ANNOTATION, Install, InstallFailure, Mac, REVISION_ANNOTATION, Reported, State,
+    CLOUD_PROVIDER_ANNOTATION, DELIVERED_ANNOTATION, Holder, Install, InstallFailure, Mac,
+    REVISION_ANNOTATION, Reported, State,
 };
 use crate::talos::Config;
 
@@ -51,6 +52,9 @@ pub fn admit(world: World, machine: &Machine, proof: &Proof) -> Result<(), Strin
     }
     if machine.binding.is_none() {
         return Err("the server is not allocated".to_owned());
+    }
+    if let Some(why) = allocation::awaited(world, machine) {
+        return Err(why);
     }
     if world.policy.config_access == ConfigAccess::Open {
         return Ok(());
@@ -127,16 +131,23 @@ pub fn render_as_bound(
         true => config::BaseOrigin::ClusterApi,
         false => config::BaseOrigin::ServerSet,
     };
-    render(world, machine, machine.selected(), base, origin)
+    let claim = machine.holder().map(Holder::key);
+    let member = Member {
+        claim: (claim.as_ref()).and_then(|claim| Some((claim, world.fleet.node_spec(claim)?))),
+        assignment: machine.record.assignment.as_ref(),
+        nic: None,
+    };
+    render(world, machine, machine.selected(), base, origin, member)
 }
 
-/// The config that a machine gets if it is allocated through `selected`.
+/// The config that a machine gets if it is allocated through `selected`. Its NIC is filled in here.
 pub fn render(
     world: World,
     machine: &Machine,
     selected: Option<&str>,
     base: &Config,
     origin: config::BaseOrigin,
+    member: Member,
 ) -> Result<Rendered, RenderError> {
     config::render(config::Input {
         classes: world.classes,
@@ -144,6 +155,12 @@ pub fn render(
         selected,
         base,
         origin,
+        member: Member {
+            nic: member
+                .assignment
+                .and_then(|_| machine.record.boot_nic(&machine.server)),
+            ..member
+        },
         protected: &wipe::safeguarded(machine),
         environments: &world.fleet.environments,
     })
@@ -172,11 +189,13 @@ pub fn record(world: World, machine: &mut Machine, rendered: &Rendered, address:
 
 /// The stamp voids every copy of the record from before the install.
 pub fn binding_patch(stored: &Machine, rendered: &Rendered) -> Option<Value> {
+    let cloud_provider = (rendered.config.has_external_cloud_provider()).then_some("external");
     Some(json!({"metadata": {
         "resourceVersion": stored.binding.as_ref()?.metadata.resource_version,
         "annotations": {
             DELIVERED_ANNOTATION: rendered.summary().to_annotation(),
             REVISION_ANNOTATION: stored.record.stamp(),
+            CLOUD_PROVIDER_ANNOTATION: cloud_provider,
         },
     }}))
 }

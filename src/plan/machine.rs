@@ -145,6 +145,11 @@ impl Machine {
             .filter(|boot| boot.left.is_none())
     }
 
+    /// What is known of its disks comes from a backup. It may have been installed since.
+    pub fn awaits_look(&self) -> bool {
+        self.record.is_restored && self.record.agent.is_none()
+    }
+
     /// What an operator has asked for and the controller has not answered.
     pub fn pending_action(&self) -> Option<Action> {
         Action::requested(&self.server, self.record.cycle)?.ok()

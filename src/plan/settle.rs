@@ -8,7 +8,7 @@ use super::{Machine, World, wipe};
 use crate::api::{
     Claim, DiskId, Evidence, Hold, Holder, Install, Kind, MetalMachine, OWNER_ANNOTATION,
     RECORD_ANNOTATION, RECORD_VERSION, REVISION_ANNOTATION, Record, Server, ServerBinding, State,
-    WipeScope,
+    WipeScope, is_default,
 };
 
 const ASSUMED: State = State::Provisioned {
@@ -28,7 +28,7 @@ fn known_revision(server: &Server, binding: Option<&ServerBinding>) -> u64 {
 }
 
 /// The record of a Server that has no valid one. A void one passes on only what protects, a
-/// hold included, and what a move must not lose: the address, and the disk that has the keys.
+/// hold included, and what a move must not lose: the addresses, and the disk that has the keys.
 pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBinding>) -> Record {
     let void = Record::stored(server).unwrap_or_default();
     let status = &server.status;
@@ -63,6 +63,8 @@ pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBind
         allocated_disks: void.allocated_disks,
         install_disk: void.install_disk.filter(|_| is_copy && binding.is_some()),
         address: void.address,
+        assignment: void.assignment,
+        boot_mac: void.boot_mac,
         is_dormant: is_copy && binding.is_none(),
         ..Record::default()
     }
@@ -81,6 +83,7 @@ fn first_cycle(server: &Server) -> u64 {
 
 pub fn settle(world: World, machine: &mut Machine) {
     follow_binding(world, machine);
+    follow_assignment(machine);
     follow_clock(world, machine);
     follow_acceptance(machine);
     follow_classes(world, machine);
@@ -172,6 +175,16 @@ fn hold(machine: &mut Machine) {
     machine.enter(State::Held(Hold::Vanished {
         resume: Box::new(resume),
     }));
+}
+
+/// Only a wipe that leaves the server free ends an assignment.
+fn follow_assignment(machine: &mut Machine) {
+    let record = &mut machine.record;
+    match (machine.binding.as_ref()).and_then(|binding| binding.spec.assignment.as_ref()) {
+        Some(given) => record.assignment = (!is_default(given)).then(|| given.clone()),
+        None if matches!(record.state, State::Available { .. }) => record.assignment = None,
+        None => {}
+    }
 }
 
 fn follow_clock(world: World, machine: &mut Machine) {

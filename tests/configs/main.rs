@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "test support fails by panicking")]
 
 mod check;
+mod claims;
 mod explain;
 mod render;
 

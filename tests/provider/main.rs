@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod chassis;
+mod cloud;
 mod cluster_api;
 mod contract;
 mod management;

@@ -5,7 +5,7 @@ use ironwake_lab::{KubeApi, repository};
 use super::*;
 
 /// Runs a command on a terminal, types an answer, and gives all that the terminal showed.
-fn answer(site: &Site, line: &str, answer: &str) -> String {
+pub fn answer(site: &Site, line: &str, answer: &str) -> String {
     let mut script = Command::new(tool("script"));
     script.env_clear().current_dir(site.folder.path());
     script.args([

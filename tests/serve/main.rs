@@ -7,6 +7,7 @@ mod actions;
 mod environments;
 mod reports;
 mod routes;
+mod scaling;
 mod start;
 
 use std::fs;

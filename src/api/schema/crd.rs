@@ -130,6 +130,8 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             cluster.wide(),
             age,
             text("Layers", ".status.layers").wide(),
+            text("Hostname", ".spec.hostname").wide(),
+            text("Address", ".spec.assignment.address").wide(),
         ],
         Kind::ServerSet => vec![
             number("Desired", ".spec.replicas"),

@@ -20,6 +20,7 @@ use node::{Findings, Node};
 
 pub use crd::{Column, columns, crds, served_versions, short_name};
 pub use metadata::is_label;
+pub use rules::{HOSTNAME_FORM, is_hostname_pattern};
 
 /// Every kind that a manifest may hold.
 pub const KINDS: [Kind; 8] = [

@@ -1,6 +1,9 @@
 //! Rules over several fields, each written twice: in CEL for the API server, and in Rust for
 //! everywhere else. A test on a real API server keeps the two equal.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 pub struct Rule {
@@ -25,6 +28,42 @@ pub const SET: &[Rule] = &[
         message: "serverClassRef needs a name",
     },
 ];
+
+pub const NETWORK: &[Rule] = &[Rule {
+    cel: "has(self.addresses) && size(self.addresses) > 0 && has(self.prefix) && \
+          has(self.gateway) && self.gateway != '' && \
+          has(self.nameservers) && size(self.nameservers) > 0",
+    holds: |network| {
+        let has_items = |field: &str| network[field].as_array().is_some_and(|it| !it.is_empty());
+        has_items("addresses")
+            && !network["prefix"].is_null()
+            && network["gateway"].as_str().is_some_and(|it| !it.is_empty())
+            && has_items("nameservers")
+    },
+    message: "give all of addresses, prefix, gateway and nameservers, or leave network out to use \
+              DHCP",
+}];
+
+/// The index comes before the first dot, because Kubernetes names a Node by that part alone.
+macro_rules! hostname_pattern {
+    () => {
+        "^([a-z0-9-]+|[a-z0-9-]*[{]index([+][0-9]{1,4})?(:0[1-9])?[}][a-z0-9-]*)([.][a-z0-9-]+)*$"
+    };
+}
+
+pub const HOSTNAME_FORM: &str = "must be a name such as cp-{index}: lower-case letters, digits, \
+    hyphens and dots, with one {index}, {index+1} or {index:02} before the first dot";
+
+pub const HOSTNAME: &[Rule] = &[Rule {
+    cel: concat!("self == '' || self.matches('", hostname_pattern!(), "')"),
+    holds: |name| (name.as_str()).is_none_or(|name| name.is_empty() || is_hostname_pattern(name)),
+    message: HOSTNAME_FORM,
+}];
+
+pub fn is_hostname_pattern(text: &str) -> bool {
+    static FORM: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(hostname_pattern!()).ok());
+    text.len() <= 253 && FORM.as_ref().is_some_and(|form| form.is_match(text))
+}
 
 /// Not for a ServerClass's selector, where Sidero stored anything.
 pub const CLASS_SELECTOR: &[Rule] = &[Rule {
@@ -119,8 +158,17 @@ pub fn validations(rules: &[Rule]) -> Value {
 
 /// The rule behind an entry of `x-kubernetes-validations`.
 pub(super) fn find(validation: &Value) -> Option<&'static Rule> {
-    let mut all = [SET, CLASS_SELECTOR, EXPRESSION, SITE, POOL, ID_RANGE]
-        .into_iter()
-        .flatten();
+    let mut all = [
+        SET,
+        NETWORK,
+        HOSTNAME,
+        CLASS_SELECTOR,
+        EXPRESSION,
+        SITE,
+        POOL,
+        ID_RANGE,
+    ]
+    .into_iter()
+    .flatten();
     all.find(|rule| validation["rule"] == rule.cel)
 }

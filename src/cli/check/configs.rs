@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::claims::Samples;
 use super::findings::Findings;
 use super::talosctl::Validator;
 use crate::api::{Holder, Key, Kind, Record, Server};
+use crate::cli::render::preview;
 use crate::cli::render::sources::{Base, Sources};
 use crate::manifest::Severity;
-use crate::plan::config::{BaseOrigin, Case, Origin, RenderError, Role, Source, Verdict};
+use crate::plan::config::{BaseOrigin, Case, Member, Origin, RenderError, Role, Source, Verdict};
 use crate::text::count;
 
 /// One way for a server to get a config.
@@ -16,6 +18,7 @@ struct Route<'a> {
     selected: Option<&'a str>,
     base: Option<&'a Base>,
     origin: BaseOrigin,
+    claim: Option<Key>,
 }
 
 struct Survey<'s> {
@@ -32,6 +35,7 @@ struct Survey<'s> {
 pub fn check<'a>(
     sources: &'a Sources,
     bases: &BTreeMap<Key, Arc<Base>>,
+    samples: &Samples,
     mut validator: Option<&mut Validator>,
     findings: &mut Findings<'a>,
 ) {
@@ -43,7 +47,14 @@ pub fn check<'a>(
         let routes = survey.routes(server, &matching);
         without_base += usize::from(routes.iter().any(|route| route.base.is_none()));
         for route in &routes {
-            try_route(sources, server, route, validator.as_deref_mut(), findings);
+            try_route(
+                sources,
+                server,
+                route,
+                samples,
+                validator.as_deref_mut(),
+                findings,
+            );
             survey.check_overlap(server, route, findings);
         }
         matched.extend(matching);
@@ -109,6 +120,7 @@ impl<'s> Survey<'s> {
                 Some(Kind::MetalMachine) => BaseOrigin::ClusterApi,
                 _ => BaseOrigin::ServerSet,
             },
+            claim: claim.cloned(),
         };
         if let Some(binding) = self.sources.fleet.bindings.get(server.name()) {
             let claim = Holder::of(binding).key();
@@ -165,10 +177,23 @@ fn try_route<'a>(
     sources: &Sources,
     server: &'a Server,
     route: &Route,
+    samples: &Samples,
     validator: Option<&mut Validator>,
     findings: &mut Findings<'a>,
 ) {
+    // A claim's own faults are reported once, and not for each server.
+    let claim = (route.claim.as_ref()).filter(|claim| samples.contains_key(claim));
+    let assignment = match sources.fleet.bindings.contains_key(server.name()) {
+        true => preview::assigned(sources, server),
+        false => claim.and_then(|claim| samples.get(claim)?.clone()),
+    };
+    let member = Member {
+        claim: claim.and_then(|claim| Some((claim, sources.fleet.node_spec(claim)?))),
+        assignment: assignment.as_ref(),
+        nic: preview::boot_nic(sources, server),
+    };
     let case = Case {
+        member,
         classes: &sources.classes,
         server,
         selected: route.selected,
@@ -195,14 +220,14 @@ fn try_route<'a>(
     for fault in attempt.faults() {
         let severity = match fault {
             RenderError::NoBase { .. } => continue,
-            RenderError::NoInventory => Severity::Warning,
+            RenderError::NoInventory | RenderError::NoBootNic => Severity::Warning,
             RenderError::NoInstallDisk { .. } if base.is_none() => Severity::Warning,
             _ => Severity::Error,
         };
         findings.of_server(severity, name, fault.origin(), fault.to_string());
     }
     if let (Some(validator), Some(base), Ok(rendered)) = (validator, route.base, attempt.finish()) {
-        for complaint in validator.validate(base, server, &rendered) {
+        for complaint in validator.validate(base, server, member, &rendered) {
             let text = format!("gets a config that `talosctl validate` refuses: {complaint}");
             findings.of_server(Severity::Error, name, None, text);
         }

@@ -85,7 +85,8 @@ impl<'a> Findings<'a> {
             let object = match &at.source {
                 Source::Class(name) => Kind::ServerClass.named(name),
                 Source::Server => Kind::Server.named(server),
-                Source::Base | Source::Ironwake => return None,
+                Source::Claim(claim) => claim.clone(),
+                Source::Base | Source::Assignment | Source::Ironwake => return None,
             };
             Some((object, at.field.clone()))
         });

@@ -1,5 +1,6 @@
 //! `ironwake check`.
 
+mod claims;
 mod configs;
 mod findings;
 mod objects;
@@ -46,7 +47,14 @@ pub async fn run(mut args: Args) -> Result<(), Failure> {
     let mut findings = Findings::new(&sources);
     let bases = objects::check(&sources, &mut findings).await;
     let mut validator = (!args.skip_talosctl).then(Validator::default);
-    configs::check(&sources, &bases, validator.as_mut(), &mut findings);
+    let samples = claims::check(&sources, &bases, &mut findings);
+    configs::check(
+        &sources,
+        &bases,
+        &samples,
+        validator.as_mut(),
+        &mut findings,
+    );
     takeover::check(&sources, &bases, &mut findings);
     let diagnostics = findings.into_diagnostics();
 

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use crate::api::Server;
 use crate::cli::render::sources::Base;
 use crate::manifest::Severity;
-use crate::plan::config::Rendered;
+use crate::plan::config::{Member, Rendered};
 
 /// What two configs share if they differ only in the node label and in which disk they name.
 #[derive(PartialEq, Eq, Hash)]
@@ -15,6 +15,8 @@ struct Shape {
     base: String,
     layers: Vec<String>,
     own_patches: String,
+    /// Its claim's fields, and whether it has a VIP.
+    claim: String,
     has_disk: bool,
 }
 
@@ -28,12 +30,25 @@ pub struct Validator {
 
 impl Validator {
     /// What talosctl has against a config.
-    pub fn validate(&mut self, base: &Base, server: &Server, rendered: &Rendered) -> Vec<String> {
+    pub fn validate(
+        &mut self,
+        base: &Base,
+        server: &Server,
+        member: Member,
+        rendered: &Rendered,
+    ) -> Vec<String> {
         let own = &server.spec.layer;
         let shape = Shape {
             base: base.name.clone(),
             layers: rendered.layers.clone(),
             own_patches: format!("{:?}", (&own.config_patches, &own.strategic_patches)),
+            claim: format!(
+                "{:?}",
+                (
+                    member.claim.map(|(_, spec)| spec),
+                    member.assignment.map(|given| &given.vip)
+                )
+            ),
             has_disk: !rendered.install_disk.device.is_empty(),
         };
         let verdict = self.verdicts.entry(shape).or_insert_with(|| {

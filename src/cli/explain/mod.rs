@@ -5,6 +5,7 @@ mod running;
 mod text;
 
 use super::output::Format;
+use super::render::preview::MemberArgs;
 use super::render::sources::SourceArgs;
 use super::render::subject::Subject;
 use super::{Failure, output};
@@ -28,12 +29,15 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
+    member: MemberArgs,
+    #[command(flatten)]
     sources: SourceArgs,
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
     let sources = args.sources.load().await?;
-    let subject = Subject::find(&sources, &args.server, args.class.as_deref()).await?;
+    let subject =
+        Subject::find_as(&sources, &args.server, args.class.as_deref(), &args.member).await?;
     let report = Report::new(&subject, jiff::Timestamp::now());
     output::print(&match args.output {
         Format::Text => text::write(&report),

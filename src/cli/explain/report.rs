@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::{Apply, Holder, Resource};
+use crate::api::{Apply, Assignment, Holder, Resource};
 use crate::cli::render::subject::Subject;
 use crate::plan::config::{Attempt, Change, Mismatch, RenderError, Role, Source, Summary, Verdict};
 use crate::plan::{boot, environment};
@@ -17,6 +17,8 @@ pub struct Report {
     /// The set that would allocate a server which nothing holds.
     pub claimable_by: Option<String>,
     pub selected_class: Option<String>,
+    /// The address, VIP and hostname that it has from its claim, or would get.
+    pub assignment: Option<Assignment>,
     pub classes: Vec<Class>,
     pub layers: Vec<Layer>,
     pub changes: Vec<Change>,
@@ -82,6 +84,7 @@ impl Report {
             claimable_by: (subject.set.filter(|_| subject.binding.is_none()))
                 .map(|set| set.key().path()),
             selected_class: subject.selected.clone(),
+            assignment: subject.member().assignment.cloned(),
             classes: classes(subject),
             layers: layers(subject),
             changes: Vec::new(),
@@ -104,6 +107,7 @@ impl Report {
                  give one with --base FILE"
             ));
         }
+        report.errors.extend(subject.assignment.clone().err());
         match subject.attempt() {
             Ok(attempt) => report.add(subject, attempt),
             Err(error) => report.errors.push(error.to_string()),
@@ -192,14 +196,30 @@ fn layers(subject: &Subject) -> Vec<Layer> {
     });
     let own = (subject.server.spec.layer.changes_config())
         .then(|| layer(Source::Server, "the Server's own patches and disk rule"));
+    let member = subject.member();
+    let of_claim = (member.claim.filter(|(_, spec)| spec.has_patches()))
+        .map(|(key, _)| layer(Source::Claim(key.clone()), &format!("the patches of {key}")));
+    let assigned = (member.assignment).map(|given| layer(Source::Assignment, &describe(given)));
     std::iter::once(layer(Source::Base, base))
+        .chain(of_claim)
         .chain(classes)
         .chain(own)
+        .chain(assigned)
         .chain([layer(
             Source::Ironwake,
             "the node label, and the install disk's identity",
         )])
         .collect()
+}
+
+fn describe(given: &Assignment) -> String {
+    let parts = [
+        ("address", &given.address),
+        ("VIP", &given.vip),
+        ("hostname", &given.hostname),
+    ];
+    let present = parts.into_iter().filter(|(_, value)| !value.is_empty());
+    crate::text::list(present.map(|(name, value)| format!("{name} {value}")))
 }
 
 impl Environment {

@@ -1,5 +1,6 @@
 //! `ironwake render`.
 
+pub(super) mod preview;
 pub(super) mod sources;
 pub(super) mod subject;
 
@@ -9,6 +10,7 @@ use super::{Failure, output};
 use crate::plan::config::{Attempt, Verdict};
 use crate::talos::Patch;
 use crate::text::one_line;
+use preview::MemberArgs;
 use sources::{SourceArgs, in_file, one_standard_input, parse_file, read_base};
 use subject::Subject;
 
@@ -19,6 +21,7 @@ use subject::Subject;
 /// Examples:
 ///   ironwake render 8f3c2a10
 ///   ironwake render 8f3c2a10 -f manifests/ --class control-plane --base controlplane.yaml
+///   ironwake render 8f3c2a10 -f manifests/ --set workers --index 2
 ///   ironwake render --base worker.yaml --patch a.yaml --patch b.yaml
 #[derive(clap::Args)]
 #[command(verbatim_doc_comment)]
@@ -29,6 +32,8 @@ pub struct Args {
     /// The class to select through; by default that of the server's claim
     #[arg(long, value_name = "NAME", requires = "server")]
     class: Option<String>,
+    #[command(flatten)]
+    member: MemberArgs,
     /// A JSON or strategic patch to apply to --base; repeatable
     #[arg(
         short,
@@ -72,7 +77,7 @@ fn patch(base: &PathBuf, patches: &[PathBuf]) -> Result<(), Failure> {
 
 async fn render_server(name: &str, args: &Args) -> Result<(), Failure> {
     let sources = args.sources.load().await?;
-    let subject = Subject::find(&sources, name, args.class.as_deref()).await?;
+    let subject = Subject::find_as(&sources, name, args.class.as_deref(), &args.member).await?;
     let about = |text: String| one_line(&format!("Server {} {text}", subject.server.name()));
     let refuse = |text| Failure::Refused(about(text));
     if let Some(text) = why_not_selectable(&subject) {
@@ -83,6 +88,7 @@ async fn render_server(name: &str, args: &Args) -> Result<(), Failure> {
             "has no base config: {why}; give one with --base FILE"
         ))
     })?;
+    subject.assignment.clone().map_err(refuse)?;
     let rendered =
         (subject.attempt().and_then(Attempt::finish)).map_err(|error| refuse(error.to_string()))?;
 
@@ -92,6 +98,12 @@ async fn render_server(name: &str, args: &Args) -> Result<(), Failure> {
             None => "is not allocated, and no class is selected; --class selects one".to_owned(),
         };
         output::note(&format!("note: {}", about(text)));
+    }
+    if let Some(why) = &subject.unclaimed {
+        output::note(&format!(
+            "note: {}",
+            about(format!("is shown without a claim's fields: {why}"))
+        ));
     }
     for warning in &rendered.warnings {
         output::note(&format!("warning: {}", about(warning.to_string())));

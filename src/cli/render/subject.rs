@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
+use super::preview::{self, MemberArgs};
 use super::sources::{Base, Sources};
-use crate::api::{DiskId, Holder, Key, Kind, Record, Resource, Server, ServerBinding, ServerSet};
+use crate::api::{
+    Assignment, DiskId, Holder, Key, Kind, NodeSpec, Record, Resource, Server, ServerBinding,
+    ServerSet,
+};
 use crate::cli::store_args::find_server;
 use crate::cli::{Failure, output};
 use crate::manifest::Severity;
-use crate::plan::config::{Attempt, BaseOrigin, Case, RenderError, suggestion};
+use crate::plan::config::{Attempt, BaseOrigin, Case, Member, RenderError, suggestion};
 use crate::text::{count, list};
 
 pub struct Subject<'a> {
@@ -19,6 +23,12 @@ pub struct Subject<'a> {
     pub selected: Option<String>,
     /// The error says why there is none.
     pub base: Result<Arc<Base>, String>,
+    /// The set or the MetalMachine.
+    claim: Option<Key>,
+    /// What it has, or would get. The error continues a sentence that starts with its name.
+    pub assignment: Result<Option<Assignment>, String>,
+    /// Why no claim's patches and assignment are shown, although some claim has such fields.
+    pub unclaimed: Option<String>,
     protected: Vec<DiskId>,
 }
 
@@ -27,6 +37,15 @@ impl<'a> Subject<'a> {
         sources: &'a Sources,
         name: &str,
         class: Option<&str>,
+    ) -> Result<Self, Failure> {
+        Self::find_as(sources, name, class, &MemberArgs::default()).await
+    }
+
+    pub async fn find_as(
+        sources: &'a Sources,
+        name: &str,
+        class: Option<&str>,
+        member: &MemberArgs,
     ) -> Result<Self, Failure> {
         refuse_unreadable(sources)?;
         let fleet = &sources.fleet;
@@ -46,13 +65,39 @@ impl<'a> Subject<'a> {
         }
         let binding = fleet.bindings.get(server.name()).map(Arc::as_ref);
         let bound_class = binding.and_then(|binding| binding.spec.server_class_ref.target());
-        let claim = match binding {
-            Some(binding) if class.is_none() || class == bound_class => holder(sources, binding),
+        let held_by = binding.map(|binding| Holder::of(binding).key());
+        let claim = match (
+            member.set().filter(|set| Some(set) != held_by.as_ref()),
+            binding,
+        ) {
+            (Some(set), _) => Ok(named_claimant(sources, server, set)?),
+            (_, Some(binding)) if class.is_none() || class == bound_class => {
+                holder(sources, binding)
+            }
             _ => only_claimant(sources, server, class),
+        };
+        let key = claim.as_ref().ok().map(|(key, _)| key.clone());
+        let has_fields = fleet
+            .sets
+            .values()
+            .any(|set| set.spec.node != NodeSpec::default());
+        let unclaimed = claim.as_ref().err().filter(|_| has_fields).cloned();
+        let is_held = held_by.is_some() && (key.is_none() || key == held_by);
+        let assignment = match (
+            key.as_ref().and_then(|key| with_spec(sources, key)),
+            member.index,
+        ) {
+            (Some(claim), index) if !is_held => preview::assignment(sources, claim, index),
+            (_, None) => Ok(preview::assigned(sources, server)),
+            (_, Some(_)) if is_held => Err("is allocated, so its index is fixed".to_owned()),
+            (_, Some(_)) => Err("is in no set; name one with --set".to_owned()),
         };
         let set = (claim.as_ref().ok()).and_then(|(key, _)| fleet.sets.get(key).map(Arc::as_ref));
         let through = claim.as_ref().ok().and_then(|(_, class)| class.as_deref());
-        let selected = class.or(bound_class).or(through).map(str::to_owned);
+        let selected = class
+            .or(bound_class.filter(|_| is_held))
+            .or(through)
+            .map(str::to_owned);
         let base = match (&sources.given_base, claim) {
             (Some(base), _) => Ok(base.clone()),
             (None, Ok((key, _))) => sources.base_of(&key).await.map_err(|lack| lack.to_string()),
@@ -65,6 +110,9 @@ impl<'a> Subject<'a> {
             set,
             selected,
             base,
+            claim: key,
+            unclaimed,
+            assignment,
             protected: Record::protected_disks(server),
         })
     }
@@ -76,11 +124,20 @@ impl<'a> Subject<'a> {
         })
     }
 
+    pub fn member(&self) -> Member<'_> {
+        Member {
+            claim: (self.claim.as_ref()).and_then(|key| with_spec(self.sources, key)),
+            assignment: self.assignment.as_ref().ok().and_then(Option::as_ref),
+            nic: preview::boot_nic(self.sources, self.server),
+        }
+    }
+
     pub fn attempt(&self) -> Result<Attempt, RenderError> {
         let case = Case {
             classes: &self.sources.classes,
             server: self.server,
             selected: self.selected.as_deref(),
+            member: self.member(),
             protected: &self.protected,
             environments: &self.sources.fleet.environments,
         };
@@ -124,6 +181,21 @@ fn refuse_unreadable(sources: &Sources) -> Result<(), Failure> {
 /// A ServerSet or a MetalMachine, and the class through which it would allocate the server.
 type Claim = (Key, Option<String>);
 
+fn with_spec<'k>(sources: &'k Sources, claim: &'k Key) -> Option<(&'k Key, &'k NodeSpec)> {
+    Some((claim, sources.fleet.node_spec(claim)?))
+}
+
+fn named_claimant(sources: &Sources, server: &Server, key: Key) -> Result<Claim, Failure> {
+    let sets = &sources.fleet.sets;
+    let set = sets.get(&key).ok_or_else(|| {
+        let known = list(sets.keys().map(Key::path));
+        Failure::Refused(format!("there is no {key}; the sets are [{known}]"))
+    })?;
+    let (classes, matching) = (sources.classes_of(set), sources.classes.matching(server));
+    let through = classes.iter().find(|class| matching.contains(class));
+    Ok((key, through.or(classes.first()).cloned()))
+}
+
 fn holder(sources: &Sources, binding: &ServerBinding) -> Result<Claim, String> {
     let (fleet, key) = (&sources.fleet, Holder::of(binding).key());
     match key.kind {
@@ -153,7 +225,9 @@ fn only_claimant(sources: &Sources, server: &Server, class: Option<&str>) -> Res
         .collect();
     if claims.len() > 1 {
         let names = list(claims.iter().map(|(set, _)| set.path()));
-        return Err(format!("several ServerSets could allocate it ({names})"));
+        return Err(format!(
+            "several ServerSets could allocate it ({names}), and --set names none"
+        ));
     }
     claims.pop().ok_or_else(|| match class {
         Some(class) => format!("no ServerSet allocates through class {class}"),

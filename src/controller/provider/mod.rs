@@ -13,6 +13,7 @@ use crate::api::{Kind, MetalCluster, Resource};
 use crate::plan::Machine;
 use crate::plan::allocation::Step;
 use crate::plan::provider::machine::{Plan, Standing};
+use crate::plan::provider::node::{self, Wish};
 use crate::plan::provider::{cluster, machine, machine_status};
 use crate::site::Site;
 use crate::store::{self, Error};
@@ -55,7 +56,9 @@ impl Provider {
         let machines: Vec<&Machine> = tracker.all().map(|tracked| &tracked.machine).collect();
         let plans = machine::plan(site.view().world(), &machines, |key| bases.of(key));
         self.nodes.follow(plans.iter().filter_map(|plan| {
-            Some((plan.claim.metadata.cluster()?, server_of(plan)?.to_owned()))
+            let (claim, machine) = (&plan.claim, machine_of(plan)?);
+            let server = machine.name().to_owned();
+            Some((claim.metadata.cluster()?, server, Wish::of(claim, machine)))
         }));
         let (weighty, light): (Vec<Plan>, Vec<Plan>) = plans.into_iter().partition(touches_servers);
         let work = Vec::from_iter(light.into_iter().map(|plan| self.keep_claim(site, plan)));
@@ -74,16 +77,23 @@ impl Provider {
             return steps::take(site, claim, plan.steps).await;
         }
         let cluster = claim.metadata.cluster();
-        let link = (cluster.zip(server_of(&plan)))
-            .and_then(|(cluster, server)| self.nodes.link(&cluster, server));
-        let found = machine_status(&site.index().fleet(), claim, &plan.standing, link);
+        let machine = machine_of(&plan);
+        let link = (cluster.zip(machine))
+            .and_then(|(cluster, machine)| self.nodes.link(&cluster, machine.name()));
+        if let Some(patch) = machine
+            .zip(link)
+            .and_then(|(it, link)| node::adoption(claim, it, link))
+        {
+            return steps::take(site, claim, vec![Step::PatchClaim(patch)]).await;
+        }
+        let found = machine_status(&site.index().fleet(), &plan, link);
         status::write(site, claim, found, |status| &mut status.conditions).await
     }
 }
 
-fn server_of<'a>(plan: &Plan<'a>) -> Option<&'a str> {
+fn machine_of<'a>(plan: &Plan<'a>) -> Option<&'a Machine> {
     match plan.standing {
-        Standing::Holds(machine) => Some(machine.name()),
+        Standing::Holds(machine) => Some(machine),
         _ => None,
     }
 }

@@ -1,16 +1,16 @@
 //! Gives Nodes their provider IDs, with a task per workload cluster so that one which is down
 //! delays nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use tokio::task::JoinSet;
 
-use crate::api::{Key, Kind, Secret, provider_id};
+use crate::api::{Key, Kind, Secret};
 use crate::plan::config::NODE_LABEL;
-use crate::plan::provider::node::{self, Link, Node};
+use crate::plan::provider::node::{self, Link, Node, Wish};
 use crate::site::Site;
 use crate::store::{Error, Workload, meta_text};
 
@@ -28,7 +28,7 @@ pub struct Nodes {
 
 #[derive(Default)]
 struct Visits {
-    servers: BTreeSet<String>,
+    servers: BTreeMap<String, Wish>,
     links: Links,
     /// At most one, which ends when this is dropped.
     task: JoinSet<Links>,
@@ -37,14 +37,14 @@ struct Visits {
 
 impl Nodes {
     /// Takes each Cluster with a server that it holds, and forgets the rest.
-    pub fn follow(&mut self, held: impl Iterator<Item = (Key, String)>) {
+    pub fn follow(&mut self, held: impl Iterator<Item = (Key, String, Wish)>) {
         (self.by_cluster.values_mut()).for_each(|visits| visits.servers.clear());
-        for (cluster, server) in held {
+        for (cluster, server, wish) in held {
             let visits = self.by_cluster.entry(cluster).or_default();
-            visits.servers.insert(server);
+            visits.servers.insert(server, wish);
         }
         self.by_cluster.retain(|_, Visits { servers, links, .. }| {
-            links.retain(|server, _| servers.contains(server));
+            links.retain(|server, _| servers.contains_key(server));
             !servers.is_empty()
         });
     }
@@ -70,7 +70,7 @@ impl Nodes {
         let now = site.now();
         for (cluster, visits) in &mut self.by_cluster {
             let is_set = |server| visits.links.get(server) == Some(&Link::Set);
-            let pause = match visits.servers.iter().all(is_set) {
+            let pause = match visits.servers.keys().all(is_set) {
                 true => ROUTINE,
                 false => EAGER,
             };
@@ -83,12 +83,12 @@ impl Nodes {
     }
 }
 
-async fn visit(site: Arc<Site>, cluster: Key, servers: BTreeSet<String>) -> Links {
+async fn visit(site: Arc<Site>, cluster: Key, servers: BTreeMap<String, Wish>) -> Links {
     let reached = reach(&site, &cluster).await;
     let mut links = Links::new();
-    for server in servers {
+    for (server, wish) in servers {
         let link = match &reached {
-            Ok((workload, nodes)) => set_provider_id(workload, nodes, &server).await,
+            Ok((workload, nodes)) => set_provider_id(workload, nodes, &server, &wish).await,
             Err(error) => Err(error.clone()),
         };
         let link = link.unwrap_or_else(|error| Link::Unknown(error.to_string()));
@@ -113,10 +113,15 @@ async fn reach(site: &Site, cluster: &Key) -> Result<(Workload, Vec<Node>), Erro
     Ok((workload, nodes.collect()))
 }
 
-async fn set_provider_id(workload: &Workload, nodes: &[Node], server: &str) -> Result<Link, Error> {
-    let (blank, link) = node::link(server, nodes);
+async fn set_provider_id(
+    workload: &Workload,
+    nodes: &[Node],
+    server: &str,
+    wish: &Wish,
+) -> Result<Link, Error> {
+    let (blank, link) = node::link(server, wish, nodes);
     for Node { name, .. } in blank {
-        workload.set_provider_id(name, &provider_id(server)).await?;
+        workload.set_provider_id(name, &wish.provider_id).await?;
         tracing::info!("gave Node {name} the provider ID of server {server}");
     }
     Ok(link)

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::Step;
+use super::{Offer, Step, assignment};
 use crate::api::{
     Holder, Kind, LabelSelector, Meta, OWNER_ANNOTATION, Phase, REVISION_ANNOTATION, ServerSet,
     State,
 };
-use crate::plan::config::{BaseOrigin, BothPolicies};
+use crate::plan::config::{BaseOrigin, BothPolicies, Member};
 use crate::plan::{Machine, World, delivery, environment, wipe};
 use crate::talos::Config;
 use crate::text::list;
@@ -24,7 +24,7 @@ pub enum Choice<'a> {
         machine: &'a Machine,
         class: Option<String>,
     },
-    /// Its disks are known only from Sidero, and nothing says which to install to.
+    /// It is known only from Sidero, and nothing says which disk to install to or which NIC boots.
     NeedsInventory(&'a Machine),
     /// It is dormant, and must netboot before it can be taken.
     Wake(&'a Machine),
@@ -40,14 +40,22 @@ impl<'a> Choice<'a> {
     }
 
     /// `owner` is the ServerSet or the MetalMachine.
-    pub fn step(self, owner: &Meta, holder: impl FnOnce() -> Option<Holder>) -> Option<Step> {
+    pub fn step(
+        self,
+        owner: &Meta,
+        place: impl FnOnce() -> Option<(Holder, Offer)>,
+    ) -> Option<Step> {
         let mut machine = self.machine().clone();
         let waiting = State::Available {
             needs_inventory: true,
         };
         match self {
             Self::Take { class, .. } => {
-                let mut binding = holder()?.binding(machine.name(), class.as_deref());
+                let (holder, offer) = place()?;
+                let mut binding = holder.binding(machine.name(), class.as_deref());
+                if let Some(given) = &offer.assignment {
+                    json_patch::merge(&mut binding["spec"], &assignment::binding_fields(given));
+                }
                 binding["metadata"]["annotations"] = json!({
                     REVISION_ANNOTATION: machine.record.stamp(),
                     OWNER_ANNOTATION: owner.uid,
@@ -76,6 +84,8 @@ impl<'a> Choice<'a> {
 pub struct Demand<'d> {
     pub base: &'d Config,
     pub origin: BaseOrigin,
+    /// With the next assignment, which stands for all of them.
+    pub member: Member<'d>,
     /// Whether a server that looks free is meant for another claim.
     pub is_promised: &'d dyn Fn(&str) -> bool,
 }
@@ -218,7 +228,14 @@ fn consider<'a>(
     if let Some(obstacle) = obstacle {
         return Err(obstacle.to_owned());
     }
-    let rendered = delivery::render(world, machine, class, demand.base, demand.origin);
+    let rendered = delivery::render(
+        world,
+        machine,
+        class,
+        demand.base,
+        demand.origin,
+        demand.member,
+    );
     let lacks_inventory = machine.record.agent.is_some() && !wipe::is_inventory_current(machine)
         || machine.record.agent.is_none()
             && match &rendered {
@@ -242,7 +259,9 @@ fn consider<'a>(
     match machine.phase() {
         Phase::Discovered if machine.record.is_dormant => Ok(Choice::Wake(machine)),
         Phase::Discovered => Err(NOT_WIPED.to_owned()),
-        Phase::Available if is_settled && lacks_inventory => Ok(Choice::NeedsInventory(machine)),
+        Phase::Available if is_settled && (lacks_inventory || machine.awaits_look()) => {
+            Ok(Choice::NeedsInventory(machine))
+        }
         Phase::Available if is_settled => Ok(Choice::Take {
             machine,
             class: class.map(str::to_owned),

@@ -3,21 +3,31 @@
 //! A set releases only members that it *owns*: those that it allocated, and those that it found
 //! bound to it while it was short. So a binding that a restore adds never costs a node.
 
+mod assignment;
 mod candidates;
+mod hostname;
+mod ledger;
+mod network;
+mod scheme;
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::config::BaseOrigin;
+use super::config::{BaseOrigin, Member};
 use super::{Machine, World};
 use crate::api::{
     Condition, Hold, Holder, Phase, ReplicaRef, Resource, ServerSet, SetStatus, State,
 };
 use crate::talos::Config;
 use crate::text::{count, list};
+pub use assignment::{Fault, awaited, contest, keep as keep_assignments, rivalry};
 pub use candidates::{Choice, Demand, classes_for, classes_of, pause};
+pub use ledger::Ledger;
+pub use scheme::{Offer, Scheme};
 
+/// Bounds the work of one round, whatever `replicas` says.
+pub const MOST_AT_ONCE: usize = 16_384;
 const FINALIZER: &str = "ironwake.dev/release";
 /// On a set: the [`Machine::mark`] of the member for which `replicas` was lowered.
 pub const RELEASING_ANNOTATION: &str = "ironwake.dev/releasing";
@@ -28,7 +38,15 @@ pub enum Step {
     PatchClaim(Value),
     Save(Box<Machine>),
     Release(Box<Machine>),
-    Bind { server: String, binding: Value },
+    Bind {
+        server: String,
+        binding: Value,
+    },
+    /// A compare-and-swap on the server's binding.
+    Assign {
+        server: String,
+        patch: Value,
+    },
 }
 
 #[derive(Debug)]
@@ -45,44 +63,94 @@ pub fn plan(
     base: Result<&Config, &str>,
 ) -> Plan {
     let members = Members::of(world, set, machines);
-    let missing = wanted(set).saturating_sub(members.indexes.len());
+    let missing = (wanted(set).saturating_sub(members.indexes.len())).min(MOST_AT_ONCE);
+    let all = Vec::from_iter(members.owned.iter().chain(&members.unowned).copied());
+    let mut ledger = match Ledger::is_needed(&set.spec.node, &all) {
+        true => Ledger::of(world.fleet, machines),
+        false => Ledger::default(),
+    };
+    let scheme = Scheme::checked(&set.key(), &set.spec.node, base.ok(), &ledger);
     let mut steps = upkeep(world, set, &members);
-    let mut shortage = None;
-    if missing > 0 {
-        let found = (base.map_err(str::to_owned))
-            .and_then(|base| choose(world, set, machines, base, missing));
-        let (choices, reason) = found.unwrap_or_else(|why| (Vec::new(), Some(why)));
-        if steps.is_empty() {
-            steps = allocate(set, &members, choices);
-        }
-        shortage = reason;
+    let places = all.iter().map(|member| (*member, index(member)));
+    let (revisions, assigned) = assignment::keep(scheme.as_ref(), &mut ledger, places);
+    if steps.is_empty() {
+        steps = revisions;
     }
-    Plan {
-        steps,
-        status: status(set, &members, shortage),
+    let mut growth = Growth::default();
+    if missing > 0 {
+        growth = match (base, &scheme) {
+            (Err(why), _) => Growth::blocked("Waiting", why),
+            (_, Err(fault)) => Growth::blocked(fault.reason, &fault.message),
+            (Ok(base), Ok(scheme)) => {
+                let offers = scheme.offers(&ledger, members.free_indexes());
+                let offers = Vec::from_iter(offers.take(missing));
+                let lack =
+                    (offers.len() < missing).then(|| scheme.exhaustion(&ledger, offers.len()));
+                let mut growth = grow(world, set, machines, base, offers)
+                    .unwrap_or_else(|why| Growth::blocked("Waiting", &why));
+                // More servers would not cure it, so it is said first.
+                growth.shortage = lack.map(Fault::exhausted).or(growth.shortage);
+                growth
+            }
+        };
+    }
+    if steps.is_empty() {
+        steps = growth.steps;
+    }
+    let mut status = status(set, &members, growth.shortage);
+    status.conditions.extend(assigned);
+    Plan { steps, status }
+}
+
+#[derive(Default)]
+struct Growth {
+    steps: Vec<Step>,
+    shortage: Option<Fault>,
+}
+
+impl Growth {
+    fn blocked(reason: &'static str, why: &str) -> Self {
+        let message = why.to_owned();
+        Self {
+            shortage: Some(Fault { reason, message }),
+            ..Self::default()
+        }
     }
 }
 
-fn choose<'a>(
+/// Looks for a server for each offer.
+fn grow(
     world: World,
     set: &ServerSet,
-    machines: &[&'a Machine],
+    machines: &[&Machine],
     base: &Config,
-    missing: usize,
-) -> Result<(Vec<Choice<'a>>, Option<String>), String> {
+    offers: Vec<Offer>,
+) -> Result<Growth, String> {
     let classes = classes_of(world, set)?;
     if let Some(pause) = pause(world, machines) {
         return Err(pause);
     }
-    let key = Some(set.key());
-    let others =
-        (machines.iter().copied()).filter(|machine| machine.holder().map(Holder::key) != key);
+    let key = set.key();
+    let others = (machines.iter().copied())
+        .filter(|machine| machine.holder().is_none_or(|holder| holder.key() != key));
     let demand = Demand {
         base,
         origin: BaseOrigin::ServerSet,
+        member: Member {
+            claim: Some((&key, &set.spec.node)),
+            assignment: offers.first().and_then(|offer| offer.assignment.as_ref()),
+            nic: None,
+        },
         is_promised: &|_| false,
     };
-    Ok(demand.among(world, &classes, others, missing))
+    let (choices, shortage) = demand.among(world, &classes, others, offers.len());
+    Ok(Growth {
+        steps: allocate(set, choices, offers),
+        shortage: shortage.map(|message| Fault {
+            reason: "Waiting",
+            message,
+        }),
+    })
 }
 
 fn wanted(set: &ServerSet) -> usize {
@@ -214,20 +282,20 @@ fn own(set: &ServerSet, member: &Machine) -> Step {
     Step::Save(Box::new(machine))
 }
 
-fn allocate(set: &ServerSet, members: &Members, choices: Vec<Choice>) -> Vec<Step> {
-    let mut indexes = members.free_indexes();
-    let mut holder = || {
-        Some(Holder::Replica(ReplicaRef {
+fn allocate(set: &ServerSet, choices: Vec<Choice>, offers: Vec<Offer>) -> Vec<Step> {
+    let mut places = offers.into_iter().map(|offer| {
+        let replica = ReplicaRef {
             namespace: set.key().namespace,
             name: set.name().to_owned(),
-            index: indexes.next()?,
-        }))
-    };
-    let step = |choice: Choice| choice.step(&set.metadata, &mut holder);
+            index: offer.index,
+        };
+        (Holder::Replica(replica), offer)
+    });
+    let step = |choice: Choice| choice.step(&set.metadata, || places.next());
     choices.into_iter().filter_map(step).collect()
 }
 
-fn status(set: &ServerSet, members: &Members, shortage: Option<String>) -> SetStatus {
+fn status(set: &ServerSet, members: &Members, shortage: Option<Fault>) -> SetStatus {
     let all = || members.owned.iter().chain(&members.unowned);
     let ready = all()
         .filter(|member| member.phase() == Phase::Provisioned)
@@ -235,7 +303,7 @@ fn status(set: &ServerSet, members: &Members, shortage: Option<String>) -> SetSt
     let (held, wanted) = (members.indexes.len(), wanted(set));
     let holds = format!("holds {} of {wanted}", count(held, "server"));
     let allocated = match shortage {
-        Some(why) => Condition::warning("Allocated", false, "Waiting", why),
+        Some(fault) => Condition::warning("Allocated", false, fault.reason, fault.message),
         None if held > wanted && members.owned.len() <= wanted && !members.unowned.is_empty() => {
             let names = list(members.unowned.iter().map(|member| member.name()));
             let message = format!(

@@ -28,7 +28,7 @@ pub struct Overridden {
 }
 
 struct Entry {
-    /// The layer's position, or `None` for what comes after all patches.
+    /// The layer's position, or `None` for a claim's patches and for what comes after all others.
     position: Option<usize>,
     at: Origin,
     write: Write,

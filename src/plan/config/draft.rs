@@ -64,13 +64,30 @@ impl<'a> Draft<'a> {
 
     /// Applies a layer's patches. Its disk rule waits, since a later layer may name another disk.
     pub fn apply(&mut self, position: usize, layer: &'a Layer) {
+        let naming = self.patch_with(Some(position), layer);
+        self.namings.extend(naming.map(|naming| (position, naming)));
+        self.forget_removed_namings();
+    }
+
+    /// For a claim's patches, which come before every layer that has a position.
+    pub fn apply_to_base(&mut self, layer: &'a Layer) {
+        self.base_naming = self.patch_with(None, layer).or(self.base_naming.take());
+        self.forget_removed_namings();
+    }
+
+    pub fn has_base(&self) -> bool {
+        self.origin.is_some()
+    }
+
+    /// Gives what the layer names as the install disk.
+    fn patch_with(&mut self, position: Option<usize>, layer: &'a Layer) -> Option<Naming<'a>> {
         let mut naming: Option<Naming> = None;
         for step in &layer.steps {
             let at = Origin::new(&layer.source, &step.field);
             match self.patch(&step.patch, naming.as_ref()) {
                 Ok(writes) => {
                     naming = self.rename(naming, &at, &writes);
-                    self.history.record(Some(position), &at, writes);
+                    self.history.record(position, &at, writes);
                     if matches!(step.patch, Patch::Json(_)) {
                         self.check_types(at);
                     }
@@ -87,8 +104,7 @@ impl<'a> Draft<'a> {
             let at = Origin::new(&layer.source, "spec.installDisk");
             naming = Some(Naming::new(at, Wish::Rule(rule)));
         }
-        self.namings.extend(naming.map(|naming| (position, naming)));
-        self.forget_removed_namings();
+        naming
     }
 
     /// A new selector does not merge into one that an earlier layer has already outranked.

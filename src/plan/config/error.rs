@@ -33,6 +33,8 @@ pub enum RenderError {
     },
     /// A disk rule cannot be resolved until the agent has listed the disks.
     NoInventory,
+    /// An address is for the NIC that netboots, and nothing says which that is.
+    NoBootNic,
     /// This patch may name the install disk, and there is no base config to try it on.
     NoBase {
         at: Origin,
@@ -73,13 +75,14 @@ impl RenderError {
             }
             Self::InstallDisk { fault, .. } | Self::NoInstallDisk { fault } => fault.clone(),
             Self::NoInventory => "has no disk inventory for its disk rules".to_owned(),
+            Self::NoBootNic => "has no NIC that is known to be the one that netboots".to_owned(),
             Self::NoBase { at } => format!("may get its install disk from {}", whose(at)),
         }
     }
 
     /// Whether a boot of the agent could cure it.
     pub fn needs_inventory(&self) -> bool {
-        *self == Self::NoInventory
+        matches!(self, Self::NoInventory | Self::NoBootNic)
     }
 
     /// Where to look for the cause.
@@ -90,7 +93,10 @@ impl RenderError {
             | Self::InstallDisk { at, .. }
             | Self::NoBase { at } => Some(at),
             Self::Conflict(conflict) => Some(&conflict.sides[1].0),
-            Self::NoSuchClass(_) | Self::NoInstallDisk { .. } | Self::NoInventory => None,
+            Self::NoSuchClass(_)
+            | Self::NoInstallDisk { .. }
+            | Self::NoInventory
+            | Self::NoBootNic => None,
         }
     }
 }
@@ -99,7 +105,7 @@ fn whose(at: &Origin) -> String {
     let field = at.field.strip_prefix("spec.").unwrap_or(&at.field);
     match &at.source {
         Source::Server => format!("its own {field}"),
-        Source::Ironwake => field.to_owned(),
+        Source::Ironwake | Source::Assignment => field.to_owned(),
         source => format!("{field} of {source}"),
     }
 }
@@ -124,6 +130,9 @@ impl fmt::Display for RenderError {
             }
             Self::InstallDisk { at, .. } => write!(out, "; {} names the install disk", at.source),
             Self::NoInventory => out.write_str("; netboot it, so that the agent lists its disks"),
+            Self::NoBootNic => out.write_str(
+                "; netboot it, or give that NIC's mac in spec.hardware.network.interfaces",
+            ),
             Self::NoBase { .. } => out.write_str(", which cannot be tried without a base config"),
             Self::NoInstallDisk { .. } => {
                 out.write_str("; name one with installDisk on a class or on the Server")

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::{Problem, disk_rule};
-use crate::api::{BootFromDisk, LayerSpec};
+use crate::api::{BootFromDisk, Key, LayerSpec};
 use crate::talos::Patch;
 use crate::text::with_causes;
 
@@ -13,8 +13,12 @@ use crate::text::with_causes;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     Base,
+    /// The patches of a ServerSet or a MetalMachine.
+    Claim(Key),
     Class(String),
     Server,
+    /// The address, VIP and hostname that the claim gave.
+    Assignment,
     Ironwake,
 }
 
@@ -23,6 +27,8 @@ impl Source {
     pub fn name(&self) -> &str {
         match self {
             Self::Base => "base",
+            Self::Claim(_) => "claim",
+            Self::Assignment => "assignment",
             Self::Class(name) => name,
             Self::Server => "server",
             Self::Ironwake => "ironwake",
@@ -34,6 +40,8 @@ impl fmt::Display for Source {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Base => out.write_str("the base config"),
+            Self::Claim(claim) => claim.fmt(out),
+            Self::Assignment => out.write_str("the assignment"),
             Self::Class(name) => write!(out, "class {name}"),
             Self::Server => out.write_str("the Server"),
             Self::Ironwake => out.write_str("Ironwake"),

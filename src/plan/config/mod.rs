@@ -18,6 +18,7 @@ mod inventory;
 mod labels;
 mod layer;
 mod lineage;
+mod member;
 mod pattern;
 mod policies;
 mod problem;
@@ -34,6 +35,7 @@ pub use conditions::Mismatch;
 pub use error::{RenderError, Warning};
 pub use labels::selector_problems;
 pub use layer::{Origin, Source};
+pub use member::{Member, VIP_ON_WORKER, patched_base};
 pub use policies::BothPolicies;
 pub use problem::{Problem, suggestion};
 pub use render::{

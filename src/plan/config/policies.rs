@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::stack::Stack;
-use super::{BaseOrigin, ClassPatches, Classes, Input, render};
+use super::{BaseOrigin, ClassPatches, Classes, Input, Member, render};
 use crate::api::{Server, ServerClass};
 use crate::talos::Config;
 use crate::text::list;
@@ -45,6 +45,7 @@ impl BothPolicies {
                     selected,
                     base,
                     origin: BaseOrigin::ClusterApi,
+                    member: Member::default(),
                     protected: &[],
                     environments: &BTreeMap::new(),
                 };

@@ -1,4 +1,5 @@
-//! Builds one server's config: the base, its classes, its own patches, and what Ironwake adds.
+//! Builds one server's config: the base, its claim's patches, its classes, its own patches, its
+//! assignment, and what Ironwake adds.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
@@ -9,7 +10,7 @@ use super::install_disk::{self, InstallDisk};
 use super::inventory::Inventory;
 use super::layer::{Layer, Origin, Source};
 use super::stack::Stack;
-use super::{Classes, RenderError, Summary, Warning, installer, settings};
+use super::{Classes, Member, RenderError, Summary, Warning, installer, settings};
 use crate::api::{DiskId, Environment, Server};
 use crate::talos::Config;
 use crate::text::with_causes;
@@ -44,6 +45,7 @@ pub struct Input<'a> {
     pub selected: Option<&'a str>,
     pub base: &'a Config,
     pub origin: BaseOrigin,
+    pub member: Member<'a>,
     /// From the Server's record. What `protect` rules match now is added to these.
     pub protected: &'a [DiskId],
     /// The one that the server boots may name the installer image.
@@ -52,7 +54,8 @@ pub struct Input<'a> {
 
 pub struct Rendered {
     pub config: Config,
-    /// Class names in the order in which they apply, then `server` if it has patches or a rule.
+    /// In the order in which they apply: `claim`, class names, `server` and `assignment`. The three
+    /// words are there only if they add something.
     pub layers: Vec<String>,
     pub install_disk: InstallDisk,
     pub warnings: Vec<Warning>,
@@ -70,6 +73,7 @@ pub fn render(input: Input) -> Result<Rendered, RenderError> {
         classes: input.classes,
         server: input.server,
         selected: input.selected,
+        member: input.member,
         protected: input.protected,
         environments: input.environments,
     };
@@ -87,6 +91,7 @@ pub fn install_disk_by_rule(
         classes,
         server,
         selected,
+        member: Member::default(),
         protected,
         environments: &BTreeMap::new(),
     };
@@ -99,6 +104,7 @@ pub struct Case<'a> {
     pub classes: &'a Classes,
     pub server: &'a Server,
     pub selected: Option<&'a str>,
+    pub member: Member<'a>,
     pub protected: &'a [DiskId],
     pub environments: &'a BTreeMap<String, Arc<Environment>>,
 }
@@ -122,6 +128,7 @@ impl Case<'_> {
             classes,
             server,
             selected,
+            member,
             protected,
             environments,
         } = *self;
@@ -131,18 +138,23 @@ impl Case<'_> {
         let stack = Stack::new(classes, server, selected);
         stack.check()?;
         let own = Layer::new(Source::Server, &server.spec.layer);
-        if let Some(problem) = own.problems.first() {
-            return Err(problem.of(&own.source));
+        let of_claim = member.layer();
+        for layer in of_claim.iter().chain([&own]) {
+            if let Some(problem) = layer.problems.first() {
+                return Err(problem.of(&layer.source));
+            }
         }
 
         let mut draft = match base {
             Some((config, origin)) => Draft::new(config.clone(), Some(origin)),
             None => Draft::new(stand_in()?, None),
         };
+        of_claim.iter().for_each(|layer| draft.apply_to_base(layer));
         let layers = stack.classes().map(|class| &class.layer).chain([&own]);
         for (position, layer) in layers.enumerate() {
             draft.apply(position, layer);
         }
+        let assigned = member.assign(&mut draft, server);
         let rules = classes.protect_rules(server, selected);
         let inventory = Inventory::new(server, &rules, protected);
         let install_disk = install_disk::settle(&mut draft, &stack, &inventory);
@@ -153,14 +165,17 @@ impl Case<'_> {
         });
 
         let mut errors = draft.failures;
+        errors.extend(assigned.err());
         errors.extend(imaged.and_then(Result::err));
         errors.extend(labelled.err());
         errors.dedup();
         errors.extend(draft.history.conflicts(&stack));
         errors.extend(settings::conflicts(&stack));
+        let first = of_claim.iter().map(|layer| layer.source.name().to_owned());
+        let last = (member.assignment).map(|_| Source::Assignment.name().to_owned());
         Ok(Attempt {
             config: draft.config,
-            layers: stack.names(),
+            layers: first.chain(stack.names()).chain(last).collect(),
             history: draft.history,
             errors,
             install_disk,

@@ -39,7 +39,7 @@ fn at_address(fleet: &Fleet, address: IpAddr) -> impl Iterator<Item = &str> {
         })
         .filter(move |server| {
             Record::stored(server)
-                .is_some_and(|record| record.address == Some(address) && may_run_talos(&record))
+                .is_some_and(|record| record.reports_from(address) && may_run_talos(&record))
         })
         .map(|server| server.name())
 }

@@ -9,9 +9,11 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::pause;
-use crate::api::{Holder, Key, Kind, MetalMachine, OWNER_ANNOTATION, Resource, provider_id};
-use crate::plan::allocation::{self, Asker, Choice, Demand, Step};
-use crate::plan::config::BaseOrigin;
+use crate::api::{
+    Condition, Holder, Key, Kind, MetalMachine, OWNER_ANNOTATION, Resource, provider_id,
+};
+use crate::plan::allocation::{self, Asker, Choice, Demand, Fault, Ledger, Offer, Scheme, Step};
+use crate::plan::config::{BaseOrigin, Member};
 use crate::plan::{Machine, World};
 use crate::talos::Config;
 
@@ -41,6 +43,8 @@ pub struct Plan<'a> {
     pub steps: Vec<Step>,
     /// As it is before the steps.
     pub standing: Standing<'a>,
+    /// Whether its server has what the spec now says, if the spec assigns anything.
+    pub assigned: Option<Condition>,
 }
 
 /// Plans every MetalMachine, so that no two are given one server. `base_of` gives a claim's base
@@ -57,12 +61,14 @@ pub fn plan<'a, 'b>(
     claims.sort_by_key(|claim| claim.metadata.creation_timestamp);
     let mut pool = Pool::new(world, machines);
     let plan = |claim: &Arc<MetalMachine>| {
-        let (steps, standing) = pool.decide(claim, base_of(&claim.key()));
-        Plan {
+        let mut plan = Plan {
             claim: claim.clone(),
-            steps,
-            standing,
-        }
+            steps: Vec::new(),
+            standing: Standing::Deleting,
+            assigned: None,
+        };
+        plan.standing = pool.decide(claim, base_of(&claim.key()), &mut plan);
+        plan
     };
     claims.into_iter().map(plan).collect()
 }
@@ -77,6 +83,8 @@ struct Pool<'w, 'a> {
     /// Servers that an earlier claim has got in this round.
     chosen: BTreeSet<&'a str>,
     allocation_pause: Option<String>,
+    /// With what earlier claims have got in this round. Made when the first needs it.
+    ledger: Option<Ledger>,
 }
 
 impl<'w, 'a> Pool<'w, 'a> {
@@ -96,6 +104,7 @@ impl<'w, 'a> Pool<'w, 'a> {
             by_claim,
             asked_for: unserved.filter_map(|claim| claim.named_server()).collect(),
             chosen: BTreeSet::new(),
+            ledger: None,
             allocation_pause: (is_anyone_unserved.then(|| allocation::pause(world, machines)))
                 .flatten(),
         }
@@ -105,62 +114,105 @@ impl<'w, 'a> Pool<'w, 'a> {
         &mut self,
         claim: &MetalMachine,
         base: Result<&Config, &str>,
-    ) -> (Vec<Step>, Standing<'a>) {
+        plan: &mut Plan,
+    ) -> Standing<'a> {
         let (world, meta) = (self.world, &claim.metadata);
         if let Some(why) = pause(world.fleet, meta) {
-            return (Vec::new(), Standing::Paused(why));
+            return Standing::Paused(why);
         }
         let named = self.by_claim.remove(&claim.key()).unwrap_or_default();
         let (owned, unowned): (Vec<&Machine>, Vec<&Machine>) =
             (named.into_iter()).partition(|machine| machine.is_owned_by(claim));
         if meta.is_deleting() {
-            return (release(world, claim, &owned), Standing::Deleting);
+            plan.steps = release(world, claim, &owned);
+            return Standing::Deleting;
         }
         let own = owned
             .into_iter()
             .find(|machine| claim.may_use(machine.name()));
         let is_wanted = own.is_some() || world.fleet.owner_of(claim).is_some();
         let finalizer = meta.finalizer_patch(FINALIZER, true).filter(|_| is_wanted);
-        let mut steps = Vec::from_iter(finalizer.map(Step::PatchClaim));
-        let standing = match own {
+        plan.steps.extend(finalizer.map(Step::PatchClaim));
+        match own {
             Some(machine) => {
-                if steps.is_empty() {
-                    steps.extend(name_server(claim, machine));
+                if plan.steps.is_empty() {
+                    plan.steps.extend(name_server(claim, machine));
                 }
+                self.keep_assignment(claim, base.ok(), machine, plan);
                 Standing::Holds(machine)
             }
             None => match obstacle(world, claim, unowned.first().copied()) {
                 Some(standing) => standing,
-                None if !steps.is_empty() => waiting("Allocating", "looking for a server"),
-                None => self.allocate(claim, base, &mut steps),
+                None if !plan.steps.is_empty() => waiting("Allocating", "looking for a server"),
+                None => self.allocate(claim, base, plan),
             },
+        }
+    }
+
+    fn ledger(&mut self) -> &mut Ledger {
+        (self.ledger).get_or_insert_with(|| Ledger::of(self.world.fleet, self.machines))
+    }
+
+    fn keep_assignment(
+        &mut self,
+        claim: &MetalMachine,
+        base: Option<&Config>,
+        machine: &Machine,
+        plan: &mut Plan,
+    ) {
+        if !Ledger::is_needed(&claim.spec.node, &[machine]) {
+            return;
+        }
+        let ledger = self.ledger();
+        let scheme = Scheme::checked(&claim.key(), &claim.spec.node, base, ledger);
+        let member = [(machine, 0)].into_iter();
+        let (steps, assigned) = allocation::keep_assignments(scheme.as_ref(), ledger, member);
+        plan.steps.extend(steps);
+        plan.assigned = assigned;
+    }
+
+    /// Its index is the lowest that gives a free hostname.
+    fn offer(&mut self, claim: &MetalMachine, base: &Config) -> Result<Offer, Fault> {
+        let (spec, unused) = (&claim.spec.node, Ledger::default());
+        let ledger = match Ledger::is_needed(spec, &[]) {
+            true => &*self.ledger(),
+            false => &unused,
         };
-        (steps, standing)
+        let scheme = Scheme::checked(&claim.key(), spec, Some(base), ledger)?;
+        let offer = scheme.offers(ledger, 0..=u32::MAX).next();
+        offer.ok_or_else(|| Fault::exhausted(scheme.exhaustion(ledger, 0)))
     }
 
     fn allocate(
         &mut self,
         claim: &MetalMachine,
         base: Result<&Config, &str>,
-        steps: &mut Vec<Step>,
+        plan: &mut Plan,
     ) -> Standing<'a> {
         let base = match base {
             Ok(base) => base,
             Err(why) => return stuck("BootstrapDataUnusable", why),
         };
+        let offer = match self.offer(claim, base) {
+            Ok(offer) => offer,
+            Err(fault) => return stuck(fault.reason, fault.message),
+        };
         let (choices, shortage) =
-            (self.choose(claim, base)).unwrap_or_else(|why| (Vec::new(), Some(why)));
+            (self.choose(claim, base, &offer)).unwrap_or_else(|why| (Vec::new(), Some(why)));
         let holder = Holder::MetalMachine {
             namespace: claim.key().namespace,
             name: claim.name().to_owned(),
         };
         for choice in choices {
             self.chosen.insert(choice.machine().name());
-            let mut step = choice.step(&claim.metadata, || Some(holder.clone()));
+            if let (Choice::Take { machine, .. }, Some(given)) = (&choice, &offer.assignment) {
+                self.ledger().add(machine.name(), given);
+            }
+            let mut step = choice.step(&claim.metadata, || Some((holder.clone(), offer.clone())));
             if let Some(Step::Bind { binding, .. }) = &mut step {
                 binding["metadata"]["labels"] = json!(claim.metadata.labels);
             }
-            steps.extend(step);
+            plan.steps.extend(step);
         }
         match shortage {
             Some(why) => stuck("WaitingForServer", why),
@@ -172,11 +224,12 @@ impl<'w, 'a> Pool<'w, 'a> {
         &self,
         claim: &MetalMachine,
         base: &Config,
+        offer: &Offer,
     ) -> Result<(Vec<Choice<'a>>, Option<String>), String> {
         if let Some(why) = &self.allocation_pause {
             return Err(why.clone());
         }
-        let (world, spec) = (self.world, &claim.spec);
+        let (world, spec, key) = (self.world, &claim.spec, claim.key());
         let (server, class) = (spec.server_ref.target(), spec.server_class_ref.target());
         let is_promised = |name: &str| {
             self.chosen.contains(name) || (server.is_none() && self.asked_for.contains(name))
@@ -184,6 +237,11 @@ impl<'w, 'a> Pool<'w, 'a> {
         let demand = Demand {
             base,
             origin: BaseOrigin::ClusterApi,
+            member: Member {
+                claim: Some((&key, &spec.node)),
+                assignment: offer.assignment.as_ref(),
+                nic: None,
+            },
             is_promised: &is_promised,
         };
         let selector = spec.server_class_selector.as_ref();

@@ -1,6 +1,6 @@
 //! A MetalMachine's status, in the fields of both contracts.
 
-use super::machine::Standing;
+use super::machine::{Plan, Standing};
 use super::node::Link;
 use super::{mark_paused, not_paused};
 use crate::api::{
@@ -17,14 +17,10 @@ const MIRRORED: [&str; 3] = [
 ];
 
 /// `link` is what the workload cluster last said of the Node, if it has been asked.
-pub fn machine_status(
-    fleet: &Fleet,
-    claim: &MetalMachine,
-    standing: &Standing,
-    link: Option<&Link>,
-) -> MetalMachineStatus {
+pub fn machine_status(fleet: &Fleet, plan: &Plan, link: Option<&Link>) -> MetalMachineStatus {
+    let claim = &*plan.claim;
     let mut status = claim.status.clone();
-    let mut conditions = match standing {
+    let mut conditions = match &plan.standing {
         Standing::Paused(why) => {
             mark_paused(&mut status.conditions, why);
             return status;
@@ -46,6 +42,7 @@ pub fn machine_status(
             own.into_iter().chain(mirrored(machine)).collect()
         }
     };
+    conditions.extend(plan.assigned.clone());
     conditions.push(not_paused());
     status.initialization.provisioned = status.ready;
     status.conditions = conditions;
@@ -64,7 +61,8 @@ fn readiness(machine: &Machine) -> Condition {
     }
 }
 
-/// Those from Talos's events, or else the one that fetched the config.
+/// The assigned one and those from Talos's events, or else the one that fetched the config. The VIP
+/// moves, and so is none of a Machine's.
 fn addresses(machine: &Machine) -> Option<Vec<Address>> {
     let spec = &machine.binding.as_ref()?.spec;
     // Until then the record has the agent's address, which Talos may not get.
@@ -72,10 +70,13 @@ fn addresses(machine: &Machine) -> Option<Vec<Address>> {
         machine.record.state,
         State::Wiping(_) | State::Provisioning(Install { fetched: None, .. })
     );
-    let internal = match spec.addresses.is_empty() {
-        true => vec![machine.record.address.filter(|_| has_fetched)?.to_string()],
-        false => spec.addresses.clone(),
-    };
+    let given = machine.record.assignment.clone().unwrap_or_default();
+    let reported = (spec.addresses.iter()).filter(|it| ![&given.address, &given.vip].contains(it));
+    let assigned = Some(&given.address).filter(|address| !address.is_empty());
+    let mut internal = Vec::from_iter(assigned.into_iter().chain(reported).cloned());
+    if internal.is_empty() {
+        internal.push(machine.record.address.filter(|_| has_fetched)?.to_string());
+    }
     let typed = |r#type: &str, address| Address {
         r#type: r#type.to_owned(),
         address,
@@ -93,6 +94,14 @@ fn provider_set(fleet: &Fleet, claim: &MetalMachine, link: Option<&Link>) -> Con
     let unset = |reason, message: &str| Condition::new(PROVIDER_SET, false, reason, message);
     match link {
         Some(Link::Set) => set,
+        Some(Link::Foreign { provider_id, .. }) if *provider_id == claim.spec.provider_id => set,
+        Some(Link::AwaitsCloud(node)) => unset(
+            "WaitingForCloudProvider",
+            &format!(
+                "the config asks for an external cloud provider, which has not given Node {node} a \
+                 provider ID; install its controller, or turn it off for machines that it does not know"
+            ),
+        ),
         None | Some(Link::Unknown(_)) if was_set => set,
         Some(Link::Unknown(why)) => unset("WaitingForWorkloadCluster", why),
         None | Some(Link::NoNode) => unset(

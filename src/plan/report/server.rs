@@ -53,7 +53,7 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
         wipe_percent: presence.wipe_percent.filter(|_| is_wiping),
         protected_disks: protected.collect(),
         skipped_disks: skipped.collect(),
-        addresses: match record.address {
+        addresses: match record.node_address() {
             Some(address) => vec![Address {
                 r#type: "InternalIP".to_owned(),
                 address: address.to_string(),

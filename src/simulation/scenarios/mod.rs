@@ -1,6 +1,7 @@
 //! One test for each way in which operators have lost, or feared losing, a disk.
 
 mod actions;
+mod addresses;
 mod crowds;
 mod delivery;
 mod disks;

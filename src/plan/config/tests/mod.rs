@@ -143,6 +143,7 @@ impl Scene {
             selected: self.selected,
             base: &Config::parse(&self.base).unwrap(),
             origin: self.origin,
+            member: super::Member::default(),
             protected: &self.recorded,
             environments: &self.environments,
         })

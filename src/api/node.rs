@@ -1,0 +1,80 @@
+//! What a claim says about each of its nodes, and what one node was given.
+
+use std::net::IpAddr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::schema::rules;
+use super::{ConfigPatch, Fleet, Key, is_default};
+
+/// The fields that ServerSets and MetalMachines share.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeSpec {
+    /// Gives each node a static address, on the NIC that it netboots from. Without it, nodes use
+    /// DHCP.
+    #[schemars(extend("x-kubernetes-validations" = rules::validations(rules::NETWORK)))]
+    pub network: Option<NetworkSpec>,
+    /// An address that the control-plane nodes share, and that one of them holds at a time.
+    pub vip: String,
+    /// Such as `cp-{index}`. The index counts from 0; `{index+1}` counts from 1, and `{index:02}`
+    /// has two digits.
+    #[schemars(length(max = 253))]
+    #[schemars(extend("x-kubernetes-validations" = rules::validations(rules::HOSTNAME)))]
+    pub hostname: String,
+    /// JSON patches to the base config. They apply before those of any class.
+    pub config_patches: Vec<ConfigPatch>,
+    /// Strategic merge patches to the base config, as YAML text. They apply after `configPatches`.
+    pub strategic_patches: Vec<String>,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NetworkSpec {
+    /// Addresses, ranges such as `192.0.2.11-192.0.2.19`, and CIDRs, all in one subnet.
+    pub addresses: Vec<String>,
+    /// The length of the subnet's prefix, such as 24.
+    #[schemars(range(min = 1, max = 128))]
+    pub prefix: u8,
+    /// Where the default route leads.
+    pub gateway: String,
+    /// Addresses of DNS servers. They replace those in the config.
+    pub nameservers: Vec<String>,
+}
+
+/// What a node was given from its claim's `network`, `vip` and `hostname`.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Assignment {
+    /// No other node gets it until this one is released and wiped.
+    pub address: String,
+    pub prefix: u8,
+    pub gateway: String,
+    pub nameservers: Vec<String>,
+    pub vip: String,
+    /// The name of the cluster that `vip` belongs to.
+    pub cluster: String,
+    pub hostname: String,
+}
+
+impl NodeSpec {
+    pub fn has_patches(&self) -> bool {
+        !self.config_patches.is_empty() || !self.strategic_patches.is_empty()
+    }
+}
+
+impl Assignment {
+    pub fn ip(&self) -> Option<IpAddr> {
+        self.address.parse().ok()
+    }
+}
+
+impl Fleet {
+    /// Of a ServerSet or a MetalMachine.
+    pub fn node_spec(&self, claim: &Key) -> Option<&NodeSpec> {
+        let of_set = self.sets.get(claim).map(|set| &set.spec.node);
+        of_set.or_else(|| Some(&self.metal_machines.get(claim)?.spec.node))
+    }
+}

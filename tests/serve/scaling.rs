@@ -1,0 +1,98 @@
+//! Scaling a control plane, with kubectl and with the commands.
+
+use ironwake_lab::{KubeApi, repository};
+
+use super::actions::answer;
+use super::*;
+
+#[test]
+fn kubectl_scales_a_control_plane_and_the_commands_ask_before_a_node_goes() {
+    let api = KubeApi::start();
+    api.install_crds(repository().join("crds"));
+    let mut site = Site::new();
+    site.store = vec![
+        "--kubeconfig".into(),
+        api.kubeconfig().display().to_string(),
+    ];
+    let manifests = fs::read_to_string(site.folder.join("fleet.json")).unwrap();
+    let fields = r#""replicas":0,"hostname":"cp-{index}","network":{"addresses":["192.0.2.11"],
+        "prefix":24,"gateway":"192.0.2.1","nameservers":["192.0.2.1"]}"#;
+    let manifests = manifests.replace("worker", "controlplane");
+    site.folder
+        .write("fleet.json", manifests.replace(r#""replicas":0"#, fields));
+    let _serve = site.serve();
+    let token = site.register("Blank");
+    site.run("accept rack-1").success();
+    site.wipe(&token);
+    let kubectl = |line: &str| api.kubectl(line.split(' ')).success();
+    kubectl("scale serverset nodes --current-replicas 0 --replicas 2");
+    site.wait_for_phase("Provisioning");
+    let table = kubectl("get serverbindings -o wide");
+    assert!(
+        table.contains("cp-0") && table.contains("192.0.2.11"),
+        "{table}"
+    );
+    wait_until("the set says why it is short", PATIENCE, || {
+        let status = site.get("serverset nodes")["status"].take();
+        status["replicas"] == 1 && status.to_string().contains("every address is in use")
+    });
+
+    for line in [
+        "release rack-1",
+        "reprovision rack-1",
+        "scale serverset nodes --replicas 0",
+        "delete serverset nodes",
+    ] {
+        let shown = answer(&site, &format!("{line} {}", site.store.join(" ")), "");
+        for part in [
+            "a control-plane node? [y/N]",
+            "kubectl drain cp-0",
+            "etcd leave",
+            "nothing was changed",
+        ] {
+            assert!(shown.contains(part), "{shown}");
+        }
+    }
+    // A script is warned, and not stopped.
+    let output = site.run("reprovision rack-1");
+    assert!(output.stderr.contains("is a control-plane node"));
+    output.success();
+    kubectl("scale serverset nodes --replicas 0");
+    wait_until("the set is empty", PATIENCE, || {
+        kubectl("get serverbindings").is_empty()
+    });
+    site.wait_for_phase("Wiping");
+}
+
+#[test]
+fn crds_from_before_static_addresses_stop_only_a_write_that_needs_them() {
+    let api = KubeApi::start();
+    api.install_crds(repository().join("crds"));
+    for (crd, field) in [
+        ("serversets.ironwake.dev", "hostname"),
+        (
+            "serverbindings.infrastructure.cluster.x-k8s.io",
+            "assignment",
+        ),
+    ] {
+        let path =
+            format!("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/{field}");
+        let patch = json!([{"op": "remove", "path": path}]).to_string();
+        api.kubectl(["patch", "crd", crd, "--type=json", "-p", &patch])
+            .success();
+    }
+    let mut site = Site::new();
+    site.store = vec![
+        "--kubeconfig".into(),
+        api.kubeconfig().display().to_string(),
+    ];
+    let _serve = site.serve();
+    let mut set = site.get("serverset nodes");
+    set["spec"]["hostname"] = json!("w-{index}");
+    site.folder.write("set.json", set.to_string());
+    let refusal = site.run("apply -f set.json").failure();
+    assert!(
+        refusal.contains("older ServerSet CRD would drop"),
+        "{refusal}"
+    );
+}
