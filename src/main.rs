@@ -2,6 +2,7 @@
 
 mod api;
 mod assets;
+mod backup;
 mod boot;
 mod cli;
 mod controller;

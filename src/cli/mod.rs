@@ -4,6 +4,7 @@ mod accept;
 mod action;
 mod apply;
 mod assets;
+mod backup;
 mod check;
 mod completions;
 mod control_plane;
@@ -84,6 +85,8 @@ enum Command {
     Render(render::Args),
     Explain(explain::Args),
     Check(check::Args),
+    Backup(backup::BackupArgs),
+    Restore(backup::RestoreArgs),
     Crds(crds::Args),
     Assets(assets::Args),
     Completions(completions::Args),
@@ -109,6 +112,8 @@ impl Command {
             Self::Render(args) => render::run(args).await,
             Self::Explain(args) => explain::run(args).await,
             Self::Check(args) => check::run(args).await,
+            Self::Backup(args) => backup::back_up(args).await,
+            Self::Restore(args) => backup::restore(args).await,
             Self::Crds(args) => crds::run(args).await,
             Self::Assets(args) => assets::run(args).await,
             Self::Completions(args) => completions::run(args),

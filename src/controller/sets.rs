@@ -14,7 +14,7 @@ use super::tracker::Tracker;
 use super::{status, steps};
 use crate::api::{Key, Kind, Resource, ServerSet};
 use crate::plan::Machine;
-use crate::plan::allocation::{self, Step};
+use crate::plan::allocation::{self, Ledger, Step};
 use crate::site::{self, Site, View};
 use crate::store::Error;
 
@@ -77,7 +77,9 @@ impl Sets {
         if let Some(run) = &mut run {
             (run.rounds).retain(|(at, _)| began.duration_since(*at).abs() < RECENT);
         }
-        let trusted = run.as_ref().filter(|run| will_bind && run.is_watched(site));
+        // Addresses are shared with other claims, whose bindings the index may not have yet.
+        let may_trust = will_bind && !Ledger::is_needed(&cached.spec.node, &[]);
+        let trusted = run.as_ref().filter(|run| may_trust && run.is_watched(site));
         let view = match trusted {
             Some(_) => site.view_with_fresh_rules().await?,
             None => site.fresh_view().await?,

@@ -214,7 +214,9 @@ pub fn note_script_address(world: World, machine: &mut Machine, presence: &Prese
 /// Opens delivery again once the config that never installed has been changed.
 pub fn retry_if_corrected(machine: &mut Machine, rendered: &Rendered) {
     let (fingerprint, follows_report) = match &machine.record.state {
-        State::Failed(InstallFailure::NeverInstalled { fingerprint }) => (fingerprint, false),
+        State::Failed(InstallFailure::NeverInstalled { fingerprint }) => {
+            (fingerprint, machine.awaits_look())
+        }
         // An agent that is running has looked, and found no Talos.
         State::Failed(InstallFailure::Reported { fingerprint, .. }) => {
             (fingerprint, machine.running_agent().is_none())

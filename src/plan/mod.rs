@@ -9,6 +9,7 @@ pub mod agent;
 pub mod allocation;
 pub mod boot;
 pub mod bulletin;
+pub mod carry;
 pub mod config;
 pub mod delivery;
 pub mod diagnosis;

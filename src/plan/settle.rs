@@ -4,7 +4,7 @@
 
 use ring::digest::{SHA256, digest};
 
-use super::{Machine, World, wipe};
+use super::{Machine, World, carry, wipe};
 use crate::api::{
     Claim, DiskId, Evidence, Hold, Holder, Install, Kind, MetalMachine, OWNER_ANNOTATION,
     RECORD_ANNOTATION, RECORD_VERSION, REVISION_ANNOTATION, Record, Server, ServerBinding, State,
@@ -37,11 +37,12 @@ pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBind
         && status.phase.is_none()
         && server.metadata.annotation(RECORD_ANNOTATION).is_none();
     let is_copy = !void.uid.is_empty() && void.uid != server.metadata.uid;
+    let carried = (void.uid == carry::CARRIED).then(|| void.clone());
     let mut safeguards = void.safeguards;
     let shown = (server.disks().iter().map(DiskId::of))
         .filter(|disk| status.protected_disks.contains(&disk.to_string()));
     wipe::add_disks(&mut safeguards.protected, shown, server.disks());
-    Record {
+    let first = Record {
         version: RECORD_VERSION,
         uid: server.metadata.uid.clone(),
         revision: void.revision.max(known_revision(server, binding)),
@@ -67,6 +68,10 @@ pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBind
         boot_mac: void.boot_mac,
         is_dormant: is_copy && binding.is_none(),
         ..Record::default()
+    };
+    match carried {
+        Some(carried) => carry::taken_over(carried, first),
+        None => first,
     }
 }
 
@@ -145,7 +150,7 @@ fn bind(machine: &mut Machine, binding: &ServerBinding) {
     let is_clean = stamp.is_some() || (machine.record.wipes > 0 && !is_from_elsewhere);
     let mut owner = None;
     match machine.record.state {
-        State::Available { .. } if is_clean => {
+        State::Available { .. } if is_clean && !machine.awaits_look() => {
             machine.enter(State::Provisioning(Install::default()));
             machine.record.allocated_disks.clear();
             // A binding from a backup names its set too, and must not push out a real member.

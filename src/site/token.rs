@@ -52,9 +52,13 @@ impl Grant {
 pub struct Signer(hmac::Key);
 
 impl Signer {
+    pub fn secret_key(namespace: &str) -> Key {
+        Kind::Secret.key(namespace, SECRET_NAME)
+    }
+
     /// Reads the key from its Secret, which it creates if there is none.
     pub async fn load(store: &dyn Store, namespace: &str) -> Result<Self, Error> {
-        let key = Kind::Secret.key(namespace, SECRET_NAME);
+        let key = Self::secret_key(namespace);
         loop {
             if let Some(secret) = store.read::<Secret>(&key).await? {
                 return Self::from_secret(&key, &secret);

@@ -68,6 +68,11 @@ pub trait Store: Send + Sync {
     /// Records a Kubernetes event, where the back end has them.
     async fn notify(&self, notice: Notice) -> Result<(), Error>;
 
+    /// Creates a namespace if the back end needs that and lacks it.
+    async fn ensure_namespace(&self, _name: &str) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Whether the kind's CRD is being deleted, which deletes every object of the kind.
     async fn is_being_uninstalled(&self, _kind: Kind) -> Result<bool, Error> {
         Ok(false)

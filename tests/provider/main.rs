@@ -5,6 +5,7 @@
 // Helpers outside a `#[test]` function may fail a test too.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod backup;
 mod chassis;
 mod cloud;
 mod cluster_api;

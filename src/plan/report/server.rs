@@ -88,6 +88,9 @@ pub fn message(machine: &Machine) -> String {
         State::Available {
             needs_inventory: true,
         } => "waiting for the agent, to list the disks",
+        State::Available { .. } if machine.awaits_look() => {
+            "clean in the backup; the agent looks at the disks before it is allocated"
+        }
         State::Available { .. } => "clean, and waiting to be allocated",
         State::Provisioning(install) if install.fetched.is_some() => {
             "Talos has its config, and is installing"

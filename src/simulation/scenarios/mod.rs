@@ -2,6 +2,7 @@
 
 mod actions;
 mod addresses;
+mod backups;
 mod crowds;
 mod delivery;
 mod disks;

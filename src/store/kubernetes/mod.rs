@@ -221,6 +221,25 @@ impl Store for Kubernetes {
         (self.record(&notice).await).map_err(|fault| fault.in_general(&self.address))
     }
 
+    async fn ensure_namespace(&self, name: &str) -> Result<(), Error> {
+        let api = Request::new("/api/v1/namespaces");
+        // Someone who may not look may still be allowed to write there.
+        let found = self.send(api.get(name, &GetParams::default())).await;
+        if !found.is_err_and(|fault| fault.is_not_found()) {
+            return Ok(());
+        }
+        let body = serde_json::json!({"metadata": {"name": name}}).to_string();
+        match self
+            .send(api.create(&post_params(), body.into_bytes()))
+            .await
+        {
+            Err(Fault::Refused(status)) if status.code == 409 => Ok(()),
+            created => created
+                .map(drop)
+                .map_err(|fault| fault.in_general(&self.address)),
+        }
+    }
+
     async fn is_being_uninstalled(&self, kind: Kind) -> Result<bool, Error> {
         let crd = self
             .crd(&format!("{}.{}", kind.plural(), kind.group()))

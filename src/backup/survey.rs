@@ -1,0 +1,293 @@
+//! Compares a backup with a store, and says what to write. It writes nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::Backup;
+use crate::api::{
+    ANY_CLASS, DEFAULT_ENVIRONMENT, Fleet, Holder, Key, Kind, RECORD_ANNOTATION, Record, Resource,
+    Server, ServerBinding, State, replacement,
+};
+use crate::plan::config::Classes;
+use crate::plan::{Machine, Policy, World, environment, wipe};
+use crate::site::Signer;
+use crate::store::{Error, Store, key_of};
+
+/// When the backup that an object came from was taken. A restore that is run again knows its own
+/// work by it, whatever a controller has changed since.
+const RESTORED_ANNOTATION: &str = "ironwake.dev/restored";
+/// What makes VMs a pool's own.
+const POOL_OWNERSHIP: [&str; 2] = ["ironwake.dev/pool-id", "ironwake.dev/vms"];
+
+#[derive(Default)]
+pub struct Options {
+    pub existing: Existing,
+    /// Where the signing key goes.
+    pub namespace: String,
+}
+
+/// What becomes of an object that the store has in another form.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Existing {
+    #[default]
+    Refuse,
+    Keep,
+    Overwrite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Created,
+    /// It was there, and gets what only the backup knows.
+    Completed,
+    Overwritten,
+    Unchanged,
+    Kept(&'static str),
+    /// Nothing is restored until the operator has chosen.
+    Conflict,
+}
+
+pub struct Item {
+    pub key: Key,
+    pub outcome: Outcome,
+    /// The object to create, or else a compare-and-swap.
+    pub(super) write: Option<Value>,
+    /// Lower goes first.
+    pub(super) stage: u8,
+}
+
+/// In the order of writing.
+pub async fn survey(
+    store: &dyn Store,
+    backup: &Backup,
+    options: &Options,
+) -> Result<Vec<Item>, Error> {
+    let signing_key = backup.signing_key.clone().map(|mut secret| {
+        let key = Signer::secret_key(&options.namespace);
+        secret["metadata"]["namespace"] = json!(key.namespace);
+        (key, secret)
+    });
+    let wanted = || signing_key.iter().chain(&backup.objects);
+    let (mut fleet, mut present) = (Fleet::default(), BTreeMap::new());
+    let kinds: BTreeSet<Kind> = wanted()
+        .map(|(key, _)| key.kind)
+        .chain(Kind::of_fleet())
+        .collect();
+    for kind in kinds.into_iter().filter(|kind| *kind != Kind::Secret) {
+        for object in store.list(kind).await? {
+            let key = key_of(kind, &object);
+            fleet.put(&key, &object);
+            present.insert(key, object);
+        }
+    }
+    for (key, _) in wanted().filter(|(key, _)| key.kind == Kind::Secret) {
+        present.extend(store.get(key).await?.map(|secret| (key.clone(), secret)));
+    }
+    let comparison = Comparison {
+        world: World {
+            fleet: &fleet,
+            classes: &Classes::new(&fleet.classes, Default::default()),
+            policy: &Policy::default(),
+            now: jiff::Timestamp::now(),
+        },
+        mark: backup.taken.to_string(),
+        options,
+    };
+    let mut items =
+        Vec::from_iter(wanted().map(|(key, it)| comparison.item(key, it, present.get(key))));
+    items.sort_by_key(|item| item.stage);
+    Ok(items)
+}
+
+struct Comparison<'a> {
+    world: World<'a>,
+    mark: String,
+    options: &'a Options,
+}
+
+impl Comparison<'_> {
+    fn item(&self, key: &Key, wanted: &Value, found: Option<&Value>) -> Item {
+        let (outcome, write) = match found {
+            Some(found) => self.reconcile(key, wanted, found),
+            None if key.kind == Kind::ServerBinding && self.has_moved_on(wanted) => {
+                let server = self.world.fleet.servers.get(&key.name);
+                let mark = server.and_then(|it| it.metadata.annotation(RESTORED_ANNOTATION));
+                (
+                    self.kept(mark == Some(&self.mark), "its server has moved on since"),
+                    None,
+                )
+            }
+            None => {
+                let mut object = wanted.clone();
+                object["metadata"]["annotations"][RESTORED_ANNOTATION] = json!(self.mark);
+                // Kubernetes deletes an object whose owners it cannot find by UID.
+                if let Some(metadata) = object["metadata"].as_object_mut() {
+                    metadata.shift_remove("ownerReferences");
+                }
+                (Outcome::Created, Some(object))
+            }
+        };
+        Item {
+            key: key.clone(),
+            outcome,
+            write,
+            stage: stage(key.kind, wanted, found.is_some()),
+        }
+    }
+
+    fn reconcile(&self, key: &Key, wanted: &Value, found: &Value) -> (Outcome, Option<Value>) {
+        let is_own = found["metadata"]["annotations"][RESTORED_ANNOTATION] == *self.mark;
+        let mut patch = match key.kind {
+            Kind::Server if !is_own => self.record_patch(&key.name, wanted),
+            Kind::ProxmoxPool if !is_own => ownership_patch(wanted, found),
+            _ => None,
+        };
+        let (old, new) = (substance(key.kind, found), substance(key.kind, wanted));
+        let labels = wanted["metadata"]["labels"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
+        let is_same = old == new
+            && labels
+                .iter()
+                .all(|(name, value)| match &found["metadata"]["labels"][name] {
+                    Value::Null => key.kind == Kind::Server && patch.is_some(),
+                    own => own == value,
+                });
+        let has_other_vms = key.kind == Kind::ProxmoxPool
+            && patch.is_none()
+            && POOL_OWNERSHIP.first().is_some_and(|id| {
+                let [old, new] = [found, wanted].map(|it| &it["metadata"]["annotations"][id]);
+                !new.is_null() && old != new
+            });
+        let is_claim = matches!(
+            key.kind,
+            Kind::ServerSet | Kind::MetalMachine | Kind::ServerBinding | Kind::ProxmoxPool
+        );
+        let outcome = match self.options.existing {
+            _ if has_other_vms => self.kept(is_own, "it has VMs of its own, and not the backup's"),
+            _ if is_same && patch.is_some() => Outcome::Completed,
+            _ if is_same => Outcome::Unchanged,
+            _ if *key == Signer::secret_key(&self.options.namespace) => {
+                Outcome::Kept("a running server may be using it")
+            }
+            _ if !is_own && is_built_in(key, found) => Outcome::Overwritten,
+            Existing::Overwrite if is_claim => {
+                Outcome::Kept("it differs, and changing it could wipe a machine; edit it yourself")
+            }
+            Existing::Overwrite => Outcome::Overwritten,
+            _ => self.kept(is_own, "it differs"),
+        };
+        if outcome == Outcome::Overwritten {
+            let mut change = replacement(&old, new);
+            change["metadata"] = json!({"labels": labels});
+            if let Some(patch) = &patch {
+                change["metadata"]["annotations"] = patch["metadata"]["annotations"].clone();
+            }
+            patch = Some(change);
+        }
+        // A pool with another template or size would destroy the VMs that it was given.
+        patch.take_if(|_| key.kind == Kind::ProxmoxPool && outcome != Outcome::Completed);
+        if let Some(patch) = &mut patch {
+            patch["metadata"]["resourceVersion"] = found["metadata"]["resourceVersion"].clone();
+            patch["metadata"]["annotations"][RESTORED_ANNOTATION] = json!(self.mark);
+        }
+        (outcome, patch)
+    }
+
+    fn kept(&self, is_own: bool, why: &'static str) -> Outcome {
+        match self.options.existing {
+            Existing::Refuse if !is_own => Outcome::Conflict,
+            _ => Outcome::Kept(why),
+        }
+    }
+
+    /// Only a Server of which the store knows nothing takes the backup's record. Any other's is later.
+    fn record_patch(&self, name: &str, wanted: &Value) -> Option<Value> {
+        let machine = Machine::named(self.world, name).filter(is_unknown)?;
+        let server = Server::from_json(wanted).ok()?;
+        let mut record = Record::stored(&server)?;
+        let disks = machine.server.disks();
+        let own = machine.record.safeguards.clone();
+        wipe::add_disks(&mut record.safeguards.protected, own.disks(), disks);
+        record.safeguards.install_disk_only |= own.install_disk_only;
+        let mut labels = server.metadata.labels;
+        labels.retain(|name, _| !machine.server.metadata.labels.contains_key(name));
+        let annotations = json!({RECORD_ANNOTATION: json!(record).to_string()});
+        Some(json!({"metadata": {"annotations": annotations, "labels": labels}}))
+    }
+
+    /// Whether the binding would give a server to a claim that, by this store, does not have it.
+    fn has_moved_on(&self, binding: &Value) -> bool {
+        let Ok(binding) = ServerBinding::from_json(binding) else {
+            return false;
+        };
+        Machine::named(self.world, binding.name()).is_some_and(|machine| {
+            !is_unknown(&machine) && machine.holder() != Some(&Holder::of(&binding))
+        })
+    }
+}
+
+fn is_unknown(machine: &Machine) -> bool {
+    let record = &machine.record;
+    matches!(record.state, State::Discovered { .. }) && record.claim.is_none() && record.wipes == 0
+}
+
+/// A pool that manifests have made anew takes the VMs of the one in the backup, unless it has its own.
+fn ownership_patch(wanted: &Value, found: &Value) -> Option<Value> {
+    let [id, roll] = POOL_OWNERSHIP;
+    let [old, new] = [found, wanted].map(|pool| &pool["metadata"]["annotations"]);
+    (old[roll].is_null() && !new[id].is_null() && old[id] != new[id])
+        .then(|| json!({"metadata": {"annotations": {id: new[id], roll: new[roll]}}}))
+}
+
+/// What an operator wrote, and would lose.
+fn substance(kind: Kind, object: &Value) -> Value {
+    if kind == Kind::Secret {
+        return json!({"data": object["data"]});
+    }
+    let mut spec = object["spec"].as_object().cloned().unwrap_or_default();
+    let observed: &[&str] = match kind {
+        Kind::Server => &["hardware", "hostname"],
+        Kind::ServerBinding => &["addresses", "hostname", "siderolink"],
+        _ => &[],
+    };
+    spec.retain(|field, value| !observed.contains(&&**field) && *value != false);
+    json!({"spec": spec})
+}
+
+/// As a controller makes it on a store that has none.
+fn is_built_in(key: &Key, found: &Value) -> bool {
+    let spec = match (key.kind, key.name.as_str()) {
+        (Kind::ServerClass, ANY_CLASS) => json!({}),
+        (Kind::Environment, DEFAULT_ENVIRONMENT) => json!(environment::built_in()),
+        _ => return false,
+    };
+    substance(key.kind, found) == substance(key.kind, &json!({"spec": spec}))
+}
+
+/// A claim must find all its members before it finds a free server, even if it was there before the
+/// restore. And a Server that exists needs its record before its binding, which would replace it.
+fn stage(kind: Kind, wanted: &Value, exists: bool) -> u8 {
+    let has_claim = || {
+        let record = Server::from_json(wanted)
+            .ok()
+            .and_then(|it| Record::stored(&it));
+        record.is_some_and(|record| record.claim.is_some())
+    };
+    match kind {
+        Kind::Server if has_claim() => {
+            if exists {
+                1
+            } else {
+                3
+            }
+        }
+        Kind::ServerBinding => 2,
+        Kind::Server => 4,
+        Kind::ServerSet | Kind::MetalMachine => 5,
+        Kind::ProxmoxPool => 6,
+        _ => 0,
+    }
+}
