@@ -5,6 +5,7 @@
 
 mod chart;
 mod clusterctl;
+mod examples;
 mod host;
 
 use std::path::PathBuf;

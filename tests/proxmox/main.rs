@@ -2,7 +2,9 @@
 
 #![cfg(test)]
 
+mod guests;
 mod pools;
 mod puppets;
+mod recipes;
 mod rig;
 mod sites;

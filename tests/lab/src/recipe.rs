@@ -1,5 +1,6 @@
 //! Follows a recipe of `deploy/examples` as its reader does: in a copy, with the README's commands.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -83,28 +84,29 @@ pub fn assert_valid_config(config: &str) {
     run_with_stdin(&mut talosctl, config).success();
 }
 
-/// Carries out the `pveum` commands of the preparation, so that the token has no other right.
+/// Carries out the manual's `pveum` commands, so that the token has no other right.
 fn make_token(proxmox: &Proxmox) -> String {
-    let index = read("README.md");
-    let (mut privileges, mut paths) = (Vec::new(), Vec::new());
-    for command in block(&index, "pveum").lines() {
-        match command
-            .split([' ', '"'])
-            .filter(|word| !word.is_empty())
-            .collect::<Vec<_>>()[1..]
-        {
-            ["role", "add", "Ironwake", "--privs", ref listed @ ..] => privileges.extend(listed),
-            ["pool", "add", pool] => proxmox.add_pool(pool),
-            ["user", "add", _] => {}
-            ["acl", "modify", path, "--users", _, "--roles", "Ironwake"] => paths.push(path),
-            ["user", "token", "add", user, id, "--privsep", "0"] => {
-                let grants = Vec::from_iter(paths.iter().map(|path| (*path, &privileges[..])));
-                return proxmox.add_token(&format!("{user}!{id}"), &grants);
+    let manual = read("../../docs/proxmox.md");
+    let (mut id, mut token, mut roles) = (String::new(), None, BTreeMap::new());
+    for command in block(&manual, "pveum").lines() {
+        let words = Vec::from_iter(command.split([' ', '"']).filter(|word| !word.is_empty()));
+        match words[..] {
+            ["pveum", "pool", "add", pool] => proxmox.add_pool(pool),
+            ["pveum", "user", "token", "add", user, name] => {
+                id = format!("{user}!{name}");
+                token = Some(proxmox.add_token(&id, &[]));
             }
+            ["pveum", "role", "add", role, "--privs", ref privileges @ ..] => {
+                roles.insert(role, privileges.to_vec());
+            }
+            ["grant", path, granted] => {
+                (granted.split(',')).for_each(|role| proxmox.grant(&id, path, &roles[role]));
+            }
+            ["pveum", "user", "add", _] | ["grant()", ..] => {}
             _ => panic!("the lab cannot carry out `{command}`"),
         }
     }
-    panic!("the preparation makes no token");
+    token.expect("the manual makes no token")
 }
 
 #[track_caller]

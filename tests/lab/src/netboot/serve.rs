@@ -31,6 +31,8 @@ impl Serve {
             .args(["--install-grace", "20s"])
             // However slow this machine is, a guest is still in the agent when it is accepted.
             .args(["--discovery-wait", "1h"])
+            // Linux panics if an emulated guest gets no CPU while it tests its timer.
+            .args(["--extra-agent-kernel-args", "no_timer_check"])
             .args(["--ipmi-pxe-method", "bios"])
             .arg("--data-dir")
             .arg(data_dir);
