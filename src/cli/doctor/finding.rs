@@ -27,6 +27,7 @@ pub enum Check {
     Manifests,
     Environments,
     Bmcs,
+    Proxmox,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -13,6 +13,7 @@ mod holders;
 mod links;
 mod objects;
 mod ports;
+mod proxmox;
 mod rights;
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -84,6 +85,9 @@ async fn examine(args: &serve::Args, skipped: &[Check]) -> Vec<Finding> {
     }
     if !skipped.contains(&Check::Bmcs) {
         findings.extend(bmcs::check(&objects).await);
+    }
+    if !skipped.contains(&Check::Proxmox) {
+        findings.extend(proxmox::check(&objects).await);
     }
     findings.retain(|finding| !skipped.contains(&finding.check));
     findings.sort_by_key(|finding| (finding.check, finding.status));

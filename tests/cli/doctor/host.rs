@@ -43,6 +43,7 @@ impl Host {
     fn command(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
         let mut command = self.user.prepare(self.inside.command(program));
         command.env("IRONWAKE_ASSETS_DIR", assets());
+        command.env("IRONWAKE_UI_ADDR", "127.0.0.1:9441");
         // Whatever the tests themselves run in.
         command
             .env("container", "lxc")

@@ -1,8 +1,9 @@
-//! The hosts that objects name: the origins of Environments, and BMCs.
+//! The hosts that objects name: the origins of Environments, BMCs and Proxmox.
 
 use std::fs;
 
 use ironwake_lab::http::{self, Service};
+use ironwake_lab::proxmox::Proxmox;
 use ironwake_lab::{Process, free_port, repository, wait_until};
 
 use super::*;
@@ -147,4 +148,41 @@ fn each_bmc_is_asked_for_its_state_and_nothing_else() {
         fs::read_to_string(user.0.join("commands")).unwrap(),
         "power 0\n"
     );
+}
+
+#[test]
+fn a_proxmox_site_needs_its_token_and_the_privileges_of_its_pools() {
+    let (user, proxmox) = (User::new(), Proxmox::start(&["pve1"]));
+    let reference = json!({"namespace": "default", "name": "login", "key": "token"});
+    let spec = json!({"endpoint": proxmox.endpoint(), "caBundle": proxmox.ca_pem(), "tokenSecretRef": reference});
+    let disks = json!([{"storage": "local-lvm", "size": "32Gi"}]);
+    let pool = json!({"siteRef": {"name": "pve"}, "max": 1, "disks": disks});
+    user.apply(&[object("ProxmoxPool", "workers", pool)]);
+    (user.doctor("")).has(
+        "fail",
+        "proxmox",
+        &["ProxmoxSite pve, which does not exist"],
+    );
+    user.apply(&[object("ProxmoxSite", "pve", spec)]);
+    (user.doctor("")).has("fail", "proxmox", &["default/login"]);
+
+    let with = |token: &str| {
+        user.0
+            .write("token.yaml", secret(json!({"token": token})).to_string());
+        let report = user.doctor("--manifests token.yaml");
+        let (_, hidden) = token.split_once('=').unwrap();
+        assert!(!json!(report.0).to_string().contains(hidden));
+        report
+    };
+    with(&proxmox.token()).has("ok", "proxmox", &["ProxmoxSite pve"]);
+    let for_power: &[&str] = &["VM.Audit", "VM.PowerMgmt", "VM.Config.Disk"];
+    let weak = proxmox.add_token("weak@pve!t", &[("/vms", for_power)]);
+    with(&weak).has("fail", "proxmox", &["ProxmoxPool workers", "VM.Allocate"]);
+    proxmox.remove_token("weak@pve!t");
+    with(&weak).has(
+        "fail",
+        "proxmox",
+        &["does not accept the token", "tokenSecretRef"],
+    );
+    assert!(proxmox.writes().is_empty());
 }
