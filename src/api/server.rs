@@ -246,6 +246,18 @@ pub enum Phase {
     Failed,
 }
 
+impl Phase {
+    pub const ALL: [Self; 7] = [
+        Self::Discovered,
+        Self::Wiping,
+        Self::Available,
+        Self::Provisioning,
+        Self::Provisioned,
+        Self::Held,
+        Self::Failed,
+    ];
+}
+
 impl fmt::Display for Phase {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, out)

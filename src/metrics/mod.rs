@@ -56,16 +56,6 @@ const REQUESTS: [(Protocol, &str, &[Outcome]); 6] = {
     ]
 };
 
-const PHASES: [Phase; 7] = [
-    Phase::Discovered,
-    Phase::Wiping,
-    Phase::Available,
-    Phase::Provisioning,
-    Phase::Provisioned,
-    Phase::Held,
-    Phase::Failed,
-];
-
 /// From a quick wipe to a week on the shelf.
 const PHASE_SECONDS: [f64; 11] = [
     5., 15., 60., 120., 300., 600., 1200., 3600., 14_400., 86_400., 604_800.,
@@ -124,7 +114,7 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     };
     let phases =
         Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(PHASE_SECONDS));
-    for phase in PHASES {
+    for phase in Phase::ALL {
         drop(phases.get_or_create(&label("phase", phase)));
     }
     Metrics {

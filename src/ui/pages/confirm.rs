@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::disks::{self, Wiped};
-use crate::api::{Phase, WipeMode};
+use crate::api::{POOL_LABEL, Phase, WipeMode};
 use crate::operate::Preview;
 use crate::plan::wipe::{self, Fate};
 use crate::plan::{Machine, World};
@@ -68,6 +68,7 @@ pub fn page(world: World, machine: &Machine, deed: Deed, has_changed: bool) -> P
 
 fn consequence(world: World, machine: &Machine, preview: &Preview, deed: Deed) -> Markup {
     let holder = machine.holder().map(|holder| clean(&holder.to_string()));
+    let pool = machine.server.metadata.labels.get(POOL_LABEL);
     let is_new = machine.phase() == Phase::Discovered;
     let text = match deed {
         Deed::Accept if is_new && wipe::talos_in_the_way(world, machine).is_some() => {
@@ -101,6 +102,9 @@ fn consequence(world: World, machine: &Machine, preview: &Preview, deed: Deed) -
         p { (text) }
         @if deed.is_power() && matches!(machine.phase(), Phase::Wiping | Phase::Provisioning) {
             p.warn { "A wipe or an install that is under way is cut short." }
+        }
+        @if let Some(pool) = pool.filter(|_| matches!(deed, Deed::Release | Deed::Wipe)) {
+            p { "ProxmoxPool " b { (clean(pool)) } " may then destroy the VM." }
         }
         @if let Some(set) = preview.owner.as_ref().filter(|_| deed == Deed::Release) {
             p { b { (clean(&set.to_string())) } " will have one replica fewer." }

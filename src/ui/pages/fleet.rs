@@ -17,15 +17,6 @@ use crate::ui::parts::{self, clean, number, prose, server_path};
 use crate::ui::{Dashboard, attention};
 
 const ARRIVALS_SHOWN: usize = 10;
-const PHASES: [Phase; 7] = [
-    Phase::Discovered,
-    Phase::Wiping,
-    Phase::Available,
-    Phase::Provisioning,
-    Phase::Provisioned,
-    Phase::Held,
-    Phase::Failed,
-];
 
 pub async fn show(
     State(ui): State<Arc<Dashboard>>,
@@ -112,7 +103,7 @@ fn phases(rows: &[&Row], filter: &Filter) -> Markup {
     html! {
         nav.chips id="phases" aria-label="Filter by phase" {
             (chip("", rows.len(), html! { "All" }))
-            @for phase in PHASES {
+            @for phase in Phase::ALL {
                 @let total = rows.iter().filter(|row| row.phase() == Some(phase)).count();
                 (chip(&phase.to_string(), total, parts::phase(Some(phase))))
             }

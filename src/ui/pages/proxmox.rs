@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use maud::{Markup, html};
 
-use crate::api::{Condition, ProxmoxPool, ProxmoxSite};
+use crate::api::{Condition, POOL_LABEL, ProxmoxPool, ProxmoxSite};
 use crate::assets::redact_url;
 use crate::text::{count, list};
 use crate::ui::Dashboard;
@@ -13,8 +13,6 @@ use crate::ui::census::{Census, Row};
 use crate::ui::filter::Filter;
 use crate::ui::layout::{Page, Problem, Tab};
 use crate::ui::parts::{self, clean, joined, prose, section};
-
-const POOL_LABEL: &str = "ironwake.dev/proxmox-pool";
 
 pub async fn show(State(ui): State<Arc<Dashboard>>) -> Result<Page, Problem> {
     let shared = ui.clone();

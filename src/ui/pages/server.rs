@@ -169,6 +169,12 @@ fn overview(world: World, machine: &Machine, next_boot: &str) -> Markup {
                 } }
             }
             @if let Some(class) = machine.selected() { div { dt { "Through" } dd { (classes::link(class)) } } }
+            @if let Some(vm) = server.placement() {
+                div { dt { "Proxmox" } dd {
+                    "VM " (vm.spot.id) " on " (clean(&vm.spot.node)) " of "
+                    a href={ "/proxmox#ProxmoxSite-" (vm.site) } { (clean(&vm.site)) }
+                } }
+            }
             div { dt { "Environment" } dd {
                 a href={ "/environments#environment-" (environment) } { (clean(&environment)) }
             } }
@@ -186,6 +192,7 @@ fn driver(server: &Server) -> &'static str {
         (spec.redfish.is_some(), "By Redfish"),
         (spec.bmc.is_some(), "By IPMI"),
         (spec.management_api.is_some(), "By a management API"),
+        (server.vm_to_switch().is_some(), "By Proxmox"),
         (spec.wake_on_lan.is_some(), "By Wake-on-LAN"),
     ];
     (kinds.into_iter().find(|(has, _)| *has)).map_or("No power driver", |(_, kind)| kind)
