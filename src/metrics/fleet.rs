@@ -5,7 +5,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::{Labels, label};
-use crate::api::{Fleet, Kind};
+use crate::api::{Fleet, Kind, Phase};
 use crate::plan::diagnosis::{Diagnosis, Reason};
 use crate::site::Site;
 
@@ -42,7 +42,7 @@ pub fn single(registry: &mut Registry, name: &str, help: &str, value: usize) {
 pub fn register(registry: &mut Registry, site: &Site) {
     let fleet = site.index().fleet();
     let statuses = || fleet.servers.values().map(|server| &server.status);
-    let by_phase = crate::api::Phase::ALL.map(|phase| {
+    let by_phase = Phase::ALL.map(|phase| {
         let found = statuses().filter(|status| status.phase == Some(phase));
         (label("phase", phase), found.count())
     });

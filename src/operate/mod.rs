@@ -3,6 +3,7 @@
 //! Both write what one could write with kubectl and leave the rest to the controller, so they work
 //! from any replica.
 
+pub mod control_plane;
 mod preview;
 
 use std::time::Duration;

@@ -72,7 +72,8 @@ pub async fn ask(
 ) -> Result<Response, Problem> {
     let deed = deed_named(&slug)?;
     let (view, machine) = look(&ui, &name, deed).await?;
-    Ok(confirm::page(view.world(), &machine, deed, false).into_response())
+    let question = confirm::page(ui.site.store(), view.world(), &machine, deed, false).await;
+    Ok(question.into_response())
 }
 
 #[derive(Default, Deserialize)]
@@ -96,7 +97,7 @@ async fn act(ui: Arc<Dashboard>, name: &str, deed: Deed, seen: &str) -> Result<R
     for _ in 0..ATTEMPTS {
         let (view, machine) = look(&ui, name, deed).await?;
         if deed.asks_first() && deed.fingerprint(view.world(), &machine) != seen {
-            let again = confirm::page(view.world(), &machine, deed, true);
+            let again = confirm::page(store, view.world(), &machine, deed, true).await;
             return Ok(again.with_status(StatusCode::CONFLICT));
         }
         let mode = match deed {

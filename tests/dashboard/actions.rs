@@ -74,6 +74,27 @@ fn a_node_is_reprovisioned_and_released_and_no_answer_counts_twice() {
 }
 
 #[test]
+fn a_control_plane_node_has_its_address_and_name_and_a_warning_before_its_wipe() {
+    let site = Site::new();
+    let _serve = site.serve("");
+    let base = "version: v1alpha1\nmachine:\n  type: controlplane\n";
+    let network = json!({"addresses": ["192.0.2.11"], "prefix": 24, "gateway": "192.0.2.1", "nameservers": ["192.0.2.1"]});
+    site.apply(&json!([
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "cp"}, "stringData": {"value": base}},
+        object("ServerSet", "cp", json!({
+            "replicas": 1, "serverClassRef": {"name": "any"}, "configSecretRef": {"name": "cp"},
+            "hostname": "cp-{index}", "network": network,
+        })),
+    ]));
+    let machine = Machine::registered(&site, 1, "Blank");
+    assert_eq!(site.confirm(&machine.path("/accept")).status, 303);
+    machine.wipe();
+    site.wait_for("/?q=192.0.2.11", "cp-0 Acme Provisioning");
+    site.wait_for(&machine.path(""), "192.0.2.11");
+    site.wait_for(&machine.path("/release"), "is a control-plane node");
+}
+
+#[test]
 fn talos_is_wiped_only_by_the_action_that_says_so() {
     let site = Site::new();
     let _serve = site.serve("");

@@ -4,16 +4,23 @@ use maud::{Markup, html};
 
 use super::disks::{self, Wiped};
 use crate::api::{POOL_LABEL, Phase, WipeMode};
-use crate::operate::Preview;
+use crate::operate::{Preview, control_plane};
 use crate::plan::wipe::{self, Fate};
 use crate::plan::{Machine, World};
+use crate::store::Store;
 use crate::text::count;
 use crate::ui::deed::Deed;
 use crate::ui::layout::Page;
 use crate::ui::parts::{self, clean, joined, prose, server_path, title_of};
 
 /// `has_changed` says that the operator has confirmed something which no longer holds.
-pub fn page(world: World, machine: &Machine, deed: Deed, has_changed: bool) -> Page {
+pub async fn page(
+    store: &dyn Store,
+    world: World<'_>,
+    machine: &Machine,
+    deed: Deed,
+    has_changed: bool,
+) -> Page {
     let server = &machine.server;
     let path = server_path(machine.name());
     let title = format!(
@@ -23,6 +30,10 @@ pub fn page(world: World, machine: &Machine, deed: Deed, has_changed: bool) -> P
     );
     let preview = Preview::of(world, machine);
     let wipes = deed.wish().is_some_and(|wish| wish.wipes(machine));
+    let warnings = match wipes {
+        true => control_plane::warnings(store, &[machine]).await,
+        false => Vec::new(),
+    };
     let wiped = (preview.disks.iter())
         .filter(|it| it.fate == Fate::Wiped)
         .count();
@@ -40,6 +51,7 @@ pub fn page(world: World, machine: &Machine, deed: Deed, has_changed: bool) -> P
             span.mono.muted { (machine.name()) }
         }
         (consequence(world, machine, &preview, deed))
+        @for warning in &warnings { p.callout.stuck { (prose(warning)) } }
         @if wipes {
             @if preview.disks.is_empty() { p.bad { (prose(Preview::NO_DISKS)) "." } }
             (disks::table(&preview, None, Wiped::Now))
