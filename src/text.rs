@@ -40,6 +40,18 @@ pub fn one_line(text: &str) -> String {
     text.replace(is_steering, " ")
 }
 
+/// Spells out each control character but the newline and the tab, as JSON and YAML read it.
+pub fn escape_controls(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c.is_control() && !matches!(c, '\n' | '\t') {
+            true => escaped += &format!("\\u{:04x}", u32::from(c)),
+            false => escaped.push(c),
+        }
+    }
+    escaped
+}
+
 /// A control character, or one that ends a line or reorders the text around it.
 fn is_steering(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -25,6 +25,13 @@ service:
   type: LoadBalancer
   annotations: {}
 
+monitoring:
+  # For the Prometheus Operator, whose CRDs must be there: a PodMonitor, and the alert rules.
+  podMonitor: false
+  rules: false
+  # What its selectors ask for, such as `release: kube-prometheus-stack`.
+  labels: {}
+
 crds:
   # They are upgraded with the release, and never deleted with it.
   install: true

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, IsTerminal, Write};
 
 use super::Failure;
 use super::program::Program;
+use crate::text::escape_controls;
 
 /// How a report is written.
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -20,14 +21,24 @@ pub struct FormatArg {
     pub output: Format,
 }
 
-/// Writes a result as it is. A reader that has left, such as `head`, is no failure.
+/// Writes a result, which cannot drive the terminal. A reader that has left is no failure.
 pub fn print(text: &str) -> Result<(), Failure> {
+    print_while_read(text).map(drop)
+}
+
+/// As [`print`], and says whether anyone still reads, which `head` soon does not.
+pub fn print_while_read(text: &str) -> Result<bool, Failure> {
+    write(&escape_controls(text))
+}
+
+fn write(text: &str) -> Result<bool, Failure> {
     let mut out = io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::Refused(format!(
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Failure::Refused(format!(
             "cannot write the output: {error}"
         ))),
-        _ => Ok(()),
     }
 }
 
@@ -46,7 +57,7 @@ pub fn has_colour(stream: &impl IsTerminal) -> bool {
 /// Writes one message.
 pub fn note(message: &str) {
     let message = Program::current().respell(message);
-    drop(writeln!(io::stderr(), "{message}"));
+    drop(writeln!(io::stderr(), "{}", escape_controls(&message)));
 }
 
 /// Asks before something that cannot be undone, if a person is there to answer.
@@ -54,7 +65,7 @@ pub fn confirm(question: &str, yes: bool) -> Result<(), Failure> {
     if yes || !io::stdin().is_terminal() {
         return Ok(());
     }
-    write!(io::stderr(), "{question} [y/N] ")?;
+    write!(io::stderr(), "{} [y/N] ", escape_controls(question))?;
     let mut answer = String::new();
     io::stdin().lock().read_line(&mut answer)?;
     match answer.trim().to_ascii_lowercase().as_str() {

@@ -26,6 +26,7 @@ use crate::plan::Policy;
 use crate::power::BootMode;
 use crate::site::{Parts, Signer, Site};
 use crate::store::{self, Index, Store};
+use crate::timeline::Tender;
 use faults::Faulty;
 use host::{Host, Runs};
 use rack::Rack;
@@ -47,6 +48,7 @@ struct Process {
     link: Arc<Faulty>,
     service: Service,
     controller: Controller,
+    tender: Tender,
 }
 
 impl Sim {
@@ -107,6 +109,7 @@ impl Sim {
         let files = BootFiles::load(self.files.path()).unwrap();
         self.process = Some(Process {
             link,
+            tender: Tender::new(site.clone(), |_| None),
             controller: Controller::new(site.clone(), power),
             service: Service {
                 site,
@@ -143,6 +146,7 @@ impl Sim {
             self.restart().await;
         }
         let_tasks_run().await;
+        self.process.as_mut().unwrap().tender.pass();
         self.process.as_mut().unwrap().controller.pass().await;
         let_tasks_run().await;
         let count = self.rack.hosts().len();

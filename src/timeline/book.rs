@@ -197,6 +197,11 @@ impl Book {
             .collect()
     }
 
+    #[cfg(test)]
+    pub fn addresses(&self) -> usize {
+        self.tenants.len()
+    }
+
     pub fn is_crowded(&self) -> bool {
         self.queue.len() > MOST_STRANGERS
     }

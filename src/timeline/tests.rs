@@ -1,1 +1,174 @@
 //! Folding, correlation and bounds.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use ironwake_agent::wire::Interface;
+
+use super::book::{Book, Caller, MOST_STRANGERS, Sighting};
+use super::lane::{Lane, Micros, SECOND, STEPS_KEPT, Texts};
+use crate::api::{Fleet, Mac, Server};
+use crate::plan::history::Step::{self, *};
+
+const START: Micros = 1_800_000_000 * SECOND;
+const HERE: IpAddr = IpAddr::V4(std::net::Ipv4Addr::new(192, 0, 2, 7));
+
+fn mac(number: usize) -> Mac {
+    let [.., a, b, c] = number.to_be_bytes();
+    Mac([0x52, 0x54, 0, a, b, c])
+}
+
+fn fleet_with(name: &str, macs: &[Mac]) -> Fleet {
+    let mut server = Server::default();
+    server.metadata.name = name.to_owned();
+    let nic = |mac: &Mac| Interface {
+        mac: mac.to_string(),
+        ..Interface::default()
+    };
+    server.spec.hardware.network.interfaces = macs.iter().map(nic).collect();
+    let mut fleet = Fleet::default();
+    fleet.put_server(Arc::new(server));
+    fleet
+}
+
+/// The steps come this many seconds apart.
+fn folded(steps: &[(Step, &str)], gap: i64) -> Vec<String> {
+    let (mut lane, mut texts) = (Lane::default(), Texts::default());
+    for (number, (step, detail)) in (0..).zip(steps) {
+        lane.note(&mut texts, START + number * gap * SECOND, *step, detail);
+    }
+    lane.entries().map(|entry| entry.to_string()).collect()
+}
+
+fn told(book: &Book, caller: Caller) -> Vec<String> {
+    let lanes = book.callers.get(&caller).map(|page| &page.track.lane);
+    let entries = lanes.into_iter().flat_map(Lane::entries);
+    entries.map(|entry| entry.to_string()).collect()
+}
+
+#[test]
+fn repeats_and_loops_fold_and_a_later_try_does_not() {
+    let offer = (Offered, "snp.efi");
+    assert_eq!(folded(&[offer; 4], 8), ["DHCP offered snp.efi (4 times)"]);
+    assert_eq!(folded(&[offer; 2], 3600), ["DHCP offered snp.efi"; 2]);
+    let boot = [
+        offer,
+        offer,
+        (LoaderAsked, "snp.efi"),
+        (LoaderSent, "snp.efi"),
+    ];
+    assert_eq!(
+        folded(&boot.repeat(100), 8),
+        [
+            "DHCP offered snp.efi (200 times)",
+            "sent snp.efi (100 times)"
+        ]
+    );
+    assert_eq!(
+        folded(&[(WaitScript, "1%"), (WaitScript, "9%")], 5),
+        ["script: wait, since 9% (2 times)"]
+    );
+}
+
+#[test]
+fn a_lane_keeps_its_latest_steps_and_one_name_that_the_client_chose() {
+    let names = Vec::from_iter((0..1000).map(|number| format!("{number}\n")));
+    let kept = folded(
+        &Vec::from_iter(names.iter().map(|name| (KernelSent, &**name))),
+        1,
+    );
+    assert_eq!(
+        (kept.len(), &*kept[STEPS_KEPT - 1]),
+        (STEPS_KEPT, "sent 999 ")
+    );
+
+    let mut book = Book::default();
+    book.note(Caller::Nic(mac(1)), START, Offered, "snp.efi");
+    for name in &names {
+        book.note(Caller::Nic(mac(1)), START, LoaderMissing, name);
+    }
+    assert_eq!(
+        told(&book, Caller::Nic(mac(1))),
+        ["DHCP offered snp.efi", "asked for 999 , which is not here"]
+    );
+    assert!(book.texts.len() < 100);
+}
+
+#[test]
+fn a_file_goes_to_the_nic_that_has_the_lease_and_not_for_ever() {
+    let mut book = Book::default();
+    book.place(mac(1), HERE, START, Sighting::Lease);
+    book.note_at(HERE, START + SECOND, LoaderSent, "first");
+    book.place(mac(2), HERE, START + 2 * SECOND, Sighting::Lease);
+    book.note_at(HERE, START + 3 * SECOND, LoaderSent, "second");
+    book.note_at(HERE, START + 3600 * SECOND, KernelSent, "late");
+    assert_eq!(told(&book, Caller::Nic(mac(1))), ["sent first"]);
+    assert_eq!(told(&book, Caller::Nic(mac(2))), ["sent second"]);
+    assert_eq!(book.callers.len(), 2);
+}
+
+#[test]
+fn files_sent_before_the_mac_is_known_follow_it_once_it_is() {
+    let mut book = Book::default();
+    book.note_at(HERE, START, LoaderSent, "snp.efi");
+    assert_eq!(told(&book, Caller::Address(HERE)), ["sent snp.efi"]);
+    book.place(mac(1), HERE, START + SECOND, Sighting::Request);
+    assert_eq!(told(&book, Caller::Nic(mac(1))), ["sent snp.efi"]);
+    assert!(told(&book, Caller::Address(HERE)).is_empty());
+}
+
+#[test]
+fn a_file_that_goes_to_a_shared_address_is_nobodys() {
+    let mut book = Book::default();
+    for number in [1, 2, 2] {
+        book.place(mac(number), HERE, START, Sighting::Request);
+    }
+    book.note_at(HERE, START + SECOND, KernelAborted, "vmlinuz");
+    book.note_at(HERE, START + SECOND, LoaderSent, "snp.efi");
+    assert!(
+        book.callers
+            .keys()
+            .all(|caller| told(&book, *caller).is_empty())
+    );
+}
+
+#[test]
+fn a_flood_of_strangers_is_bounded_and_pushes_out_no_server() {
+    let mut fleet = fleet_with("listed", &[mac(1)]);
+    fleet.put_server(fleet_with("declared", &[]).servers["declared"].clone());
+    let mut book = Book::default();
+    for number in 1..=3 * MOST_STRANGERS {
+        book.note(Caller::Nic(mac(number)), START, Offered, "snp.efi");
+        let address = std::net::Ipv4Addr::from(number as u32).into();
+        book.place(mac(number), address, START, Sighting::Lease);
+        if number == 2 {
+            book.link(mac(2), "declared");
+        }
+        book.make_room(&fleet);
+    }
+    assert_eq!(book.callers.len(), MOST_STRANGERS + 2);
+    assert_eq!(book.addresses(), MOST_STRANGERS + 2);
+    assert!(told(&book, Caller::Nic(mac(3))).is_empty());
+    assert_eq!(told(&book, Caller::Nic(mac(3 * MOST_STRANGERS))).len(), 1);
+
+    // Strangers are forgotten after a day, and a Server's steps once it is deleted too.
+    let later = START + 25 * 3600 * SECOND;
+    book.sweep(&fleet, later);
+    assert_eq!(book.callers.len(), 2);
+    for name in ["listed", "declared"] {
+        assert_eq!(book.of_server(&fleet.servers[name]).0.len(), 1, "{name}");
+    }
+    book.sweep(&Fleet::default(), later);
+    assert!(book.callers.is_empty() && book.servers.is_empty() && book.addresses() == 0);
+}
+
+#[test]
+fn many_macs_that_name_one_declared_server_are_bounded_too() {
+    let (fleet, mut book) = (fleet_with("declared", &[]), Book::default());
+    for number in 1..=2 * MOST_STRANGERS {
+        book.note(Caller::Nic(mac(number)), START, AgentScript, "");
+        book.link(mac(number), "declared");
+        book.make_room(&fleet);
+    }
+    assert_eq!(book.callers.len(), MOST_STRANGERS);
+}

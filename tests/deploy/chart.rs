@@ -30,6 +30,24 @@ fn its_defaults_are_the_plain_manifests() {
 }
 
 #[test]
+fn monitoring_scrapes_the_health_port_and_carries_the_rules() {
+    let values = "interface=eth0,monitoring.podMonitor=true,monitoring.rules=true";
+    let chart = objects(&template(values).success());
+    let monitor = of_kind(&chart, "PodMonitor").remove(0);
+    let pod = of_kind(&chart, "Deployment").remove(0)["spec"]["template"].take();
+    assert_eq!(
+        monitor["spec"]["selector"]["matchLabels"],
+        pod["metadata"]["labels"]
+    );
+    let ports = pod["spec"]["containers"][0]["ports"].as_array().unwrap();
+    let scraped = &monitor["spec"]["podMetricsEndpoints"][0]["port"];
+    let port = ports.iter().find(|port| port["name"] == *scraped).unwrap();
+    assert_eq!(port["containerPort"], 9440);
+    let rules = of_kind(&chart, "PrometheusRule").remove(0)["spec"].take();
+    assert_eq!([rules], *objects(&read(released("alerts.yaml"))));
+}
+
+#[test]
 fn values_that_cannot_work_are_refused() {
     for (values, fix) in [
         ("replicas=1", "set interface, apiEndpoint or both"),

@@ -5,10 +5,12 @@
 
 mod actions;
 mod environments;
+mod operations;
 mod reports;
 mod routes;
 mod scaling;
 mod start;
+mod timeline;
 
 use std::fs;
 use std::process::Command;

@@ -3,20 +3,28 @@
 mod report;
 mod running;
 mod text;
+mod timeline;
+
+use serde_json::{Value, json};
 
 use super::output::Format;
 use super::render::preview::MemberArgs;
 use super::render::sources::SourceArgs;
 use super::render::subject::Subject;
+use super::store_args::lookup_server;
 use super::{Failure, output};
+use crate::timeline::Story;
 pub use report::Report;
+use timeline::Boot;
 
 /// Say why a server gets its classes, its config and its install disk, and what it boots next
 ///
-/// Secrets are redacted.
+/// A boot that has stopped is shown with its cause and its fix. Where `serve` runs, so is each step,
+/// also for the MAC or the address of a machine that has no Server. Secrets are redacted.
 ///
 /// Examples:
 ///   ironwake explain 8f3c2a10
+///   ironwake explain 52:54:00:12:34:56
 ///   ironwake explain 8f3c2a10 -f manifests/ --class control-plane --base controlplane.yaml
 #[derive(clap::Args)]
 #[command(verbatim_doc_comment)]
@@ -34,13 +42,44 @@ pub struct Args {
     sources: SourceArgs,
 }
 
-pub async fn run(args: Args) -> Result<(), Failure> {
+pub async fn run(mut args: Args) -> Result<(), Failure> {
     let sources = args.sources.load().await?;
+    // Files describe no running site.
+    let folder = (sources.manifests().is_none()).then_some(&args.sources.store.data_dir);
+    if let Some(folder) = folder
+        && lookup_server(&sources.fleet, &args.server)?.is_none()
+    {
+        match timeline::of_unlisted(folder, &args.server).await {
+            Ok(Some(story)) if story.server.is_none() => return print_stranger(story, args.output),
+            Ok(story) => args.server = story.and_then(|it| it.server).unwrap_or(args.server),
+            Err(why) => output::note(&format!(
+                "machines that have no Server are not known: {why}"
+            )),
+        }
+    }
     let subject =
         Subject::find_as(&sources, &args.server, args.class.as_deref(), &args.member).await?;
     let report = Report::new(&subject, jiff::Timestamp::now());
-    output::print(&match args.output {
-        Format::Text => text::write(&report),
-        Format::Json => serde_json::to_string_pretty(&report)? + "\n",
-    })
+    let boot = match folder {
+        Some(folder) => Boot::of_server(folder, subject.server).await,
+        None => Boot::default(),
+    };
+    print(args.output, (text::write(&report), json!(report)), &boot)
+}
+
+fn print_stranger(story: Story, format: Format) -> Result<(), Failure> {
+    let start = (timeline::heading(&story), json!({"server": null}));
+    print(format, start, &story.into())
+}
+
+/// The boot comes last, which on a terminal is what stays in sight.
+fn print(format: Format, (text, mut json): (String, Value), boot: &Boot) -> Result<(), Failure> {
+    match format {
+        Format::Text => output::print(&(text + &boot.text())),
+        Format::Json => {
+            json["diagnosis"] = json!(boot.diagnosis);
+            json["timeline"] = json!(boot.timeline);
+            output::print_json(&json)
+        }
+    }
 }

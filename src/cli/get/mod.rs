@@ -1,6 +1,8 @@
 //! `ironwake get`.
 
+mod boots;
 mod table;
+mod watch;
 
 use std::collections::BTreeMap;
 
@@ -14,7 +16,9 @@ use crate::api::{Key, Kind};
 use crate::manifest::hide_secrets;
 use crate::store::{self, Store, key_of};
 use crate::text::list;
+use crate::timeline::socket::Unheard;
 use crate::yaml;
+use boots::Boots;
 
 /// Show objects
 ///
@@ -22,8 +26,12 @@ use crate::yaml;
 /// proxmoxpools and secrets. `all` is every kind but secrets.
 /// A Server is also found by hostname, MAC or the start of its name.
 ///
+/// Servers whose boot has stopped are shown with the cause and the fix. Where `serve` runs, so are
+/// the machines that have tried to netboot and have not registered.
+///
 /// Examples:
 ///   ironwake get servers
+///   ironwake get servers --watch
 ///   ironwake get serverset workers -o yaml
 #[derive(clap::Args)]
 #[command(verbatim_doc_comment)]
@@ -39,6 +47,9 @@ pub struct Args {
     /// List ServerSets and Secrets of every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
+    /// Go on to print each change, and for servers each step of a boot
+    #[arg(short, long)]
+    watch: bool,
     /// Leave out the table's first line
     #[arg(long)]
     no_headers: bool,
@@ -64,6 +75,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         return Err(Failure::Usage(message.to_owned()));
     }
     let store = args.store.connect().await?;
+    if args.watch {
+        return watch::run(&args, &selection, &*store).await;
+    }
     let mut found = Vec::new();
     match &selection {
         Selection::Kinds(kinds) => found = args.list(&*store, kinds).await?,
@@ -76,12 +90,26 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     for (key, object) in found.iter_mut().filter(|_| !args.show_secrets) {
         hide_secrets(key.kind, object);
     }
-    output::print(&match args.output {
-        Some(Format::Json) => serde_json::to_string_pretty(&document(&selection, found))? + "\n",
-        Some(Format::Yaml) => yaml::to_string(&document(&selection, found)),
-        Some(Format::Name) => (found.iter().map(|(key, _)| reference(key) + "\n")).collect(),
-        Some(Format::Wide) | None => args.tables(&found),
-    })
+    let boots = args.boots(&selection).await;
+    match args.output {
+        Some(Format::Json) => {
+            let mut document = document(&selection, found);
+            if !boots.strangers.is_empty() {
+                document["unregistered"] = json!(boots.strangers);
+            }
+            output::print_json(&document)
+        }
+        Some(Format::Yaml) => output::print(&yaml::to_string(&document(&selection, found))),
+        Some(Format::Name) => output::print(&String::from_iter(
+            found.iter().map(|(key, _)| reference(key) + "\n"),
+        )),
+        Some(Format::Wide) | None => {
+            output::print(&args.tables(&found, &boots))?;
+            // They are no Servers, so a script that reads the table does not get them.
+            boots.about_strangers().inspect(|text| output::note(text));
+            Ok(())
+        }
+    }
 }
 
 impl Args {
@@ -99,9 +127,8 @@ impl Args {
             all.extend(objects.map(|object| (key_of(*kind, &object), object)));
         }
         let namespace = &self.namespace.namespace;
-        let (shown, elsewhere): (Vec<_>, Vec<_>) = all.into_iter().partition(|(key, _)| {
-            self.all_namespaces || *key == key.kind.key(namespace, &key.name)
-        });
+        let (shown, elsewhere): (Vec<_>, Vec<_>) =
+            (all.into_iter()).partition(|(key, _)| self.is_in_namespace(key));
         if shown.is_empty() {
             let kinds = list(kinds.iter().map(|kind| kind.plural()));
             output::note(&match elsewhere.is_empty() {
@@ -112,17 +139,52 @@ impl Args {
         Ok(shown)
     }
 
-    fn tables(&self, found: &[(Key, Value)]) -> String {
-        let groups: Vec<_> = found.chunk_by(|(a, _), (b, _)| a.kind == b.kind).collect();
-        let layout = table::Layout {
+    fn is_in_namespace(&self, key: &Key) -> bool {
+        self.all_namespaces || *key == key.kind.key(&self.namespace.namespace, &key.name)
+    }
+
+    /// Nothing where no `serve` runs, which is usual for a cluster's operator.
+    async fn boots(&self, selection: &Selection) -> Boots {
+        let is_listing =
+            matches!(selection, Selection::Kinds(kinds) if kinds.contains(&Kind::Server));
+        if !is_listing || matches!(self.output, Some(Format::Yaml | Format::Name)) {
+            return Boots::default();
+        }
+        let answer = Boots::ask(&self.store.data_dir, Timestamp::now()).await;
+        if let Err(why @ Unheard::Failed(..)) = &answer {
+            output::note(&format!("unregistered machines are left out: {why}"));
+        }
+        answer.unwrap_or_default()
+    }
+
+    fn layout(&self, shows_kind: bool) -> table::Layout {
+        table::Layout {
             is_wide: self.output == Some(Format::Wide),
             has_headers: !self.no_headers,
             shows_namespace: self.all_namespaces,
-            shows_kind: groups.len() > 1,
+            shows_kind,
             now: Timestamp::now(),
+        }
+    }
+
+    fn tables(&self, found: &[(Key, Value)], boots: &Boots) -> String {
+        let groups: Vec<_> = found.chunk_by(|(a, _), (b, _)| a.kind == b.kind).collect();
+        let layout = self.layout(groups.len() > 1);
+        let table = |group: &&[(Key, Value)]| {
+            let mut rows = layout.rows(group);
+            let diagnoses: Vec<Option<String>> = (group.iter())
+                .filter(|(key, _)| key.kind == Kind::Server)
+                .map(|(key, server)| boots.diagnosis(&key.name, server))
+                .collect();
+            if diagnoses.iter().any(Option::is_some) {
+                let title = layout.has_headers.then(|| Some("BOOT".to_owned()));
+                for (row, cell) in rows.iter_mut().zip(title.into_iter().chain(diagnoses)) {
+                    row.push(cell.unwrap_or_else(|| "-".to_owned()));
+                }
+            }
+            table::aligned(&rows)
         };
-        let tables: Vec<String> = groups.iter().map(|group| layout.table(group)).collect();
-        tables.join("\n")
+        Vec::from_iter(groups.iter().map(table)).join("\n")
     }
 }
 

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::Key;
 use crate::api::schema::{Column, columns};
+use crate::api::{Key, Kind};
 use crate::cli::selection::reference;
 use crate::text::{age, list, one_line};
 
@@ -22,30 +22,30 @@ pub struct Layout {
 
 impl Layout {
     /// The objects are all of one kind.
-    pub fn table(&self, objects: &[(Key, Value)]) -> String {
-        let Some((Key { kind, .. }, _)) = objects.first() else {
-            return String::new();
-        };
-        let mut columns = columns(*kind);
-        columns.retain(|column| self.is_wide || !column.is_wide);
-        if self.shows_namespace && kind.is_namespaced() {
-            columns.insert(0, Column::new("Namespace", "string", ".metadata.namespace"));
-        }
-        let name_at = usize::from(self.shows_namespace && kind.is_namespaced());
+    pub fn rows(&self, objects: &[(Key, Value)]) -> Vec<Vec<String>> {
+        let first = objects.first().filter(|_| self.has_headers);
+        (first.map(|(key, _)| self.header(key.kind)).into_iter())
+            .chain(objects.iter().map(|(key, object)| self.row(key, object)))
+            .collect()
+    }
 
-        let mut rows = Vec::new();
-        if self.has_headers {
-            let mut row = Vec::from_iter(columns.iter().map(|column| column.name.to_uppercase()));
-            row.insert(name_at, "NAME".to_owned());
-            rows.push(row);
-        }
-        for (key, object) in objects {
-            let mut row = Vec::from_iter(columns.iter().map(|column| self.cell(column, object)));
-            let name = self.shows_kind.then(|| reference(key));
-            row.insert(name_at, name.unwrap_or_else(|| key.name.clone()));
-            rows.push(row);
-        }
-        aligned(&rows)
+    pub fn header(&self, kind: Kind) -> Vec<String> {
+        self.cells(kind, "NAME".to_owned(), |column| column.name.to_uppercase())
+    }
+
+    pub fn row(&self, key: &Key, object: &Value) -> Vec<String> {
+        let name = self.shows_kind.then(|| reference(key));
+        let name = name.unwrap_or_else(|| key.name.clone());
+        self.cells(key.kind, name, |column| self.cell(column, object))
+    }
+
+    fn cells(&self, kind: Kind, name: String, cell: impl Fn(&Column) -> String) -> Vec<String> {
+        let namespace = (self.shows_namespace && kind.is_namespaced())
+            .then(|| cell(&Column::new("Namespace", "string", ".metadata.namespace")));
+        let shown = (columns(kind).into_iter()).filter(|column| self.is_wide || !column.is_wide);
+        (namespace.into_iter().chain([name]))
+            .chain(shown.map(|column| cell(&column)))
+            .collect()
     }
 
     fn cell(&self, column: &Column, object: &Value) -> String {
@@ -86,23 +86,32 @@ fn select<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
     select(&value[field.replace('\\', "")], rest)
 }
 
-fn aligned(rows: &[Vec<String>]) -> String {
-    let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
-    for row in rows {
-        for (width, cell) in widths.iter_mut().zip(row) {
-            *width = cell.chars().count().max(*width);
+pub fn aligned(rows: &[Vec<String>]) -> String {
+    Widths(Vec::new()).align(rows)
+}
+
+/// Of each column so far. They only grow, so that rows which come later line up.
+pub struct Widths(pub Vec<usize>);
+
+impl Widths {
+    pub fn align(&mut self, rows: &[Vec<String>]) -> String {
+        for row in rows {
+            self.0.resize(self.0.len().max(row.len()), 0);
+            for (width, cell) in self.0.iter_mut().zip(row) {
+                *width = cell.chars().count().max(*width);
+            }
         }
-    }
-    let mut text = String::new();
-    for row in rows {
-        for (width, cell) in widths.iter().zip(row) {
-            text += cell;
-            text += &" ".repeat(width + GAP - cell.chars().count());
+        let mut text = String::new();
+        for row in rows {
+            for (width, cell) in self.0.iter().zip(row) {
+                text += cell;
+                text += &" ".repeat(width + GAP - cell.chars().count());
+            }
+            text.truncate(text.trim_end().len());
+            text.push('\n');
         }
-        text.truncate(text.trim_end().len());
-        text.push('\n');
+        text
     }
-    text
 }
 
 #[cfg(test)]
@@ -110,7 +119,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::Kind;
 
     #[test]
     fn a_set_shows_its_columns_and_cannot_drive_the_terminal() {
@@ -130,7 +138,7 @@ mod tests {
             ]},
         });
         assert_eq!(
-            layout.table(&[(Kind::ServerSet.key("lab", "workers"), set)]),
+            aligned(&layout.rows(&[(Kind::ServerSet.key("lab", "workers"), set)])),
             "NAMESPACE   NAME      DESIRED   CURRENT   READY   AGE   MESSAGE\n\
              lab         workers   3         0         -       3h    none  free\n"
         );

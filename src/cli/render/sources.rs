@@ -30,7 +30,7 @@ pub struct SourceArgs {
     )]
     class_patches: ClassPatches,
     #[command(flatten)]
-    store: StoreArgs,
+    pub store: StoreArgs,
 }
 
 enum Backing {

@@ -36,9 +36,14 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
         attention::disks_kept(machine),
         attention::environment_fault(world, machine),
     ];
+    let mut message = machine.doubt(world).unwrap_or_else(|| message(machine));
+    if let Some(stall) = &presence.stall {
+        // `kubectl get -o wide` shows this, and no condition.
+        message += &format!("; stalled with {}", stall.reason);
+    }
     ServerStatus {
         phase: Some(phase),
-        message: machine.doubt(world).unwrap_or_else(|| message(machine)),
+        message,
         cycle: record.cycle,
         record_revision: record.revision,
         ready: true,

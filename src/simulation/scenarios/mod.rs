@@ -13,6 +13,7 @@ mod provider;
 mod replicas;
 mod reports;
 mod sets;
+mod stalls;
 
 use ironwake_agent::wire::Content;
 use serde_json::json;

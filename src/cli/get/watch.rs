@@ -1,0 +1,300 @@
+//! `ironwake get --watch`: a line for each object, and another whenever it changes.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::StreamExt;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use tokio::time::MissedTickBehavior;
+
+use super::boots::{Boots, headline};
+use super::table::Widths;
+use super::{Args, Format, fetch};
+use crate::api::{Key, Kind, Mac, Resource, Server};
+use crate::cli::selection::{Selection, reference};
+use crate::cli::{Failure, output};
+use crate::manifest::hide_secrets;
+use crate::store::{Change, Store, key_of};
+use crate::timeline::Story;
+use crate::yaml;
+
+/// Between questions to the timeline.
+const TICK: Duration = Duration::from_secs(1);
+/// A change of phase is noted a moment after the time that it bears.
+const OVERLAP: SignedDuration = SignedDuration::from_secs(10);
+const CHANGES_AT_ONCE: usize = 1024;
+
+/// The objects that were named. With none, every one of the kind is wanted.
+#[derive(Default)]
+struct Named {
+    keys: Vec<Key>,
+    /// Of machines that have no Server yet.
+    macs: Vec<Mac>,
+}
+
+/// Something to print.
+enum News {
+    Object(&'static str, Key, Value),
+    Stranger(Story),
+}
+
+struct Watcher<'a> {
+    args: &'a Args,
+    kind: Kind,
+    named: Named,
+    objects: BTreeMap<Key, Value>,
+    boots: Boots,
+    /// The last row of each object or stranger, without its age.
+    printed: BTreeMap<String, Vec<String>>,
+    /// None until the header has been printed.
+    widths: Option<Widths>,
+}
+
+pub async fn run(args: &Args, selection: &Selection, store: &dyn Store) -> Result<(), Failure> {
+    let (kind, named) = subject(selection, store).await?;
+    let mut watcher = Watcher {
+        args,
+        kind,
+        named,
+        objects: BTreeMap::new(),
+        boots: Boots::default(),
+        printed: BTreeMap::new(),
+        widths: None,
+    };
+    let mut changes = store.watch(kind).ready_chunks(CHANGES_AT_ONCE);
+    let mut ticks = tokio::time::interval(TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let (mut store_fault, mut timeline_fault) = (None, None);
+    let (mut is_listed, mut asked) = (false, Timestamp::UNIX_EPOCH);
+    loop {
+        let mut news = Vec::new();
+        tokio::select! {
+            batch = changes.next() => {
+                let ended = || Failure::Refused("the store ended the watch; start it again".into());
+                for change in batch.ok_or_else(ended)? {
+                    match change {
+                        Err(error) if !is_listed => return Err(error.into()),
+                        Err(error) => say_once(&mut store_fault, format!("{error}; trying again")),
+                        Ok(change) => {
+                            (is_listed, store_fault) = (true, None);
+                            watcher.take_change(change, &mut news);
+                        }
+                    }
+                }
+            }
+            _ = ticks.tick(), if is_listed && kind == Kind::Server => {
+                let now = Timestamp::now();
+                match Boots::ask(&args.store.data_dir, asked.checked_sub(OVERLAP)?).await {
+                    Ok(boots) => {
+                        (asked, timeline_fault) = (now, None);
+                        watcher.take_boots(boots, &mut news);
+                    }
+                    Err(why) => {
+                        watcher.take_boots(Boots::default(), &mut news);
+                        let text = format!("boot steps and unregistered machines are left out: {why}");
+                        say_once(&mut timeline_fault, text);
+                    }
+                }
+            }
+        }
+        if !output::print_while_read(&watcher.written(news))? {
+            return Ok(());
+        }
+    }
+}
+
+fn say_once(last: &mut Option<String>, message: String) {
+    if last.as_ref() != Some(&message) {
+        output::note(last.insert(message));
+    }
+}
+
+async fn subject(selection: &Selection, store: &dyn Store) -> Result<(Kind, Named), Failure> {
+    let (kinds, keys) = match selection {
+        Selection::Kinds(kinds) => (kinds.clone(), &[][..]),
+        Selection::Objects(keys) => (keys.iter().map(|key| key.kind).collect(), &keys[..]),
+    };
+    let Some(&kind) = (kinds.first()).filter(|first| kinds.iter().all(|kind| kind == *first))
+    else {
+        let message = "--watch follows one kind, such as `ironwake get servers --watch`";
+        return Err(Failure::Usage(message.to_owned()));
+    };
+    let mut named = Named::default();
+    for key in keys {
+        match (fetch(store, key).await, Mac::parse(&key.name)) {
+            (Err(_), Some(mac)) if kind == Kind::Server => named.macs.push(mac),
+            (found, _) => named.keys.push(found?.0),
+        }
+    }
+    Ok((kind, named))
+}
+
+impl Named {
+    fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.macs.is_empty()
+    }
+
+    fn includes(&self, key: &Key, object: &Value) -> bool {
+        let has_mac = |server: Server| server.macs().any(|mac| self.macs.contains(&mac));
+        self.is_empty()
+            || self.keys.contains(key)
+            || (!self.macs.is_empty() && Server::from_json(object).is_ok_and(has_mac))
+    }
+
+    fn includes_stranger(&self, story: &Story) -> bool {
+        let mac = story.mac.as_deref().and_then(Mac::parse);
+        self.is_empty() || mac.is_some_and(|mac| self.macs.contains(&mac))
+    }
+}
+
+impl Watcher<'_> {
+    fn take_change(&mut self, change: Change, news: &mut Vec<News>) {
+        match change {
+            Change::Put(object) => self.put(object, news),
+            Change::Deleted(object) => self.remove(&key_of(self.kind, &object), news),
+            Change::Listed(listed) => {
+                let listed: BTreeMap<Key, Value> = (listed.into_iter())
+                    .map(|object| (key_of(self.kind, &object), object))
+                    .collect();
+                let gone = self.objects.keys().filter(|key| !listed.contains_key(key));
+                for key in Vec::from_iter(gone.cloned()) {
+                    self.remove(&key, news);
+                }
+                listed
+                    .into_values()
+                    .for_each(|object| self.put(object, news));
+            }
+        }
+    }
+
+    fn put(&mut self, mut object: Value, news: &mut Vec<News>) {
+        let key = key_of(self.kind, &object);
+        if !self.args.is_in_namespace(&key) || !self.named.includes(&key, &object) {
+            return;
+        }
+        if !self.args.show_secrets {
+            hide_secrets(key.kind, &mut object);
+        }
+        match self.objects.insert(key.clone(), object.clone()) {
+            None => news.push(News::Object("ADDED", key, object)),
+            Some(old) if old != object => news.push(News::Object("MODIFIED", key, object)),
+            Some(_) => {}
+        }
+    }
+
+    fn remove(&mut self, key: &Key, news: &mut Vec<News>) {
+        if let Some(object) = self.objects.remove(key) {
+            self.boots.servers.remove(&key.name);
+            news.push(News::Object("DELETED", key.clone(), object));
+        }
+    }
+
+    fn take_boots(&mut self, mut fresh: Boots, news: &mut Vec<News>) {
+        // One that is not mentioned keeps its last step, and is stalled no more.
+        for (name, known) in &self.boots.servers {
+            if known.diagnosis.is_some() {
+                (fresh.servers.entry(name.clone())).or_insert_with(|| Story {
+                    diagnosis: None,
+                    ..known.clone()
+                });
+            }
+        }
+        for (name, story) in fresh.servers {
+            let key = Kind::Server.named(&name);
+            if self.boots.servers.get(&name) != Some(&story)
+                && let Some(object) = self.objects.get(&key)
+            {
+                news.push(News::Object("MODIFIED", key, object.clone()));
+            }
+            self.boots.servers.insert(name, story);
+        }
+        (fresh.strangers).retain(|story| self.named.includes_stranger(story));
+        let before = std::mem::replace(&mut self.boots.strangers, fresh.strangers);
+        let before = BTreeMap::from_iter(before.iter().map(|story| (story.name(), story)));
+        let changed = (self.boots.strangers.iter().rev())
+            .filter(|story| before.get(&story.name()) != Some(story));
+        news.extend(changed.cloned().map(News::Stranger));
+    }
+
+    fn written(&mut self, news: Vec<News>) -> String {
+        let each = |write: &dyn Fn(&News) -> String| news.iter().map(write).collect();
+        match self.args.output {
+            Some(Format::Json) => each(&|one| format!("{}\n", self.event(one))),
+            Some(Format::Yaml) => {
+                each(&|one| format!("---\n{}", yaml::to_string(&self.event(one))))
+            }
+            Some(Format::Name) => each(&|one| match one {
+                News::Object(_, key, _) => reference(key) + "\n",
+                News::Stranger(_) => String::new(),
+            }),
+            Some(Format::Wide) | None => self.table(&news),
+        }
+    }
+
+    /// As Kubernetes words the events of a watch, with the timeline beside the object.
+    fn event(&self, news: &News) -> Value {
+        match news {
+            News::Stranger(story) => json!({"type": "UNREGISTERED", "timeline": story}),
+            News::Object(change, key, object) => {
+                let mut event = json!({"type": change, "object": object});
+                if let Some(story) = self.boots.servers.get(&key.name) {
+                    event["timeline"] = json!(story);
+                }
+                event
+            }
+        }
+    }
+
+    fn table(&mut self, news: &[News]) -> String {
+        let layout = self.args.layout(false);
+        let mut header = layout.header(self.kind);
+        header.extend((self.kind == Kind::Server).then(|| "BOOT".to_owned()));
+        let mut rows = Vec::new();
+        for one in news {
+            let (id, row) = match one {
+                News::Stranger(story) => (story.name(), stranger_row(&header, story)),
+                News::Object(change, key, object) => {
+                    let mut row = layout.row(key, object);
+                    row.extend(self.last_cell(change, key, object));
+                    (key.to_string(), row)
+                }
+            };
+            let mut ageless = row.clone();
+            if let Some(position) = header.iter().position(|title| title == "AGE") {
+                ageless.remove(position);
+            }
+            if self.printed.get(&id) != Some(&ageless) {
+                self.printed.insert(id, ageless);
+                rows.push(row);
+            }
+        }
+        if self.widths.is_none() && layout.has_headers {
+            rows.insert(0, header);
+        }
+        // So that the columns stay where they are when the first Server comes.
+        let first = if self.kind == Kind::Server { 36 } else { 0 };
+        (self.widths.get_or_insert(Widths(vec![first]))).align(&rows)
+    }
+
+    fn last_cell(&self, change: &str, key: &Key, object: &Value) -> Option<String> {
+        if change == "DELETED" {
+            return Some("deleted".to_owned());
+        }
+        (self.kind == Kind::Server).then(|| {
+            (self.boots.diagnosis(&key.name, object))
+                .or_else(|| self.boots.servers.get(&key.name).map(headline))
+                .unwrap_or_else(|| "-".to_owned())
+        })
+    }
+}
+
+fn stranger_row(header: &[String], story: &Story) -> Vec<String> {
+    let cell = |title: &String| match title.as_str() {
+        "NAME" => story.name(),
+        "PHASE" => "Unregistered".to_owned(),
+        "BOOT" => headline(story),
+        _ => "-".to_owned(),
+    };
+    header.iter().map(cell).collect()
+}
