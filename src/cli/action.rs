@@ -10,7 +10,7 @@ use crate::plan::Machine;
 use crate::plan::allocation::{self, Members};
 use crate::site::View;
 use crate::store::{Error, Store};
-use crate::text::list;
+use crate::text::{list, one_line};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,7 +50,10 @@ pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
     if action == Action::Unprotect {
         let disks = machine.record.safeguards.disks();
         if !disks.is_empty() {
-            note(&format!("kept from wipes by the record: {}", list(disks)));
+            note(&format!(
+                "kept from wipes by the record: {}",
+                one_line(&list(disks))
+            ));
         }
         confirm(
             "Let wipes and installs take every disk that no rule protects?",

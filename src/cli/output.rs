@@ -31,6 +31,11 @@ pub fn print_while_read(text: &str) -> Result<bool, Failure> {
     write(&escape_controls(text))
 }
 
+/// Writes text with its colours. The caller has put every part that is not ours through `one_line`.
+pub fn print_styled(text: &str) -> Result<(), Failure> {
+    write(text).map(drop)
+}
+
 fn write(text: &str) -> Result<bool, Failure> {
     let mut out = io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {

@@ -31,6 +31,20 @@ pub struct Machine {
     now: Timestamp,
 }
 
+impl State {
+    pub fn phase(&self) -> Phase {
+        match self {
+            State::Discovered { .. } => Phase::Discovered,
+            State::Wiping(order) if order.failure.is_none() => Phase::Wiping,
+            State::Available { .. } => Phase::Available,
+            State::Provisioning(_) => Phase::Provisioning,
+            State::Provisioned { .. } => Phase::Provisioned,
+            State::Held(_) => Phase::Held,
+            State::Wiping(_) | State::Failed(_) => Phase::Failed,
+        }
+    }
+}
+
 impl Machine {
     pub fn of(world: World, server: &Arc<Server>) -> Self {
         let binding = world.fleet.bindings.get(server.name());
@@ -79,15 +93,7 @@ impl Machine {
     }
 
     pub fn phase(&self) -> Phase {
-        match &self.record.state {
-            State::Discovered { .. } => Phase::Discovered,
-            State::Wiping(order) if order.failure.is_none() => Phase::Wiping,
-            State::Available { .. } => Phase::Available,
-            State::Provisioning(_) => Phase::Provisioning,
-            State::Provisioned { .. } => Phase::Provisioned,
-            State::Held(_) => Phase::Held,
-            State::Wiping(_) | State::Failed(_) => Phase::Failed,
-        }
+        self.record.state.phase()
     }
 
     /// The class through which it was allocated.

@@ -74,7 +74,8 @@ pub struct ServerPage {
     nic: Option<Mac>,
     /// As last seen in the index, with the time at which it began.
     pub phase: Option<(Phase, Micros)>,
-    pub generation: Option<i64>,
+    /// A hash of its record and generation when that was.
+    pub seen: Option<u64>,
 }
 
 struct Tenant {

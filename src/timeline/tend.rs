@@ -1,12 +1,13 @@
 //! Follows phases, and judges each boot when its time is up. Every replica does so.
 
+use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::book::{Caller, Sighting, Track};
 use super::lane::{Micros, SECOND};
-use crate::api::{Mac, Record};
+use crate::api::{Mac, RECORD_ANNOTATION, Record};
 use crate::metrics;
 use crate::plan::Machine;
 use crate::plan::diagnosis::{self, Stall, Verdict};
@@ -28,6 +29,7 @@ pub struct Tender {
     neighbour: fn(IpAddr) -> Option<Mac>,
     /// The state of the index whose phases were last taken in.
     followed: Option<u64>,
+    hasher: RandomState,
     swept: Micros,
 }
 
@@ -36,6 +38,7 @@ impl Tender {
         Self {
             swept: site.now().as_microsecond(),
             followed: None,
+            hasher: RandomState::new(),
             neighbour,
             site,
         }
@@ -63,31 +66,35 @@ impl Tender {
         }
     }
 
+    /// By their records, since status may skip a short phase.
     fn follow_servers(&self, now: Micros) {
-        let fleet = self.site.index().fleet();
-        for (name, server) in &fleet.servers {
-            let (phase, generation) = (server.status.phase, Some(server.metadata.generation));
+        let (fleet, timeline) = (self.site.index().fleet(), &self.site.timeline);
+        for server in fleet.servers.values() {
+            let (name, meta) = (server.name(), &server.metadata);
+            let record = meta.annotation(RECORD_ANNOTATION);
+            let seen = Some(self.hasher.hash_one((record, meta.generation)));
             // Taken anew for each, so that no boot request waits for the whole fleet.
-            let mut book = self.site.timeline.book();
-            let is_known = (book.servers.get(name.as_str())).is_some_and(|page| {
-                page.generation == generation && page.phase.map(|(known, _)| known) == phase
-            });
-            if is_known {
+            if (timeline.book().servers.get(name)).is_some_and(|page| page.seen == seen) {
                 continue;
             }
-            let page = book.servers.entry(name.as_str().into()).or_default();
-            page.generation = generation;
+            let record = Record::stored(server).filter(|record| record.uid == meta.uid);
+            let mut book = timeline.book();
+            let page = book.servers.entry(name.into()).or_default();
+            page.seen = seen;
             page.track.judge_by(now);
-            let Some(phase) = phase.filter(|new| page.phase.is_none_or(|(old, _)| old != *new))
-            else {
+            let is_new = |phase| page.phase.is_none_or(|(old, _)| old != phase);
+            let Some(record) = record.filter(|record| is_new(record.state.phase())) else {
                 continue;
             };
-            let began = Record::stored(server).map_or(now, |record| record.since.as_microsecond());
+            let (phase, began) = (record.state.phase(), record.since.as_microsecond());
+            // A wipe that fails changes the phase and not the state, which the record dates.
+            let is_dated = page.phase.is_none_or(|(_, entered)| began > entered);
+            let began = if is_dated { began } else { now };
             let earlier = page.phase.replace((phase, began));
             if let Some((left, entered)) = earlier {
                 metrics::phase_ended(left, (began - entered).max(0) as f64 / SECOND as f64);
             }
-            if earlier.is_some() || began >= self.site.timeline.since.as_microsecond() {
+            if earlier.is_some() || began >= timeline.since.as_microsecond() {
                 book.note_server(name, began, Step::Phase, &phase.to_string());
             }
         }

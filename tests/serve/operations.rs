@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::{TcpStream, UdpSocket};
-use std::thread;
 
 use ironwake_lab::repository;
 
@@ -17,6 +16,22 @@ pub fn begin_download(site: &Site) -> TcpStream {
     (stream.write_all(b"GET /agent/amd64/initramfs HTTP/1.1\r\nHost: a\r\n\r\n")).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
     stream.read_exact(&mut [0]).unwrap();
+    stream
+}
+
+/// Returns once the server has begun to read the poll, as its interim answer shows.
+fn begin_poll(site: &Site, token: &str) -> TcpStream {
+    let body = json!({"activity": "idle"}).to_string();
+    let head = format!(
+        "POST /agent/v1/poll HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {token}\r\n\
+         Content-Type: application/json\r\nContent-Length: {}\r\nExpect: 100-continue\r\n\r\n",
+        body.len()
+    );
+    let mut stream = TcpStream::connect(("127.0.0.1", site.port)).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.write_all(head.as_bytes()).unwrap();
+    stream.read_exact(&mut [0]).unwrap();
+    stream.write_all(body.as_bytes()).unwrap();
     stream
 }
 
@@ -54,6 +69,7 @@ fn metrics_follow_a_machine_and_are_what_the_rules_and_the_manual_name() {
     let series = scrape().lines().count();
     let token = site.register("Blank");
     wait_for(r#"ironwake_servers{phase="Discovered"} 1"#);
+    site.wait_for_explanation("rack-1", "became Discovered");
     site.run("accept rack-1").success();
     site.wipe(&token);
     site.run("scale serverset nodes --replicas 3").success();
@@ -205,14 +221,14 @@ fn on_sigterm_it_is_not_ready_takes_nothing_new_and_finishes_what_it_began() {
     exchange(b"\0\x01snp.efi\0octet\0timeout\x00255\0");
     assert_eq!(exchange(&[0, 4, 0, 0]), 4 + 512);
 
-    thread::scope(|scope| {
-        let poll = scope.spawn(|| site.post("poll", &token, &json!({"activity": "idle"})));
-        wait_until("the poll is heard", PATIENCE, || {
-            site.get("server rack-1")["status"]["power"] == "on"
-        });
-        terminate(&serve);
-        assert_eq!(poll.join().unwrap().0, 200);
-    });
+    let mut poll = begin_poll(&site, &token);
+    terminate(&serve);
+    let mut answer = String::new();
+    poll.read_to_string(&mut answer).unwrap();
+    assert!(
+        answer.contains("200 OK") && answer.contains("not accepted"),
+        "{answer}"
+    );
     wait_until("it is not ready", PATIENCE, || {
         health(port, "/readyz", &[]) == "stopping\n"
     });

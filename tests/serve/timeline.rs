@@ -14,7 +14,7 @@ impl Site {
         Process::spawn("ironwake get --watch", &self.command(line), log)
     }
 
-    fn wait_for_explanation(&self, of: &str, text: &str) -> String {
+    pub fn wait_for_explanation(&self, of: &str, text: &str) -> String {
         wait_until(text, PATIENCE, || {
             Some(self.run(&format!("explain {of}")).success()).filter(|all| all.contains(text))
         })

@@ -122,8 +122,8 @@ fn rows(finding: &Finding, is_coloured: bool) -> String {
     };
     let style = if is_coloured { style } else { Style::new() };
     let check = finding.check.to_possible_value().unwrap_or_default();
-    let (check, message) = (check.get_name(), &finding.message);
-    let fix = (finding.fix.as_ref()).map(|fix| format!("{:20}fix: {fix}\n", ""));
+    let (check, message) = (check.get_name(), one_line(&finding.message));
+    let fix = (finding.fix.as_ref()).map(|fix| format!("{:20}fix: {}\n", "", one_line(fix)));
     format!("{style}{word:6}{style:#}{check:14}{message}\n") + &fix.unwrap_or_default()
 }
 

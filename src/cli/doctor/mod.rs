@@ -57,7 +57,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         _ = terminate.recv() => return interrupted(),
     };
     match args.format.output {
-        Format::Text => output::print(&finding::table(&findings))?,
+        Format::Text => output::print_styled(&finding::table(&findings))?,
         Format::Json => output::print_json(&findings)?,
     }
     let [failures, warnings] = [Status::Fail, Status::Warn]
