@@ -69,7 +69,9 @@ async fn a_healthy_life_is_told_in_order_and_never_diagnosed() {
 #[tokio::test]
 async fn a_stall_is_written_once_however_often_it_repeats_and_goes_when_it_ends() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.plug_in(Host::new(1)).await;
+    let mut blank = Host::new(1);
+    blank.disks[1].1 = Content::Blank;
+    sim.plug_in(blank).await;
     sim.with_host(1, |host| host.runs = Runs::Off);
     let mut versions = Vec::new();
     for _ in 0..8 {
