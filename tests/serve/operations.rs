@@ -251,8 +251,8 @@ fn on_sigterm_it_is_not_ready_takes_nothing_new_and_finishes_what_it_began() {
 
 #[test]
 fn a_client_that_never_finishes_is_cut_off_by_the_time_out_or_a_second_signal() {
-    let site = site_with_a_large_file();
     for (limit, last_words) in [("1s", "cutting off"), ("10m", "a second signal")] {
+        let site = site_with_a_large_file();
         let mut serve = site.serve_with(&["--shutdown-timeout", limit]);
         let _download = begin_download(&site);
         terminate(&serve);

@@ -154,7 +154,7 @@ impl Watcher<'_> {
             Change::Put(object) => self.put(object, news),
             Change::Deleted(object) => self.remove(&key_of(self.kind, &object), news),
             Change::Listed(listed) => {
-                let listed: BTreeMap<Key, Value> = (listed.into_iter())
+                let listed: BTreeMap<Key, Value> = (listed.objects())
                     .map(|object| (key_of(self.kind, &object), object))
                     .collect();
                 let gone = self.objects.keys().filter(|key| !listed.contains_key(key));
