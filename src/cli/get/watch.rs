@@ -269,12 +269,21 @@ impl Watcher<'_> {
                 rows.push(row);
             }
         }
+        let least = Widths(header.iter().map(|title| self.least_width(title)).collect());
         if self.widths.is_none() && layout.has_headers {
             rows.insert(0, header);
         }
-        // So that the columns stay where they are when the first Server comes.
-        let first = if self.kind == Kind::Server { 36 } else { 0 };
-        (self.widths.get_or_insert(Widths(vec![first]))).align(&rows)
+        self.widths.get_or_insert(least).align(&rows)
+    }
+
+    /// So that the columns stay where they are as machines come and move on.
+    fn least_width(&self, title: &str) -> usize {
+        match (self.kind, title) {
+            (Kind::Server, "NAME") => 36,
+            (Kind::Server, "HOSTNAME" | "PHASE") => 12,
+            (Kind::Server, "POWER") => 7,
+            _ => 0,
+        }
     }
 
     fn last_cell(&self, change: &str, key: &Key, object: &Value) -> Option<String> {
