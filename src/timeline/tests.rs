@@ -135,7 +135,13 @@ fn a_file_that_goes_to_a_shared_address_is_nobodys() {
 #[test]
 fn a_flood_of_strangers_is_bounded_and_pushes_out_no_server() {
     let mut fleet = fleet_with("listed", &[mac(1)]);
-    fleet.put_server(fleet_with("declared", &[]).servers["declared"].clone());
+    fleet.put_server(
+        fleet_with("declared", &[])
+            .servers
+            .get("declared")
+            .unwrap()
+            .clone(),
+    );
     let mut book = Book::default();
     for number in 1..=3 * MOST_STRANGERS {
         book.note(Caller::Nic(mac(number)), START, Offered, "snp.efi");
@@ -156,7 +162,11 @@ fn a_flood_of_strangers_is_bounded_and_pushes_out_no_server() {
     book.sweep(&fleet, later);
     assert_eq!(book.callers.len(), 2);
     for name in ["listed", "declared"] {
-        assert_eq!(book.of_server(&fleet.servers[name]).0.len(), 1, "{name}");
+        assert_eq!(
+            book.of_server(fleet.servers.get(name).unwrap()).0.len(),
+            1,
+            "{name}"
+        );
     }
     book.sweep(&Fleet::default(), later);
     assert!(book.callers.is_empty() && book.servers.is_empty() && book.addresses() == 0);
