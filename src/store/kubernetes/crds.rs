@@ -86,6 +86,20 @@ impl Kubernetes {
         self.judge(self.crd_problems().await)
     }
 
+    /// How the CRDs fall short of this release's, also where [`Self::check_crds`] bears with it.
+    pub async fn outdated_crds(&self) -> Vec<String> {
+        let mut problems = Vec::new();
+        for ours in schema::crds() {
+            let name = meta_text(&ours, "name");
+            let problem = match self.crd(name).await {
+                Ok(installed) => shortcoming(&ours, &installed),
+                Err(fault) => fault.is_not_found().then(|| "is not installed".to_owned()),
+            };
+            problems.extend(problem.map(|problem| format!("{name} {problem}")));
+        }
+        problems
+    }
+
     /// Someone who may write objects need not be allowed to read CRDs.
     pub async fn check_crds_if_allowed(&self) -> Result<(), Error> {
         match self.crd_problems().await {

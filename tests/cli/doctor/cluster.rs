@@ -52,16 +52,22 @@ fn a_cluster_is_taken_from_bare_to_ready_and_back() {
         &["may not update leases", "deploy/rbac.yaml"],
     );
 
-    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/serverClassRef/properties/uid";
-    let patch = format!("--patch={}", json!([{"op": "remove", "path": field}]));
-    api.kubectl([
-        "patch",
-        "crd",
-        "serversets.ironwake.dev",
-        "--type=json",
-        &patch,
-    ])
-    .success();
+    let remove_from_spec = |field: &str| {
+        let path =
+            format!("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/{field}");
+        let patch = format!("--patch={}", json!([{"op": "remove", "path": path}]));
+        api.kubectl([
+            "patch",
+            "crd",
+            "serversets.ironwake.dev",
+            "--type=json",
+            &patch,
+        ])
+        .success();
+    };
+    remove_from_spec("strategicPatches");
+    doctor(api.kubeconfig()).has("warn", "crds", &["without spec.strategicPatches"]);
+    remove_from_spec("serverClassRef/properties/uid");
     doctor(api.kubeconfig()).has(
         "fail",
         "crds",
