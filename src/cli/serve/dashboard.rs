@@ -10,7 +10,7 @@ use super::args::socket_address;
 use super::ports::Port;
 use super::sockets::Sockets;
 use crate::boot::listen;
-use crate::cli::Failure;
+use crate::cli::{Failure, StoreArgs};
 use crate::ui::{Door, Guard, Token};
 
 /// Far from the ports that a second `serve` on this host would be given.
@@ -21,7 +21,7 @@ const TOKEN_VARIABLE: &str = "IRONWAKE_UI_TOKEN";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Dashboard")]
 pub struct Dashboard {
-    /// Serve the dashboard here, or nowhere with `off`; beyond loopback it needs a token [default: 127.0.0.1:8469, if that is free]
+    /// Serve the dashboard here, or nowhere with `off`; beyond loopback it needs a token [default: 127.0.0.1:8469, if that is free; in a pod, only with a token]
     #[arg(long, value_name = "ADDR", value_parser = place)]
     ui_addr: Option<Place>,
     /// A file with the token that signs in to the dashboard [default: the token in IRONWAKE_UI_TOKEN]
@@ -72,13 +72,19 @@ impl Dashboard {
     }
 
     /// Comes after the boot service's ports, so that it takes none of theirs.
-    pub fn open(&self, sockets: &Sockets) -> Result<Option<Door>, Failure> {
+    pub fn open(&self, sockets: &Sockets, store: &StoreArgs) -> Result<Option<Door>, Failure> {
         let address = match self.ui_addr {
             Some(Place::Off) => return Ok(None),
             Some(Place::At(address)) => address,
             None => (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(),
         };
         let token = self.token()?;
+        if !self.is_wanted(store, token.as_ref()) {
+            tracing::info!(
+                "there is no dashboard: in a pod it needs a token in {TOKEN_VARIABLE}, or --ui-addr"
+            );
+            return Ok(None);
+        }
         let is_public = !address.ip().to_canonical().is_loopback();
         if is_public && token.is_none() {
             return Err(Failure::Usage(format!(
@@ -121,6 +127,11 @@ impl Dashboard {
         Ok(Some(Door { listener, guard }))
     }
 
+    /// A pod on the host's network shares its loopback with other pods, to which RBAC gives no wipes.
+    fn is_wanted(&self, store: &StoreArgs, token: Option<&Token>) -> bool {
+        !store.in_cluster || self.ui_addr.is_some() || token.is_some()
+    }
+
     fn token(&self) -> Result<Option<Token>, Failure> {
         let (source, bytes) = match (&self.ui_token_file, std::env::var_os(TOKEN_VARIABLE)) {
             (Some(file), _) => {
@@ -147,4 +158,35 @@ fn read_start(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     (std::fs::File::open(path)?.take(4096)).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Flags {
+        #[command(flatten)]
+        dashboard: Dashboard,
+        #[command(flatten)]
+        store: StoreArgs,
+    }
+
+    #[test]
+    fn a_pod_has_no_dashboard_that_nobody_asked_for() {
+        let is_wanted = |line: &str, token| {
+            let flags = Flags::try_parse_from(line.split(' ')).unwrap();
+            flags.dashboard.is_wanted(&flags.store, token)
+        };
+        let token = Token::new(b"0123456789abcdef0123").ok();
+        assert!(is_wanted("serve", None));
+        assert!(!is_wanted("serve --in-cluster", None));
+        assert!(is_wanted("serve --in-cluster", token.as_ref()));
+        assert!(is_wanted(
+            "serve --in-cluster --ui-addr 127.0.0.1:8469",
+            None
+        ));
+    }
 }

@@ -72,7 +72,7 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
     } = tasks;
     let data_dir = &args.store.data_dir;
     let sockets = args.network.open(load_files(&args.assets_folder())?)?;
-    let dashboard = args.dashboard.open(&sockets)?;
+    let dashboard = args.dashboard.open(&sockets, &args.store)?;
     let health = Health {
         site: Arc::default(),
         stopping: stopping.clone(),

@@ -43,7 +43,12 @@ impl Lab {
             json!({"url": format!("{base}/{name}"), "sha512": sha512})
         };
         let mut kernel = asset("vmlinuz");
-        kernel["args"] = json!(["console=ttyS0", "quiet", "talos.platform=metal"]);
+        kernel["args"] = json!([
+            "console=ttyS0",
+            "quiet",
+            "no_timer_check",
+            "talos.platform=metal"
+        ]);
         let objects = [
             json!({
                 "apiVersion": "metal.sidero.dev/v1alpha2",
