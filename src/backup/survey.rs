@@ -165,6 +165,11 @@ impl Comparison<'_> {
             key.kind,
             Kind::ServerSet | Kind::MetalMachine | Kind::ServerBinding | Kind::ProxmoxPool
         );
+        // Without the backup's record, nothing would hold it back from an acceptance's wipe.
+        let would_accept = key.kind == Kind::Server
+            && patch.is_none()
+            && new["spec"]["accepted"] == true
+            && old["spec"]["accepted"] != true;
         let outcome = match self.options.existing {
             _ if has_other_vms => self.kept(is_own, "it has VMs of its own, and not the backup's"),
             _ if is_same && patch.is_some() => Outcome::Completed,
@@ -175,6 +180,9 @@ impl Comparison<'_> {
             _ if !is_own && is_built_in(key, found) => Outcome::Overwritten,
             Existing::Overwrite if is_claim => {
                 Outcome::Kept("it differs, and changing it could wipe a machine; edit it yourself")
+            }
+            Existing::Overwrite if would_accept => {
+                Outcome::Kept("it is not accepted here, and accepting it could wipe it")
             }
             Existing::Overwrite => Outcome::Overwritten,
             _ => self.kept(is_own, "it differs"),

@@ -204,6 +204,26 @@ async fn a_store_that_has_moved_on_is_not_set_back() {
 }
 
 #[tokio::test]
+async fn overwriting_does_not_accept_a_server_that_was_taken_out() {
+    let mut sim = Sim::new(Policy::default()).await;
+    sim.add_available(Host::new(1)).await;
+    let backup = sim.take_backup().await;
+    sim.edit(1, json!({"accepted": false})).await;
+    sim.run(3).await;
+    sim.with_host(1, |host| {
+        host.runs = Runs::Off;
+        host.disks[0].1 = Content::Other;
+    });
+    sim.wait_minutes(5).await;
+    sim.take_deeds(1);
+
+    sim.restore_all(&backup, Existing::Overwrite).await.unwrap();
+    sim.run(40).await;
+    assert_eq!(sim.take_deeds(1), []);
+    assert!(!sim.server(1).await.spec.accepted);
+}
+
+#[tokio::test]
 async fn a_set_that_is_being_deleted_does_not_come_back() {
     let mut sim = Sim::with_nodes(1).await;
     sim.delete(&set_key()).await;
