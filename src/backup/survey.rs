@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::Backup;
 use crate::api::{
-    ANY_CLASS, DEFAULT_ENVIRONMENT, Fleet, Holder, Key, Kind, RECORD_ANNOTATION, Record, Resource,
-    Server, ServerBinding, State, replacement,
+    ANY_CLASS, DEFAULT_ENVIRONMENT, Fleet, Hold, Holder, Key, Kind, RECORD_ANNOTATION, Record,
+    Resource, Server, ServerBinding, State, replacement,
 };
 use crate::plan::config::Classes;
 use crate::plan::{Machine, Policy, World, environment, wipe};
@@ -216,6 +216,13 @@ impl Comparison<'_> {
         let machine = Machine::named(self.world, name).filter(is_unknown)?;
         let server = Server::from_json(wanted).ok()?;
         let mut record = Record::stored(&server)?;
+        let is_said_free = matches!(
+            record.state,
+            State::Discovered { .. } | State::Available { .. }
+        );
+        if is_said_free && matches!(machine.record.state, State::Held(_)) {
+            record.state = machine.record.state.clone();
+        }
         let disks = machine.server.disks();
         let own = machine.record.safeguards.clone();
         wipe::add_disks(&mut record.safeguards.protected, own.disks(), disks);
@@ -239,7 +246,13 @@ impl Comparison<'_> {
 
 fn is_unknown(machine: &Machine) -> bool {
     let record = &machine.record;
-    matches!(record.state, State::Discovered { .. }) && record.claim.is_none() && record.wipes == 0
+    let is_only_seen = match record.state {
+        State::Discovered { .. } => true,
+        // A node that netbooted before the restore. Only the backup knows its claim and its address.
+        State::Held(Hold::TalosFound { .. }) => record.released_binding.is_empty(),
+        _ => false,
+    };
+    is_only_seen && record.claim.is_none() && record.wipes == 0
 }
 
 /// A pool that manifests have made anew takes the VMs of the one in the backup, unless it has its own.

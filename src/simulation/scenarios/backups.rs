@@ -224,6 +224,29 @@ async fn overwriting_does_not_accept_a_server_that_was_taken_out() {
 }
 
 #[tokio::test]
+async fn a_node_that_netbooted_before_the_restore_gets_its_claim_and_address_back() {
+    let mut sim = Sim::with_range(2, "10.0.0.11-10.0.0.19").await;
+    sim.grow_to(1).await;
+    let backup = sim.take_backup().await;
+    sim.move_to_empty_store().await;
+    for (key, object) in &backup.objects {
+        if *key == sim.key(1) {
+            sim.create(key, json!({"spec": object["spec"]})).await;
+        }
+    }
+    sim.run(3).await;
+    sim.reboot(1);
+    sim.run(15).await;
+    assert_eq!(sim.phase(1).await, Phase::Held);
+
+    sim.restore_write_by_write(&backup, Existing::Keep).await;
+    sim.run(40).await;
+    assert_eq!(sim.given(2).await, None);
+    assert_eq!(sim.given(1).await.unwrap(), "10.0.0.11 n-0");
+    assert_eq!(sim.phase(1).await, Phase::Provisioned);
+}
+
+#[tokio::test]
 async fn a_set_that_is_being_deleted_does_not_come_back() {
     let mut sim = Sim::with_nodes(1).await;
     sim.delete(&set_key()).await;
