@@ -105,7 +105,8 @@ impl Args {
     }
 }
 
-/// Takes a hostname, a MAC or the start of a name for the Server that it stands for.
+/// Takes a hostname, a MAC or the start of a name for the Server that it stands for, if a person
+/// agrees. A script that deletes `node-1` twice must not hit `node-10`.
 async fn with_whole_names(
     store: &dyn Store,
     mut keys: Vec<Key>,
@@ -122,6 +123,12 @@ async fn with_whole_names(
             None => fleet.insert(store::snapshot(store).await?),
         };
         if let Some(server) = lookup_server(fleet, &key.name)? {
+            if !output::asks(yes) {
+                return Err(Failure::Refused(format!(
+                    "nothing was changed: {key} does not exist; to delete Server {}, give that whole name",
+                    server.name()
+                )));
+            }
             key.name = server.name().to_owned();
             meant.push(key.clone());
         }

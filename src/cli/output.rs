@@ -67,7 +67,7 @@ pub fn note(message: &str) {
 
 /// Asks before something that cannot be undone, if a person is there to answer.
 pub fn confirm(question: &str, yes: bool) -> Result<(), Failure> {
-    if yes || !io::stdin().is_terminal() {
+    if !asks(yes) {
         return Ok(());
     }
     write!(io::stderr(), "{} [y/N] ", escape_controls(question))?;
@@ -77,4 +77,9 @@ pub fn confirm(question: &str, yes: bool) -> Result<(), Failure> {
         "y" | "yes" => Ok(()),
         _ => Err(Failure::Refused("nothing was changed".to_owned())),
     }
+}
+
+/// Whether [`confirm`] will put its question to a person.
+pub fn asks(yes: bool) -> bool {
+    !yes && io::stdin().is_terminal()
 }

@@ -67,10 +67,12 @@ fn delete_takes_a_short_name_only_where_it_is_surely_meant() {
     );
     let shown = user.on_terminal("ironwake delete server rack-2", "n\n");
     assert_says(&shown, &format!("Delete Server {}?", uuid("aa22")));
-    assert_eq!(
-        user.run("delete server rack-2 aa2").success(),
-        format!("server.metal.sidero.dev/{} deleted\n", uuid("aa22"))
-    );
+    assert_says(&user.run("delete server aa2").failure(), &uuid("aa22"));
+    let shown = user.on_terminal("ironwake delete server aa2 --yes", "");
+    assert_says(&shown, "nothing was changed");
+    let shown = user.on_terminal("ironwake delete server rack-2 aa2", "y\n");
+    let deleted = format!("server.metal.sidero.dev/{} deleted", uuid("aa22"));
+    assert_eq!(shown.matches(&deleted).count(), 1, "{shown}");
     assert_eq!(user.run("get servers -o name").success().lines().count(), 1);
 }
 
