@@ -10,7 +10,7 @@ use crate::plan::proxmox::pool::FINALIZER;
 use crate::plan::proxmox::report::{self, Census};
 use crate::power::proxmox::{ApiError, Cause};
 use crate::site::Site;
-use crate::store::Error;
+use crate::store::{Error, key_of};
 
 /// The rest wait for the next pass.
 const WRITES_A_PASS: usize = 64;
@@ -61,8 +61,15 @@ async fn keep_site(
     sight: Option<&Result<Sight, ApiError>>,
     census: &Census,
 ) -> Result<(), Error> {
-    let is_needed =
-        super::pools_of(fleet, object.name()).any(|pool| pool.metadata.has_finalizer(FINALIZER));
+    let mut is_needed = has_vms(fleet, object);
+    if !is_needed && object.metadata.is_deleting() && object.metadata.has_finalizer(FINALIZER) {
+        // The index has no pools before it has listed them, and a site that goes is gone for good.
+        let mut fresh = Fleet::default();
+        for pool in site.store().list(Kind::ProxmoxPool).await? {
+            fresh.put(&key_of(Kind::ProxmoxPool, &pool), &pool);
+        }
+        is_needed = has_vms(&fresh, object) || !fresh.malformed.is_empty();
+    }
     if let Some(patch) = object.metadata.finalizer_patch(FINALIZER, is_needed) {
         return site.store().patch(&object.key(), patch).await.map(drop);
     }
@@ -81,6 +88,10 @@ async fn keep_site(
         }
     };
     status::write(site, object, found, |status| &mut status.conditions).await
+}
+
+fn has_vms(fleet: &Fleet, site: &ProxmoxSite) -> bool {
+    super::pools_of(fleet, site.name()).any(|pool| pool.metadata.has_finalizer(FINALIZER))
 }
 
 /// Unmarks the Servers of sites that have been deleted. The index cannot tell that: it has no sites
