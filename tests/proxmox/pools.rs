@@ -142,11 +142,9 @@ fn a_crash_or_a_failure_during_creation_leaves_no_duplicate_and_no_orphan() {
 
     // The task has begun, and is still running when the next process looks.
     rig.pve.pause_tasks(true);
-    let hold = rig.pve.hold_answer(CREATE);
     rig.serve(&[]);
-    hold.wait();
-    rig.kill();
-    drop(hold);
+    rig.wait_for_vms(&[900]);
+    rig.wait_until_it_says(POOL, "0 VMs, 0 bound, 1 to be made");
     rig.serve(&[]);
     rig.wait_until_it_says(POOL, "1 VM, 0 bound, 1 yet to netboot");
     rig.kill();

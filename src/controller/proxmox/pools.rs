@@ -194,6 +194,7 @@ impl Keeper {
             .filter_map(|chore| self.fault_of(chore).cloned());
         let account = report::Account {
             share,
+            growth: plan.growth,
             kept: &plan.kept,
             faults: sight
                 .grants

@@ -68,6 +68,8 @@ impl Chore {
 pub struct Plan {
     pub writes: Vec<Write>,
     pub chores: Vec<Chore>,
+    /// How many VMs it lacks.
+    pub growth: usize,
     pub has_spares: bool,
     /// VMs that would be destroyed, each with why it is not.
     pub kept: Vec<(u32, String)>,
@@ -111,6 +113,7 @@ pub fn plan(world: World, pool: &ProxmoxPool, members: &[Member], given: &Circum
         tend(world, pool, member, is_spare, given, &mut plan);
     }
     let missing = needed.min(max).saturating_sub(present.len());
+    plan.growth = missing;
     plan.chores
         .extend((missing > 0).then_some(Chore::Create(missing)));
     plan

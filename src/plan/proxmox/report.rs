@@ -154,6 +154,8 @@ pub fn halted_pool(pool: &ProxmoxPool, reason: &str, why: &str) -> PoolStatus {
 /// What a pool's status tells beside its members.
 pub struct Account<'a> {
     pub share: &'a Share,
+    /// The VMs that it is about to create.
+    pub growth: usize,
     pub kept: &'a [(u32, String)],
     /// Missing privileges, and calls that failed.
     pub faults: Vec<String>,
@@ -185,6 +187,9 @@ pub fn pool_status(
     let coming = |it: &&&Member| matches!(it.standing, Standing::Creating | Standing::New);
     if let number @ 1.. = present.iter().filter(coming).count() {
         summary_line += &format!(", {number} yet to netboot");
+    }
+    if account.growth > 0 {
+        summary_line += &format!(", {} to be made", account.growth);
     }
     let ready = if !problems.is_empty() {
         Condition::warning("Ready", false, "NeedsAttention", summary(&problems))

@@ -203,6 +203,7 @@ impl Scene {
                 );
                 let account = report::Account {
                     share: &share,
+                    growth: plan.growth,
                     kept: &plan.kept,
                     faults: Vec::new(),
                 };
