@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
-    let objects = read_valid(&args.files)?;
+    let objects = read_valid(&args.files, &args.store)?;
     let store = store::connect_for_applying(&args.store.location()).await?;
     let progress = (objects.len() >= MANY).then(|| Progress::bar(objects.len(), "Applying"));
     let after_each = || progress.iter().for_each(Progress::advance);
@@ -50,8 +50,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
 }
 
 /// Prints what there is to say about the files, and gives their objects if all are valid.
-pub fn read_valid(files: &[PathBuf]) -> Result<Vec<Manifest>, Failure> {
-    let manifests = manifest::read(files);
+pub fn read_valid(files: &[PathBuf], store: &StoreArgs) -> Result<Vec<Manifest>, Failure> {
+    let namespace = store.location().namespace_of_context().unwrap_or_default();
+    let manifests = manifest::read_in(&namespace, files);
     let mut errors = 0;
     for diagnostic in &manifests.diagnostics {
         output::note(&diagnostic.to_string());

@@ -96,7 +96,7 @@ impl Args {
                 }
             }
         } else {
-            let manifests = apply::read_valid(&self.files)?;
+            let manifests = apply::read_valid(&self.files, &self.store)?;
             manifests.into_iter().map(|found| found.key).collect()
         };
         let mut keys = Vec::from_iter(keys);

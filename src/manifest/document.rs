@@ -138,7 +138,10 @@ impl Reader<'_> {
         };
         lower_case_uuid(kind, &mut object);
         let metadata = &object["metadata"];
-        let namespace = metadata["namespace"].as_str().unwrap_or_default();
+        let namespace = match metadata["namespace"].as_str() {
+            None | Some("") => self.manifests.namespace.as_str(),
+            Some(named) => named,
+        };
         let key = (metadata["name"].as_str()).map(|name| kind.key(namespace, name));
 
         let mut problems = admit(kind, &mut object);

@@ -65,6 +65,8 @@ pub struct Manifests {
     positions: BTreeMap<Key, usize>,
     /// Objects that were given and are not valid, each with its first problem.
     refused: BTreeMap<Key, String>,
+    /// For objects that name none. Empty means `default`.
+    namespace: String,
 }
 
 impl Manifests {
@@ -107,7 +109,15 @@ impl Manifests {
 
 /// Reads files, folders and `-` for standard input. It never stops at a problem.
 pub fn read(paths: &[PathBuf]) -> Manifests {
-    let mut manifests = Manifests::default();
+    read_in("", paths)
+}
+
+/// As [`read`], with a namespace for the objects that name none.
+pub fn read_in(namespace: &str, paths: &[PathBuf]) -> Manifests {
+    let mut manifests = Manifests {
+        namespace: namespace.to_owned(),
+        ..Manifests::default()
+    };
     for found in files::find(paths) {
         match found.and_then(|file| Ok((files::load(&file)?, file))) {
             Ok((bytes, file)) => document::read(files::name(&file), &bytes, &mut manifests),

@@ -47,6 +47,15 @@ fn the_plugin_finds_its_cluster_and_namespace_as_kubectl_does() {
         sets(&files, "--context team -A").success().lines().count(),
         2
     );
+    // A manifest that names no namespace means the context's, and never a namesake in `default`.
+    let namesake = object("ServerSet", "of-default", spec);
+    user.0.write("set.yaml", namesake.to_string());
+    let created = kubectl(&files, "apply -f set.yaml --context team -o json").json();
+    assert_eq!(created[0]["namespace"], "team");
+    kubectl(&files, "delete -f set.yaml --context team").success();
+    assert_eq!(sets(&files, "--context team").success(), set("team"));
+    assert_eq!(sets(&files, "").success(), set("default"));
+
     assert_says(&sets(&files, "--context down").failure(), &down);
     assert_says(
         &sets(&files, "--context tema").failure(),
