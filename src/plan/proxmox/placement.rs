@@ -38,12 +38,19 @@ pub fn find<'a>(server: &Server, sites: &[Surveyed<'a>]) -> Finding<'a> {
     // Two sites can be one cluster, reached with two tokens. The Server stays with the one it has.
     let known = server.placement().map(|placement| placement.site);
     found.sort_by_key(|(site, _)| known.as_deref() != Some(site.name()));
+    let is_same = |a: &Vm, b: &Vm| a.spot == b.spot && generation(a) == generation(b);
     match found[..] {
-        [(site, vm), ..] if found.iter().all(|(_, it)| it.spot == vm.spot && fits(it)) => {
+        [(site, vm), ..] if found.iter().all(|(_, it)| is_same(it, vm) && fits(it)) => {
             Finding::In(site, vm)
         }
         _ => Finding::Ambiguous(found),
     }
+}
+
+/// A backup restored on another host keeps its id, UUID and MACs, and both hosts may be called
+/// `pve`. This is what the restore changes.
+fn generation(vm: &Vm) -> Option<&str> {
+    Some(vm.config.as_ref()?.get("vmgenid"))
 }
 
 pub fn ambiguity(server: &Server, vms: &[(&ProxmoxSite, &Vm)]) -> String {
@@ -95,4 +102,37 @@ fn metadata(server: &Server, placement: Value, region: Value, zone: Value) -> Va
         "annotations": {VM_ANNOTATION: placement},
         "labels": {REGION_LABEL: region, ZONE_LABEL: zone},
     }})
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::api::{Spot, VmConfig};
+
+    const UUID: &str = "7c1d0a52-93be-4f6e-8a41-5b20c9e7d3f8";
+
+    fn survey(generation: &str) -> Survey {
+        let smbios = format!("uuid={UUID}");
+        let config = VmConfig::from_iter([("smbios1", smbios.as_str()), ("vmgenid", generation)]);
+        let spot = Spot {
+            node: "pve".to_owned(),
+            id: 100,
+        };
+        let mut survey = Survey::default();
+        survey.add(Vm::new(spot, false, Some(Arc::new(config))));
+        survey
+    }
+
+    #[test]
+    fn a_copy_on_a_host_of_the_same_name_is_another_vm() {
+        let (mut server, site) = (Server::default(), ProxmoxSite::default());
+        server.metadata.name = UUID.into();
+        let (original, copy) = (survey("a"), survey("b"));
+        let twice = find(&server, &[(&site, &original), (&site, &original)]);
+        assert!(matches!(twice, Finding::In(..)));
+        let both = find(&server, &[(&site, &original), (&site, &copy)]);
+        assert!(matches!(both, Finding::Ambiguous(_)));
+    }
 }
