@@ -9,7 +9,7 @@ use super::finding::{Check, Finding};
 use super::objects::Objects;
 use crate::api::{ProxmoxPool, ProxmoxSite, Resource};
 use crate::cli::progress::Progress;
-use crate::controller::proxmox::examine;
+use crate::controller::proxmox::{Examination, examine};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const USUAL_FIX: &str = "correct the ProxmoxSite or its token; docs/proxmox.md describes both";
@@ -22,9 +22,9 @@ pub async fn check(objects: &Objects) -> Vec<Finding> {
     let pools: Vec<&ProxmoxPool> = pools.values().map(|pool| &**pool).collect();
     let progress = Progress::bar(sites.len(), "Asking Proxmox");
     let ask = async |site: &ProxmoxSite| {
-        let problems = problems(site, &pools, objects).await;
+        let found = problems(site, &pools, objects).await;
         progress.advance();
-        judge(site, &problems)
+        judge(site, &found)
     };
     let of_sites = join_all(sites.values().map(|site| ask(site))).await;
     let strays = pools.iter().filter_map(|pool| {
@@ -39,27 +39,31 @@ pub async fn check(objects: &Objects) -> Vec<Finding> {
     of_sites.into_iter().flatten().chain(strays).collect()
 }
 
-async fn problems(site: &ProxmoxSite, pools: &[&ProxmoxPool], objects: &Objects) -> Vec<String> {
+async fn problems(site: &ProxmoxSite, pools: &[&ProxmoxPool], objects: &Objects) -> Examination {
     let secret = match objects.secret(&site.token_secret()).await {
         Ok(secret) => secret,
-        Err(error) => return vec![error.to_string()],
+        Err(error) => return Examination::from(error.to_string()),
     };
     let outcome = timeout(PATIENCE, examine(site, secret.as_ref(), pools)).await;
     outcome.unwrap_or_else(|_| {
         let seconds = PATIENCE.as_secs();
-        vec![format!(
+        Examination::from(format!(
             "it has not answered in {seconds} s; check the endpoint and the route to it"
-        )]
+        ))
     })
 }
 
-fn judge(site: &ProxmoxSite, problems: &[String]) -> Vec<Finding> {
+fn judge(site: &ProxmoxSite, found: &Examination) -> Vec<Finding> {
     let key = site.key();
-    if problems.is_empty() {
+    if found.problems.is_empty() && found.warning.is_none() {
         return vec![Check::Proxmox.ok(format!(
             "{key} takes its token, which has the privileges needed"
         ))];
     }
     let failure = |problem| Check::Proxmox.error(&format!("{key}: {problem}"), USUAL_FIX);
-    problems.iter().map(failure).collect()
+    let warning = found.warning.as_deref().map(|lack| {
+        let (message, fix) = lack.rsplit_once("; ").unwrap_or((lack, USUAL_FIX));
+        Check::Proxmox.warn(format!("{key}: {message}"), fix)
+    });
+    found.problems.iter().map(failure).chain(warning).collect()
 }

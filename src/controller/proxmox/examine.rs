@@ -8,27 +8,41 @@ use crate::plan::proxmox::privileges::Grants;
 use crate::plan::proxmox::report::Census;
 use crate::power::proxmox::{ApiError, Client, Connection};
 
+pub struct Examination {
+    pub problems: Vec<String>,
+    /// A lack that does no harm while every VM boots from the network first.
+    pub warning: Option<String>,
+}
+
+impl From<String> for Examination {
+    fn from(problem: String) -> Self {
+        Self {
+            problems: vec![problem],
+            warning: None,
+        }
+    }
+}
+
 /// What is wrong with a site's settings, token and privileges, also for `pools`, and with the VMs
 /// that boot from the network. Each problem names its fix. Nothing is changed.
 pub async fn examine(
     site: &ProxmoxSite,
     secret: Option<&Secret>,
     pools: &[&ProxmoxPool],
-) -> Vec<String> {
+) -> Examination {
     let found = problems(site, secret, pools).await;
-    found.unwrap_or_else(|error| vec![error.message])
+    found.unwrap_or_else(|error| Examination::from(error.message))
 }
 
 async fn problems(
     site: &ProxmoxSite,
     secret: Option<&Secret>,
     pools: &[&ProxmoxPool],
-) -> Result<Vec<String>, ApiError> {
+) -> Result<Examination, ApiError> {
     let client = Client::new(&Connection::of(site, secret)?)?;
     let grants = Grants(client.permissions().await?);
     let mut problems = Vec::from_iter(site.problems().iter().map(ToString::to_string));
     problems.extend(grants.lacks_for_power());
-    problems.extend(grants.lacks_for_boot_order());
     let nodes = client.nodes().await?;
     for pool in pools
         .iter()
@@ -49,5 +63,6 @@ async fn problems(
         .survey(&client, &first, &mut touched)
         .await?;
     problems.extend(Census::default().problems(&survey));
-    Ok(problems)
+    let warning = grants.lacks_for_boot_order();
+    Ok(Examination { problems, warning })
 }

@@ -25,7 +25,7 @@ use crate::plan::proxmox::demand::{self, Offer, Share};
 use crate::plan::proxmox::{members, pool, report};
 use crate::site::Site;
 use crate::store::Error;
-pub use examine::examine;
+pub use examine::{Examination, examine};
 use pools::{Keeper, Scene};
 use sites::Sights;
 use surveyor::{Sight, Surveyor};

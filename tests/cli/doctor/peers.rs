@@ -184,5 +184,8 @@ fn a_proxmox_site_needs_its_token_and_the_privileges_of_its_pools() {
         "proxmox",
         &["does not accept the token", "tokenSecretRef"],
     );
+    user.run("delete proxmoxpool workers").success();
+    let least = proxmox.add_token("least@pve!t", &[("/vms", &for_power[..2])]);
+    with(&least).has("warn", "proxmox", &["VM.Config.Disk"]);
     assert!(proxmox.writes().is_empty());
 }
