@@ -82,3 +82,14 @@ fn every_flag_of_serve_has_a_variable_of_its_own() {
     assert_eq!(flags["IRONWAKE_HTTP_PORT"], "http-port");
     assert_eq!(flags["IRONWAKE_INTERFACE"], "interface");
 }
+
+#[test]
+fn an_empty_variable_is_passed_over_unless_it_names_the_store() {
+    let tree = super::variables::adapt(tree(Program::Ironwake), &|_| Some("".into()));
+    let is_read = |long: &str| {
+        let mut flags = tree.find_subcommand("serve").unwrap().get_arguments();
+        flags.any(|flag| flag.get_long() == Some(long) && flag.get_env().is_some())
+    };
+    assert!(is_read("kubeconfig") && is_read("context"));
+    assert!(!is_read("http-port"));
+}

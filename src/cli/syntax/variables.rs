@@ -7,7 +7,13 @@ use clap::{Arg, ArgAction, Command, Id};
 /// `doctor` must see what `serve` would.
 const COMMANDS: [&str; 2] = ["serve", "doctor"];
 /// Passing over an empty one of these would choose another store, or leave the network unserved.
-const NEVER_EMPTY: [&str; 4] = ["data_dir", "kubeconfig", "in_cluster", "interface"];
+const NEVER_EMPTY: [&str; 5] = [
+    "data_dir",
+    "kubeconfig",
+    "context",
+    "in_cluster",
+    "interface",
+];
 
 pub fn name(tree: Command) -> Command {
     let flags: Vec<Id> = (tree.find_subcommand("serve").into_iter())
