@@ -38,6 +38,9 @@ pub async fn keep(site: &Site, fleet: &Fleet, sights: &Sights) -> (Vec<Result<()
         for (object, _) in &surveyed {
             (censuses.entry(object.name()).or_default()).note(object, server, &finding);
         }
+        if surveyed.len() < fleet.proxmox_sites.len() && placement::was_ambiguous(server) {
+            continue;
+        }
         let patch =
             placement::patch(server, &finding, &surveyed).filter(|_| writes.len() < WRITES_A_PASS);
         writes.extend(

@@ -9,6 +9,8 @@ use crate::text::list;
 /// Proxmox's CCM and CSI driver give these the cluster's name in their config, and the node's.
 pub const REGION_LABEL: &str = "topology.kubernetes.io/region";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+/// On a Server whose UUID several VMs had when it was last looked for.
+const AMBIGUOUS_ANNOTATION: &str = "ironwake.dev/proxmox-ambiguous";
 
 pub type Surveyed<'a> = (&'a ProxmoxSite, &'a Survey);
 
@@ -81,7 +83,11 @@ pub fn patch(server: &Server, finding: &Finding, sites: &[Surveyed]) -> Option<V
                 metadata(server, json!(placement.to_string()), region, zone)
             })
         }
-        Finding::Ambiguous(_) => known.map(|_| erasure(server)),
+        Finding::Ambiguous(_) => (known.is_some() || !was_ambiguous(server)).then(|| {
+            let mut patch = erasure(server);
+            patch["metadata"]["annotations"][AMBIGUOUS_ANNOTATION] = json!("true");
+            patch
+        }),
         Finding::Nowhere => {
             let known = known?;
             let (_, survey) = sites.iter().find(|(site, _)| site.name() == known.site)?;
@@ -89,6 +95,11 @@ pub fn patch(server: &Server, finding: &Finding, sites: &[Surveyed]) -> Option<V
             (!is_unread).then(|| erasure(server))
         }
     }
+}
+
+/// Such a Server is placed only when every site has answered, since a silent one may have its twin.
+pub fn was_ambiguous(server: &Server) -> bool {
+    server.metadata.annotation(AMBIGUOUS_ANNOTATION).is_some()
 }
 
 /// Makes it a Server like any other again.
@@ -99,7 +110,7 @@ pub fn erasure(server: &Server) -> Value {
 fn metadata(server: &Server, placement: Value, region: Value, zone: Value) -> Value {
     json!({"metadata": {
         "resourceVersion": server.metadata.resource_version,
-        "annotations": {VM_ANNOTATION: placement},
+        "annotations": {VM_ANNOTATION: placement, AMBIGUOUS_ANNOTATION: null},
         "labels": {REGION_LABEL: region, ZONE_LABEL: zone},
     }})
 }
@@ -134,5 +145,16 @@ mod tests {
         assert!(matches!(twice, Finding::In(..)));
         let both = find(&server, &[(&site, &original), (&site, &copy)]);
         assert!(matches!(both, Finding::Ambiguous(_)));
+
+        let marks = |patch: Option<Value>| patch.unwrap()["metadata"]["annotations"].take();
+        assert_eq!(
+            marks(patch(&server, &both, &[]))[AMBIGUOUS_ANNOTATION],
+            "true"
+        );
+        (server.metadata.annotations).insert(AMBIGUOUS_ANNOTATION.into(), "true".into());
+        assert!(was_ambiguous(&server));
+        assert_eq!(patch(&server, &both, &[]), None);
+        let placed = marks(patch(&server, &twice, &[]));
+        assert_eq!(placed.get(AMBIGUOUS_ANNOTATION), Some(&Value::Null));
     }
 }
