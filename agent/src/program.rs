@@ -47,10 +47,10 @@ fn run() -> Result<(), Box<dyn std::error::Error>> {
     firmware::watch();
     let mut drivers = Drivers::new(&args);
     let mut network = Network::new(settings.boot_mac, settings.vlan);
-    network.connect(&mut drivers);
     // No device asks for this one: it only offers the BMC to programs.
     drivers.load(bmc::DRIVER);
     init::mount_efi_variables(&mut drivers);
+    network.connect(&mut drivers);
     drivers.settle();
 
     let machine = Machine::new("/", Bmc::find());

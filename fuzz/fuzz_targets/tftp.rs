@@ -30,10 +30,10 @@ libfuzzer_sys::fuzz_target!(|input: (Vec<Option<u16>>, Option<u16>, &[u8])| {
             Some(number) => transfer.acknowledge(now, number),
             None => transfer.tick(now),
         };
-        let Step::Send(packets) = step else {
+        let Step::Send(blocks) = step else {
             return;
         };
-        assert!(packets.len() <= 16 && packets.iter().all(|packet| packet.len() <= 1472));
-        assert!(transfer.is_confirmed() || packets.is_empty());
+        assert!(blocks.len() <= 16 && (transfer.is_confirmed() || blocks.is_empty()));
+        assert!(blocks.into_iter().all(|block| transfer.block(block).1.len() <= 1468));
     }
 });

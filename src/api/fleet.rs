@@ -1,6 +1,7 @@
 //! Every object that decisions are made from, whether read from a store or from files.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -28,6 +29,7 @@ pub struct Fleet {
     /// Objects that exist and cannot be read, with the reason. They must not be taken for absent.
     pub malformed: BTreeMap<Key, String>,
     by_mac: SharedMap<(Mac, String), ()>,
+    by_address: SharedMap<(IpAddr, String), ()>,
     census: Census,
 }
 
@@ -90,6 +92,10 @@ impl Fleet {
         for mac in server.macs() {
             self.by_mac.insert((mac, server.name().to_owned()), ());
         }
+        for address in recorded_addresses(&server) {
+            self.by_address
+                .insert((address, server.name().to_owned()), ());
+        }
         self.census.unaccepted += usize::from(!server.spec.accepted);
         self.census.inventory_size += inventory_size(&server.spec.hardware);
         self.servers.insert(server.name().to_owned(), server);
@@ -101,6 +107,9 @@ impl Fleet {
         };
         for mac in server.macs() {
             self.by_mac.remove(&(mac, name.to_owned()));
+        }
+        for address in recorded_addresses(&server) {
+            self.by_address.remove(&(address, name.to_owned()));
         }
         self.census.unaccepted -= usize::from(!server.spec.accepted);
         self.census.inventory_size -= inventory_size(&server.spec.hardware);
@@ -164,4 +173,18 @@ impl Fleet {
             .take_while(move |(found, _)| *found == mac)
             .filter_map(|(_, name)| self.servers.get(name))
     }
+
+    /// Those whose record names the address, in whatever role.
+    pub fn servers_with_address(&self, address: IpAddr) -> impl Iterator<Item = &Arc<Server>> {
+        self.by_address
+            .keys_from((address, String::new()))
+            .take_while(move |(found, _)| *found == address)
+            .filter_map(|(_, name)| self.servers.get(name))
+    }
+}
+
+/// Looking through the text spares parsing the record.
+fn recorded_addresses(server: &Server) -> impl Iterator<Item = IpAddr> {
+    let record = server.metadata.annotation(super::RECORD_ANNOTATION);
+    (record.unwrap_or_default().split('"')).filter_map(|piece| piece.parse().ok())
 }

@@ -14,8 +14,7 @@ impl Mac {
 
 impl fmt::Display for Mac {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [a, b, c, d, e, f] = self.0;
-        write!(out, "{a:02x}:{b:02x}:{c:02x}:{d:02x}:{e:02x}:{f:02x}")
+        write_hex(out, &self.0, *b"xx:xx:xx:xx:xx:xx")
     }
 }
 
@@ -40,14 +39,20 @@ impl Uuid {
 
 impl fmt::Display for Uuid {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (position, byte) in self.0.iter().enumerate() {
-            if matches!(position, 4 | 6 | 8 | 10) {
-                out.write_str("-")?;
-            }
-            write!(out, "{byte:02x}")?;
-        }
-        Ok(())
+        write_hex(out, &self.0, *b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx")
     }
+}
+
+fn write_hex<const N: usize>(
+    out: &mut fmt::Formatter,
+    bytes: &[u8],
+    mut form: [u8; N],
+) -> fmt::Result {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    for (place, digit) in form.iter_mut().filter(|place| **place == b'x').zip(digits) {
+        *place = b"0123456789abcdef"[usize::from(digit)];
+    }
+    out.write_str(str::from_utf8(&form).map_err(|_| fmt::Error)?)
 }
 
 fn hex_bytes<const N: usize>(text: &str) -> Option<[u8; N]> {

@@ -7,6 +7,8 @@ use std::{fs, io};
 
 use bytes::Bytes;
 
+use super::sealed::seal;
+
 pub(super) const IPXE_FOLDER: &str = "ipxe";
 pub(super) const AGENT_FOLDER: &str = "agent";
 pub(super) const KERNEL: &str = "vmlinuz";
@@ -50,10 +52,8 @@ impl BootFiles {
                 source,
             })?;
         }
-        for initramfs in agent
-            .values_mut()
-            .filter_map(|files| files.get_mut(INITRAMFS))
-        {
+        let extended = agent.values_mut().filter(|_| !extra.is_empty());
+        for initramfs in extended.filter_map(|files| files.get_mut(INITRAMFS)) {
             *initramfs = joined([&*initramfs].into_iter().chain(extra.values()));
         }
         Ok(Self {
@@ -108,17 +108,20 @@ fn joined<'a>(archives: impl Iterator<Item = &'a Bytes>) -> Bytes {
         whole.resize(whole.len().next_multiple_of(4), 0);
         whole.extend_from_slice(archive);
     }
-    whole.into()
+    seal(&whole[..]).unwrap_or_else(|_| whole.into())
 }
 
 fn read_folder(dir: &Path) -> Result<Folder, LoadError> {
     let mut folder = Folder::new();
     for (name, path) in entries(dir)? {
         if path.is_file() {
-            let content = fs::read(&path).map_err(|source| LoadError { path, source })?;
+            // A sandbox may forbid files in memory.
+            let content = (fs::File::open(&path).and_then(seal))
+                .or_else(|_| fs::read(&path).map(Bytes::from))
+                .map_err(|source| LoadError { path, source })?;
             // An empty file is a copy that failed, and firmware would hang on it.
             if !content.is_empty() {
-                folder.insert(name, content.into());
+                folder.insert(name, content);
             }
         }
     }

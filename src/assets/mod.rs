@@ -6,11 +6,17 @@ mod downloads;
 mod files;
 mod platform;
 mod redact;
+mod sealed;
+mod shelf;
 
 pub use downloads::{Availability, Downloads, Progress as Transferred, State};
 pub use files::BootFiles;
 pub use platform::Platform;
 pub use redact::{redact_url, redact_urls};
+pub use sealed::file_behind;
+#[cfg(test)]
+pub use sealed::seal;
+pub use shelf::{Edition, Shelf};
 
 /// Within the data folder.
 pub const DOWNLOADS_FOLDER: &str = "downloads";

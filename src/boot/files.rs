@@ -6,8 +6,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Path, Request, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
@@ -16,10 +17,9 @@ use tower_http::services::ServeFile;
 
 use super::{Refusal, Service};
 use crate::api::Arch;
-use crate::assets;
+use crate::assets::{self, Edition, Shelf};
 use crate::plan::environment;
 
-const FILE_CHUNK: usize = 256 * 1024;
 const BINARY: &str = "application/octet-stream";
 
 type Shared = State<Arc<Service>>;
@@ -89,9 +89,39 @@ async fn environment_file(
     let assets::State::Ready(path) = site.downloads.state(asset) else {
         return Err(not_ready());
     };
-    let mut file = ServeFile::new(path).with_buf_chunk_size(FILE_CHUNK);
-    let response = file.try_call(request).await.map_err(|_| not_ready())?;
-    Ok(response.into_response())
+    from_disk(&path, request).await.ok_or_else(not_ready)
+}
+
+/// `ServeFile` judges ranges and conditions, and the shelf has the bytes. None if the file is gone,
+/// or was replaced meanwhile.
+async fn from_disk(path: &std::path::Path, mut request: Request) -> Option<Response> {
+    let edition = Arc::new(Edition::open(path).ok()?);
+    let method = std::mem::replace(request.method_mut(), Method::HEAD);
+    let head = ServeFile::new(path).try_call(request).await.ok()?;
+    if method == Method::HEAD || !head.status().is_success() {
+        return Some(head.into_response());
+    }
+    let range = range_in(head.headers()).filter(|_| edition.is_current())?;
+    let body = match Shelf::shared().lend(&edition).await {
+        Some(whole) => Body::from(whole.slice_ref(whole.get(range)?)),
+        None => Body::from_stream(edition.read(range.start as u64..range.end as u64)),
+    };
+    Some(head.map(|_| body))
+}
+
+/// The bytes that a response promises.
+fn range_in(response: &HeaderMap) -> Option<Range<usize>> {
+    let text = |name| response.get(name)?.to_str().ok();
+    let start = match text(header::CONTENT_RANGE) {
+        Some(range) => range
+            .strip_prefix("bytes ")?
+            .split_once('-')?
+            .0
+            .parse()
+            .ok()?,
+        None => 0,
+    };
+    Some(start..start + text(header::CONTENT_LENGTH)?.parse::<usize>().ok()?)
 }
 
 fn from_memory(content: Bytes, kind: &str, request: &HeaderMap) -> Response {

@@ -4,17 +4,18 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, DefaultBodyLimit, Query, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use axum::{Extension, Json};
 use ironwake_agent::wire::{Activity, Order, POLL_PATH, REGISTER_PATH, Registered, Registration};
 use tokio::net::TcpListener;
 
+use super::connections::{self, Seat};
 use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, listen};
 use crate::shutdown::Stopping;
+use crate::site::Grant;
 use crate::timeline;
 
 /// Room for the inventory of a machine with a thousand disks, within what etcd stores.
@@ -44,13 +45,8 @@ pub async fn serve(
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .with_state(service)
         .merge(grpc);
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    axum::serve(
-        listener,
-        routes.into_make_service_with_connect_info::<SocketAddr>(),
-    )
-    .with_graceful_shutdown(async move { stopping.requested().await })
-    .await
+    connections::serve(listener, routes, stopping).await;
+    Ok(())
 }
 
 impl IntoResponse for Refusal {
@@ -72,15 +68,12 @@ fn address(ConnectInfo(peer): Peer) -> IpAddr {
 
 /// Scripts hold tokens, and configs hold keys.
 fn private(body: String) -> Response {
-    ([(header::CACHE_CONTROL, "no-store")], body).into_response()
+    let never = HeaderValue::from_static("no-store");
+    ([(header::CACHE_CONTROL, never)], body).into_response()
 }
 
-async fn script(
-    State(service): Shared,
-    peer: Peer,
-    Query(pairs): Query<Vec<(String, String)>>,
-) -> Result<Response, Refusal> {
-    let request = ScriptRequest::of(&pairs);
+async fn script(State(service): Shared, peer: Peer, uri: Uri) -> Result<Response, Refusal> {
+    let request = ScriptRequest::of(uri.query().unwrap_or_default());
     service.script(&request, address(peer)).map(private)
 }
 
@@ -90,9 +83,12 @@ async fn config(
     Query(request): Query<ConfigRequest>,
 ) -> Result<Response, Refusal> {
     let address = address(peer);
-    let config = service
-        .config(&request, address, listen::neighbour_mac(address))
-        .await?;
+    // The kernel's table has a line for each machine on the link, and a token makes it needless.
+    let neighbour = match (service.site.signer).verify(request.token.expose(), service.site.now()) {
+        Some(Grant::Config { .. }) => None,
+        _ => listen::neighbour_mac(address),
+    };
+    let config = service.config(&request, address, neighbour).await?;
     Ok(private(config.expose().to_owned()))
 }
 
@@ -120,9 +116,11 @@ async fn register(
 async fn poll(
     State(service): Shared,
     Extension(stopping): Extension<Stopping>,
+    seat: Option<Extension<Arc<Seat>>>,
     headers: HeaderMap,
     Json(activity): Json<Activity>,
 ) -> Result<Json<Order>, Refusal> {
     let session = service.session(bearer(&headers))?;
+    seat.inspect(|seat| seat.belongs_to(&session.server));
     (service.held_poll(&session, &activity, &stopping).await).map(Json)
 }

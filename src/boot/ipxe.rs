@@ -37,18 +37,22 @@ pub struct ScriptRequest {
 
 impl ScriptRequest {
     /// The first of each name counts: old iPXE sends an `&` in a serial number as it is.
-    pub fn of(pairs: &[(String, String)]) -> Self {
-        let first = |wanted: &str| {
-            let pair = pairs.iter().find(|(name, _)| name == wanted);
-            pair.map(|(_, value)| value.clone()).unwrap_or_default()
-        };
+    pub fn of(query: &str) -> Self {
+        const NAMES: [&str; 6] = ["uuid", "mac", "serial", "arch", "platform", "waiting"];
+        let mut values = [const { None }; NAMES.len()];
+        for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+            if let Some(position) = NAMES.iter().position(|known| *known == name) {
+                values[position].get_or_insert_with(|| value.into_owned());
+            }
+        }
+        let [uuid, mac, serial, arch, platform, waiting] = values.map(Option::unwrap_or_default);
         Self {
-            uuid: first("uuid"),
-            mac: first("mac"),
-            serial: first("serial"),
-            arch: first("arch"),
-            platform: first("platform"),
-            waiting: first("waiting"),
+            uuid,
+            mac,
+            serial,
+            arch,
+            platform,
+            waiting,
         }
     }
 
@@ -94,12 +98,14 @@ impl Service {
             let message = format!("this machine {}", boot::UNKNOWN_MACHINE);
             return Ok(self.agent_script(world, request, &marks, None, &message));
         };
-        let machine = Machine::of(world, server);
+        let machine = Machine::for_netboot(world, server);
         let next = self.site.with_presence(&machine, |presence| {
             if !request.waiting.is_empty() {
                 presence.netboots.pop();
             }
-            let next = boot::next(world, &machine, presence);
+            let next = boot::next_with(world, &machine, presence, || {
+                self.site.settings(&view, &machine)
+            });
             presence.note(Netboot {
                 at: world.now,
                 mac: marks.boot_mac,

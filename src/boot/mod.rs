@@ -5,6 +5,7 @@
 mod agent;
 mod bmc;
 mod config;
+pub mod connections;
 pub mod dhcp;
 mod files;
 pub mod http;

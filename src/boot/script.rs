@@ -6,7 +6,6 @@ use tokio::sync::watch;
 use crate::api::{Arch, Environment, Mac};
 use crate::plan::environment::{self, Files, names_config_url};
 use crate::plan::events::{Destinations, Node};
-use crate::text::one_line;
 
 const BOOT: &str = include_str!("../../ipxe/boot.ipxe");
 const AUTOEXEC: &str = include_str!("../../ipxe/autoexec.ipxe");
@@ -21,6 +20,19 @@ const WAIT: &str = include_str!("../../ipxe/wait.ipxe");
 /// that it cannot stand in for another field.
 const QUERY: &str = "uuid=${uuid}&mac=${netX/mac:hexhyp}&arch=${buildarch}&platform=${platform}\
     &serial=${serial:uristring}&domain=${domain:uristring}&hostname=${hostname:uristring}";
+
+/// Enough for a usual script.
+const ROOM: usize = 2048;
+
+/// What the templates that load a kernel name.
+#[derive(Clone, Copy, Default)]
+struct Kernel<'a> {
+    /// The URL above both files.
+    folder: &'a str,
+    image: &'a str,
+    initramfs: &'a str,
+    args: &'a str,
+}
 
 /// An Environment, as one machine boots it.
 pub struct Launch<'a> {
@@ -41,41 +53,48 @@ pub struct Scripts {
 
 impl Scripts {
     pub fn boot(&self) -> String {
-        self.fill(BOOT)
+        self.filled(String::new(), BOOT, Kernel::default())
     }
 
     pub fn autoexec(&self) -> String {
-        self.fill(AUTOEXEC)
+        self.filled(String::new(), AUTOEXEC, Kernel::default())
     }
 
     pub fn disk(&self, message: &str) -> String {
-        announced(message, EXIT)
+        announcement(message) + EXIT
     }
 
     pub fn sanboot(&self, message: &str) -> String {
-        announced(
-            message,
-            &format!("sanboot --no-describe --drive 0x80 ||\n{EXIT}"),
-        )
+        announcement(message) + "sanboot --no-describe --drive 0x80 ||\n" + EXIT
     }
 
     pub fn wait(&self, message: &str) -> String {
-        announced(message, &self.fill(WAIT))
+        self.filled(announcement(message), WAIT, Kernel::default())
     }
 
     pub fn agent(&self, message: &str, arch: &str, mac: Option<Mac>, token: &str) -> String {
-        let base = &self.base;
+        let base = self.base.as_str();
         let serial = if arch == "arm64" { "ttyAMA0" } else { "ttyS0" };
-        let mut args = vec![
-            format!("console=tty0 console={serial},115200 loglevel=4 panic=10"),
-            // A tmpfs may take half of the memory, which under UEFI in 256 MB is too little.
-            "rootfstype=ramfs".to_owned(),
-            format!("{ARG_URL}={base} {ARG_TOKEN}={token}"),
-        ];
-        args.extend(mac.map(|mac| format!("{ARG_MAC}={mac}")));
-        args.push(self.extra_agent_args.clone());
-        let files = ["vmlinuz", "initramfs"].map(|file| format!("{base}/agent/{arch}/{file}"));
-        self.kernel(message, files, &args)
+        let mut args = String::with_capacity(ROOM / 4);
+        args.extend([
+            "console=tty0 console=",
+            serial,
+            ",115200 loglevel=4 panic=10 ",
+        ]);
+        // A tmpfs may take half of the memory, which under UEFI in 256 MB is too little.
+        args.push_str("rootfstype=ramfs ");
+        args.extend([ARG_URL, "=", base, " ", ARG_TOKEN, "=", token]);
+        if let Some(mac) = mac {
+            args.extend([" ", ARG_MAC, "=", &mac.to_string()]);
+        }
+        args.extend(safe_words(&self.extra_agent_args).flat_map(|word| [" ", word]));
+        let kernel = Kernel {
+            folder: &[base, "/agent/", arch].concat(),
+            image: "vmlinuz",
+            initramfs: "initramfs",
+            args: &args,
+        };
+        self.filled(announcement(message), KERNEL, kernel)
     }
 
     pub fn environment(
@@ -94,7 +113,6 @@ impl Scripts {
             Some(_) => format!("{base}/env/{name}/{}", launch.arch),
             None => format!("{base}/env/{name}"),
         };
-        let url = |file| format!("{folder}/{file}");
         let mut args = launch.args;
         // Arguments would replace a UKI's own, wherever Secure Boot does not forbid that.
         let keeps_own = matches!(launch.files, Files::Uki(_)) && args.is_empty();
@@ -114,49 +132,65 @@ impl Scripts {
             });
             args.extend(added);
         }
-        match launch.files {
-            Files::Linux { .. } => self.kernel(
-                message,
-                [environment::KERNEL, environment::INITRAMFS].map(url),
-                &args,
-            ),
-            Files::Uki(_) => {
-                let body = self.fill(UKI).replace("@KERNEL@", &url(environment::UKI));
-                announced(message, &with_args(&body, &args))
+        let (template, image) = match launch.files {
+            Files::Linux { .. } => (KERNEL, environment::KERNEL),
+            Files::Uki(_) => (UKI, environment::UKI),
+        };
+        let words: Vec<&str> = args.iter().flat_map(|arg| safe_words(arg)).collect();
+        let kernel = Kernel {
+            folder: &folder,
+            image,
+            initramfs: environment::INITRAMFS,
+            args: &words.join(" "),
+        };
+        self.filled(announcement(message), template, kernel)
+    }
+
+    fn filled(&self, mut script: String, template: &str, kernel: Kernel) -> String {
+        self.fill(&mut script, template, kernel);
+        script
+    }
+
+    /// In a template, every other piece between two `@` is a name.
+    fn fill(&self, script: &mut String, template: &str, kernel: Kernel) {
+        let mut pieces = template.split('@');
+        while let Some(text) = pieces.next() {
+            script.push_str(text);
+            match pieces.next().unwrap_or_default() {
+                // The line's end follows the name.
+                "AGAIN" => self.fill(script, AGAIN.trim_end(), kernel),
+                "RETRY" => self.fill(script, RETRY.trim_end(), kernel),
+                "EXIT" => script.push_str(EXIT.trim_end()),
+                "BASE" => script.push_str(&self.base),
+                "ASK" => script.extend([&self.base, "/ipxe?", QUERY]),
+                "KERNEL" => script.extend([kernel.folder, "/", kernel.image]),
+                "INITRAMFS" => script.extend([kernel.folder, "/", kernel.initramfs]),
+                "ARGS" => script.push_str(kernel.args),
+                other => debug_assert_eq!(other, ""),
             }
         }
-    }
-
-    fn kernel(&self, message: &str, [kernel, initramfs]: [String; 2], args: &[String]) -> String {
-        let body = (self.fill(KERNEL))
-            .replace("@KERNEL@", &kernel)
-            .replace("@INITRAMFS@", &initramfs);
-        announced(message, &with_args(&body, args))
-    }
-
-    fn fill(&self, template: &str) -> String {
-        (template.replace("@AGAIN@\n", AGAIN))
-            .replace("@RETRY@\n", RETRY)
-            .replace("@EXIT@\n", EXIT)
-            .replace("@ASK@", &format!("@BASE@/ipxe?{QUERY}"))
-            .replace("@BASE@", &self.base)
     }
 }
 
 /// iPXE finds the end of a command before it expands `${...}`, so only whole words can end one.
-fn with_args(body: &str, args: &[String]) -> String {
+fn safe_words(args: &str) -> impl Iterator<Item = &str> {
     let ends_command = |word: &str| matches!(word, "||" | "&&" | ";") || word.starts_with('#');
-    let line = one_line(&args.join(" "));
-    let words: Vec<&str> = (line.split_whitespace())
+    (args.split(|c: char| c.is_whitespace() || c.is_control()))
         // Sidero's Environments name its own initramfs, and the kernel fails on a name it lacks.
-        .filter(|word| !word.starts_with("initrd=") && !ends_command(word))
-        .collect();
-    body.replace("@ARGS@", &words.join(" "))
+        .filter(move |word| !word.is_empty() && !word.starts_with("initrd=") && !ends_command(word))
 }
 
 /// A message can quote a file name or a server's answer, so whatever iPXE would act on is dropped.
-fn announced(message: &str, body: &str) -> String {
-    let is_plain = |c: &char| c.is_ascii_alphanumeric() || " .,:/_-=()%'".contains(*c);
-    let message: String = message.chars().filter(is_plain).collect();
-    format!("#!ipxe\necho Ironwake: {message}\n{body}")
+fn announcement(message: &str) -> String {
+    let is_plain = |c: &char| {
+        c.is_ascii_alphanumeric()
+            || matches!(
+                c,
+                ' ' | '.' | ',' | ':' | '/' | '_' | '-' | '=' | '(' | ')' | '%' | '\''
+            )
+    };
+    let mut script = String::with_capacity(ROOM);
+    script.push_str("#!ipxe\necho Ironwake: ");
+    script.extend(message.chars().filter(is_plain));
+    script + "\n"
 }

@@ -1,8 +1,10 @@
 //! What a machine gets when it netboots.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 
-use super::config::Classes;
+use super::config::{Classes, Settings};
 use super::{Machine, Policy, Presence, World};
 use crate::api::{BootFromDisk, Evidence, Fleet, Server, State};
 
@@ -31,12 +33,21 @@ pub const UNKNOWN_MACHINE: Boot = Boot {
 };
 
 pub fn next(world: World, machine: &Machine, presence: &Presence) -> Boot {
-    let settings = machine.settings(world);
+    next_with(world, machine, presence, || machine.settings(world).into())
+}
+
+/// `settings` is asked only if the answer depends on the classes.
+pub fn next_with(
+    world: World,
+    machine: &Machine,
+    presence: &Presence,
+    settings: impl Fn() -> Arc<Settings>,
+) -> Boot {
     let boot = |target, reason| Boot { target, reason };
     let agent = |reason| boot(Target::Agent, reason);
-    let environment = |reason| boot(Target::Environment(settings.environment.clone()), reason);
-    let method = (settings.boot_from_disk).unwrap_or(world.policy.boot_from_disk);
-    let disk = |reason| boot(Target::Disk(method), reason);
+    let environment = |reason| boot(Target::Environment(settings().environment.clone()), reason);
+    let method = || (settings().boot_from_disk).unwrap_or(world.policy.boot_from_disk);
+    let disk = |reason| boot(Target::Disk(method()), reason);
     let is_accepted = machine.is_accepted();
     match &machine.record.state {
         State::Discovered { .. } if is_accepted => {

@@ -3,11 +3,11 @@
 //! Each part of an entry has a time, and the later one wins, so bulletins can be taken in any order
 //! and any number of times. This JSON is a stored format: add fields with defaults.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::{Netboot, Presence};
 use crate::api::is_default;
@@ -53,15 +53,16 @@ impl Bulletin {
         presences: impl IntoIterator<Item = (&'a String, &'a Presence)>,
         now: Timestamp,
     ) -> Self {
-        let mut entries: Vec<(String, Entry)> = (presences.into_iter())
-            .map(|(uid, presence)| (uid, Entry::of(presence, now)))
-            .filter(|(_, entry)| entry.latest().is_some())
-            .map(|(uid, entry)| (uid.clone(), entry))
+        // Every netboot waits meanwhile, so only what fits is copied.
+        let mut recent: Vec<_> = (presences.into_iter())
+            .filter_map(|(uid, presence)| Some((Entry::time_of(presence, now)?, uid, presence)))
             .collect();
-        entries.sort_by(|a, b| (b.1.latest(), &b.0).cmp(&(a.1.latest(), &a.0)));
+        recent.sort_unstable_by_key(|(latest, uid, _)| Reverse((*latest, *uid)));
+        let entries =
+            (recent.into_iter()).map(|(_, uid, presence)| (uid.clone(), Entry::of(presence, now)));
         let mut size = 0;
-        let fitting = entries.into_iter().take_while(|entry| {
-            size += json!(entry).to_string().len();
+        let fitting = entries.take_while(|entry| {
+            size += serde_json::to_vec(entry).map_or(0, |text| text.len());
             size < LARGEST
         });
         Self(fitting.collect())
@@ -112,8 +113,11 @@ impl Entry {
         }
     }
 
-    fn latest(&self) -> Option<Timestamp> {
-        (self.heard.max(self.config_answered)).max(last_at(&self.netboots))
+    /// The latest time in [`Self::of`].
+    fn time_of(presence: &Presence, now: Timestamp) -> Option<Timestamp> {
+        let heard = (presence.heard).filter(|at| now.duration_since(*at) < POLLS_KEPT);
+        let other = presence.config_answered.max(last_at(&presence.netboots));
+        heard.max(other.filter(|at| now.duration_since(*at) < KEPT))
     }
 
     fn news_since(&self, known: &Self) -> News {
@@ -141,6 +145,8 @@ fn last_at(netboots: &[Netboot]) -> Option<Timestamp> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::plan::boot::Target;
 

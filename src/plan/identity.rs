@@ -10,14 +10,15 @@ use ring::digest::{SHA256, digest};
 use crate::api::{Fleet, Hardware, Mac, Record, Server, Uuid, macs_of};
 
 /// UUIDs that makers leave in many boards, apart from those that are one or two repeated digits.
-const PLACEHOLDERS: [&str; 7] = [
-    "03000200-0400-0500-0006-000700080009",
-    "12345678-1234-5678-90ab-cddeefaabbcc",
-    "00112233-4455-6677-8899-aabbccddeeff",
-    "01234567-8910-1112-1314-151617181920",
-    "01020304-0506-0708-090a-0b0c0d0e0f10",
-    "4c4c4544-0000-2010-8020-80c04f202020",
-    "11111111-2222-3333-4444-555555555555",
+#[allow(clippy::unusual_byte_groupings, reason = "grouped as UUIDs are")]
+const PLACEHOLDERS: [u128; 7] = [
+    0x03000200_0400_0500_0006_000700080009,
+    0x12345678_1234_5678_90ab_cddeefaabbcc,
+    0x00112233_4455_6677_8899_aabbccddeeff,
+    0x01234567_8910_1112_1314_151617181920,
+    0x01020304_0506_0708_090a_0b0c0d0e0f10,
+    0x4c4c4544_0000_2010_8020_80c04f202020,
+    0x11111111_2222_3333_4444_555555555555,
 ];
 
 /// What a machine has said about itself.
@@ -35,9 +36,10 @@ pub struct Marks {
 
 impl Marks {
     pub fn new(uuid: &str, mac: &str, serial: &str) -> Self {
+        let uuid = Uuid::parse(uuid);
         Self {
-            uuid: plausible(uuid),
-            lacks_uuid: Uuid::parse(uuid).is_some() && plausible(uuid).is_none(),
+            uuid: uuid.filter(is_plausible),
+            lacks_uuid: uuid.is_some_and(|uuid| !is_plausible(&uuid)),
             boot_mac: Mac::parse(mac),
             macs: Vec::new(),
             serial: serial.trim().to_owned(),
@@ -87,13 +89,14 @@ impl Marks {
 }
 
 pub fn plausible(text: &str) -> Option<Uuid> {
-    let uuid = Uuid::parse(text)?;
-    let mut values = uuid.0.to_vec();
-    values.sort_unstable();
-    values.dedup();
-    let is_listed = (PLACEHOLDERS.into_iter().filter_map(Uuid::parse)).any(|bad| same(bad, uuid));
-    let is_filler = values.len() == 1 || values == [0x00, 0xff];
-    (!is_listed && !is_filler).then_some(uuid)
+    Uuid::parse(text).filter(is_plausible)
+}
+
+fn is_plausible(uuid: &Uuid) -> bool {
+    let is_listed = (PLACEHOLDERS.iter()).any(|bad| same(Uuid(bad.to_be_bytes()), *uuid));
+    let is_filler =
+        uuid.0 == [uuid.0[0]; 16] || uuid.0.iter().all(|byte| matches!(byte, 0x00 | 0xff));
+    !is_listed && !is_filler
 }
 
 fn same(one: Uuid, other: Uuid) -> bool {

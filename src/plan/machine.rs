@@ -47,12 +47,26 @@ impl State {
 
 impl Machine {
     pub fn of(world: World, server: &Arc<Server>) -> Self {
+        let mut machine = Self::as_stored(world, server);
+        settle::settle(world, &mut machine);
+        machine
+    }
+
+    /// Without what classes say about wipes, which takes most of the time. Nothing may be stored,
+    /// wiped or installed by it.
+    pub fn for_netboot(world: World, server: &Arc<Server>) -> Self {
+        let mut machine = Self::as_stored(world, server);
+        settle::settle_state(world, &mut machine);
+        machine
+    }
+
+    fn as_stored(world: World, server: &Arc<Server>) -> Self {
         let binding = world.fleet.bindings.get(server.name());
         let stored_record = settle::valid_record(server, binding.map(Arc::as_ref));
         let has_stored_record = stored_record.is_some();
         let record = stored_record
             .unwrap_or_else(|| settle::assumed_record(world, server, binding.map(Arc::as_ref)));
-        let mut machine = Self {
+        Self {
             server: server.clone(),
             binding: (binding.cloned()).filter(|found| {
                 record.released_binding.is_empty() || found.metadata.uid != record.released_binding
@@ -62,9 +76,7 @@ impl Machine {
             has_stored_record,
             is_request_consumed: false,
             now: world.now,
-        };
-        settle::settle(world, &mut machine);
-        machine
+        }
     }
 
     pub fn named(world: World, name: &str) -> Option<Self> {

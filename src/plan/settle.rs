@@ -87,11 +87,16 @@ fn first_cycle(server: &Server) -> u64 {
 }
 
 pub fn settle(world: World, machine: &mut Machine) {
+    settle_state(world, machine);
+    follow_classes(world, machine);
+}
+
+/// All that bears on what a machine boots.
+pub fn settle_state(world: World, machine: &mut Machine) {
     follow_binding(world, machine);
     follow_assignment(machine);
     follow_clock(world, machine);
     follow_acceptance(machine);
-    follow_classes(world, machine);
 }
 
 fn follow_binding(world: World, machine: &mut Machine) {

@@ -10,6 +10,8 @@ use futures::stream;
 use http_body_util::BodyExt;
 use prost::Message;
 
+use super::messages::unframe;
+
 const CONTENT_TYPE: &str = "application/grpc";
 const STATUS: &str = "grpc-status";
 const LARGEST_REQUEST: usize = 64 * 1024;
@@ -52,12 +54,6 @@ impl IntoResponse for Status {
 /// The one message of a request, unless it is too large, compressed or malformed.
 pub async fn read<T: Message + Default>(body: Body) -> Option<T> {
     unframe(&body::to_bytes(body, LARGEST_REQUEST).await.ok()?)
-}
-
-fn unframe<T: Message + Default>(bytes: &[u8]) -> Option<T> {
-    let (length, message) = bytes.strip_prefix(&[0])?.split_first_chunk()?;
-    let is_whole = usize::try_from(u32::from_be_bytes(*length)) == Ok(message.len());
-    T::decode(message).ok().filter(|_| is_whole)
 }
 
 fn frame(message: &impl Message) -> Bytes {

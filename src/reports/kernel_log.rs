@@ -1,160 +1,71 @@
-//! Receives Talos's kernel log: a JSON object on each line, over TCP.
+//! Receives Talos's kernel log over TCP.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::serve::Listener;
-use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
-use super::redact::redact;
-use super::{Entry, Reports, Way};
-use crate::api::Step;
-use crate::plan::events::{Fact, Sender};
+use super::lines::{LONGEST_LINE, Lines};
+use super::{Reports, Way};
+use crate::boot::connections::{Lobby, Seat};
+use crate::plan::events::Sender;
 
-/// The kernel's own limit is 1 KiB, which JSON can make six times as long.
-const LONGEST_LINE: usize = 8 * 1024;
-const MOST_CONNECTIONS: usize = 16_384;
 /// A node's first lines come before its config fetch shows whose address it has.
 const IDENTIFICATION: Duration = Duration::from_secs(120);
-const RECHECK: Duration = Duration::from_millis(500);
+const FIRST_RECHECK: Duration = Duration::from_millis(500);
+const LONGEST_RECHECK: Duration = Duration::from_secs(5);
 /// A node that loses power closes nothing. One that is only quiet dials again.
 const SILENCE: Duration = Duration::from_secs(24 * 3600);
-/// It installs Talos 1.14, and publishes no events.
-const INSTALLER: &str = "runtime.UnattendedInstallController";
 
 pub async fn serve(
     mut listener: impl Listener<Addr = SocketAddr>,
     reports: Arc<Reports>,
     way: Way,
 ) {
-    let mut connections = JoinSet::new();
+    let (lobby, mut connections) = (Lobby::shared(), JoinSet::new());
     loop {
         let (stream, peer) = listener.accept().await;
         while connections.try_join_next().is_some() {}
-        if connections.len() < MOST_CONNECTIONS {
-            connections.spawn(receive(stream, reports.clone(), way.sender(peer)));
-        }
+        let (seat, reports) = (lobby.admit(peer.ip()), reports.clone());
+        connections.spawn(async move {
+            tokio::select! {
+                () = receive(stream, &seat, &reports, way.sender(peer)) => {}
+                () = seat.dismissed() => {}
+            }
+        });
     }
 }
 
-async fn receive(mut stream: impl AsyncRead + Unpin, reports: Arc<Reports>, sender: Sender) {
+async fn receive(
+    mut stream: impl AsyncRead + Unpin,
+    seat: &Seat,
+    reports: &Reports,
+    sender: Sender,
+) {
     // Meanwhile the lines wait in the socket's buffer, or on the node.
-    let end = Instant::now() + IDENTIFICATION;
+    let (end, mut pause) = (Instant::now() + IDENTIFICATION, FIRST_RECHECK);
     while reports.server_of(sender).is_none() && Instant::now() < end {
-        sleep(RECHECK).await;
+        sleep(pause).await;
+        pause = (pause * 5 / 4).min(LONGEST_RECHECK);
     }
     let (mut lines, mut buffer) = (Lines::default(), vec![0; LONGEST_LINE]);
-    while let Ok(Ok(length @ 1..)) = timeout(SILENCE, stream.read(&mut buffer)).await {
+    loop {
+        if !seat.is_known()
+            && let Some(server) = reports.server_of(sender)
+        {
+            seat.belongs_to(&server);
+        }
+        seat.renew(SILENCE);
+        let Ok(length @ 1..) = stream.read(&mut buffer).await else {
+            return;
+        };
         let entries = lines.push(&buffer[..length]);
         if let Err(error) = reports.take(sender, entries).await {
             tracing::warn!("cannot record what Talos logged: {error}");
         }
-    }
-}
-
-/// Cuts a stream into records. One that is too long, cut short or not JSON is dropped.
-#[derive(Default)]
-struct Lines {
-    partial: Vec<u8>,
-}
-
-impl Lines {
-    fn push(&mut self, bytes: &[u8]) -> Vec<Entry> {
-        let mut entries = Vec::new();
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            let room = LONGEST_LINE - self.partial.len();
-            self.partial.extend(piece.iter().take(room));
-            if piece.ends_with(b"\n") {
-                entries.extend(
-                    serde_json::from_slice(&self.partial)
-                        .ok()
-                        .map(Record::into_entry),
-                );
-                self.partial.clear();
-            }
-        }
-        entries
-    }
-}
-
-#[derive(Deserialize)]
-struct Record {
-    msg: String,
-    #[serde(rename = "talos-level")]
-    level: Option<String>,
-    seq: Option<u64>,
-    /// Microseconds since boot. The node's time of day is not set yet when it matters most.
-    clock: Option<u64>,
-}
-
-impl Record {
-    fn into_entry(self) -> Entry {
-        let level = (self.level.as_deref())
-            .filter(|level| ["debug", "warn", "error"].contains(level))
-            .unwrap_or("info");
-        let milliseconds = self.clock.unwrap_or(0) / 1000;
-        let (seconds, rest) = (milliseconds / 1000, milliseconds % 1000);
-        let message = redact(&self.msg);
-        Entry {
-            text: format!("{level:5} [{seconds:4}.{rest:03}] {message}"),
-            number: self.seq,
-            fact: fact(&message),
-        }
-    }
-}
-
-fn fact(message: &str) -> Option<Fact> {
-    if !message.contains(INSTALLER) {
-        return None;
-    }
-    if let Some((_, error)) = message.split_once("failed to run installer: ") {
-        let error = error.strip_suffix("\"}").unwrap_or(error);
-        return Some(Fact::Failed(Step::Install, error.replace("\\\"", "\"")));
-    }
-    message
-        .contains("install successful")
-        .then_some(Fact::Installed)
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #[test]
-        fn bad_lines_cost_only_themselves_however_the_stream_is_cut(size in 1..20_000_usize) {
-            let stream = format!(
-                "{}\n{{\"msg\":\"cut\n{{\"msg\":\"{}\"}}\n[]\n{}\n{{\"msg\":\"unfinished\"}}",
-                r#"{"msg":"first\n","talos-level":"warn","clock":12345678,"seq":1}"#,
-                "x".repeat(3 * LONGEST_LINE),
-                r#"{"msg":"last","talos-level":"\u001b"}"#,
-            );
-            let mut lines = Lines::default();
-            let entries = stream.as_bytes().chunks(size).flat_map(|chunk| lines.push(chunk));
-            let texts: Vec<String> = entries.map(|entry| entry.text).collect();
-            prop_assert_eq!(texts, ["warn  [  12.345] first", "info  [   0.000] last"]);
-        }
-    }
-
-    #[test]
-    fn only_the_unattended_installer_is_believed() {
-        let fields = format!(r#"{{"component": "controller-runtime", "controller": "{INSTALLER}""#);
-        assert_eq!(
-            fact(&format!("[talos] install successful {fields}}}")),
-            Some(Fact::Installed)
-        );
-        assert_eq!(
-            fact(&format!(
-                r#"[talos] controller failed {fields}, "error": "failed to run installer: no \"x\""}}"#
-            )),
-            Some(Fact::Failed(Step::Install, "no \"x\"".into()))
-        );
-        assert_eq!(fact("[talos] task install (1/1): install successful"), None);
     }
 }

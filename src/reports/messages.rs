@@ -2,6 +2,13 @@
 
 use prost::Message;
 
+/// The message in a gRPC frame, unless it is compressed or malformed.
+pub fn unframe<T: Message + Default>(bytes: &[u8]) -> Option<T> {
+    let (length, message) = bytes.strip_prefix(&[0])?.split_first_chunk()?;
+    let is_whole = usize::try_from(u32::from_be_bytes(*length)) == Ok(message.len());
+    T::decode(message).ok().filter(|_| is_whole)
+}
+
 #[derive(Message)]
 pub struct EventRequest {
     #[prost(message, optional, tag = "1")]

@@ -7,6 +7,8 @@ pub mod events;
 pub mod grpc;
 mod journal;
 pub mod kernel_log;
+mod lines;
+mod meaning;
 mod messages;
 mod network;
 mod redact;

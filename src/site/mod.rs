@@ -140,7 +140,7 @@ impl Site {
 
     fn view_of(&self, fleet: Arc<Fleet>) -> View {
         View {
-            classes: lock(&self.compiled).of(&fleet.classes),
+            classes: lock(&self.compiled).of(&fleet),
             fleet,
             policy: self.policy.clone(),
             now: self.now(),

@@ -94,9 +94,15 @@ impl Signer {
     /// Safe in a URL, in an iPXE script and on a kernel command line.
     pub fn sign(&self, grant: &Grant, now: Timestamp) -> String {
         let expires = now.as_second().saturating_add(grant.lifetime().as_secs());
-        let body = BASE64.encode(serde_json::json!([expires, grant]).to_string());
-        let tag = BASE64.encode(hmac::sign(&self.0, body.as_bytes()));
-        format!("{body}.{tag}")
+        let mut body = Vec::with_capacity(256);
+        // A grant has nothing that JSON cannot hold.
+        drop(serde_json::to_writer(&mut body, &(expires, grant)));
+        let mut token = String::with_capacity(2 * body.capacity());
+        BASE64.encode_string(body, &mut token);
+        let tag = hmac::sign(&self.0, token.as_bytes());
+        token.push('.');
+        BASE64.encode_string(tag, &mut token);
+        token
     }
 
     pub fn verify(&self, token: &str, now: Timestamp) -> Option<Grant> {

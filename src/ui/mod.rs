@@ -63,7 +63,7 @@ impl Door {
             journal: Journal::new(&data_dir),
             boot_mode,
         });
-        drop(axum::serve(self.listener, routes(ui)).await);
+        crate::boot::connections::serve(self.listener, routes(ui), Default::default()).await;
     }
 }
 

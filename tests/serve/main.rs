@@ -11,6 +11,7 @@ mod routes;
 mod scaling;
 mod start;
 mod timeline;
+mod wire;
 
 use std::fs;
 use std::process::Command;

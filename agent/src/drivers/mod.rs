@@ -28,6 +28,8 @@ pub struct Drivers {
     /// Modules that were loaded, have failed or are blacklisted.
     done: HashSet<String>,
     seen_aliases: HashSet<String>,
+    /// The number of the kernel's latest announcement, and when its drivers had been loaded.
+    last_event: Option<(String, Instant)>,
 }
 
 impl Drivers {
@@ -54,6 +56,7 @@ impl Drivers {
             args: args.clone(),
             done: blacklisted.map(module_name).collect(),
             seen_aliases: HashSet::new(),
+            last_event: None,
         }
     }
 
@@ -74,7 +77,7 @@ impl Drivers {
     }
 
     /// Loads drivers until no new device appears: a controller's driver reveals what is behind it.
-    pub fn load_for_devices(&mut self) {
+    fn load_for_devices(&mut self) {
         loop {
             let mut aliases = modaliases(Path::new("/sys"));
             aliases.retain(|alias| self.seen_aliases.insert(alias.clone()));
@@ -87,19 +90,28 @@ impl Drivers {
         }
     }
 
+    /// Loads drivers if the kernel has announced anything new. Gives how long it has been quiet.
+    pub fn follow_events(&mut self) -> Duration {
+        let event = sysfs::text("/sys/kernel/uevent_seqnum");
+        match &self.last_event {
+            Some((last, since)) if *last == event => since.elapsed(),
+            _ => {
+                self.load_for_devices();
+                self.last_event = Some((event, Instant::now()));
+                Duration::ZERO
+            }
+        }
+    }
+
     /// Loads drivers until no device has appeared for a while and no disk is still being probed.
+    /// The time that was spent waiting for the network counts towards that while.
     pub fn settle(&mut self) {
         let start = Instant::now();
-        let (mut last_event, mut quiet_since) = (None, start);
         while start.elapsed() < SETTLE_LIMIT {
-            let event = Some(sysfs::text("/sys/kernel/uevent_seqnum"));
-            if event != last_event {
-                self.load_for_devices();
-                (last_event, quiet_since) = (event, Instant::now());
-            } else if quiet_since.elapsed() >= QUIET && !disks::probing(Path::new("/sys")) {
+            if self.follow_events() >= QUIET && !disks::probing(Path::new("/sys")) {
                 return;
             }
-            thread::sleep(Duration::from_millis(100));
+            thread::sleep(Duration::from_millis(50));
         }
         say("devices are still appearing or being probed; going on with those that are here");
     }

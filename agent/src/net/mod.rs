@@ -50,7 +50,7 @@ impl Network {
         if self.vlan.is_some() {
             drivers.load("8021q");
         }
-        drivers.load_for_devices();
+        drivers.follow_events();
         name_nics_without_driver();
         let start = Instant::now();
         let mut reminded = start;
@@ -60,7 +60,8 @@ impl Network {
             } else {
                 self.start_links(self.boot_mac);
             }
-            thread::sleep(Duration::from_millis(250));
+            thread::sleep(Duration::from_millis(50));
+            drivers.follow_events();
             if let Some(lease) = self.lease() {
                 return lease;
             }
@@ -72,7 +73,6 @@ impl Network {
                 });
                 name_nics_without_driver();
             }
-            drivers.load_for_devices();
         }
     }
 

@@ -14,6 +14,9 @@ use crate::harness::{Bench, Memory, Row, Sample, Serve, Target};
 
 const CLIENTS: usize = 200;
 const SIZE: usize = 80 * MIB;
+/// The file repeats after this prime number of bytes, so that what a client compares with stays in
+/// the processor's cache. Otherwise the comparison would hide the server.
+const PERIOD: usize = 131_071;
 const PATH: &str = "/env/bench/initramfs.xz";
 /// In MiB. Anything that grew with the file's size would be far above it.
 const MOST_GROWTH: f64 = 20.0;
@@ -33,14 +36,14 @@ impl Work for Downloads<'_> {
     fn check(&mut self, _: usize, piece: &[u8], offset: usize, length: usize) {
         assert_eq!(length, self.content.len());
         assert!(
-            self.content[offset..].starts_with(piece),
+            self.content[offset % PERIOD..].starts_with(piece),
             "wrong bytes after {offset}"
         );
     }
 }
 
 pub fn run(bench: &Bench) -> Vec<Row> {
-    let content = noise(SIZE);
+    let content: Vec<u8> = noise(PERIOD).into_iter().cycle().take(SIZE).collect();
     let origin = Scratch::new("origin");
     let file = json!({"url": format!("file://{}", origin.write("initramfs", &content).display())});
     let environment = json!({
@@ -55,7 +58,7 @@ pub fn run(bench: &Bench) -> Vec<Row> {
     wait_until("the initramfs is ready", LONGEST_ROUND, || {
         Serve::get(serve.http, PATH)
     });
-    let nginx = Peer::nginx("initramfs.xz", &content);
+    let nginx = Peer::nginx(&[("initramfs.xz", &content)]);
 
     let round = |server: u32, address: SocketAddr, path: &str| {
         let request = format!("GET {path} HTTP/1.1\r\nHost: {address}\r\n\r\n");

@@ -1,8 +1,11 @@
 //! Boot decisions for a large fleet on a real API server.
 //!
-//! Every machine is sent to the agent, which takes a token of its own in each script.
+//! Half of the machines are sent to the agent, which takes a new token in each script. The others
+//! are held and boot from their disks, in the way that their classes decide.
 
+use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
@@ -13,7 +16,6 @@ use ironwake_lab::{KubeApi, repository, run_with_stdin, tool, wait_until};
 use ring::hmac;
 use serde_json::{Value, json};
 
-use super::LONGEST_ROUND;
 use super::http_load::{self, Work};
 use super::peers::Peer;
 use crate::harness::{Bench, Row, Sample, Serve, Target, api_requests};
@@ -26,6 +28,8 @@ const CONNECTIONS: usize = 64;
 /// In each round, ten for each Server.
 const REQUESTS: usize = 100_000;
 const PATIENCE: Duration = Duration::from_secs(1800);
+/// Where nginx has the scripts of the first two machines.
+const FILES: [&str; 2] = ["boot", "disk"];
 const TOKEN_ARG: &str = "ironwake.token=";
 
 pub fn run(bench: &Bench) -> Vec<Row> {
@@ -43,24 +47,26 @@ pub fn run(bench: &Bench) -> Vec<Row> {
         before == requests_about_machines(&kube)
     });
 
-    let first = Serve::get(serve.http, &path(0)).expect("there is no script");
-    let first = String::from_utf8(first).expect("a script is text");
-    assert!(
-        first.contains(&format!("server {} boots the agent", uuid(0))),
-        "{first}"
-    );
-    let machines: Vec<Machine> = (0..SERVERS)
-        .map(|number| Machine::new(number, &first))
-        .collect();
-    let nginx = Peer::nginx("ipxe", first.as_bytes());
+    let scripts = [(0, "boots the agent"), (1, "sanboot")].map(|(number, expected)| {
+        let script = Serve::get(serve.http, &format!("/ipxe?{}", query(number)));
+        let script = String::from_utf8(script.expect("there is no script")).expect("it is text");
+        assert!(
+            script.contains(&uuid(number)) && script.contains(expected),
+            "{script}"
+        );
+        script
+    });
+    let fleet = |machine: &dyn Fn(usize) -> Machine| Vec::from_iter((0..SERVERS).map(machine));
+    let decided = fleet(&|number| Machine::new(number, "ipxe", number, &scripts));
+    let fixed = fleet(&|number| Machine::new(number, FILES[number % 2], number % 2, &scripts));
+    let nginx = Peer::nginx(&[0, 1].map(|kind| (FILES[kind], scripts[kind].as_bytes())));
     let key = signing_key(&kube);
 
-    let round = |server: u32, address: SocketAddr, script_for: fn(usize) -> usize| {
+    let round = |server: u32, address: SocketAddr, machines: &[Machine]| {
         let threads = http_load::threads();
         let share = |thread: usize| Netboots {
-            machines: &machines,
-            script_for,
-            turns: (thread..REQUESTS).step_by(threads),
+            machines,
+            turns: REQUESTS * thread / threads..REQUESTS * (thread + 1) / threads,
             partial: Default::default(),
             tokens: Vec::with_capacity(REQUESTS / threads + 1),
         };
@@ -68,7 +74,7 @@ pub fn run(bench: &Bench) -> Vec<Row> {
         let sample = Sample::of(server, || http_load::run(address, CONNECTIONS, &mut work));
         let tokens = work.iter().flat_map(|work| &work.tokens);
         let checked = tokens.inspect(|(number, token)| check_token(&key, *number, token));
-        assert_eq!(checked.count(), REQUESTS);
+        assert_eq!(checked.count(), REQUESTS / 2);
         sample
     };
     let before = requests_about_machines(&kube);
@@ -76,15 +82,13 @@ pub fn run(bench: &Bench) -> Vec<Row> {
     let shared_before = shared();
     let [ours, theirs] = bench
         .in_turn([
-            &mut || round(serve.process.id(), serve.http, |number| number),
-            &mut || round(nginx.process.id(), nginx.address, |_| 0),
+            &mut || round(serve.process.id(), serve.http, &decided),
+            &mut || round(nginx.process.id(), nginx.address, &fixed),
         ])
         .map(|samples| Sample::median(&samples));
     let requests = requests_about_machines(&kube) - before;
-    wait_until("each decision is in the log", LONGEST_ROUND, || {
-        let log = std::fs::read_to_string(serve.folder.join("log")).unwrap_or_default();
-        log.matches(" boots the agent ").count() > bench.rounds * REQUESTS
-    });
+    let log = std::fs::read_to_string(serve.folder.join("log")).expect("cannot read the log");
+    assert!(!log.contains(" ERROR "), "the server has logged an error");
 
     let rate = |sample: Sample| {
         format!(
@@ -97,7 +101,7 @@ pub fn run(bench: &Bench) -> Vec<Row> {
             work: "100,000 `/ipxe` decisions with 10,000 Servers and 100 classes".to_owned(),
             ours: format!("{ours}; {}", rate(ours)),
             beside: format!(
-                "{} with a static script: {theirs}; {}",
+                "{} with static scripts: {theirs}; {}",
                 nginx.name,
                 rate(theirs)
             ),
@@ -141,9 +145,9 @@ fn mac(number: usize) -> String {
     format!("52:54:00:77:{:02x}:{:02x}", number >> 8, number & 0xff)
 }
 
-fn path(number: usize) -> String {
+fn query(number: usize) -> String {
     format!(
-        "/ipxe?uuid={}&mac={}&arch=x86_64&platform=efi&serial=S{number}&domain=&hostname=",
+        "uuid={}&mac={}&arch=x86_64&platform=efi&serial=S{number}&domain=&hostname=",
         uuid(number),
         mac(number).replace(':', "-")
     )
@@ -161,6 +165,7 @@ fn class(number: usize) -> Value {
                 "hardware": [{"system": {"productName": format!("M{number}")}}],
                 "expressions": [{"field": "memory.totalSize", "operator": "Gte", "values": ["8Gi"]}],
             },
+            "bootFromDiskMethod": "ipxe-sanboot",
             "installDisk": {"type": "NVMe"},
             "wipe": {"protect": [{"type": "HDD"}]},
         }),
@@ -186,7 +191,13 @@ fn server(number: usize) -> Value {
         ]},
         "network": {"interfaces": [{"name": "eth0", "mac": mac(number)}]},
     });
-    let metadata = json!({"name": uuid(number), "labels": {"rack": (number % RACKS).to_string()}});
+    let mut metadata =
+        json!({"name": uuid(number), "labels": {"rack": (number % RACKS).to_string()}});
+    if number % 2 == 1 {
+        // A record that was made for another object is void, but passes its hold on.
+        let state = json!({"is": "Held", "because": "TalosFound", "device": "/dev/nvme0n1"});
+        metadata["annotations"]["ironwake.dev/record"] = json!({"state": state}).to_string().into();
+    }
     object("Server", metadata, json!({"hardware": hardware}))
 }
 
@@ -241,37 +252,43 @@ fn check_token(key: &hmac::Key, number: usize, token: &[u8]) {
     );
 }
 
-/// What one machine sends, and what it must get before and after its token.
+/// What one machine sends, and what it must get.
 struct Machine {
     request: Vec<u8>,
-    before: Vec<u8>,
-    after: Vec<u8>,
+    /// The machine that the script is for.
+    subject: usize,
+    /// The script, or what comes before its token.
+    start: Vec<u8>,
+    after_token: Option<Vec<u8>>,
 }
 
 impl Machine {
-    fn new(number: usize, first_script: &str) -> Self {
-        let script = (first_script.replace(&uuid(0), &uuid(number))).replace(&mac(0), &mac(number));
-        let start = script.find(TOKEN_ARG).expect("the script has a token") + TOKEN_ARG.len();
-        let end = start + script[start..].find(' ').expect("the token is not last");
+    fn new(number: usize, file: &str, subject: usize, scripts: &[String; 2]) -> Self {
+        let model = subject % 2;
+        let script = (scripts[model].replace(&uuid(model), &uuid(subject)))
+            .replace(&mac(model), &mac(subject));
+        let start = script
+            .find(TOKEN_ARG)
+            .map_or(script.len(), |at| at + TOKEN_ARG.len());
+        let rest = &script[start..];
         let request = format!(
-            "GET {} HTTP/1.1\r\nConnection: keep-alive\r\nUser-Agent: iPXE/1.21.1\r\nHost: boot\r\n\r\n",
-            path(number)
+            "GET /{file}?{} HTTP/1.1\r\nConnection: keep-alive\r\nUser-Agent: iPXE/1.21.1\r\nHost: boot\r\n\r\n",
+            query(number)
         );
         Self {
             request: request.into(),
-            before: script[..start].into(),
-            after: script[end..].into(),
+            subject,
+            start: script[..start].into(),
+            after_token: rest.find(' ').map(|end| rest[end..].into()),
         }
     }
 }
 
 struct Netboots<'a> {
     machines: &'a [Machine],
-    /// Whose script a machine must get. nginx has only one.
-    script_for: fn(usize) -> usize,
-    turns: std::iter::StepBy<std::ops::Range<usize>>,
+    turns: Range<usize>,
     /// Bodies that have come in part, by turn.
-    partial: std::collections::HashMap<usize, Vec<u8>>,
+    partial: HashMap<usize, Vec<u8>>,
     /// Checked once the clock has stopped.
     tokens: Vec<(usize, Vec<u8>)>,
 }
@@ -293,11 +310,16 @@ impl Work for Netboots<'_> {
             joined = self.partial.remove(&turn).unwrap_or_default();
             script = &joined;
         }
-        let number = (self.script_for)(turn % SERVERS);
-        let Machine { before, after, .. } = &self.machines[number];
-        let token =
-            (script.strip_prefix(&before[..])).and_then(|rest| rest.strip_suffix(&after[..]));
-        let token = token.unwrap_or_else(|| panic!("wrong: {}", String::from_utf8_lossy(script)));
-        self.tokens.push((number, token.to_vec()));
+        let machine = &self.machines[turn % SERVERS];
+        match (
+            script.strip_prefix(&machine.start[..]),
+            &machine.after_token,
+        ) {
+            (Some([]), None) => {}
+            (Some(rest), Some(end)) if rest.ends_with(end) => {
+                (self.tokens).push((machine.subject, rest[..rest.len() - end.len()].to_vec()));
+            }
+            _ => panic!("a script is wrong:\n{}", String::from_utf8_lossy(script)),
+        }
     }
 }

@@ -21,11 +21,13 @@ pub struct Peer {
     _folder: Scratch,
 }
 
-/// A folder that holds one file, which a server can still read once it has given up root.
-fn root_with(name: &str, content: &[u8]) -> (Scratch, String, SocketAddr) {
+/// A folder of files, which a server can still read once it has given up root.
+fn root_with(files: &[(&str, &[u8])]) -> (Scratch, String, SocketAddr) {
     let folder = Scratch::new("peer");
-    let file = folder.write(name, content);
-    for path in [folder.path(), &file] {
+    let files = files
+        .iter()
+        .map(|(name, content)| folder.write(name, content));
+    for path in files.chain([folder.path().to_owned()]) {
         fs::set_permissions(path, Permissions::from_mode(0o755)).expect("cannot open a folder");
     }
     let root = folder.path().display().to_string();
@@ -34,7 +36,7 @@ fn root_with(name: &str, content: &[u8]) -> (Scratch, String, SocketAddr) {
 
 impl Peer {
     pub fn dnsmasq(file: &str, content: &[u8]) -> Self {
-        let (folder, root, mut address) = root_with(file, content);
+        let (folder, root, mut address) = root_with(&[(file, content)]);
         // It has no flag for another port.
         address.set_port(69);
         let mut command = Command::new(tool("dnsmasq"));
@@ -50,7 +52,7 @@ impl Peer {
     }
 
     pub fn tftpd_hpa(file: &str, content: &[u8]) -> Self {
-        let (folder, root, address) = root_with(file, content);
+        let (folder, root, address) = root_with(&[(file, content)]);
         let mut command = Command::new(tool("in.tftpd"));
         command
             .args(["--foreground", "--ipv4", "--address"])
@@ -61,9 +63,9 @@ impl Peer {
     }
 
     /// `sendfile` pays for a large file. For a small one, one write of header and body is faster.
-    pub fn nginx(file: &str, content: &[u8]) -> Self {
-        let (folder, root, address) = root_with(file, content);
-        let sendfile = if content.len() > super::MIB {
+    pub fn nginx(files: &[(&str, &[u8])]) -> Self {
+        let (folder, root, address) = root_with(files);
+        let sendfile = if files[0].1.len() > super::MIB {
             "on"
         } else {
             "off"
@@ -74,7 +76,7 @@ impl Peer {
              http {{
                  sendfile {sendfile}; tcp_nopush on; tcp_nodelay on;
                  open_file_cache max=100; keepalive_requests 1000000;
-                 access_log {root}/access.log combined buffer=64k;
+                 access_log off;
                  server {{ listen {address} reuseport backlog=4096; root {root}; }}
              }}"
         );

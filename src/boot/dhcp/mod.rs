@@ -107,9 +107,8 @@ impl Proxy {
             let Some(server) = identity::find(&view.fleet, &marks) else {
                 return Vec::new();
             };
-            Machine::of(view.world(), server)
-                .settings(view.world())
-                .ipxe_binaries
+            let machine = Machine::for_netboot(view.world(), server);
+            site.settings(&view, &machine).ipxe_binaries.clone()
         });
         self
     }
@@ -130,8 +129,7 @@ impl Proxy {
     async fn serve(&self, port: Port, socket: &Udp) {
         let mut inbox = Inbox::default();
         loop {
-            let (route, packets) = socket.receive(&mut inbox).await;
-            for packet in packets {
+            for (route, packet) in socket.receive(&mut inbox).await {
                 let outcome = self.responder.answer(port, route, packet);
                 log(port, &outcome);
                 if let Some(witness) = &self.witness {

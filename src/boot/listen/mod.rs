@@ -1,6 +1,7 @@
 //! The host's side of the network: ports, interfaces and neighbours.
 
 mod interfaces;
+mod outbox;
 mod udp;
 
 use std::io::{self, ErrorKind};
@@ -10,6 +11,7 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::TcpListener;
 
 pub use interfaces::{Interface, interface, interface_with, neighbour_mac};
+pub(super) use outbox::Outbox;
 pub(super) use udp::{Inbox, Route, Udp};
 
 /// A rack that is switched on connects all at once.

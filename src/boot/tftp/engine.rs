@@ -2,16 +2,20 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
+use std::ops::Range;
 use std::time::Instant;
 
 use super::packet::{self, Packet, Refusal, Request};
+use super::surplus::Surplus;
 use super::transfer::{Step, Transfer};
 use crate::assets::BootFiles;
-use crate::boot::listen::Route;
+use crate::boot::listen::{Outbox, Route};
 use crate::metrics::{self, Limit};
 use crate::timeline::Transfer as News;
 
-pub const MOST_TRANSFERS: usize = 2048;
+pub const MOST_TRANSFERS: usize = 16_384;
+/// In one tick. Further repeats wait for the next, so clients that fall silent cause no flood.
+pub const MOST_REPEATED_BYTES: usize = 1 << 20;
 
 /// Is told how the transfer of a file to an address goes.
 type Observer = Box<dyn Fn(IpAddr, &str, News) + Send + Sync>;
@@ -22,6 +26,8 @@ pub struct Engine {
     pub is_closed: bool,
     files: BootFiles,
     transfers: HashMap<Route, Transfer>,
+    /// Good until the next tick.
+    surplus: Option<Surplus>,
 }
 
 impl Engine {
@@ -31,6 +37,7 @@ impl Engine {
             is_closed: false,
             files,
             transfers: HashMap::new(),
+            surplus: None,
         }
     }
 
@@ -38,37 +45,44 @@ impl Engine {
         self.transfers.is_empty()
     }
 
-    /// Gives the packets to send back. `room` tells the largest datagram that the route takes.
+    /// Puts the answers into `outbox`. `room` tells the largest datagram that the route takes.
     pub fn handle(
         &mut self,
         now: Instant,
         route: Route,
         bytes: &[u8],
         room: impl FnOnce() -> Option<usize>,
-    ) -> Vec<Vec<u8>> {
+        outbox: &mut Outbox,
+    ) {
         match Packet::parse(bytes) {
-            Some(Packet::Read(_)) if self.is_closed => Vec::new(),
-            Some(Packet::Read(request)) => Vec::from_iter(self.read(now, route, request, room)),
-            Some(Packet::Write) => vec![packet::error(Refusal::ReadOnly)],
-            Some(Packet::Ack(number)) => self.acknowledge(now, route, number),
+            Some(Packet::Read(_)) if self.is_closed => {}
+            Some(Packet::Read(request)) => {
+                if let Some(answer) = self.read(now, route, request, room) {
+                    outbox.push(route, &answer, &[]);
+                }
+            }
+            Some(Packet::Write) => outbox.push(route, &packet::error(Refusal::ReadOnly), &[]),
+            Some(Packet::Ack(number)) => self.acknowledge(now, route, number, outbox),
             Some(Packet::Error(code)) => {
                 // No fault: firmware asks for the size, aborts, and asks again.
                 if let Some(ended) = self.transfers.remove(&route).filter(Transfer::is_confirmed) {
                     (self.observer)(route.peer.ip(), &ended.request.name, News::Aborted);
                 }
                 tracing::debug!(peer = %route.peer, code, "TFTP client ended its transfer");
-                Vec::new()
             }
             // Answering rubbish could start an endless exchange of errors with another server.
-            None => Vec::new(),
+            None => {}
         }
     }
 
-    /// Gives the packets that are due to be sent again.
-    pub fn tick(&mut self, now: Instant) -> Vec<(Route, Vec<u8>)> {
-        let mut due = Vec::new();
+    /// Puts into `outbox` the packets that are due to be sent again.
+    pub fn tick(&mut self, now: Instant, outbox: &mut Outbox) {
+        self.surplus = None;
         self.transfers.retain(|&route, transfer| {
-            let Step::Send(packets) = transfer.tick(now) else {
+            if outbox.byte_count() >= MOST_REPEATED_BYTES {
+                return true;
+            }
+            let Step::Send(blocks) = transfer.tick(now) else {
                 let (peer, file) = (route.peer, &transfer.request.name);
                 if transfer.is_confirmed() {
                     tracing::warn!(%peer, %file, "TFTP client stopped answering");
@@ -76,10 +90,9 @@ impl Engine {
                 }
                 return false;
             };
-            due.extend(packets.into_iter().map(|packet| (route, packet)));
+            post(transfer, blocks, route, outbox);
             true
         });
-        due
     }
 
     fn read(
@@ -105,7 +118,11 @@ impl Engine {
         // Silence makes firmware ask again, where an error would make it give up.
         if self.transfers.len() >= MOST_TRANSFERS {
             metrics::refused(Limit::Transfers);
-            let displaced = self.oldest_unconfirmed()?;
+            let surplus = self.surplus.get_or_insert_with(|| {
+                tracing::warn!("{MOST_TRANSFERS} TFTP transfers are running, which is the limit");
+                Surplus::of(&self.transfers, now)
+            });
+            let displaced = surplus.next(&self.transfers, route.peer.ip())?;
             self.transfers.remove(&displaced);
         }
         (self.observer)(route.peer.ip(), &request.name, News::Asked);
@@ -114,23 +131,21 @@ impl Engine {
         Some(opening)
     }
 
-    fn oldest_unconfirmed(&self) -> Option<Route> {
-        (self.transfers.iter())
-            .filter(|(_, transfer)| !transfer.is_confirmed())
-            .min_by_key(|(_, transfer)| transfer.progress_at)
-            .map(|(route, _)| *route)
-    }
-
-    fn acknowledge(&mut self, now: Instant, route: Route, number: u16) -> Vec<Vec<u8>> {
+    fn acknowledge(&mut self, now: Instant, route: Route, number: u16, outbox: &mut Outbox) {
         let Some(transfer) = self.transfers.get_mut(&route) else {
-            return Vec::new();
+            return;
         };
-        if let Step::Send(packets) = transfer.acknowledge(now, number) {
-            return packets;
+        if let Step::Send(blocks) = transfer.acknowledge(now, number) {
+            return post(transfer, blocks, route, outbox);
         }
         tracing::info!(peer = %route.peer, file = %transfer.request.name, "sent by TFTP");
         (self.observer)(route.peer.ip(), &transfer.request.name, News::Sent);
         self.transfers.remove(&route);
-        Vec::new()
+    }
+}
+
+fn post(transfer: &Transfer, blocks: Range<usize>, route: Route, outbox: &mut Outbox) {
+    for (header, data) in blocks.map(|block| transfer.block(block)) {
+        outbox.push(route, &header, data);
     }
 }

@@ -5,6 +5,7 @@
 
 mod engine;
 mod packet;
+mod surplus;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -12,10 +13,13 @@ mod transfer;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
+use tokio::runtime;
+use tokio::sync::oneshot;
 use tokio::time::MissedTickBehavior;
 
-use super::listen::{Inbox, Interface, ListenError, Udp};
+use super::listen::{Inbox, Interface, ListenError, Outbox, Udp};
 use crate::assets::BootFiles;
 use crate::metrics::Protocol;
 use crate::shutdown::Stopping;
@@ -24,6 +28,7 @@ use engine::Engine;
 
 /// How often running transfers are checked for a packet to repeat.
 const TICK: Duration = Duration::from_millis(50);
+const FULL_OUTBOX: usize = 64 << 10;
 
 pub struct Server {
     socket: Udp,
@@ -62,33 +67,56 @@ impl Server {
     }
 
     /// Serves until it is dropped, or is stopping and has finished its transfers.
+    ///
+    /// A transfer waits for the server after every block, so it has a thread that waits for
+    /// nothing else, and is not passed from core to core.
     pub async fn run(self) {
-        let Self {
-            socket,
-            mut engine,
-            stopping,
-        } = self;
-        let mut stop = std::pin::pin!(stopping.requested());
-        let mut inbox = Inbox::default();
+        let (mut done, finished) = oneshot::channel();
+        let work = move || {
+            let runtime = runtime::Builder::new_current_thread().enable_all().build();
+            let outcome = runtime.and_then(|runtime| {
+                runtime.block_on(async {
+                    tokio::select! {
+                        outcome = self.serve() => outcome,
+                        () = done.closed() => Ok(()),
+                    }
+                })
+            });
+            drop(done.send(outcome));
+        };
+        let outcome = match thread::Builder::new().name("tftp".to_owned()).spawn(work) {
+            Ok(_) => (finished.await).unwrap_or_else(|gone| Err(io::Error::other(gone))),
+            Err(error) => Err(error),
+        };
+        if let Err(error) = outcome {
+            tracing::error!("cannot serve TFTP: {error}");
+        }
+    }
+
+    async fn serve(self) -> io::Result<()> {
+        let (socket, mut engine) = (self.socket.moved_here()?, self.engine);
+        let mut stop = std::pin::pin!(self.stopping.requested());
+        let (mut inbox, mut outbox) = (Inbox::default(), Outbox::default());
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         while !(engine.is_closed && engine.is_idle()) {
             tokio::select! {
                 () = &mut stop, if !engine.is_closed => engine.is_closed = true,
-                (route, packets) = socket.receive(&mut inbox) => {
-                    for packet in packets {
+                packets = socket.receive(&mut inbox) => {
+                    let now = Instant::now();
+                    for (route, packet) in packets {
                         let room = || socket.room_towards(route.peer);
-                        for reply in engine.handle(Instant::now(), route, packet, room) {
-                            socket.send(route, &reply).await;
+                        engine.handle(now, route, packet, room, &mut outbox);
+                        // The kernel can join thousands of requests into one read.
+                        if outbox.byte_count() >= FULL_OUTBOX {
+                            socket.send_all(&mut outbox).await;
                         }
                     }
                 }
-                _ = ticks.tick(), if !engine.is_idle() => {
-                    for (route, packet) in engine.tick(Instant::now()) {
-                        socket.send(route, &packet).await;
-                    }
-                }
+                _ = ticks.tick(), if !engine.is_idle() => engine.tick(Instant::now(), &mut outbox),
             }
+            socket.send_all(&mut outbox).await;
         }
+        Ok(())
     }
 }

@@ -114,15 +114,15 @@ pub fn error(refusal: Refusal) -> Vec<u8> {
         Refusal::ReadOnly => (2, "this server is read-only\0"),
         Refusal::NotBinary => (0, "use binary (octet) mode\0"),
     };
-    numbered(ERROR, code, text.as_bytes())
+    [&header(ERROR, code), text.as_bytes()].concat()
 }
 
-pub fn data(block: u16, content: &[u8]) -> Vec<u8> {
-    numbered(DATA, block, content)
+pub fn data_header(block: u16) -> [u8; HEADER_BYTES] {
+    header(DATA, block)
 }
 
-fn numbered(operation: u16, number: u16, rest: &[u8]) -> Vec<u8> {
-    [&operation.to_be_bytes(), &number.to_be_bytes(), rest].concat()
+fn header(operation: u16, number: u16) -> [u8; HEADER_BYTES] {
+    (u32::from(operation) << 16 | u32::from(number)).to_be_bytes()
 }
 
 pub fn option_ack(granted: &[(Setting, u64)]) -> Vec<u8> {

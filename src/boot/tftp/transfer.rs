@@ -3,6 +3,7 @@
 //! An acknowledgement releases only blocks that were never sent, and only the timer repeats any.
 //! So duplicates cannot multiply, whatever the network or the client does.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -24,8 +25,8 @@ const STILL_RUNNING: Duration = Duration::from_secs(1);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Step {
-    /// Send these, if any, and go on.
-    Send(Vec<Vec<u8>>),
+    /// Send these blocks, if any, and go on.
+    Send(Range<usize>),
     Done,
     GaveUp,
 }
@@ -74,7 +75,10 @@ impl Transfer {
         };
         let opening = match first {
             0 => packet::option_ack(&granted),
-            _ => transfer.block(first),
+            _ => {
+                let (header, data) = transfer.block(first);
+                [&header, data].concat()
+            }
         };
         (transfer, opening)
     }
@@ -93,7 +97,7 @@ impl Transfer {
         let ahead = number.wrapping_sub(self.first_unacknowledged as u16);
         let block = self.first_unacknowledged + usize::from(ahead);
         if block >= self.first_unsent {
-            return Step::Send(Vec::new());
+            return Step::Send(0..0);
         }
         // The last block is the first that is not full, and may be empty.
         let last = self.content.len() / self.block_size + 1;
@@ -108,12 +112,12 @@ impl Transfer {
         (self.first_unacknowledged, self.first_unsent) = (block + 1, fresh.end);
         (self.progress_at, self.repeats) = (now, 0);
         self.deadline = now + self.wait();
-        Step::Send(fresh.map(|block| self.block(block)).collect())
+        Step::Send(fresh)
     }
 
     pub fn tick(&mut self, now: Instant) -> Step {
         if now < self.deadline {
-            return Step::Send(Vec::new());
+            return Step::Send(0..0);
         }
         // An unconfirmed peer gets one packet for each of its own. A real one asks again.
         if !self.is_confirmed() || self.repeats == MOST_REPEATS {
@@ -121,8 +125,7 @@ impl Transfer {
         }
         self.repeats += 1;
         self.deadline = now + self.wait();
-        let outstanding = self.first_unacknowledged..self.first_unsent;
-        Step::Send(outstanding.map(|block| self.block(block)).collect())
+        Step::Send(self.first_unacknowledged..self.first_unsent)
     }
 
     fn wait(&self) -> Duration {
@@ -132,11 +135,12 @@ impl Transfer {
         })
     }
 
-    fn block(&self, block: usize) -> Vec<u8> {
+    /// The two parts of its packet.
+    pub fn block(&self, block: usize) -> ([u8; HEADER_BYTES], &[u8]) {
         let start = (block - 1) * self.block_size;
         let end = (start + self.block_size).min(self.content.len());
         // After 65535 comes 0, as clients expect.
-        packet::data(block as u16, &self.content[start..end])
+        (packet::data_header(block as u16), &self.content[start..end])
     }
 }
 

@@ -9,6 +9,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
+use crate::boot::connections;
 use crate::metrics::{self, Dialect};
 use crate::shutdown::Stopping;
 use crate::site::Site;
@@ -26,7 +27,8 @@ impl Health {
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(ready))
             .route("/metrics", get(scrape));
-        drop(axum::serve(listener, routes.with_state(self)).await);
+        // Probes are answered to the very end.
+        connections::serve(listener, routes.with_state(self), Default::default()).await;
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 
-use crate::api::{Fleet, RECORD_ANNOTATION, Record, State};
+use crate::api::{Fleet, Record, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sender {
@@ -30,13 +30,8 @@ impl Sender {
 }
 
 fn at_address(fleet: &Fleet, address: IpAddr) -> impl Iterator<Item = &str> {
-    // Searching the text spares parsing every record of the fleet for each report.
-    let quoted = format!("\"{address}\"");
-    (fleet.servers.values())
-        .filter(move |server| {
-            (server.metadata.annotation(RECORD_ANNOTATION))
-                .is_some_and(|text| text.contains(&quoted))
-        })
+    fleet
+        .servers_with_address(address)
         .filter(move |server| {
             Record::stored(server)
                 .is_some_and(|record| record.reports_from(address) && may_run_talos(&record))

@@ -7,9 +7,10 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::{content, files};
-use crate::boot::listen::Route;
+use crate::boot::listen::{Outbox, Route};
 use crate::boot::tftp::TICK;
-use crate::boot::tftp::engine::{Engine, MOST_TRANSFERS};
+use crate::boot::tftp::engine::{Engine, MOST_REPEATED_BYTES, MOST_TRANSFERS};
+use crate::boot::tftp::surplus::{SHARE, STALLED};
 
 type Packets = Vec<Vec<u8>>;
 
@@ -17,6 +18,7 @@ struct Bench {
     engine: Engine,
     now: Instant,
     /// The client's.
+    host: u8,
     port: u16,
     room: Option<usize>,
 }
@@ -26,6 +28,7 @@ impl Bench {
         Self {
             engine: Engine::new(files(file_size)),
             now: Instant::now(),
+            host: 50,
             port: 2070,
             room: None,
         }
@@ -33,10 +36,12 @@ impl Bench {
 
     fn send(&mut self, packet: &[u8]) -> Packets {
         let route = Route {
-            peer: SocketAddr::from(([192, 0, 2, 50], self.port)),
+            peer: SocketAddr::from(([192, 0, 2, self.host], self.port)),
             local: [192, 0, 2, 2].into(),
         };
-        self.engine.handle(self.now, route, packet, || self.room)
+        let mut outbox = Outbox::default();
+        (self.engine).handle(self.now, route, packet, || self.room, &mut outbox);
+        packets(&outbox)
     }
 
     fn read(&mut self, options: &str) -> Packets {
@@ -49,14 +54,18 @@ impl Bench {
     }
 
     fn wait(&mut self, time: Duration) -> Packets {
-        let (end, mut sent) = (self.now + time, Vec::new());
+        let (end, mut sent) = (self.now + time, Outbox::default());
         while self.now < end {
             self.now += TICK;
-            let due = self.engine.tick(self.now);
-            sent.extend(due.into_iter().map(|(_, packet)| packet));
+            self.engine.tick(self.now, &mut sent);
         }
-        sent
+        packets(&sent)
     }
+}
+
+fn packets(outbox: &Outbox) -> Packets {
+    let datagrams = outbox.runs().flat_map(|run| run.datagrams());
+    datagrams.map(Vec::from).collect()
 }
 
 /// `options` has spaces for NULs.
@@ -233,6 +242,44 @@ fn a_flood_of_requests_displaces_no_running_transfer() {
     assert!(bench.read("").is_empty());
     bench.port = 0;
     assert_eq!(bench.ack(2), [3]);
+}
+
+#[test]
+fn a_full_server_takes_places_from_the_greedy_and_the_stalled() {
+    let mut bench = Bench::new(5000);
+    let start = |bench: &mut Bench, host, port| {
+        (bench.host, bench.port) = (host, port as u16);
+        bench.now += Duration::from_micros(1);
+        !bench.read("timeout 255 ").is_empty() && bench.ack(0) == [1]
+    };
+    assert!((0..SHARE).all(|port| start(&mut bench, 1, port)));
+    assert!((SHARE..MOST_TRANSFERS).all(|port| start(&mut bench, 2, port)));
+    assert!(!start(&mut bench, 2, 0));
+
+    assert!((0..SHARE).all(|port| start(&mut bench, 3, port)));
+    for port in 0..SHARE {
+        (bench.host, bench.port) = (1, port as u16);
+        assert_eq!(bench.ack(1), [2]);
+    }
+
+    // A machine may share its address with whoever holds the places.
+    bench.now += STALLED;
+    bench.wait(TICK);
+    assert!(start(&mut bench, 2, 0));
+}
+
+#[test]
+fn repeats_to_a_silent_crowd_are_spread_over_ticks() {
+    let mut bench = Bench::new(50_000);
+    for port in 0..80 {
+        bench.port = port;
+        bench.read("blksize 1468 windowsize 16 timeout 1 ");
+        bench.ack(0);
+    }
+    bench.now += Duration::from_secs(1);
+    let [first, second] = [(); 2].map(|()| bench.wait(TICK).len());
+    assert!(first <= MOST_REPEATED_BYTES / 1472 + 16);
+    assert_eq!(first + second, 80 * 16);
 }
 
 /// Fetches the file as RFC 7440 says, through a network that gives each packet, in turn, the

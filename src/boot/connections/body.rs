@@ -1,0 +1,60 @@
+//! A request's body, which must come in time and counts against the lobby's room until it has.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use hyper::body::{Body, Frame, Incoming, SizeHint};
+
+use super::lobby::Seat;
+use super::{REQUEST_TIME, SILENCE};
+
+pub struct Metered {
+    body: Incoming,
+    seat: Arc<Seat>,
+    held: usize,
+}
+
+impl Metered {
+    pub fn new(body: Incoming, seat: Arc<Seat>) -> Self {
+        seat.renew(REQUEST_TIME);
+        Self {
+            body,
+            seat,
+            held: 0,
+        }
+    }
+}
+
+impl Body for Metered {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
+        if let Some(data) = frame.iter().flatten().find_map(Frame::data_ref) {
+            self.held += data.len();
+            self.seat.hold_body(data.len());
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+impl Drop for Metered {
+    fn drop(&mut self) {
+        self.seat.release_body(self.held);
+        self.seat.renew(SILENCE);
+    }
+}

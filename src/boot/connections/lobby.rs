@@ -1,0 +1,231 @@
+//! The seats of all TCP connections from machines. There is one lobby, as there is one supply of
+//! file descriptors.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::net::IpAddr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::time::Duration;
+
+use rustix::process::{Resource, getrlimit};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::crowd::{Occupant, order_of_leaving};
+use crate::metrics::{self, Limit};
+
+/// Three for each of 10,000 machines.
+const MOST_SEATS: u64 = 32_768;
+/// For the store, BMCs and files.
+const RESERVED_DESCRIPTORS: u64 = 1024;
+/// Of all request bodies that are on their way.
+const MOST_BODY_BYTES: usize = 64 << 20;
+/// Choosing looks at every seat, so this fraction of them is freed at once.
+const BATCH: usize = 64;
+const NEVER: u64 = u64::MAX;
+
+/// Why a connection is closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dismissal {
+    Crowded,
+    TooSlow,
+}
+
+pub struct Lobby {
+    capacity: usize,
+    most_body_bytes: usize,
+    opened: Instant,
+    names: RandomState,
+    last_number: AtomicU64,
+    body_bytes: AtomicUsize,
+    /// Without those that have been dismissed.
+    seats: Mutex<HashMap<u64, Weak<Seat>>>,
+}
+
+/// Times are milliseconds since the lobby opened.
+pub struct Seat {
+    lobby: Arc<Lobby>,
+    number: u64,
+    address: IpAddr,
+    machine: OnceLock<u64>,
+    progress: AtomicU64,
+    deadline: AtomicU64,
+    body_bytes: AtomicUsize,
+    dismissal: OnceLock<Dismissal>,
+    bell: Notify,
+}
+
+impl Lobby {
+    /// The process's own, sized by its limit on open files.
+    pub fn shared() -> Arc<Self> {
+        static LOBBY: LazyLock<Arc<Lobby>> = LazyLock::new(|| {
+            let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+            let seats = MOST_SEATS.min(files - RESERVED_DESCRIPTORS.min(files / 4));
+            Lobby::new(seats as usize, MOST_BODY_BYTES)
+        });
+        LOBBY.clone()
+    }
+
+    pub(super) fn new(capacity: usize, most_body_bytes: usize) -> Arc<Self> {
+        Arc::new(Self {
+            capacity,
+            most_body_bytes,
+            opened: Instant::now(),
+            names: RandomState::new(),
+            last_number: AtomicU64::new(0),
+            body_bytes: AtomicUsize::new(0),
+            seats: Mutex::default(),
+        })
+    }
+
+    /// Always has a seat, if need be another's.
+    pub fn admit(self: &Arc<Self>, address: IpAddr) -> Arc<Seat> {
+        if self.seats().len() >= self.capacity {
+            tracing::warn!(
+                "{} connections are open, which is the limit, so the idlest are closed; if all are \
+                 machines', raise the limit on open files or add a replica",
+                self.capacity
+            );
+            self.free_one_in(BATCH);
+        }
+        let seat = Arc::new(Seat {
+            lobby: self.clone(),
+            number: self.last_number.fetch_add(1, Relaxed),
+            address: address.to_canonical(),
+            machine: OnceLock::new(),
+            progress: self.now().into(),
+            deadline: NEVER.into(),
+            body_bytes: 0.into(),
+            dismissal: OnceLock::new(),
+            bell: Notify::new(),
+        });
+        self.seats().insert(seat.number, Arc::downgrade(&seat));
+        seat
+    }
+
+    /// Something else has used up the process's descriptors, and the store needs some too.
+    pub fn free_descriptors(&self) {
+        self.free_one_in(8);
+    }
+
+    fn free_one_in(&self, many: usize) {
+        let seats = self.in_order_of_leaving(|_| true);
+        for seat in &seats[..seats.len().div_ceil(many)] {
+            metrics::refused(Limit::Connections);
+            seat.dismiss(Dismissal::Crowded);
+        }
+    }
+
+    pub fn dismiss_the_overdue(&self) {
+        let now = self.now();
+        for seat in self.occupied(|seat| seat.deadline.load(Relaxed) <= now) {
+            seat.dismiss(Dismissal::TooSlow);
+        }
+    }
+
+    fn make_room_for_bodies(&self) {
+        tracing::warn!("too many request bodies are on their way, so the slowest are dropped");
+        for seat in self.in_order_of_leaving(|seat| seat.body_bytes.load(Relaxed) > 0) {
+            if self.body_bytes.load(Relaxed) <= self.most_body_bytes / 4 * 3 {
+                break;
+            }
+            metrics::refused(Limit::Bodies);
+            seat.dismiss(Dismissal::Crowded);
+        }
+    }
+
+    fn in_order_of_leaving(&self, is_wanted: impl Fn(&Seat) -> bool) -> Vec<Arc<Seat>> {
+        let (seats, now) = (self.occupied(is_wanted), self.now());
+        let occupant = |seat: &Arc<Seat>| Occupant {
+            address: seat.address,
+            machine: seat.machine.get().copied(),
+            silence: now.saturating_sub(seat.progress.load(Relaxed)),
+        };
+        let order = order_of_leaving(&Vec::from_iter(seats.iter().map(occupant)));
+        order.into_iter().map(|at| seats[at].clone()).collect()
+    }
+
+    fn occupied(&self, is_wanted: impl Fn(&Seat) -> bool) -> Vec<Arc<Seat>> {
+        // Dropping a seat takes the lock, so none is dropped before the next statement.
+        let mut seats: Vec<_> = self.seats().values().filter_map(Weak::upgrade).collect();
+        seats.retain(|seat| is_wanted(seat));
+        seats
+    }
+
+    fn now(&self) -> u64 {
+        self.opened.elapsed().as_millis() as u64
+    }
+
+    fn seats(&self) -> MutexGuard<'_, HashMap<u64, Weak<Seat>>> {
+        self.seats.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[cfg(test)]
+    pub(super) fn taken(&self) -> (usize, usize) {
+        (self.seats().len(), self.body_bytes.load(Relaxed))
+    }
+}
+
+impl Seat {
+    /// The connection has shown that it is this Server's.
+    pub fn belongs_to(&self, server: &str) {
+        self.machine
+            .get_or_init(|| self.lobby.names.hash_one(server));
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.machine.get().is_some()
+    }
+
+    /// It has made progress, and is dismissed unless it makes more in time.
+    pub fn renew(&self, within: Duration) {
+        let now = self.lobby.now();
+        self.progress.store(now, Relaxed);
+        self.deadline
+            .store(now + within.as_millis() as u64, Relaxed);
+    }
+
+    pub fn dismissal(&self) -> Option<Dismissal> {
+        self.dismissal.get().copied()
+    }
+
+    /// For the one task that owns the connection, which must then close it.
+    pub async fn dismissed(&self) {
+        self.bell.notified().await;
+    }
+
+    pub(super) fn hold_body(&self, bytes: usize) {
+        let lobby = &self.lobby;
+        // The total rises first and falls last, so it is never less than the seats' sum.
+        let total = lobby.body_bytes.fetch_add(bytes, Relaxed) + bytes;
+        self.body_bytes.fetch_add(bytes, Relaxed);
+        if total > lobby.most_body_bytes {
+            lobby.make_room_for_bodies();
+        }
+    }
+
+    pub(super) fn release_body(&self, bytes: usize) {
+        let less = |held: usize| Some(held.saturating_sub(bytes));
+        let (Ok(held) | Err(held)) = self.body_bytes.fetch_update(Relaxed, Relaxed, less);
+        self.lobby.body_bytes.fetch_sub(held.min(bytes), Relaxed);
+    }
+
+    fn dismiss(&self, why: Dismissal) {
+        self.dismissal.get_or_init(|| why);
+        self.leave();
+        self.bell.notify_one();
+    }
+
+    fn leave(&self) {
+        self.lobby.seats().remove(&self.number);
+        self.release_body(usize::MAX);
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}

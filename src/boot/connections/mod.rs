@@ -1,0 +1,134 @@
+//! Serves a router within limits that no client can stretch. `docs/limits.md` lists them.
+
+mod body;
+mod crowd;
+mod lobby;
+mod socket;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::extract::ConnectInfo;
+use axum::http::{Request, StatusCode};
+use axum::response::Response;
+use futures::TryFutureExt;
+use hyper::body::Incoming;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto::Builder;
+use hyper_util::service::TowerToHyperService;
+use rustix::io::Errno;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+
+use crate::metrics::{self, Limit};
+use crate::shutdown::Stopping;
+use body::Metered;
+pub use lobby::{Lobby, Seat};
+use socket::Socket;
+
+/// For the first request's head, and again for each body.
+const REQUEST_TIME: Duration = Duration::from_secs(30);
+/// How long a connection may go without taking a byte from the server.
+const SILENCE: Duration = Duration::from_secs(120);
+const LARGEST_HEAD: usize = 16 << 10;
+/// Talos makes one call at a time.
+const MOST_STREAMS: u32 = 16;
+const SWEEP: Duration = Duration::from_secs(2);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
+
+/// Returns once `stopping` has fired and every answer is complete. Handlers get
+/// `ConnectInfo<SocketAddr>`, and with a body also the connection's `Arc<Seat>`.
+pub async fn serve(listener: TcpListener, routes: Router, stopping: Stopping) {
+    serve_in(Lobby::shared(), listener, routes, stopping).await;
+}
+
+async fn serve_in(lobby: Arc<Lobby>, listener: TcpListener, routes: Router, stopping: Stopping) {
+    // Until it has a state, a router builds its handlers anew for each request.
+    let routes = routes.with_state(());
+    let mut connections = JoinSet::new();
+    let mut sweeps = tokio::time::interval(SWEEP);
+    let mut stop = pin!(stopping.requested());
+    loop {
+        tokio::select! {
+            () = &mut stop => break,
+            Some(_) = connections.join_next() => {}
+            _ = sweeps.tick() => lobby.dismiss_the_overdue(),
+            accepted = listener.accept() => match accepted {
+                Ok((stream, peer)) => {
+                    let seat = lobby.admit(peer.ip());
+                    seat.renew(REQUEST_TIME);
+                    connections.spawn(converse(stream, peer, seat, routes.clone(), stopping.clone()));
+                }
+                Err(error) => recover(&lobby, &error).await,
+            },
+        }
+    }
+    drop(listener);
+    while connections.join_next().await.is_some() {}
+}
+
+async fn recover(lobby: &Lobby, error: &io::Error) {
+    match Errno::from_io_error(error) {
+        Some(Errno::CONNABORTED | Errno::CONNRESET) => return,
+        Some(Errno::MFILE | Errno::NFILE | Errno::NOBUFS | Errno::NOMEM) => {
+            lobby.free_descriptors()
+        }
+        _ => {}
+    }
+    tracing::warn!("cannot accept a connection: {error}");
+    // The connection is still queued, so trying again at once would spin.
+    tokio::time::sleep(PAUSE_AFTER_ERROR).await;
+}
+
+async fn converse(
+    stream: TcpStream,
+    peer: SocketAddr,
+    seat: Arc<Seat>,
+    routes: Router,
+    stopping: Stopping,
+) {
+    let routes = TowerToHyperService::new(routes);
+    let own_seat = seat.clone();
+    let service = service_fn(move |request| {
+        let request = prepared(request, peer, &own_seat);
+        routes.call(request).inspect_ok(count_refusal)
+    });
+    let mut protocols = Builder::new(TokioExecutor::new());
+    protocols.http1().max_buf_size(LARGEST_HEAD);
+    (protocols.http2())
+        .max_concurrent_streams(MOST_STREAMS)
+        .max_header_list_size(LARGEST_HEAD as u32);
+    let socket = TokioIo::new(Socket::new(stream, seat.clone()));
+    let mut connection = pin!(protocols.serve_connection(socket, service));
+    tokio::select! {
+        biased;
+        _ = &mut connection => return,
+        () = seat.dismissed() => return,
+        () = stopping.requested() => connection.as_mut().graceful_shutdown(),
+    }
+    drop(connection.await);
+}
+
+fn prepared(mut request: Request<Incoming>, peer: SocketAddr, seat: &Arc<Seat>) -> Request<Body> {
+    request.extensions_mut().insert(ConnectInfo(peer));
+    if request.body().is_end_stream() {
+        seat.renew(SILENCE);
+        return request.map(|_| Body::empty());
+    }
+    request.extensions_mut().insert(seat.clone());
+    request.map(|body| Body::new(Metered::new(body, seat.clone())))
+}
+
+fn count_refusal(response: &Response) {
+    if response.status() == StatusCode::PAYLOAD_TOO_LARGE {
+        metrics::refused(Limit::Bodies);
+    }
+}

@@ -1,0 +1,123 @@
+//! An HTTP connection's socket. It tells its seat of progress, and sends sealed bytes without a copy.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use rustix::net::{SendFlags, send};
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
+use tokio::net::TcpStream;
+
+use super::SILENCE;
+use super::lobby::{Dismissal, Seat};
+use crate::assets::file_behind;
+
+/// Less is cheaper to copy, together with the head before it.
+const WORTH_SENDFILE: usize = 32 << 10;
+
+pub struct Socket {
+    stream: TcpStream,
+    seat: Arc<Seat>,
+    has_written: bool,
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream, seat: Arc<Seat>) -> Self {
+        // It fails only on a connection that is dead already.
+        drop(stream.set_nodelay(true));
+        Self {
+            stream,
+            seat,
+            has_written: false,
+        }
+    }
+
+    fn poll_send(&mut self, context: &mut Context, pieces: &[IoSlice]) -> Poll<io::Result<usize>> {
+        let sealed = (pieces.iter().enumerate())
+            .filter(|(_, piece)| piece.len() >= WORTH_SENDFILE)
+            .find_map(|(position, piece)| Some((position, file_behind(piece)?)));
+        let stream = &mut self.stream;
+        let Some((0, (file, mut offset))) = sealed else {
+            let plain = sealed.map_or(pieces, |(position, _)| &pieces[..position]);
+            return Pin::new(stream).poll_write_vectored(context, plain);
+        };
+        loop {
+            ready!(stream.poll_write_ready(context))?;
+            let length = pieces[0].len();
+            let send = || {
+                Ok(rustix::fs::sendfile(
+                    &*stream,
+                    &*file,
+                    Some(&mut offset),
+                    length,
+                )?)
+            };
+            match stream.try_io(Interest::WRITABLE, send) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                sent => return Poll::Ready(sent),
+            }
+        }
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        pieces: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        let sent = ready!(self.poll_send(context, pieces));
+        self.has_written = true;
+        self.seat.renew(SILENCE);
+        Poll::Ready(sent)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
+
+impl Drop for Socket {
+    /// Says why, where that cannot land in the middle of another answer.
+    fn drop(&mut self) {
+        let (status, text) = match self.seat.dismissal().filter(|_| !self.has_written) {
+            Some(Dismissal::Crowded) => {
+                ("503 Service Unavailable", "the server is full; try again\n")
+            }
+            Some(Dismissal::TooSlow) => ("408 Request Timeout", "the request took too long\n"),
+            None => return,
+        };
+        let length = text.len();
+        let answer = format!(
+            "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{text}"
+        );
+        send(&self.stream, answer.as_bytes(), SendFlags::NOSIGNAL).ok();
+    }
+}
