@@ -140,17 +140,13 @@ pub fn write_private(path: &Path, text: &str) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::LazyLock;
-
     use super::*;
     use crate::api::Phase;
     use crate::backup::{Options, restore};
     use crate::site::View;
 
     /// What the first release with backups wrote. Never write it anew.
-    static FORMAT_1: LazyLock<String> = LazyLock::new(|| {
-        fs::read_to_string(ironwake_lab::repository().join("tests/data/backup-v1.jsonl")).unwrap()
-    });
+    const FORMAT_1: &str = include_str!("../../tests/data/backup-v1.jsonl");
 
     fn fault(text: &str) -> Fault {
         Backup::parse(text.as_bytes()).err().unwrap()
@@ -159,7 +155,7 @@ mod tests {
     #[tokio::test]
     async fn a_backup_of_format_1_restores() {
         let backup = Backup::parse(FORMAT_1.as_bytes()).unwrap();
-        assert_eq!(backup.to_text(), *FORMAT_1);
+        assert_eq!(backup.to_text(), FORMAT_1);
         let store = crate::store::in_memory();
         restore(&*store, &backup, &Options::default(), &|_| {})
             .await

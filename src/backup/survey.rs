@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::Backup;
 use crate::api::{
-    ANY_CLASS, DEFAULT_ENVIRONMENT, Fleet, Hold, Holder, Key, Kind, RECORD_ANNOTATION, Record,
-    Resource, Server, ServerBinding, State, replacement,
+    ANY_CLASS, DEFAULT_ENVIRONMENT, Fleet, Hold, Holder, Key, Kind, POOL_ID_ANNOTATION,
+    RECORD_ANNOTATION, ROLL_ANNOTATION, Record, Resource, Server, ServerBinding, State,
+    replacement,
 };
 use crate::plan::config::Classes;
 use crate::plan::{Machine, Policy, World, environment, wipe};
@@ -17,8 +18,6 @@ use crate::store::{Error, Store, key_of};
 /// When the backup that an object came from was taken. A restore that is run again knows its own
 /// work by it, whatever a controller has changed since.
 const RESTORED_ANNOTATION: &str = "ironwake.dev/restored";
-/// What makes VMs a pool's own.
-const POOL_OWNERSHIP: [&str; 2] = ["ironwake.dev/pool-id", "ironwake.dev/vms"];
 
 #[derive(Default)]
 pub struct Options {
@@ -155,12 +154,11 @@ impl Comparison<'_> {
                     Value::Null => key.kind == Kind::Server && patch.is_some(),
                     own => own == value,
                 });
-        let has_other_vms = key.kind == Kind::ProxmoxPool
-            && patch.is_none()
-            && POOL_OWNERSHIP.first().is_some_and(|id| {
-                let [old, new] = [found, wanted].map(|it| &it["metadata"]["annotations"][id]);
-                !new.is_null() && old != new
-            });
+        let [own_id, wanted_id] =
+            [found, wanted].map(|it| &it["metadata"]["annotations"][POOL_ID_ANNOTATION]);
+        let has_other_vms = !wanted_id.is_null()
+            && own_id != wanted_id
+            && !found["metadata"]["annotations"][ROLL_ANNOTATION].is_null();
         let is_claim = matches!(
             key.kind,
             Kind::ServerSet | Kind::MetalMachine | Kind::ServerBinding | Kind::ProxmoxPool
@@ -257,7 +255,7 @@ fn is_unknown(machine: &Machine) -> bool {
 
 /// A pool that manifests have made anew takes the VMs of the one in the backup, unless it has its own.
 fn ownership_patch(wanted: &Value, found: &Value) -> Option<Value> {
-    let [id, roll] = POOL_OWNERSHIP;
+    let (id, roll) = (POOL_ID_ANNOTATION, ROLL_ANNOTATION);
     let [old, new] = [found, wanted].map(|pool| &pool["metadata"]["annotations"]);
     (old[roll].is_null() && !new[id].is_null() && old[id] != new[id])
         .then(|| json!({"metadata": {"annotations": {id: new[id], roll: new[roll]}}}))
@@ -310,5 +308,56 @@ fn stage(kind: Kind, wanted: &Value, exists: bool) -> u8 {
         Kind::ServerSet | Kind::MetalMachine => 5,
         Kind::ProxmoxPool => 6,
         _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pool(max: u32, id: &str, roll: Option<&str>) -> Value {
+        let disks = json!([{"storage": "local", "size": "32Gi"}]);
+        let mut annotations = json!({POOL_ID_ANNOTATION: id});
+        if let Some(roll) = roll {
+            annotations[ROLL_ANNOTATION] = json!(roll);
+        }
+        json!({
+            "metadata": {"annotations": annotations},
+            "spec": {"siteRef": {"name": "pve"}, "max": max, "disks": disks},
+        })
+    }
+
+    #[tokio::test]
+    async fn only_an_empty_pool_of_the_same_spec_takes_the_backups_vms() {
+        let key = Kind::ProxmoxPool.named("workers");
+        let source = crate::store::in_memory();
+        source
+            .create(&key, pool(3, "old", Some("theirs")))
+            .await
+            .unwrap();
+        let (backup, _) = crate::backup::collect(&*source, &[]).await.unwrap();
+        for (present, is_taken) in [
+            (pool(3, "new", None), true),
+            (pool(3, "new", Some("its own")), false),
+            (pool(0, "new", None), false),
+        ] {
+            let store = crate::store::in_memory();
+            let before = store.create(&key, present).await.unwrap();
+            let items = survey(&*store, &backup, &Options::default()).await.unwrap();
+            assert_eq!(items[0].outcome != Outcome::Conflict, is_taken);
+            let options = Options {
+                existing: Existing::Overwrite,
+                ..Options::default()
+            };
+            crate::backup::restore(&*store, &backup, &options, &|_| {})
+                .await
+                .unwrap();
+            let after = store.get(&key).await.unwrap().unwrap();
+            assert_eq!(
+                after["metadata"]["annotations"][ROLL_ANNOTATION] == "theirs",
+                is_taken
+            );
+            assert_eq!(after["spec"], before["spec"]);
+        }
     }
 }

@@ -258,3 +258,38 @@ fn what_changes_while_a_vm_is_being_stopped_still_saves_it() {
     rig.wait_until_it_says(POOL, "1 VM, 1 bound");
     rig.wait_for_vms(&[900, 901]);
 }
+
+#[test]
+fn an_old_backup_keeps_the_pools_vms_its_own_and_destroys_no_node() {
+    let mut rig = Rig::new();
+    rig.start();
+    rig.apply(&[pool(json!({"min": 2})), set(1)]);
+    rig.wait_for("sset nodes", |it| it["status"]["replicas"] == 1);
+    rig.wait_for_vms(&[900, 901]);
+    let bound = rig.get("serverbindings")["items"][0]["metadata"]["name"].take();
+    let mut vms = rig.pve.vms().into_iter();
+    let spare = vms.find(|vm| bound != vm.uuid().unwrap()).unwrap();
+    rig.wait_for_phase(&spare, "Available");
+    rig.run("backup old");
+    rig.run("scale sset nodes --replicas 2");
+    for id in [900, 901] {
+        rig.wait_for_installs(id, 1);
+    }
+    rig.pve.stop_vm(spare.id);
+
+    rig.store = [(); 2].map(|()| vec!["--data-dir=restored".to_owned()]);
+    rig.serve(&[]);
+    let writes = rig.pve.writes_to(spare.id).len();
+    rig.run("restore old");
+    rig.wait_for(POOL, |it| {
+        it["status"]["vms"] == 2 && it["status"]["bound"] == 1
+    });
+    rig.wait_for("sset nodes", |it| it["status"]["readyReplicas"] == 1);
+    assert_eq!((rig.count("create"), rig.count("destroy")), (2, 0));
+
+    rig.apply(&[pool(json!({"min": 0}))]);
+    rig.run("scale sset nodes --replicas 0");
+    rig.wait_for_vms(&[spare.id]);
+    rig.wait_until_it_says(POOL, "was restored");
+    assert_eq!(rig.pve.writes_to(spare.id).len(), writes);
+}

@@ -105,8 +105,10 @@ async fn a_crash_at_any_write_and_a_stale_index_give_no_address_twice() {
             sim.create_machine(name, static_machine("10.0.0.8/29"))
                 .await;
         }
-        sim.run(40).await;
-        sim.wait_minutes(25).await;
+        sim.run(15).await;
+        // A power action that the crash swallowed is tried again.
+        sim.skip(120);
+        sim.run(15).await;
         let mut addresses = Vec::from_iter((1..=4).map(|it| sim.fetched_address(it).to_string()));
         let mut names =
             Vec::from_iter((1..=4).map(|it| sim.fetched_network(it)["hostname"].to_string()));
