@@ -2,6 +2,7 @@
 //!
 //! Like the lab, it panics when something is wrong: a figure from a run with one bad byte is void.
 
+mod fleet;
 mod harness;
 mod wire;
 
@@ -19,6 +20,10 @@ const BENCHMARKS: &[Benchmark] = &[
     ("tftp", wire::tftp::run),
     ("http", wire::initramfs::run),
     ("ipxe", wire::ipxe::run),
+    ("storm", fleet::storm),
+    ("growth-embedded", fleet::growth_embedded),
+    ("growth-kubernetes", fleet::growth_kubernetes),
+    ("idle-memory", fleet::idle_memory),
     ("guest", wire::guest::run),
 ];
 

@@ -7,7 +7,7 @@ mod usage;
 
 use std::path::PathBuf;
 
-pub use kube::api_requests;
+pub use kube::{api_counters, api_requests};
 pub use report::{Row, Target, conditions};
 pub use serve::Serve;
 pub use usage::{Memory, Sample, children};
