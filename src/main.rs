@@ -26,6 +26,11 @@ mod timeline;
 mod ui;
 mod yaml;
 
+/// Objects are trees of small strings, for which glibc's allocator is slower and less compact, and
+/// it keeps the memory of a boot storm long after.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     cli::main()
 }

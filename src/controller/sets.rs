@@ -4,6 +4,7 @@
 //! list a growing fleet again and again. So once the watches have brought back one of its recent
 //! bindings, it takes Servers and bindings from the index, and reads only those that it will bind.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -18,8 +19,11 @@ use crate::plan::allocation::{self, Ledger, Step};
 use crate::site::{self, Site, View};
 use crate::store::Error;
 
-/// How recent that binding must be.
-const RECENT: SignedDuration = SignedDuration::from_secs(30);
+/// How far the watches may be behind, and how long they are waited for if they are further.
+const LAG: SignedDuration = SignedDuration::from_secs(10);
+const PATIENCE: SignedDuration = SignedDuration::from_secs(40);
+/// A run ends when it has made no binding for this long.
+const PAUSE: SignedDuration = SignedDuration::from_mins(5);
 /// A plan grows stale while it is carried out, and holds up every other object.
 const BINDINGS_A_PASS: usize = 1024;
 
@@ -35,6 +39,15 @@ struct Run {
     spec: (String, i64),
     /// When each round began, and the resource version of its first binding.
     rounds: Vec<(Timestamp, u64)>,
+}
+
+/// Where Servers and bindings are taken from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Store,
+    Index,
+    /// The watches are behind, and a list would only add to the store's load.
+    NotYet,
 }
 
 impl Sets {
@@ -60,7 +73,8 @@ impl Sets {
             outcomes.push(if plan.steps.is_empty() {
                 status::write(site, &*set, plan.status, |status| &mut status.conditions).await
             } else {
-                self.take_steps(site, &set, binds_only(&plan.steps)).await
+                self.take_steps(site, tracker, &set, binds_only(&plan.steps))
+                    .await
             });
         }
         outcomes
@@ -69,23 +83,29 @@ impl Sets {
     async fn take_steps(
         &mut self,
         site: &Site,
+        tracker: &Tracker,
         cached: &ServerSet,
         will_bind: bool,
     ) -> Result<(), Error> {
         let (key, began) = (cached.key(), site.now());
-        let mut run = self.runs.remove(&key).filter(|run| run.is_for(cached));
-        if let Some(run) = &mut run {
-            (run.rounds).retain(|(at, _)| began.duration_since(*at).abs() < RECENT);
-        }
         // Addresses are shared with other claims, whose bindings the index may not have yet.
         let may_trust = will_bind && !Ledger::is_needed(&cached.spec.node, &[]);
-        let trusted = run.as_ref().filter(|run| may_trust && run.is_watched(site));
-        let view = match trusted {
-            Some(_) => site.view_with_fresh_rules().await?,
-            None => site.fresh_view().await?,
+        let mut run = self
+            .runs
+            .remove(&key)
+            .filter(|run| run.is_for(cached) && may_trust);
+        let source = (run.as_mut()).map_or(Source::Store, |run| run.source(site, began));
+        let view = match source {
+            Source::Store => site.fresh_view().await?,
+            Source::Index => site.view_with_fresh_rules().await?,
+            Source::NotYet => {
+                self.runs.extend(run.map(|run| (key.clone(), run)));
+                return Err(Error::Conflict(key));
+            }
         };
         let set = (view.fleet.sets.get(&key)).ok_or_else(|| Error::NotFound(key.clone()))?;
-        let mut steps = plan_on(site, &view, set).await?;
+        let trusted = run.as_ref().filter(|_| source == Source::Index);
+        let mut steps = plan_on(site, &view, set, trusted.map(|_| tracker)).await?;
         let is_allowed = trusted.is_none_or(|run| run.is_for(set) && binds_only(&steps));
         if steps.is_empty() || !is_allowed {
             // The index is behind, so the set is looked at again.
@@ -112,19 +132,39 @@ impl Run {
         (&self.spec.0, self.spec.1) == (&set.metadata.uid, set.metadata.generation)
     }
 
-    fn is_watched(&self, site: &Site) -> bool {
-        let has_watched = |kind, version| site.index().has_watched(kind, version);
-        self.rounds.first().is_some_and(|(_, version)| {
-            has_watched(Kind::Server, *version) && has_watched(Kind::ServerBinding, *version)
-        })
+    fn source(&mut self, site: &Site, now: Timestamp) -> Source {
+        let age = |(at, _): &(Timestamp, u64)| now.duration_since(*at).abs();
+        self.rounds.retain(|round| age(round) < PAUSE);
+        let due = self.rounds.iter().rposition(|round| age(round) >= LAG);
+        self.rounds.drain(..due.unwrap_or(0));
+        let Some(round) = self.rounds.first() else {
+            return Source::Store;
+        };
+        let has_watched = |kind| site.index().has_watched(kind, round.1);
+        if has_watched(Kind::Server) && has_watched(Kind::ServerBinding) {
+            Source::Index
+        } else if age(round) < PATIENCE {
+            Source::NotYet
+        } else {
+            Source::Store
+        }
     }
 }
 
-async fn plan_on(site: &Site, view: &View, set: &ServerSet) -> Result<Vec<Step>, Error> {
+async fn plan_on(
+    site: &Site,
+    view: &View,
+    set: &ServerSet,
+    tracker: Option<&Tracker>,
+) -> Result<Vec<Step>, Error> {
     let base = site::base_config(site.store(), &set.key()).await?;
-    let machines = view.machines();
     let base = base.as_ref().map_err(String::as_str);
-    Ok(allocation::plan(view.world(), set, &Vec::from_iter(&machines), base).steps)
+    let machines = match tracker {
+        Some(tracker) => tracker.machines_in(view),
+        None => view.machines().into_iter().map(Cow::Owned).collect(),
+    };
+    let machines: Vec<&Machine> = machines.iter().map(|machine| &**machine).collect();
+    Ok(allocation::plan(view.world(), set, &machines, base).steps)
 }
 
 fn binds_only(steps: &[Step]) -> bool {

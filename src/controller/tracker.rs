@@ -1,5 +1,6 @@
 //! Remembers each machine, so that a pass costs little for those to which nothing has happened.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -9,8 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::bases::Bases;
 use crate::api::{Fleet, Holder, Key, Phase, Server, ServerBinding};
 use crate::plan::config::Classes;
-use crate::plan::{Machine, Presence, World};
-use crate::site::Site;
+use crate::plan::{Machine, Presence, World, report};
+use crate::site::{Site, View};
 
 #[derive(Default)]
 pub struct Tracker {
@@ -81,8 +82,8 @@ impl Patience {
             all.max(SignedDuration::from_secs(least))
         };
         Self {
-            busy: each(1, 2),
-            quiet: each(6, 30),
+            busy: each(5, 2),
+            quiet: each(10, 30),
             config: each(60, 30),
         }
     }
@@ -94,14 +95,11 @@ impl Tracker {
         let view = site.view();
         let (world, fleet) = (view.world(), &*view.fleet);
         let mut has_changed = self.forget_deleted(site, fleet);
-        let shared = Shared::of(fleet);
-        let has_same_classes =
-            (self.classes.as_ref()).is_some_and(|old| Arc::ptr_eq(old, &view.classes));
-        if !has_same_classes || shared != self.shared {
+        if !self.has_rules_of(&view) {
             self.machines.clear();
             self.versions = None;
+            (self.classes, self.shared) = (Some(view.classes.clone()), Shared::of(fleet));
         }
-        (self.classes, self.shared) = (Some(view.classes.clone()), shared);
         has_changed |= self.forget_rebased(bases);
 
         let patience = Patience::with(fleet.servers.len());
@@ -179,6 +177,24 @@ impl Tracker {
         self.machines.values().map(Box::as_ref)
     }
 
+    /// Like [`View::machines`], but one whose objects are those that were observed is not made anew.
+    /// So it may not have noticed a time-out.
+    pub fn machines_in<'a>(&'a self, view: &View) -> Vec<Cow<'a, Machine>> {
+        let has_same_rules = self.has_rules_of(view);
+        let machine = |(name, server)| match self.machines.get::<String>(name) {
+            Some(known) if has_same_rules && known.is_of(&view.fleet, server) => {
+                Cow::Borrowed(&known.machine)
+            }
+            _ => Cow::Owned(Machine::of(view.world(), server)),
+        };
+        view.fleet.servers.iter().map(machine).collect()
+    }
+
+    fn has_rules_of(&self, view: &View) -> bool {
+        (self.classes.as_ref()).is_some_and(|old| Arc::ptr_eq(old, &view.classes))
+            && self.shared == Shared::of(&view.fleet)
+    }
+
     pub fn retry(&mut self, name: &str) {
         self.put_off(name, Due::SinceRound(self.round));
     }
@@ -236,8 +252,8 @@ impl Tracked {
         let machine = &self.machine;
         let is_busy = match self.due {
             Due::SinceRound(_) => return false,
-            Due::Postponed if !is_crowded => return true,
-            Due::Postponed => true,
+            Due::Postponed if !is_crowded || report::has_lasted(machine, world.now) => return true,
+            Due::Postponed => false,
             Due::No => {
                 matches!(machine.phase(), Phase::Wiping | Phase::Provisioning)
                     || machine.pending_action().is_some()

@@ -33,7 +33,11 @@ pub fn is_passing(machine: &Machine, status: &ServerStatus, now: Timestamp) -> b
         && machine.is_accepted()
         && (shown.phase.is_none() || shown.cycle == status.cycle)
         && (status.conditions.iter().chain(&shown.conditions)).all(|it| it.severity.is_empty())
-        && now.duration_since(machine.record.since).abs() < PASSING
+        && !has_lasted(machine, now)
+}
+
+pub fn has_lasted(machine: &Machine, now: Timestamp) -> bool {
+    now.duration_since(machine.record.since).abs() >= PASSING
 }
 
 /// Gives each condition the time at which its status last changed.

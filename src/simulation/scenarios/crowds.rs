@@ -85,7 +85,7 @@ async fn a_set_that_is_filling_binds_no_server_that_has_changed_behind_the_index
 async fn a_set_that_is_filling_lists_everything_after_a_pause_or_a_new_spec() {
     let mut sim = Sim::with_a_set_that_is_filling().await;
     let lists = sim.link().server_lists.load(SeqCst);
-    sim.skip(30);
+    sim.skip(300);
     sim.edit(3, json!({"cordoned": false})).await;
     sim.run(3).await;
     assert_eq!(sim.link().server_lists.load(SeqCst), lists + 1);
@@ -94,6 +94,22 @@ async fn a_set_that_is_filling_lists_everything_after_a_pause_or_a_new_spec() {
     sim.run(3).await;
     assert_eq!(sim.link().server_lists.load(SeqCst), lists + 2);
     assert_eq!(sim.set().await.status.replicas, 4);
+}
+
+#[tokio::test]
+async fn a_set_that_is_filling_waits_for_a_watch_that_is_behind_and_then_lists() {
+    let mut sim = Sim::with_a_set_that_is_filling().await;
+    let lists = sim.link().server_lists.load(SeqCst);
+    sim.freeze(&[Kind::ServerBinding]);
+    sim.edit(3, json!({"cordoned": false})).await;
+    sim.run(12).await;
+    assert!(sim.binding(3).await.is_some());
+    sim.edit(4, json!({"cordoned": false})).await;
+    sim.run(10).await;
+    assert_eq!(sim.binding(4).await, None);
+    sim.run(20).await;
+    assert!(sim.binding(4).await.is_some());
+    assert_eq!(sim.link().server_lists.load(SeqCst), lists + 1);
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ mod errors;
 mod events;
 pub mod leases;
 mod watch;
+mod window;
 mod workload;
 
 use std::path::Path;
@@ -27,7 +28,6 @@ use kube::{Client, Config};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use tokio::sync::Semaphore;
 
 use super::listing::parse_object;
 use super::{Change, Error, Listing, Notice, Precondition, Store, request};
@@ -39,8 +39,6 @@ pub use workload::Workload;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
-/// Each request under way has a connection of its own.
-const REQUESTS_AT_ONCE: usize = 128;
 pub const PAGE: u32 = 500;
 const FIELD_MANAGER: &str = "ironwake";
 
@@ -52,7 +50,7 @@ pub struct Kubernetes {
     /// The API server's address, for messages.
     address: Arc<str>,
     events: Arc<events::Recent>,
-    places: Arc<Semaphore>,
+    window: Arc<window::Window>,
 }
 
 #[derive(Deserialize)]
@@ -93,7 +91,7 @@ impl Kubernetes {
             client,
             address,
             events: Arc::default(),
-            places: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)),
+            window: Arc::default(),
         })
     }
 
@@ -104,10 +102,7 @@ impl Kubernetes {
     /// The client's own parsing logs a body that it cannot read, which may be a Secret.
     async fn send_for_text(&self, request: Built) -> Result<String, Fault> {
         let request = request.map_err(kube::Error::BuildRequest)?;
-        let exchange = async {
-            let _place = self.places.acquire().await;
-            self.client.request_text(request).await
-        };
+        let exchange = self.window.pass(self.client.request_text(request));
         Ok(tokio::time::timeout(REQUEST_LIMIT, exchange).await??)
     }
 
