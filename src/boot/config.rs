@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use serde::Deserialize;
 
 use super::{Refusal, Service};
-use crate::api::{Assignment, Fleet, Holder, Kind, Mac, Sensitive, Uuid};
+use crate::api::{Assignment, Holder, Kind, Mac, Sensitive, Uuid};
 use crate::metrics::{self, Outcome, Protocol};
 use crate::plan::boot::Target;
 use crate::plan::delivery::{self, Proof};
@@ -14,7 +14,7 @@ use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
 use crate::plan::{Machine, Presence, World, allocation};
 use crate::site::{self, Fresh, Grant};
-use crate::store::{self, Error};
+use crate::store::Error;
 
 /// How long the address that fetched a boot script is taken to be that machine's.
 const ADDRESS_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
@@ -157,8 +157,7 @@ impl Service {
         let Some(given) = &cached.record.assignment else {
             return Ok(None);
         };
-        let mut fleet = Fleet::default();
-        store::read_into(&mut fleet, self.site.store(), [Kind::ServerBinding]).await?;
+        let fleet = self.site.fresh_bindings().await?;
         match allocation::contest(&fleet, cached.name(), given) {
             Some(why) => Err(Refusal::Unavailable(why)),
             None => Ok(Some(given.clone())),

@@ -3,6 +3,7 @@
 //! Steps are planned on a list of everything, past the index. A set that keeps allocating would
 //! list a growing fleet again and again. So once the watches have brought back one of its recent
 //! bindings, it takes Servers and bindings from the index, and reads only those that it will bind.
+//! A set that hands out addresses or hostnames always lists.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

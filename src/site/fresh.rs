@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use serde_json::Value;
+
 use super::{Site, View, lock};
-use crate::api::{Fleet, Kind, Meta};
+use crate::api::{Fleet, Kind, Resource};
 use crate::plan::Machine;
 use crate::store::{Error, SharedRead, key_of, meta_text};
 
@@ -16,11 +18,12 @@ pub enum Fresh {
     Classes,
 }
 
-/// Each class lists its members, so a list for every change would cost the square of the fleet.
+/// Of a kind whose list grows with the fleet, as that of the classes does with their members. A list
+/// for every machine would cost the square of the fleet.
 #[derive(Default)]
-pub struct ClassReads {
+pub struct KindReads {
     shared: SharedRead<Result<Arc<Fleet>, Error>>,
-    /// With the store's edition of the classes from before it was read.
+    /// With the store's edition of the kind from before it was read.
     latest: Mutex<Option<(u64, Arc<Fleet>)>>,
 }
 
@@ -71,18 +74,27 @@ impl Site {
         Ok(Some((view, machine)))
     }
 
-    /// A fleet of the classes alone, as the store had them at some moment after this call began.
     async fn fresh_classes(&self) -> Result<Arc<Fleet>, Error> {
-        let ClassReads { shared, latest } = &self.class_reads;
+        self.fresh_kind(Kind::ServerClass, &self.class_reads).await
+    }
+
+    pub async fn fresh_bindings(&self) -> Result<Arc<Fleet>, Error> {
+        self.fresh_kind(Kind::ServerBinding, &self.binding_reads)
+            .await
+    }
+
+    /// A fleet of one kind alone, as the store had it at some moment after this call began.
+    async fn fresh_kind(&self, kind: Kind, reads: &KindReads) -> Result<Arc<Fleet>, Error> {
+        let KindReads { shared, latest } = reads;
         let read = async {
-            let edition = self.store().edition(Kind::ServerClass);
+            let edition = self.store().edition(kind);
             let known = lock(latest).clone();
-            if let Some((_, classes)) = known.filter(|(read_at, _)| Some(*read_at) == edition) {
-                return Ok(classes);
+            if let Some((_, fleet)) = known.filter(|(read_at, _)| Some(*read_at) == edition) {
+                return Ok(fleet);
             }
-            let classes = Arc::new(self.list([Kind::ServerClass]).await?);
-            *lock(latest) = edition.map(|edition| (edition, classes.clone()));
-            Ok(classes)
+            let fleet = Arc::new(self.list([kind]).await?);
+            *lock(latest) = edition.map(|edition| (edition, fleet.clone()));
+            Ok(fleet)
         };
         shared.join(read).await
     }
@@ -95,25 +107,28 @@ impl Site {
             let known = self.index.fleet();
             for object in listing.objects() {
                 let key = key_of(kind, &object);
-                let is_same = |meta: &Meta| {
-                    meta.uid == meta_text(&object, "uid")
-                        && meta.resource_version == meta_text(&object, "resourceVersion")
-                };
-                let server = known.servers.get(&key.name);
-                let class = known.classes.get(&key.name);
-                match (kind, server, class) {
-                    (Kind::Server, Some(server), _) if is_same(&server.metadata) => {
-                        fleet.put_server(server.clone());
-                    }
-                    (Kind::ServerClass, _, Some(class)) if is_same(&class.metadata) => {
-                        fleet.classes.insert(key.name, class.clone());
-                    }
-                    _ => fleet.put(&key, &object),
+                let name = key.name.clone();
+                if let Some(server) = unchanged(known.servers.get(&name), &object) {
+                    fleet.put_server(server);
+                } else if let Some(binding) = unchanged(known.bindings.get(&name), &object) {
+                    fleet.bindings.insert(name, binding);
+                } else if let Some(class) = unchanged(known.classes.get(&name), &object) {
+                    fleet.classes.insert(name, class);
+                } else {
+                    fleet.put(&key, &object);
                 }
             }
         }
         Ok(fleet)
     }
+}
+
+/// `known`, if it is this very version of this very object. No two objects share a UID.
+fn unchanged<T: Resource>(known: Option<&Arc<T>>, object: &Value) -> Option<Arc<T>> {
+    let (known, meta) = (known?, known?.meta());
+    let is_same = meta.uid == meta_text(object, "uid")
+        && meta.resource_version == meta_text(object, "resourceVersion");
+    is_same.then(|| known.clone())
 }
 
 fn replace_classes(fleet: &mut Fleet, fresh: &Fleet) {

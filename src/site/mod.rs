@@ -24,8 +24,8 @@ use crate::store::{self, Error, Index, Store};
 use crate::timeline::Timeline;
 pub use base::{base_config, parse_base};
 use compiled::Compiled;
-use fresh::ClassReads;
 pub use fresh::Fresh;
+use fresh::KindReads;
 pub use noticeboard::{Noticeboard, Role};
 pub use reception::Reception;
 pub use switchboard::{Keyring, PowerFault, Switchboard};
@@ -56,7 +56,8 @@ pub struct Site {
     pub keyring: Keyring,
     clock: Clock,
     compiled: Mutex<Compiled>,
-    class_reads: ClassReads,
+    class_reads: KindReads,
+    binding_reads: KindReads,
     pub traffic: Traffic,
     pub reception: Reception,
     /// By the Server's UID.
@@ -114,7 +115,8 @@ impl Site {
             timeline: Timeline::default(),
             keyring: Keyring::default(),
             clock: parts.clock,
-            class_reads: ClassReads::default(),
+            class_reads: KindReads::default(),
+            binding_reads: KindReads::default(),
             traffic: Traffic::default(),
             reception: Reception::default(),
             presences: Mutex::default(),
