@@ -64,7 +64,10 @@ impl Machine {
     async fn ask(&mut self, kind: u8, asker: Asker, offer: Option<Answer>) -> Option<Answer> {
         let packet = dhcp::packet(self.identity, kind, asker, self.random.u32(..));
         for wait in DHCP_WAITS.map(Duration::from_secs) {
-            let wait = self.hastened(wait).mul_f64(0.75 + self.random.f64() / 2.0);
+            // Machines that all gave up sooner than a busy server answers would never get through.
+            let is_short = wait < Duration::from_secs(8);
+            let wait = if is_short { self.hastened(wait) } else { wait };
+            let wait = wait.mul_f64(0.75 + self.random.f64() / 2.0);
             let answer = match &offer {
                 None => self.rack.link.discover(&packet, wait).await,
                 Some(offer) => {

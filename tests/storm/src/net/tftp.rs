@@ -40,7 +40,7 @@ pub async fn fetch(
             let packet = received.map_or_else(|| request(file), ack);
             drop(socket.send_to(&packet, peer).await);
         }
-        let wait = patience * (silences + 1);
+        let wait = patience * 2_u32.pow(silences);
         let Ok(Ok((length, sender))) = timeout(wait, socket.recv_from(&mut buffer)).await else {
             (silences, repeats, must_send) = (silences + 1, repeats + 1, true);
             if silences == ATTEMPTS {
