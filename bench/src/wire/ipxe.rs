@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use std::ops::Range;
 use std::process::Command;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
@@ -27,6 +27,8 @@ const MODELS: usize = CLASSES - RACKS;
 const CONNECTIONS: usize = 64;
 /// In each round, ten for each Server.
 const REQUESTS: usize = 100_000;
+/// How long the controller is given to notice the boot loops.
+const RESYNC: Duration = Duration::from_secs(70);
 const PATIENCE: Duration = Duration::from_secs(1800);
 /// Where nginx has the scripts of the first two machines.
 const FILES: [&str; 2] = ["boot", "disk"];
@@ -41,11 +43,7 @@ pub fn run(bench: &Bench) -> Vec<Row> {
         bench,
         &["--kubeconfig", &kube.kubeconfig().to_string_lossy()],
     );
-    wait_until("the controller is idle", PATIENCE, || {
-        let before = requests_about_machines(&kube);
-        thread::sleep(Duration::from_secs(3));
-        before == requests_about_machines(&kube)
-    });
+    requests_once_idle(&kube);
 
     let scripts = [(0, "boots the agent"), (1, "sanboot")].map(|(number, expected)| {
         let script = Serve::get(serve.http, &format!("/ipxe?{}", query(number)));
@@ -62,31 +60,45 @@ pub fn run(bench: &Bench) -> Vec<Row> {
     let nginx = Peer::nginx(&[0, 1].map(|kind| (FILES[kind], scripts[kind].as_bytes())));
     let key = signing_key(&kube);
 
-    let round = |server: u32, address: SocketAddr, machines: &[Machine]| {
+    let round = |server: u32, address: SocketAddr, machines: &[Machine], count: usize| {
         let threads = http_load::threads();
         let share = |thread: usize| Netboots {
             machines,
-            turns: REQUESTS * thread / threads..REQUESTS * (thread + 1) / threads,
+            turns: count * thread / threads..count * (thread + 1) / threads,
             partial: Default::default(),
-            tokens: Vec::with_capacity(REQUESTS / threads + 1),
+            tokens: Vec::with_capacity(count / threads + 1),
         };
         let mut work: Vec<Netboots> = (0..threads).map(share).collect();
         let sample = Sample::of(server, || http_load::run(address, CONNECTIONS, &mut work));
         let tokens = work.iter().flat_map(|work| &work.tokens);
         let checked = tokens.inspect(|(number, token)| check_token(&key, *number, token));
-        assert_eq!(checked.count(), REQUESTS / 2);
+        assert_eq!(checked.count(), count / 2);
         sample
     };
-    let before = requests_about_machines(&kube);
+    let our_round = |count| round(serve.process.id(), serve.http, &decided, count);
+
+    // First as after a power cut, when each machine asks once and nothing is cached.
+    let at_start = requests_about_machines(&kube);
+    let cold = our_round(SERVERS);
+    let after_cold = requests_once_idle(&kube);
+    // Asking again and again is a boot loop, of which the controller warns once for each Server.
+    our_round(REQUESTS);
+    let looping = Instant::now();
+    while requests_about_machines(&kube) == after_cold && looping.elapsed() < RESYNC {
+        thread::sleep(Duration::from_secs(2));
+    }
+    let before = requests_once_idle(&kube);
     let shared = || api_requests(&kube, |labels| labels.contains("resource=\"leases\""));
     let shared_before = shared();
     let [ours, theirs] = bench
-        .in_turn([
-            &mut || round(serve.process.id(), serve.http, &decided),
-            &mut || round(nginx.process.id(), nginx.address, &fixed),
-        ])
+        .in_turn([&mut || our_round(REQUESTS), &mut || {
+            round(nginx.process.id(), nginx.address, &fixed, REQUESTS)
+        }])
         .map(|samples| Sample::median(&samples));
-    let requests = requests_about_machines(&kube) - before;
+    let (first, later) = (
+        after_cold - at_start,
+        requests_about_machines(&kube) - before,
+    );
     let log = std::fs::read_to_string(serve.folder.join("log")).expect("cannot read the log");
     assert!(!log.contains(" ERROR "), "the server has logged an error");
 
@@ -111,16 +123,27 @@ pub fn run(bench: &Bench) -> Vec<Row> {
         },
         Row {
             work: "API server requests meanwhile, by its own counters".to_owned(),
-            ours: format!("{requests} in all rounds"),
-            beside: format!(
-                "{} for Leases, which go by the clock",
-                shared() - shared_before
+            ours: format!(
+                "{first} for each Server's first netboot ({cold}), and {later} in the rounds"
             ),
-            figure: requests as f64,
+            beside: format!(
+                "{} for Leases, which go by the clock; {} to warn of the boot loops, before the rounds",
+                shared() - shared_before,
+                before - after_cold
+            ),
+            figure: (first + later) as f64,
             unit: "requests",
             target: Target::AtMost(0.0),
         },
     ]
+}
+
+fn requests_once_idle(kube: &KubeApi) -> u64 {
+    wait_until("the controller is idle", PATIENCE, || {
+        let before = requests_about_machines(kube);
+        thread::sleep(Duration::from_secs(3));
+        (before == requests_about_machines(kube)).then_some(before)
+    })
 }
 
 /// Requests for any kind of Sidero's, Cluster API's or Ironwake's, and for Events. A watch is
