@@ -7,6 +7,7 @@ mod boot;
 mod cli;
 mod controller;
 mod election;
+mod locking;
 mod logging;
 mod manifest;
 mod metrics;

@@ -4,6 +4,10 @@ use std::error::Error;
 
 use jiff::Timestamp;
 
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// An error and each of its sources, on one line.
 pub fn with_causes(error: &dyn Error) -> String {
     let chain = std::iter::successors(Some(error), |error| (*error).source());

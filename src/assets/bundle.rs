@@ -14,7 +14,7 @@ use tempfile::NamedTempFile;
 
 use super::downloads::is_download;
 use super::files::{AGENT_FOLDER, IPXE_FOLDER};
-use super::hex;
+use crate::text::hex;
 use crate::text::one_line;
 
 const SUMS: &str = "SHA256SUMS";

@@ -20,7 +20,3 @@ pub use shelf::{Edition, Shelf};
 
 /// Within the data folder.
 pub const DOWNLOADS_FOLDER: &str = "downloads";
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}

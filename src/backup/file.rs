@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use super::{Backup, own_kinds};
 use crate::api::Kind;
 use crate::store::key_of;
+use crate::text::hex;
 
 const FORMAT: u64 = 1;
 /// How every format starts.
@@ -106,11 +107,7 @@ fn checksum(lines: &[impl AsRef<str>]) -> String {
         sum.update(line.as_ref().as_bytes());
         sum.update(b"\n");
     }
-    sum.finish()
-        .as_ref()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex(sum.finish().as_ref())
 }
 
 /// Whether the file is one, or is empty, so that replacing it loses nothing else.

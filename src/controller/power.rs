@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use jiff::{SignedDuration, Timestamp};
 use tokio::task::JoinHandle;
@@ -11,6 +11,7 @@ use super::replica::Office;
 use super::status;
 use super::tracker::Tracker;
 use crate::api::{Condition, Phase, Server};
+use crate::locking::lock;
 use crate::plan::history::Step;
 use crate::plan::power::{self, Act};
 use crate::plan::{Machine, Presence, World};
@@ -277,10 +278,7 @@ impl Desk {
 
     fn admit_power_on(&self) -> bool {
         let now = self.site.now();
-        let mut recent = self
-            .power_ons
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut recent = lock(&self.power_ons);
         recent.retain(|at| now.duration_since(*at).abs() < SURGE);
         let has_room = recent.len() < self.policy.max_power_ons;
         recent.extend(has_room.then_some(now));

@@ -4,7 +4,7 @@ mod line;
 mod throttle;
 
 use std::io::Write;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -13,6 +13,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
+use crate::locking::lock;
 use line::Line;
 pub use line::Style;
 use throttle::Throttle;
@@ -62,7 +63,7 @@ impl Log {
     }
 
     fn throttle(&self) -> Option<MutexGuard<'_, Throttle>> {
-        Some((self.throttle.as_ref()?.lock()).unwrap_or_else(PoisonError::into_inner))
+        Some(lock(self.throttle.as_ref()?))
     }
 
     /// A full disk or a closed pipe loses the line and stops nothing.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::{Machine, World, config};
 use crate::api::{Disk, DiskId, WipeMode};
+use crate::text::hex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
@@ -91,11 +92,7 @@ pub fn digest(disks: &[Disk]) -> String {
         &ring::digest::SHA256,
         serde_json::json!(ids).to_string().as_bytes(),
     );
-    sum.as_ref()
-        .iter()
-        .take(8)
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex(&sum.as_ref()[..8])
 }
 
 /// Whether the Server lists the disks that the agent last saw. An old manifest can replace them.

@@ -21,7 +21,7 @@ use std::fmt;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -29,6 +29,7 @@ use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::api::{Resource, Server};
+use crate::locking::lock;
 pub use error::Error;
 use error::Fault;
 use target::Access;
@@ -202,7 +203,7 @@ impl Power {
     }
 
     fn turn_at(&self, peer: String) -> Arc<Turn> {
-        let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut turns = lock(&self.turns);
         if let Some(turn) = turns.get(&peer).and_then(Weak::upgrade) {
             return turn;
         }

@@ -10,12 +10,13 @@ mod token;
 mod traffic;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use jiff::Timestamp;
 
 use crate::api::{Fleet, Kind, Resource, Secret, Server};
 use crate::assets::Downloads;
+use crate::locking::lock;
 use crate::metrics;
 use crate::plan::config::Classes;
 use crate::plan::{Machine, Policy, Presence, World};
@@ -241,9 +242,4 @@ impl Site {
         }
         (self.power.run(server, &secrets, request).await).inspect_err(metrics::bmc_error)
     }
-}
-
-/// Nothing panics while it holds a lock, so poison carries no meaning.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -15,7 +15,7 @@ mod tests;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{Fleet, Key, Kind, Resource};
+use crate::locking::lock;
 
 use embedded::Visitor;
 pub use index::Index;
@@ -281,9 +282,4 @@ fn is_deleting(object: &Value) -> bool {
 /// Whether the write that gave this object took its last finalizer, and so removed it.
 fn is_finalized(object: &Value) -> bool {
     is_deleting(object) && finalizers(object).is_empty()
-}
-
-/// No code here panics while it holds a lock, so poison carries no meaning.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

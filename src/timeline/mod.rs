@@ -14,10 +14,11 @@ mod tend;
 mod tests;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use jiff::Timestamp;
 
+use crate::locking::lock;
 use book::Book;
 pub use files::watch_file;
 pub use read::Story;
@@ -48,6 +49,6 @@ impl Timeline {
 
     /// Nothing panics while it holds the lock, so poison carries no meaning.
     fn book(&self) -> MutexGuard<'_, Book> {
-        self.book.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.book)
     }
 }

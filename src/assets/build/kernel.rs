@@ -11,8 +11,8 @@ use super::{
     Architecture, BuildError, Cache, KERNEL, NOTICE, cannot, create_dir, files_below, modules,
     read, write,
 };
-use crate::assets::hex;
 use crate::text::count;
+use crate::text::hex;
 
 const MODULES: &str = "modules";
 

@@ -12,7 +12,7 @@ use super::Availability;
 use super::error::{FetchError, storing};
 use super::http::{Download, Report};
 use crate::api::Asset;
-use crate::assets::hex;
+use crate::text::hex;
 
 const PARTIAL: &str = "part";
 const CHUNK: usize = 256 << 10;

@@ -13,7 +13,7 @@ mod tests;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
@@ -22,6 +22,7 @@ use tokio::task::JoinHandle;
 
 use super::{redact_url, redact_urls};
 use crate::api::Asset;
+use crate::locking::lock;
 use crate::text::{one_line, with_causes};
 use error::FetchError;
 use fetch::Fetch;
@@ -165,7 +166,7 @@ impl Downloads {
     }
 
     fn jobs(&self) -> MutexGuard<'_, HashMap<String, Job>> {
-        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.jobs)
     }
 }
 

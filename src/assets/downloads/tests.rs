@@ -4,7 +4,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::assets::hex;
+use crate::text::hex;
 
 const KERNEL: &str = "0123456789";
 const WHOLE: &str = "200 OK\r\ncontent-length: 10\r\n\r\n0123456789";

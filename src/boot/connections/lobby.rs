@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::Duration;
 
 use rustix::process::{Resource, getrlimit};
@@ -14,6 +14,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::crowd::{Occupant, order_of_leaving};
+use crate::locking::lock;
 use crate::metrics::{self, Limit};
 
 /// Three for each of 10,000 machines.
@@ -159,7 +160,7 @@ impl Lobby {
     }
 
     fn seats(&self) -> MutexGuard<'_, HashMap<u64, Weak<Seat>>> {
-        self.seats.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.seats)
     }
 
     #[cfg(test)]

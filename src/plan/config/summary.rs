@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{Change, Rendered};
 use crate::api::{DELIVERED_ANNOTATION, ServerBinding};
-use crate::text::list;
+use crate::text::{hex, list};
 
 /// All annotations of an object share 256 KiB.
 const MAX_FIELD_BYTES: usize = 32 << 10;
@@ -103,12 +103,7 @@ impl Summary {
 
 fn fingerprint(text: &str, bytes: usize) -> String {
     let digest = digest(&SHA256, text.as_bytes());
-    (digest
-        .as_ref()
-        .iter()
-        .take(bytes)
-        .map(|byte| format!("{byte:02x}")))
-    .collect()
+    hex(&digest.as_ref()[..bytes])
 }
 
 /// A long value ends in its fingerprint, so that a change in the part left out still shows.

@@ -12,6 +12,7 @@ use crate::api::{
     RECORD_VERSION, Record, RollEntry, Server, State, VmConfig, VmFirmware,
 };
 use crate::plan::{Machine, World, labels};
+use crate::text::hex;
 
 /// Changes with the VM's hardware. It is stored in deeds, so the recipe must stay as it is.
 pub fn fingerprint(spec: &PoolSpec) -> String {
@@ -34,11 +35,7 @@ pub fn fingerprint(spec: &PoolSpec) -> String {
         Vec::from_iter(disks),
     ]);
     let sum = digest(&SHA256, hardware.to_string().as_bytes());
-    (sum.as_ref()
-        .iter()
-        .take(6)
-        .map(|byte| format!("{byte:02x}")))
-    .collect()
+    hex(&sum.as_ref()[..6])
 }
 
 /// The name of a VM that has no hostname. Proxmox wants a DNS name.
