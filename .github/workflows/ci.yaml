@@ -19,3 +19,4 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       - run: .ci/run
+      - run: make demo
