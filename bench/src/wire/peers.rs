@@ -70,13 +70,17 @@ impl Peer {
         } else {
             "off"
         };
+        // The folders that it is built with exist only where its package is installed.
+        let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+            .map(|kind| format!("{kind}_temp_path {root}/{kind};"))
+            .join(" ");
         let config = format!(
             "daemon off; worker_processes auto; pid {root}/pid; error_log stderr;
              events {{ worker_connections 4096; }}
              http {{
                  sendfile {sendfile}; tcp_nopush on; tcp_nodelay on;
                  open_file_cache max=100; keepalive_requests 1000000;
-                 access_log off;
+                 access_log off; {folders}
                  server {{ listen {address} reuseport backlog=4096; root {root}; }}
              }}"
         );
