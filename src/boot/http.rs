@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, DefaultBodyLimit, Query, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -12,7 +12,7 @@ use axum::{Extension, Json};
 use ironwake_agent::wire::{Activity, Order, POLL_PATH, REGISTER_PATH, Registered, Registration};
 use tokio::net::TcpListener;
 
-use super::connections::{self, Seat};
+use super::connections::{self, Routes, Seat, Shortcut};
 use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, listen};
 use crate::shutdown::Stopping;
 use crate::site::Grant;
@@ -20,6 +20,8 @@ use crate::timeline;
 
 /// Room for the inventory of a machine with a thousand disks, within what etcd stores.
 const LARGEST_BODY: usize = 512 * 1024;
+
+const SCRIPT_PATH: &str = "/ipxe";
 
 type Shared = State<Arc<Service>>;
 type Peer = ConnectInfo<SocketAddr>;
@@ -33,19 +35,20 @@ pub async fn serve(
 ) -> std::io::Result<()> {
     // A GET here is recorded as a netboot or as the start of an install, which a probe is not.
     let no_head = async || (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")]);
-    let routes = files::routes()
+    let shortcut = Some(scripts_at_once(service.clone()));
+    let router = files::routes()
         .route_layer(from_fn_with_state(
             service.site.clone(),
             timeline::watch_file,
         ))
-        .route("/ipxe", get(script).head(no_head))
+        .route(SCRIPT_PATH, get(script).head(no_head))
         .route("/configdata", get(config).head(no_head))
         .route(REGISTER_PATH, post(register))
         .route(POLL_PATH, post(poll).layer(Extension(stopping.clone())))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .with_state(service)
         .merge(grpc);
-    connections::serve(listener, routes, stopping).await;
+    connections::serve(listener, Routes { router, shortcut }, stopping).await;
     Ok(())
 }
 
@@ -72,9 +75,21 @@ fn private(body: String) -> Response {
     ([(header::CACHE_CONTROL, never)], body).into_response()
 }
 
-async fn script(State(service): Shared, peer: Peer, uri: Uri) -> Result<Response, Refusal> {
+async fn script(State(service): Shared, peer: Peer, uri: Uri) -> Response {
+    script_for(&service, peer, &uri)
+}
+
+/// A script waits for nothing, and routing would be a tenth of its cost.
+fn scripts_at_once(service: Arc<Service>) -> Shortcut {
+    Arc::new(move |request, peer| {
+        (request.method() == Method::GET && request.uri().path() == SCRIPT_PATH)
+            .then(|| script_for(&service, ConnectInfo(peer), request.uri()))
+    })
+}
+
+fn script_for(service: &Service, peer: Peer, uri: &Uri) -> Response {
     let request = ScriptRequest::of(uri.query().unwrap_or_default());
-    service.script(&request, address(peer)).map(private)
+    (service.script(&request, address(peer)).map(private)).into_response()
 }
 
 async fn config(

@@ -19,6 +19,7 @@ use axum::extract::ConnectInfo;
 use axum::http::{Request, StatusCode};
 use axum::response::Response;
 use futures::TryFutureExt;
+use futures::future::Either;
 use hyper::body::Incoming;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -44,15 +45,37 @@ const MOST_STREAMS: u32 = 16;
 const SWEEP: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
+/// Answers a request that has no body at once, or leaves it to the router.
+pub type Shortcut = Arc<dyn Fn(&Request<Incoming>, SocketAddr) -> Option<Response> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Routes {
+    pub router: Router,
+    pub shortcut: Option<Shortcut>,
+}
+
+impl From<Router> for Routes {
+    fn from(router: Router) -> Self {
+        let shortcut = None;
+        Self { router, shortcut }
+    }
+}
+
 /// Returns once `stopping` has fired and every answer is complete. Handlers get
 /// `ConnectInfo<SocketAddr>`, and with a body also the connection's `Arc<Seat>`.
-pub async fn serve(listener: TcpListener, routes: Router, stopping: Stopping) {
+pub async fn serve(listener: TcpListener, routes: impl Into<Routes>, stopping: Stopping) {
     serve_in(Lobby::shared(), listener, routes, stopping).await;
 }
 
-async fn serve_in(lobby: Arc<Lobby>, listener: TcpListener, routes: Router, stopping: Stopping) {
+async fn serve_in(
+    lobby: Arc<Lobby>,
+    listener: TcpListener,
+    routes: impl Into<Routes>,
+    stopping: Stopping,
+) {
     // Until it has a state, a router builds its handlers anew for each request.
-    let routes = routes.with_state(());
+    let mut routes = routes.into();
+    routes.router = routes.router.with_state(());
     let mut connections = JoinSet::new();
     let mut sweeps = tokio::time::interval(SWEEP);
     let mut stop = pin!(stopping.requested());
@@ -92,14 +115,24 @@ async fn converse(
     stream: TcpStream,
     peer: SocketAddr,
     seat: Arc<Seat>,
-    routes: Router,
+    Routes { router, shortcut }: Routes,
     stopping: Stopping,
 ) {
-    let routes = TowerToHyperService::new(routes);
+    let router = TowerToHyperService::new(router);
     let own_seat = seat.clone();
-    let service = service_fn(move |request| {
+    let service = service_fn(move |request: Request<Incoming>| {
+        if let Some(shortcut) = shortcut.as_ref().filter(|_| request.body().is_end_stream())
+            && let Some(response) = shortcut(&request, peer)
+        {
+            return Either::Left(async {
+                // Others that are waiting decide first, and then all answers go out. Taking turns
+                // between the two would wake clients more often, and keep neither in the cache.
+                tokio::task::yield_now().await;
+                Ok(response)
+            });
+        }
         let request = prepared(request, peer, &own_seat);
-        routes.call(request).inspect_ok(count_refusal)
+        Either::Right(router.call(request).inspect_ok(count_refusal))
     });
     let mut protocols = Builder::new(TokioExecutor::new());
     protocols.http1().max_buf_size(LARGEST_HEAD);

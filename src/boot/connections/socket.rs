@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use rustix::net::{SendFlags, send};
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
@@ -15,6 +16,9 @@ use crate::assets::file_behind;
 
 /// Less is cheaper to copy, together with the head before it.
 const WORTH_SENDFILE: usize = 32 << 10;
+/// What may wait in the kernel beyond what is on its way. By default that is megabytes for each slow
+/// client, which are then sent in small pieces, while its acknowledgements are handled.
+const MOST_UNSENT: u32 = 512 << 10;
 
 pub struct Socket {
     stream: TcpStream,
@@ -24,8 +28,9 @@ pub struct Socket {
 
 impl Socket {
     pub fn new(stream: TcpStream, seat: Arc<Seat>) -> Self {
-        // It fails only on a connection that is dead already.
+        // These fail only on a connection that is dead already.
         drop(stream.set_nodelay(true));
+        drop(SockRef::from(&stream).set_tcp_notsent_lowat(MOST_UNSENT));
         Self {
             stream,
             seat,
@@ -37,22 +42,20 @@ impl Socket {
         let sealed = (pieces.iter().enumerate())
             .filter(|(_, piece)| piece.len() >= WORTH_SENDFILE)
             .find_map(|(position, piece)| Some((position, file_behind(piece)?)));
-        let stream = &mut self.stream;
-        let Some((0, (file, mut offset))) = sealed else {
-            let plain = sealed.map_or(pieces, |(position, _)| &pieces[..position]);
-            return Pin::new(stream).poll_write_vectored(context, plain);
+        let stream = &self.stream;
+        let send = || match &sealed {
+            Some((0, (file, offset))) => {
+                let (from, length) = (&mut { *offset }, pieces[0].len());
+                Ok(rustix::fs::sendfile(stream, &**file, Some(from), length)?)
+            }
+            // `writev` would take the longer way, through the kernel's layer for files.
+            _ => {
+                let plain = (sealed.as_ref()).map_or(pieces, |(position, _)| &pieces[..*position]);
+                SockRef::from(stream).send_vectored_with_flags(plain, libc::MSG_NOSIGNAL)
+            }
         };
         loop {
             ready!(stream.poll_write_ready(context))?;
-            let length = pieces[0].len();
-            let send = || {
-                Ok(rustix::fs::sendfile(
-                    &*stream,
-                    &*file,
-                    Some(&mut offset),
-                    length,
-                )?)
-            };
             match stream.try_io(Interest::WRITABLE, send) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 sent => return Poll::Ready(sent),
