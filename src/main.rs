@@ -10,8 +10,10 @@ mod election;
 mod locking;
 mod logging;
 mod manifest;
+mod memory;
 mod metrics;
 mod operate;
+mod packed;
 mod plan;
 mod power;
 mod reports;
@@ -26,10 +28,6 @@ mod text;
 mod timeline;
 mod ui;
 mod yaml;
-
-/// Objects are trees of small strings, on which glibc's allocator spends a fifth of a boot storm.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -32,7 +32,8 @@ impl Action {
 
     /// What the Server's annotation asks for, or why it is to be ignored.
     pub fn requested(server: &Server, cycle: u64) -> Option<Result<Self, String>> {
-        let text = server.metadata.annotation(ACTION_ANNOTATION)?.trim();
+        let text = server.metadata.annotation(ACTION_ANNOTATION)?;
+        let text = text.trim();
         let current = Self::ALL
             .into_iter()
             .find(|action| action.request(cycle) == text);

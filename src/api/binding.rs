@@ -23,7 +23,7 @@ pub struct BindingSpec {
     /// The class through which the server was allocated.
     pub server_class_ref: ObjectRef,
     /// Written at allocation, if the claim has `network`, `vip` or `hostname`.
-    pub assignment: Option<Assignment>,
+    pub assignment: Option<Box<Assignment>>,
     pub hostname: String,
     pub addresses: Vec<String>,
     pub siderolink: Option<SideroLink>,

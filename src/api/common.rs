@@ -79,7 +79,7 @@ pub struct LabelRequirement {
 /// One aspect of an object's state.
 // Loosely shaped, since Sidero's conditions must stay valid.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
     pub r#type: String,
@@ -123,7 +123,7 @@ impl Condition {
 }
 
 /// How a netbooting machine is sent to its disk.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum BootFromDisk {
     #[default]
     IpxeExit,

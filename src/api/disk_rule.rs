@@ -98,7 +98,7 @@ pub struct LayerSpec {
     /// `configPatches`.
     pub strategic_patches: Vec<String>,
     /// Picks the disk that Talos installs to. It applies after the patches.
-    pub install_disk: Option<DiskRule>,
+    pub install_disk: Option<Box<DiskRule>>,
     pub wipe: WipePolicy,
     /// The Environment to boot.
     pub environment_ref: super::ObjectRef,

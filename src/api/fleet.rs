@@ -1,15 +1,16 @@
 //! Every object that decisions are made from, whether read from a store or from files.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::directory::Directory;
 use super::shared_map::SharedMap;
 use super::{
     Cluster, ClusterMachine, Environment, Key, Kind, Mac, MetalCluster, MetalMachine, ProxmoxPool,
-    ProxmoxSite, Record, Resource, Server, ServerBinding, ServerClass, ServerSet, inventory_size,
+    ProxmoxSite, Record, Resource, Server, ServerBinding, ServerClass, ServerSet,
 };
 
 /// Objects are shared, and so are the maps that grow with the machines, so a copy costs little.
@@ -28,8 +29,12 @@ pub struct Fleet {
     pub cluster_machines: BTreeMap<Key, Arc<ClusterMachine>>,
     /// Objects that exist and cannot be read, with the reason. They must not be taken for absent.
     pub malformed: BTreeMap<Key, String>,
-    by_mac: SharedMap<(Mac, String), ()>,
-    by_address: SharedMap<(IpAddr, String), ()>,
+    by_mac: Directory<u64, Server>,
+    by_address: Directory<IpAddr, Server>,
+    by_tunnel_address: Directory<Ipv6Addr, ServerBinding>,
+    by_tunnel_key: Directory<String, ServerBinding>,
+    /// The bindings whose Server is missing or cannot be read.
+    strays: SharedMap<String, Arc<ServerBinding>>,
     census: Census,
 }
 
@@ -48,19 +53,22 @@ impl Fleet {
             let typed = T::from_json(object).map_err(|error| error.to_string())?;
             Ok(Arc::new(typed))
         }
+        let earlier = (self.servers.get(&key.name)).map(|server| server.spec.hardware.clone());
         self.remove(key);
         let name = key.name.clone();
         let stored = match key.kind {
-            Kind::Server => typed(object).and_then(|server| {
+            Kind::Server => typed(object).and_then(|mut server: Arc<Server>| {
+                // With it stays what is known of its classes.
+                if let Some(same) = earlier.filter(|it| *it == server.spec.hardware) {
+                    Arc::make_mut(&mut server).spec.hardware = same;
+                }
                 Record::check_version(&server).map(|()| self.put_server(server))
             }),
             Kind::ServerClass => typed(object).map(|class| drop(self.classes.insert(name, class))),
             Kind::Environment => {
                 typed(object).map(|found| drop(self.environments.insert(name, found)))
             }
-            Kind::ServerBinding => {
-                typed(object).map(|binding| drop(self.bindings.insert(name, binding)))
-            }
+            Kind::ServerBinding => typed(object).map(|binding| self.put_binding(binding)),
             Kind::ServerSet => typed(object).map(|set| drop(self.sets.insert(key.clone(), set))),
             Kind::ProxmoxSite => {
                 typed(object).map(|site| drop(self.proxmox_sites.insert(name, site)))
@@ -89,15 +97,13 @@ impl Fleet {
 
     pub fn put_server(&mut self, server: Arc<Server>) {
         self.remove(&server.key());
-        for mac in server.macs() {
-            self.by_mac.insert((mac, server.name().to_owned()), ());
-        }
-        for address in recorded_addresses(&server) {
-            self.by_address
-                .insert((address, server.name().to_owned()), ());
-        }
+        server
+            .macs()
+            .for_each(|mac| self.by_mac.add(mac.number(), &server));
+        recorded_addresses(&server).for_each(|address| self.by_address.add(address, &server));
         self.census.unaccepted += usize::from(!server.spec.accepted);
-        self.census.inventory_size += inventory_size(&server.spec.hardware);
+        self.census.inventory_size += server.spec.hardware.size();
+        self.strays.remove(server.name());
         self.servers.insert(server.name().to_owned(), server);
     }
 
@@ -105,14 +111,41 @@ impl Fleet {
         let Some(server) = self.servers.remove(name) else {
             return;
         };
-        for mac in server.macs() {
-            self.by_mac.remove(&(mac, name.to_owned()));
-        }
-        for address in recorded_addresses(&server) {
-            self.by_address.remove(&(address, name.to_owned()));
-        }
+        (server.macs()).for_each(|mac| self.by_mac.remove(mac.number(), &server));
+        recorded_addresses(&server).for_each(|address| self.by_address.remove(address, &server));
         self.census.unaccepted -= usize::from(!server.spec.accepted);
-        self.census.inventory_size -= inventory_size(&server.spec.hardware);
+        self.census.inventory_size -= server.spec.hardware.size();
+        if let Some(binding) = self.bindings.get(name) {
+            self.strays.insert(name.to_owned(), binding.clone());
+        }
+    }
+
+    pub fn put_binding(&mut self, binding: Arc<ServerBinding>) {
+        let name = binding.name().to_owned();
+        self.remove_binding(&name);
+        if let Some(address) = binding.tunnel_address() {
+            self.by_tunnel_address.add(address, &binding);
+        }
+        if let Some(link) = &binding.spec.siderolink {
+            self.by_tunnel_key.add(link.public_key.clone(), &binding);
+        }
+        if !self.servers.contains_key(&name) {
+            self.strays.insert(name.clone(), binding.clone());
+        }
+        self.bindings.insert(name, binding);
+    }
+
+    fn remove_binding(&mut self, name: &str) {
+        let Some(binding) = self.bindings.remove(name) else {
+            return;
+        };
+        if let Some(address) = binding.tunnel_address() {
+            self.by_tunnel_address.remove(address, &binding);
+        }
+        if let Some(link) = &binding.spec.siderolink {
+            self.by_tunnel_key.remove(link.public_key.clone(), &binding);
+        }
+        self.strays.remove(name);
     }
 
     pub fn census(&self) -> Census {
@@ -125,7 +158,7 @@ impl Fleet {
             Kind::Server => self.remove_server(&key.name),
             Kind::ServerClass => drop(self.classes.remove(&key.name)),
             Kind::Environment => drop(self.environments.remove(&key.name)),
-            Kind::ServerBinding => drop(self.bindings.remove(&key.name)),
+            Kind::ServerBinding => self.remove_binding(&key.name),
             Kind::ServerSet => drop(self.sets.remove(key)),
             Kind::ProxmoxSite => drop(self.proxmox_sites.remove(&key.name)),
             Kind::ProxmoxPool => drop(self.proxmox_pools.remove(&key.name)),
@@ -168,23 +201,81 @@ impl Fleet {
     }
 
     pub fn servers_with_mac(&self, mac: Mac) -> impl Iterator<Item = &Arc<Server>> {
-        self.by_mac
-            .keys_from((mac, String::new()))
-            .take_while(move |(found, _)| *found == mac)
-            .filter_map(|(_, name)| self.servers.get(name))
+        self.by_mac.get(&mac.number()).iter()
     }
 
     /// Those whose record names the address, in whatever role.
     pub fn servers_with_address(&self, address: IpAddr) -> impl Iterator<Item = &Arc<Server>> {
-        self.by_address
-            .keys_from((address, String::new()))
-            .take_while(move |(found, _)| *found == address)
-            .filter_map(|(_, name)| self.servers.get(name))
+        self.by_address.get(&address).iter()
+    }
+
+    pub fn bindings_with_tunnel_address(&self, address: Ipv6Addr) -> &[Arc<ServerBinding>] {
+        self.by_tunnel_address.get(&address)
+    }
+
+    pub fn bindings_with_tunnel_key(&self, key: &str) -> &[Arc<ServerBinding>] {
+        self.by_tunnel_key.get(key)
+    }
+
+    /// Those whose Server is missing or cannot be read.
+    pub fn stray_bindings(&self) -> impl Iterator<Item = &Arc<ServerBinding>> {
+        self.strays.values()
     }
 }
 
 /// Looking through the text spares parsing the record.
-fn recorded_addresses(server: &Server) -> impl Iterator<Item = IpAddr> {
-    let record = server.metadata.annotation(super::RECORD_ANNOTATION);
-    (record.unwrap_or_default().split('"')).filter_map(|piece| piece.parse().ok())
+fn recorded_addresses(server: &Server) -> impl Iterator<Item = IpAddr> + use<> {
+    let record = (server.metadata.annotation(super::RECORD_ANNOTATION)).unwrap_or_default();
+    Vec::from_iter(record.split('"').filter_map(|piece| piece.parse().ok())).into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn mac(number: u8) -> Mac {
+        Mac([2, 0, 0, 0, 0, number])
+    }
+
+    fn names<'a, T: Resource + 'a>(found: impl IntoIterator<Item = &'a Arc<T>>) -> Vec<String> {
+        let name = |it: &Arc<T>| format!("{}@{}", it.meta().name, it.meta().resource_version);
+        found.into_iter().map(name).collect()
+    }
+
+    proptest! {
+        #[test]
+        fn every_lookup_finds_what_a_search_would(
+            edits in prop::collection::vec((any::<bool>(), "[a-d]", 0..5_u8), 0..40),
+        ) {
+            let mut fleet = Fleet::default();
+            for (version, (is_server, name, number)) in edits.into_iter().enumerate() {
+                let key = if is_server { Kind::Server } else { Kind::ServerBinding }.named(&name);
+                let metadata = json!({"name": name, "resourceVersion": version.to_string()});
+                let nic = json!({"mac": mac(number).to_string()});
+                let spec = json!({
+                    "hardware": {"network": {"interfaces": [nic, nic]}},
+                    "siderolink": {"address": format!("fd00::{number}/64"), "publicKey": number.to_string()},
+                });
+                match number {
+                    3 => fleet.remove(&key),
+                    4 => fleet.put(&key, &json!({"metadata": metadata, "spec": "malformed"})),
+                    _ => fleet.put(&key, &json!({"metadata": metadata, "spec": spec})),
+                }
+                let (servers, bindings) = (fleet.servers.values(), fleet.bindings.values());
+                let strays = (bindings.clone()).filter(|it| !fleet.servers.contains_key(it.name()));
+                prop_assert_eq!(names(fleet.stray_bindings()), names(strays));
+                for number in 0..3 {
+                    let has_mac = servers.clone().filter(|it| it.macs().any(|own| own == mac(number)));
+                    prop_assert_eq!(names(fleet.servers_with_mac(mac(number))), names(has_mac));
+                    let address = format!("fd00::{number}").parse().unwrap();
+                    let linked = names(bindings.clone().filter(|it| it.tunnel_address() == Some(address)));
+                    prop_assert_eq!(&names(fleet.bindings_with_tunnel_address(address)), &linked);
+                    prop_assert_eq!(names(fleet.bindings_with_tunnel_key(&number.to_string())), linked);
+                }
+            }
+        }
+    }
 }

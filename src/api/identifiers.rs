@@ -6,6 +6,11 @@ use std::fmt;
 pub struct Mac(pub [u8; 6]);
 
 impl Mac {
+    /// Compares in one step, where the bytes take a call.
+    pub fn number(self) -> u64 {
+        (self.0.iter()).fold(0, |number, byte| number << 8 | u64::from(*byte))
+    }
+
     /// Takes colons, hyphens, dots or no separator, in either case. The zero address is no MAC.
     pub fn parse(text: &str) -> Option<Self> {
         hex_bytes(text).filter(|bytes| *bytes != [0; 6]).map(Self)
@@ -56,10 +61,9 @@ fn write_hex<const N: usize>(
 }
 
 fn hex_bytes<const N: usize>(text: &str) -> Option<[u8; N]> {
-    let mut digits = text
-        .trim()
-        .chars()
-        .filter(|c| !matches!(c, ':' | '-' | '.'));
+    let mut digits = (text.trim().bytes())
+        .filter(|byte| !matches!(byte, b':' | b'-' | b'.'))
+        .map(char::from);
     let mut bytes = [0; N];
     for byte in &mut bytes {
         let (high, low) = (digits.next()?.to_digit(16)?, digits.next()?.to_digit(16)?);

@@ -5,18 +5,22 @@
 //! fields of later releases survive.
 
 mod action;
+mod annotations;
 mod binding;
 mod class;
 mod cluster_api;
 mod common;
+mod directory;
 mod disk_rule;
 mod environment;
 mod fleet;
+mod hardware;
 mod identifiers;
 mod kind;
 mod node;
 mod object;
 mod ownership;
+mod pairs;
 mod provider;
 mod proxmox;
 mod quantity;
@@ -29,6 +33,7 @@ mod shared_map;
 mod vm;
 
 pub use action::*;
+pub use annotations::Annotations;
 pub use binding::*;
 pub use class::*;
 pub use cluster_api::*;
@@ -36,12 +41,14 @@ pub use common::*;
 pub use disk_rule::*;
 pub use environment::*;
 pub use fleet::Fleet;
+pub use hardware::{Fitting, StoredHardware, inventory_size, macs_of};
 pub use identifiers::{Mac, Uuid};
 pub use ironwake_agent::wire::{Disk, DiskId, Hardware, Processor, System, WipeMode, is_default};
 pub use kind::{Key, Kind};
 pub use node::*;
 pub use object::{Meta, Object, Resource, replacement};
 pub use ownership::*;
+pub use pairs::Pairs;
 pub use provider::*;
 pub use proxmox::*;
 pub use quantity::{Quantity, format_bytes, parse_quantity};

@@ -1,13 +1,13 @@
 //! What every stored object has in common.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Key, Kind, ObjectRef, is_default};
+use super::{Annotations, Key, Kind, ObjectRef, Pairs, is_default};
 
 /// The part of Kubernetes' object metadata that Ironwake reads.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -21,8 +21,8 @@ pub struct Meta {
     pub generation: i64,
     pub creation_timestamp: Option<Timestamp>,
     pub deletion_timestamp: Option<Timestamp>,
-    pub labels: BTreeMap<String, String>,
-    pub annotations: BTreeMap<String, String>,
+    pub labels: Pairs,
+    pub annotations: Annotations,
     pub finalizers: Vec<String>,
     pub owner_references: Vec<ObjectRef>,
 }
@@ -32,8 +32,8 @@ impl Meta {
         self.deletion_timestamp.is_some()
     }
 
-    pub fn annotation(&self, name: &str) -> Option<&str> {
-        self.annotations.get(name).map(String::as_str)
+    pub fn annotation(&self, name: &str) -> Option<Cow<'_, str>> {
+        self.annotations.get(name)
     }
 
     pub fn has_finalizer(&self, name: &str) -> bool {

@@ -37,15 +37,15 @@ pub struct RollEntry {
 }
 
 impl ProxmoxPool {
-    pub fn id(&self) -> Option<&str> {
-        self.metadata.annotation(POOL_ID_ANNOTATION)
+    pub fn id(&self) -> Option<String> {
+        (self.metadata.annotation(POOL_ID_ANNOTATION)).map(String::from)
     }
 
     pub fn roll(&self) -> Result<Roll, String> {
         let Some(text) = self.metadata.annotation(ROLL_ANNOTATION) else {
             return Ok(Roll::default());
         };
-        serde_json::from_str(text).map_err(|error| {
+        serde_json::from_str(&text).map_err(|error| {
             format!(
                 "the annotation {ROLL_ANNOTATION} cannot be read ({error}); remove it, and the \
                  pool lists its VMs anew"
@@ -92,7 +92,7 @@ impl Deed {
     }
 
     pub fn is_for(&self, pool: &ProxmoxPool) -> bool {
-        self.pool == pool.name() && pool.id() == Some(&self.pool_id)
+        self.pool == pool.name() && pool.id().as_ref() == Some(&self.pool_id)
     }
 
     /// `notes` with this deed in place of any other.

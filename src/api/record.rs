@@ -45,7 +45,7 @@ pub struct Record {
     pub since: Timestamp,
     pub claim: Option<Claim>,
     /// From the binding. It outlives the claim, since the node runs with it until it is wiped.
-    pub assignment: Option<Assignment>,
+    pub assignment: Option<Box<Assignment>>,
     /// The UID of a binding that was given up and may not be deleted yet.
     pub released_binding: String,
     pub safeguards: Safeguards,
@@ -344,7 +344,7 @@ pub struct PowerActions {
 impl Record {
     /// What the annotation holds, whether or not it is valid for this Server.
     pub fn stored(server: &Server) -> Option<Self> {
-        serde_json::from_str(server.metadata.annotation(RECORD_ANNOTATION)?).ok()
+        serde_json::from_str(&server.metadata.annotation(RECORD_ANNOTATION)?).ok()
     }
 
     /// Disks that the record keeps from installs. A void record still protects.
@@ -354,7 +354,11 @@ impl Record {
 
     /// The NIC that the machine netboots from. Without the agent's word, the inventory may tell.
     pub fn boot_nic(&self, server: &Server) -> Option<Mac> {
-        let nics = &server.spec.hardware.network.interfaces;
+        let booted = Mac::parse(&self.boot_mac);
+        if booted.is_some_and(|booted| server.macs().any(|mac| mac == booted)) {
+            return booted;
+        }
+        let nics = server.spec.hardware.whole().network.interfaces;
         let only = |fits: &dyn Fn(&Interface) -> bool| {
             let fitting = nics.iter().filter(|nic| fits(nic));
             let mut macs = fitting.filter_map(|nic| Mac::parse(&nic.mac));
@@ -364,8 +368,7 @@ impl Record {
             let address = address.split('/').next().and_then(|it| it.parse().ok());
             address.is_some() && address == self.address
         };
-        (Mac::parse(&self.boot_mac).filter(|booted| server.macs().any(|mac| mac == *booted)))
-            .or_else(|| only(&|nic| nic.addresses.iter().any(is_known)))
+        only(&|nic| nic.addresses.iter().any(is_known))
             .or_else(|| only(&|nic| nic.addresses.iter().any(|it| !it.starts_with("fe80:"))))
             .or_else(|| only(&|_| true))
     }
@@ -373,7 +376,7 @@ impl Record {
     /// The static address, once a config that has it has left.
     pub fn assigned_address(&self) -> Option<IpAddr> {
         let is_unsent = matches!(&self.state, State::Provisioning(it) if !it.may_have_talos());
-        self.assignment.as_ref().filter(|_| !is_unsent)?.ip()
+        self.assignment.as_deref().filter(|_| !is_unsent)?.ip()
     }
 
     /// Where the machine is reached, as far as is known.
@@ -397,7 +400,7 @@ impl Record {
             version: u32,
         }
         let text = server.metadata.annotation(RECORD_ANNOTATION);
-        match text.and_then(|text| serde_json::from_str(text).ok()) {
+        match text.and_then(|text| serde_json::from_str(&text).ok()) {
             Some(Versioned { version }) if version > RECORD_VERSION => Err(format!(
                 "its record has format {version}, and this release reads up to {RECORD_VERSION}; \
                  upgrade Ironwake"

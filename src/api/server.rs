@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Condition, Disk, Hardware, Kind, LayerSpec, Mac, Meta, Object, Processor, Resource, System,
-    is_default,
+    Condition, Disk, Kind, LayerSpec, Mac, Meta, Object, Processor, Resource, StoredHardware,
+    System, is_default,
 };
 
 pub type Server = Object<ServerSpec, ServerStatus>;
@@ -26,17 +26,18 @@ pub struct ServerSpec {
     pub cordoned: bool,
     pub hostname: String,
     /// Written by the agent at each of its boots.
-    pub hardware: Hardware,
+    pub hardware: StoredHardware,
     /// v1alpha1's spelling of `hardware.system`.
-    pub system: System,
+    #[schemars(with = "System")]
+    pub system: Option<Box<System>>,
     /// v1alpha1's spelling of `hardware.compute.processors`.
     pub cpu: LegacyCpu,
     /// Power control by IPMI.
-    pub bmc: Option<Bmc>,
+    pub bmc: Option<Box<Bmc>>,
     /// Power control by Redfish.
-    pub redfish: Option<Redfish>,
+    pub redfish: Option<Box<Redfish>>,
     /// Power-on by Wake-on-LAN.
-    pub wake_on_lan: Option<WakeOnLan>,
+    pub wake_on_lan: Option<Box<WakeOnLan>>,
     /// Power control by a plain HTTP service.
     pub management_api: Option<ManagementApi>,
     /// Boots the Environment even after Talos is installed.
@@ -61,22 +62,27 @@ impl Resource for Server {
             std::mem::take(&mut spec.system),
             std::mem::take(&mut spec.cpu),
         );
-        if is_default(&spec.hardware.system) {
-            spec.hardware.system = system;
+        if is_default(&system) && is_default(&cpu) {
+            return;
         }
-        if spec.hardware.compute.processors.is_empty() && !is_default(&cpu) {
-            spec.hardware.compute.processors.push(cpu.into());
+        let mut hardware = spec.hardware.whole();
+        if is_default(&hardware.system) {
+            hardware.system = *system.unwrap_or_default();
         }
+        if hardware.compute.processors.is_empty() && !is_default(&cpu) {
+            hardware.compute.processors.push(cpu.into());
+        }
+        spec.hardware = hardware.into();
     }
 }
 
 impl Server {
     pub fn disks(&self) -> &[Disk] {
-        &self.spec.hardware.storage.devices
+        &self.spec.hardware.disks
     }
 
     pub fn macs(&self) -> impl Iterator<Item = Mac> + '_ {
-        macs_of(&self.spec.hardware)
+        self.spec.hardware.macs.iter().copied()
     }
 
     pub fn has_power_driver(&self) -> bool {
@@ -87,19 +93,6 @@ impl Server {
             || spec.management_api.is_some()
             || self.placement().is_some()
     }
-}
-
-/// As JSON, in bytes.
-pub fn inventory_size(hardware: &Hardware) -> u64 {
-    serde_json::to_vec(hardware).map_or(0, |json| json.len() as u64)
-}
-
-pub fn macs_of(hardware: &Hardware) -> impl Iterator<Item = Mac> + '_ {
-    hardware
-        .network
-        .interfaces
-        .iter()
-        .filter_map(|nic| Mac::parse(&nic.mac))
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

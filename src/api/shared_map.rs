@@ -5,7 +5,6 @@
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
-use std::ops::Bound;
 use std::sync::Arc;
 
 /// A part with more entries is split in two.
@@ -103,13 +102,6 @@ impl<K: Ord + Clone, V: Clone> SharedMap<K, V> {
     pub fn values(&self) -> impl DoubleEndedIterator<Item = &V> + Clone {
         self.iter().map(|(_, value)| value)
     }
-
-    /// The keys from `first` on.
-    pub fn keys_from(&self, first: K) -> impl Iterator<Item = &K> {
-        let parts = self.parts.iter().skip(self.place(&first));
-        let later = move |part| BTreeMap::range(part, (Bound::Included(&first), Bound::Unbounded));
-        parts.map(Arc::as_ref).flat_map(later).map(|(key, _)| key)
-    }
 }
 
 type Part<K, V> = Arc<BTreeMap<K, V>>;
@@ -150,7 +142,6 @@ mod tests {
             for (key, map, plain) in copies {
                 prop_assert!(map.iter().eq(&plain));
                 prop_assert_eq!((map.len(), map.get(&key)), (plain.len(), plain.get(&key)));
-                prop_assert!(map.keys_from(key).eq(plain.range(key..).map(|(key, _)| key)));
             }
         }
     }

@@ -32,7 +32,8 @@ impl fmt::Display for Placement {
 
 impl Server {
     pub fn placement(&self) -> Option<Placement> {
-        let (site, rest) = self.metadata.annotation(VM_ANNOTATION)?.split_once('/')?;
+        let text = self.metadata.annotation(VM_ANNOTATION)?;
+        let (site, rest) = text.split_once('/')?;
         let (node, id) = rest.split_once('/')?;
         let spot = Spot {
             node: node.to_owned(),
@@ -60,7 +61,7 @@ pub struct VmIdentity {
 
 impl VmIdentity {
     pub fn of(server: &Server) -> Option<Self> {
-        let reported = Uuid::parse(&server.spec.hardware.system.uuid);
+        let reported = server.spec.hardware.uuid;
         Some(Self {
             uuid: reported.or_else(|| Uuid::parse(server.name()))?,
             macs: server.macs().collect(),
@@ -244,7 +245,8 @@ mod tests {
         assert!(VmIdentity::of(&server).unwrap().fits(&config));
         for (mac, fits) in [("bc:24:11:00:00:01", true), ("bc:24:11:00:00:02", false)] {
             let nics = serde_json::json!([{"mac": mac}]);
-            server.spec.hardware.network.interfaces = serde_json::from_value(nics).unwrap();
+            let hardware = serde_json::json!({"network": {"interfaces": nics}});
+            server.spec.hardware = serde_json::from_value(hardware).unwrap();
             assert_eq!(VmIdentity::of(&server).unwrap().fits(&config), fits);
         }
     }

@@ -113,7 +113,10 @@ impl Comparison<'_> {
                 let server = self.world.fleet.servers.get(&key.name);
                 let mark = server.and_then(|it| it.metadata.annotation(RESTORED_ANNOTATION));
                 (
-                    self.kept(mark == Some(&self.mark), "its server has moved on since"),
+                    self.kept(
+                        mark.as_deref() == Some(&self.mark),
+                        "its server has moved on since",
+                    ),
                     None,
                 )
             }
@@ -225,7 +228,7 @@ impl Comparison<'_> {
         let own = machine.record.safeguards.clone();
         wipe::add_disks(&mut record.safeguards.protected, own.disks(), disks);
         record.safeguards.install_disk_only |= own.install_disk_only;
-        let mut labels = server.metadata.labels;
+        let mut labels = server.metadata.labels.to_map();
         labels.retain(|name, _| !machine.server.metadata.labels.contains_key(name));
         let annotations = json!({RECORD_ANNOTATION: json!(record).to_string()});
         Some(json!({"metadata": {"annotations": annotations, "labels": labels}}))

@@ -88,7 +88,7 @@ impl Service {
             .parse::<IpAddr>()
             .ok()
             .filter(|found| !found.is_unspecified());
-        let bmc = match (server.spec.bmc.clone(), reported) {
+        let bmc = match (server.spec.bmc.as_deref().cloned(), reported) {
             (Some(given), _) if !given.endpoint.is_empty() => given,
             (given, Some(address)) => Bmc {
                 endpoint: address.to_string(),
@@ -98,11 +98,11 @@ impl Service {
             (_, None) => return Err("the BMC has no address; give it one".to_owned()),
         };
         let mut trial = server.clone();
-        trial.spec.bmc = Some(Bmc {
+        trial.spec.bmc = Some(Box::new(Bmc {
             user: USER.to_owned(),
             pass: password.clone(),
             ..bmc.clone()
-        });
+        }));
         // In a task of its own, so that the session is closed even if the wait is given up.
         let site = self.site.clone();
         let login = tokio::spawn(async move { site.run_power(&trial, Request::Status).await });

@@ -76,7 +76,7 @@ impl Service {
             return Ok((machine, Proof::Token(lease)));
         }
         let fetched_from = |presence: &Presence| {
-            let last = presence.netboots.last()?;
+            let last = presence.netboots.back()?;
             (!world.has_passed(ADDRESS_LIFETIME, last.at))
                 .then(|| (last.address, last.target.clone()))
         };
@@ -153,7 +153,7 @@ impl Service {
     async fn uncontested_assignment(
         &self,
         cached: &Machine,
-    ) -> Result<Option<Assignment>, Refusal> {
+    ) -> Result<Option<Box<Assignment>>, Refusal> {
         let Some(given) = &cached.record.assignment else {
             return Ok(None);
         };

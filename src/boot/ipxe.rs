@@ -58,7 +58,7 @@ impl ScriptRequest {
 
     pub(super) fn arch(&self, machine: Option<&Machine>) -> Arch {
         let name = match machine {
-            Some(known) if self.arch.is_empty() => &known.server.spec.hardware.architecture,
+            Some(known) if self.arch.is_empty() => &*known.server.spec.hardware.architecture,
             _ => &self.arch,
         };
         // iPXE for BIOS is a 32-bit build, whatever the processor.
@@ -101,7 +101,7 @@ impl Service {
         let machine = Machine::for_netboot(world, server);
         let next = self.site.with_presence(&machine, |presence| {
             if !request.waiting.is_empty() {
-                presence.netboots.pop();
+                presence.netboots.pop_back();
             }
             let next = boot::next_with(world, &machine, presence, || {
                 self.site.settings(&view, &machine)
@@ -114,7 +114,7 @@ impl Service {
             });
             next
         });
-        let message = format!("server {} {next}", machine.name());
+        let message = ["server ", machine.name(), " ", &next.words().concat()].concat();
         if request.waiting.is_empty() {
             let mac = marks.boot_mac.map(tracing::field::display);
             tracing::info!(server = machine.name(), mac, "{message}");

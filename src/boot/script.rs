@@ -75,7 +75,7 @@ impl Scripts {
     pub fn agent(&self, message: &str, arch: &str, mac: Option<Mac>, token: &str) -> String {
         let base = self.base.as_str();
         let serial = if arch == "arm64" { "ttyAMA0" } else { "ttyS0" };
-        let mut args = String::with_capacity(ROOM / 4);
+        let mut args = String::with_capacity(ROOM / 2);
         args.extend([
             "console=tty0 console=",
             serial,
@@ -182,7 +182,7 @@ fn safe_words(args: &str) -> impl Iterator<Item = &str> {
 
 /// A message can quote a file name or a server's answer, so whatever iPXE would act on is dropped.
 fn announcement(message: &str) -> String {
-    let is_plain = |c: &char| {
+    let is_plain = |c: char| {
         c.is_ascii_alphanumeric()
             || matches!(
                 c,
@@ -191,6 +191,6 @@ fn announcement(message: &str) -> String {
     };
     let mut script = String::with_capacity(ROOM);
     script.push_str("#!ipxe\necho Ironwake: ");
-    script.extend(message.chars().filter(is_plain));
+    script.extend(message.split(|c| !is_plain(c)));
     script + "\n"
 }

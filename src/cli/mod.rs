@@ -133,6 +133,7 @@ pub fn main() -> ExitCode {
     };
     let outcome = runtime
         .enable_all()
+        .on_thread_park(crate::memory::return_unused)
         .build()
         .map_err(Failure::from)
         .and_then(|runtime| runtime.block_on(command.run()));

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::status;
 use super::tracker::Tracker;
-use crate::plan::{Machine, report};
+use crate::plan::report;
 use crate::site::Site;
 use crate::store::Error;
 
@@ -34,12 +34,7 @@ impl Rolls {
         if !std::mem::take(&mut self.is_behind) && !has_news {
             return Vec::new();
         }
-        let mut members: BTreeMap<&str, Vec<&Machine>> = BTreeMap::new();
-        for tracked in tracker.all() {
-            for class in &tracked.matching {
-                members.entry(class).or_default().push(&tracked.machine);
-            }
-        }
+        let mut members = tracker.members();
         let mut reports = Vec::new();
         let view = site.view();
         (self.reported).retain(|name, _| view.fleet.classes.contains_key(name));

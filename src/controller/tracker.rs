@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::iter::Peekable;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -15,7 +16,9 @@ use crate::site::{Site, View};
 
 #[derive(Default)]
 pub struct Tracker {
-    machines: BTreeMap<String, Box<Tracked>>,
+    /// By name, as the fleet's Servers and bindings are, so that all three are walked side by side.
+    #[expect(clippy::vec_box, reason = "each pass moves them all")]
+    machines: Vec<Box<Tracked>>,
     classes: Option<Arc<Classes>>,
     shared: Shared,
     /// The [`Bases::version`] that has been taken into account.
@@ -28,15 +31,17 @@ pub struct Tracker {
 
 pub struct Tracked {
     pub machine: Machine,
-    /// The classes whose conditions hold.
-    pub matching: Vec<String>,
+    /// The positions of the classes whose conditions hold.
+    matching: Box<[usize]>,
     /// The Environment that it is to install from now.
     pub environment: Option<String>,
     /// As the index has it, also if it was released.
     binding: Option<Arc<ServerBinding>>,
     /// The UID and generation of the MetalMachine that the binding names.
     claim: Option<(String, i64)>,
-    presence: Presence,
+    /// A digest of its [`Presence`].
+    presence: u64,
+    is_stored: bool,
     examined: Timestamp,
     /// When its config was last rendered, unless something has changed since.
     rendered: Option<Timestamp>,
@@ -72,6 +77,8 @@ struct Patience {
     /// While a time-out runs for it.
     busy: SignedDuration,
     quiet: SignedDuration,
+    /// After it has been heard. Up to 1,000 servers there is no delay.
+    heard: SignedDuration,
     config: SignedDuration,
 }
 
@@ -84,6 +91,7 @@ impl Patience {
         Self {
             busy: each(5, 2),
             quiet: each(10, 30),
+            heard: each(3, 3) - SignedDuration::from_secs(3),
             config: each(60, 30),
         }
     }
@@ -94,58 +102,50 @@ impl Tracker {
     pub fn observe(&mut self, site: &Site, bases: &Bases) -> bool {
         let view = site.view();
         let (world, fleet) = (view.world(), &*view.fleet);
-        let mut has_changed = self.forget_deleted(site, fleet);
-        if !self.has_rules_of(&view) {
-            self.machines.clear();
-            self.versions = None;
+        let has_new_rules = !self.has_rules_of(&view);
+        if has_new_rules {
             (self.classes, self.shared) = (Some(view.classes.clone()), Shared::of(fleet));
         }
-        has_changed |= self.forget_rebased(bases);
+        let known_bases = std::mem::replace(&mut self.bases, bases.version());
+        let has_new_base = known_bases != self.bases;
+        // Each MetalMachine has a base config of its own, which is no news for the other machines.
+        let is_rebased = |holder: &Holder| bases.has_changed_since(known_bases, &holder.key());
+        let is_outdated = |old: &Tracked| {
+            has_new_rules || (has_new_base && old.machine.holder().is_some_and(is_rebased))
+        };
 
         let patience = Patience::with(fleet.servers.len());
         let is_crowded = site.traffic.is_crowded(world.now);
         let now_due = Due::SinceRound(self.round);
-        for (name, server) in &fleet.servers {
-            match self.machines.get_mut(name) {
-                Some(old) if old.is_of(fleet, server) => {
+        let earlier =
+            std::mem::replace(&mut self.machines, Vec::with_capacity(fleet.servers.len()));
+        let (mut lost, mut earlier) = (earlier.len(), earlier.into_iter().peekable());
+        let mut has_changed = has_new_rules || has_new_base;
+        for (name, objects @ (server, _)) in objects_of(fleet) {
+            let old = seek(&mut earlier, name, |old| old.machine.name());
+            lost -= usize::from(old.is_some());
+            self.machines.push(match old {
+                Some(mut old) if old.is_of(fleet, objects) && !is_outdated(&old) => {
                     if old.falls_due(site, world, &patience, is_crowded) {
                         old.examine(site, world, server);
                         old.due = now_due;
                     }
+                    old
                 }
                 old => {
-                    let due = old.map_or(now_due, |old| old.due.min(now_due));
-                    let new = Tracked::new(site, world, server, due);
-                    self.machines.insert(name.clone(), Box::new(new));
                     has_changed = true;
+                    let due = old.map_or(now_due, |old| old.due.min(now_due));
+                    Box::new(Tracked::new(site, world, server, due))
                 }
-            }
+            });
         }
-        let versions = Some(versions_of(fleet));
-        has_changed |= versions != self.versions;
-        self.versions = versions;
-        has_changed
-    }
-
-    fn forget_deleted(&mut self, site: &Site, fleet: &Fleet) -> bool {
-        let known = self.machines.len();
-        (self.machines).retain(|name, _| fleet.servers.contains_key(name));
-        let has_lost_one = self.machines.len() < known;
-        if has_lost_one {
+        if lost > 0 {
             site.forget_deleted_servers();
         }
-        has_lost_one
-    }
-
-    /// Each MetalMachine has a base config of its own, which is no news for the other machines.
-    fn forget_rebased(&mut self, bases: &Bases) -> bool {
-        let known = std::mem::replace(&mut self.bases, bases.version());
-        let is_news = known != self.bases;
-        if is_news {
-            let is_rebased = |holder: &Holder| bases.has_changed_since(known, &holder.key());
-            (self.machines).retain(|_, tracked| !tracked.machine.holder().is_some_and(is_rebased));
-        }
-        is_news
+        let versions = Some(versions_of(fleet));
+        has_changed |= lost > 0 || versions != self.versions;
+        self.versions = versions;
+        has_changed
     }
 
     /// Up to `most` of the machines that are due. Those whose record must be written come first,
@@ -154,9 +154,9 @@ impl Tracker {
         self.round += 1;
         let patience = Patience::with(self.machines.len());
         let mut due = Vec::from_iter(
-            (self.machines.values_mut()).filter(|it| matches!(it.due, Due::SinceRound(_))),
+            (self.machines.iter_mut()).filter(|it| matches!(it.due, Due::SinceRound(_))),
         );
-        due.sort_by_cached_key(|tracked| (tracked.machine.is_stored(), tracked.due));
+        due.sort_by_key(|tracked| (tracked.is_stored, tracked.due));
         let visit = |tracked: &mut Box<Tracked>| {
             let is_recent = |at| now.duration_since(at).abs() < patience.config;
             let is_config_known = tracked.rendered.is_some_and(is_recent);
@@ -174,20 +174,31 @@ impl Tracker {
 
     /// By name.
     pub fn all(&self) -> impl Iterator<Item = &Tracked> {
-        self.machines.values().map(Box::as_ref)
+        self.machines.iter().map(Box::as_ref)
+    }
+
+    /// The machines for which each class's conditions hold, by name.
+    pub fn members(&self) -> BTreeMap<&str, Vec<&Machine>> {
+        let names = self.classes.iter().flat_map(|classes| classes.names());
+        let mut members = Vec::from_iter(names.map(|name| (name, Vec::new())));
+        for tracked in self.all() {
+            (tracked.matching.iter()).for_each(|at| members[*at].1.push(&tracked.machine));
+        }
+        members.into_iter().collect()
     }
 
     /// Like [`View::machines`], but one whose objects are those that were observed is not made anew.
     /// So it may not have noticed a time-out.
     pub fn machines_in<'a>(&'a self, view: &View) -> Vec<Cow<'a, Machine>> {
         let has_same_rules = self.has_rules_of(view);
-        let machine = |(name, server)| match self.machines.get::<String>(name) {
-            Some(known) if has_same_rules && known.is_of(&view.fleet, server) => {
+        let mut tracked = self.all().peekable();
+        let machine = |(name, objects)| match seek(&mut tracked, name, |it| it.machine.name()) {
+            Some(known) if has_same_rules && known.is_of(&view.fleet, objects) => {
                 Cow::Borrowed(&known.machine)
             }
-            _ => Cow::Owned(Machine::of(view.world(), server)),
+            _ => Cow::Owned(Machine::of(view.world(), objects.0)),
         };
-        view.fleet.servers.iter().map(machine).collect()
+        objects_of(&view.fleet).map(machine).collect()
     }
 
     fn has_rules_of(&self, view: &View) -> bool {
@@ -204,7 +215,8 @@ impl Tracker {
     }
 
     fn put_off(&mut self, name: &str, due: Due) {
-        if let Some(tracked) = self.machines.get_mut(name) {
+        if let Ok(at) = (self.machines).binary_search_by(|it| it.machine.name().cmp(name)) {
+            let tracked = &mut self.machines[at];
             (tracked.due, tracked.rendered) = (due, None);
         }
     }
@@ -216,14 +228,15 @@ impl Tracker {
 
 impl Tracked {
     fn new(site: &Site, world: World, server: &Arc<Server>, due: Due) -> Self {
-        let machine = Machine::of(world, server);
+        let machine = kept(world, server);
         let binding = world.fleet.bindings.get(server.name());
         Self {
-            matching: world.classes.matching(server),
+            matching: world.classes.matching_positions(server),
             environment: environment_of(world, &machine),
             binding: binding.cloned(),
             claim: claim_of(world.fleet, binding),
-            presence: site.presence(&machine),
+            presence: site.with_presence(&machine, digest),
+            is_stored: machine.is_stored(),
             examined: world.now,
             rendered: None,
             due,
@@ -233,16 +246,16 @@ impl Tracked {
 
     fn examine(&mut self, site: &Site, world: World, server: &Arc<Server>) {
         let phase = self.machine.phase();
-        self.machine = Machine::of(world, server);
+        self.machine = kept(world, server);
         if self.machine.phase() != phase {
             self.environment = environment_of(world, &self.machine);
         }
-        (self.presence, self.examined) = (site.presence(&self.machine), world.now);
+        self.presence = site.with_presence(&self.machine, digest);
+        (self.is_stored, self.examined) = (self.machine.is_stored(), world.now);
     }
 
     /// The index shares an object until it changes.
-    fn is_of(&self, fleet: &Fleet, server: &Arc<Server>) -> bool {
-        let binding = fleet.bindings.get(server.name());
+    fn is_of(&self, fleet: &Fleet, (server, binding): Objects) -> bool {
         Arc::ptr_eq(&self.machine.server, server)
             && self.binding.as_ref().map(Arc::as_ptr) == binding.map(Arc::as_ptr)
             && self.claim == claim_of(fleet, binding)
@@ -264,7 +277,8 @@ impl Tracked {
             false => patience.quiet,
         };
         world.has_passed(longest, self.examined)
-            || site.with_presence(machine, |presence| *presence != self.presence)
+            || (world.now.duration_since(self.examined).abs() >= patience.heard
+                && site.with_presence(machine, digest) != self.presence)
     }
 }
 
@@ -279,6 +293,38 @@ impl Shared {
                 .collect(),
         }
     }
+}
+
+type Objects<'a> = (&'a Arc<Server>, Option<&'a Arc<ServerBinding>>);
+
+/// Each Server with its binding, by name.
+fn objects_of(fleet: &Fleet) -> impl Iterator<Item = (&str, Objects<'_>)> {
+    let mut bindings = fleet.bindings.iter().peekable();
+    fleet.servers.iter().map(move |(name, server)| {
+        let binding = seek(&mut bindings, name, |(name, _)| name);
+        (name.as_str(), (server, binding.map(|(_, binding)| binding)))
+    })
+}
+
+/// Takes the item of this name, and drops those before it.
+fn seek<T>(
+    sorted: &mut Peekable<impl Iterator<Item = T>>,
+    name: &str,
+    name_of: impl Fn(&T) -> &str,
+) -> Option<T> {
+    std::iter::from_fn(|| sorted.next_if(|item| name_of(item) <= name))
+        .find(|item| name_of(item) == name)
+}
+
+/// A copy has none of the spare room that parsing leaves in lists, which is a fifth of a record.
+fn kept(world: World, server: &Arc<Server>) -> Machine {
+    Machine::clone(&Machine::of(world, server))
+}
+
+fn digest(presence: &mut Presence) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    presence.hash(&mut hasher);
+    hasher.finish()
 }
 
 fn environment_of(world: World, machine: &Machine) -> Option<String> {

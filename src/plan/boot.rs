@@ -14,7 +14,7 @@ const LOOP_WINDOW: SignedDuration = SignedDuration::from_mins(20);
 /// A machine on which the agent cannot run must still reach its disk.
 const LOOKS_PER_HOUR: usize = 2;
 
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Target {
     Agent,
     Environment(String),
@@ -94,13 +94,22 @@ fn needs_look(world: World, machine: &Machine, presence: &Presence) -> bool {
     (is_unconfirmed || earlier.count() + 1 >= LOOP_NETBOOTS) && looks.count() < LOOKS_PER_HOUR
 }
 
+impl Boot {
+    /// The pieces of a sentence about the machine, less its subject.
+    pub fn words(&self) -> [&str; 4] {
+        match &self.target {
+            Target::Agent => ["boots the agent", "", " ", self.reason],
+            Target::Environment(name) => ["boots Environment ", name, " ", self.reason],
+            Target::Disk(_) => ["boots from its disk", "", " ", self.reason],
+        }
+    }
+}
+
 impl std::fmt::Display for Boot {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match &self.target {
-            Target::Agent => write!(out, "boots the agent {}", self.reason),
-            Target::Environment(name) => write!(out, "boots Environment {name} {}", self.reason),
-            Target::Disk(_) => write!(out, "boots from its disk {}", self.reason),
-        }
+        self.words()
+            .into_iter()
+            .try_for_each(|it| out.write_str(it))
     }
 }
 

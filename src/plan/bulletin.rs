@@ -4,7 +4,7 @@
 //! and any number of times. This JSON is a stored format: add fields with defaults.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ pub struct Bulletin(BTreeMap<String, Entry>);
 struct Entry {
     heard: Option<Timestamp>,
     wipe_percent: Option<u8>,
-    netboots: Vec<Netboot>,
+    netboots: VecDeque<Netboot>,
     config_answered: Option<Timestamp>,
     config_refusal: Option<String>,
 }
@@ -139,8 +139,8 @@ impl Entry {
     }
 }
 
-fn last_at(netboots: &[Netboot]) -> Option<Timestamp> {
-    netboots.last().map(|netboot| netboot.at)
+fn last_at(netboots: &VecDeque<Netboot>) -> Option<Timestamp> {
+    netboots.back().map(|netboot| netboot.at)
 }
 
 #[cfg(test)]

@@ -134,7 +134,7 @@ pub fn render_as_bound(
     let claim = machine.holder().map(Holder::key);
     let member = Member {
         claim: (claim.as_ref()).and_then(|claim| Some((claim, world.fleet.node_spec(claim)?))),
-        assignment: machine.record.assignment.as_ref(),
+        assignment: machine.record.assignment.as_deref(),
         nic: None,
     };
     render(world, machine, machine.selected(), base, origin, member)

@@ -67,7 +67,7 @@ impl Marks {
 
     /// Some makers give every BMC's virtual NIC one address, so one shared MAC is not enough.
     fn shares_nics_with(&self, server: &Server) -> bool {
-        let known: Vec<Mac> = server.macs().collect();
+        let known = &server.spec.hardware.macs;
         let shared = self.macs.iter().filter(|mac| known.contains(mac)).count();
         self.boot_mac.is_some_and(|mac| known.contains(&mac))
             || 2 * shared > self.macs.len().min(known.len())
@@ -83,7 +83,7 @@ impl Marks {
     }
 
     fn serial_differs_from(&self, server: &Server) -> bool {
-        let known = server.spec.hardware.system.serial_number.trim();
+        let known = server.spec.hardware.serial_number.trim();
         !known.is_empty() && !self.serial.is_empty() && known != self.serial
     }
 }
@@ -106,9 +106,9 @@ fn same(one: Uuid, other: Uuid) -> bool {
 /// A Server that our agent has not described is named by its UUID.
 fn uuid_of(server: &Server) -> Option<Uuid> {
     let hardware = &server.spec.hardware;
-    match hardware.system.uuid.as_str() {
-        "" if hardware.firmware.is_empty() => plausible(server.name()),
-        reported => plausible(reported),
+    match !hardware.names_uuid && hardware.firmware.is_empty() {
+        true => plausible(server.name()),
+        false => hardware.uuid.filter(is_plausible),
     }
 }
 

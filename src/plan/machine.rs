@@ -240,15 +240,18 @@ impl Machine {
 
     pub fn set_inventory(&mut self, hardware: Hardware, hostname: &str) {
         let Server { metadata, spec, .. } = Arc::make_mut(&mut self.server);
-        labels::update(&mut metadata.labels, &hardware);
-        spec.hardware = hardware;
+        (metadata.labels).edit(|all| labels::update(all, &hardware));
+        let reported = hardware.into();
+        if spec.hardware != reported {
+            spec.hardware = reported;
+        }
         if spec.hostname.is_empty() {
             hostname.clone_into(&mut spec.hostname);
         }
     }
 
     pub fn set_bmc(&mut self, bmc: Bmc) {
-        Arc::make_mut(&mut self.server).spec.bmc = Some(bmc);
+        Arc::make_mut(&mut self.server).spec.bmc = Some(bmc.into());
     }
 
     pub fn has_stored_record(&self) -> bool {
@@ -266,10 +269,10 @@ impl Machine {
     }
 
     /// Takes the Server that the store returned for [`Self::patch`].
-    pub fn mark_stored(&mut self, server: Server) {
+    pub fn mark_stored(&mut self, server: Arc<Server>) {
         self.record = self.next_record();
         self.has_stored_record = true;
-        self.server = Arc::new(server);
+        self.server = server;
         self.stored_server = self.server.clone();
         self.is_request_consumed = false;
     }

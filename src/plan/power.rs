@@ -66,7 +66,7 @@ pub fn last_progress(machine: &Machine, presence: &Presence) -> Option<Timestamp
         .filter(|left| *left >= record.since);
     let script = presence
         .netboots
-        .last()
+        .back()
         .filter(|netboot| match netboot.target {
             Target::Agent => agent.is_none_or(|boot| boot.booted < netboot.at),
             Target::Environment(_) => netboot.at >= record.since,

@@ -2,6 +2,7 @@
 //!
 //! It lives in memory. Replicas pass on their part in a [`super::bulletin`].
 
+use std::collections::VecDeque;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::api::{Condition, Mac};
 /// Enough to recognise a boot loop on a machine that tries each of its NICs.
 const NETBOOTS_KEPT: usize = 32;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Presence {
     /// When this process began to listen for the agent's present boot, or became leader.
     pub watched_since: Timestamp,
@@ -25,7 +26,7 @@ pub struct Presence {
     pub heard: Option<Timestamp>,
     pub wipe_percent: Option<u8>,
     /// Oldest first.
-    pub netboots: Vec<Netboot>,
+    pub netboots: VecDeque<Netboot>,
     /// What the power driver last said. One that has no way to tell says `None`.
     pub power: Option<Result<Option<bool>, String>>,
     /// Why the last power action failed.
@@ -39,7 +40,7 @@ pub struct Presence {
 }
 
 /// One request for a boot script.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Netboot {
     pub at: Timestamp,
     #[serde(with = "mac_as_text")]
@@ -71,14 +72,14 @@ impl Presence {
 
     pub fn note(&mut self, netboot: Netboot) {
         if self.netboots.len() >= NETBOOTS_KEPT {
-            self.netboots.remove(0);
+            self.netboots.pop_front();
         }
-        self.netboots.push(netboot);
+        self.netboots.push_back(netboot);
     }
 
     /// The netboots after a moment. Firmware may try every NIC in one boot, so one NIC counts.
     pub fn netboots_after(&self, moment: Timestamp) -> impl Iterator<Item = &Netboot> {
-        let mac = self.netboots.last().and_then(|last| last.mac);
+        let mac = self.netboots.back().and_then(|last| last.mac);
         (self.netboots.iter()).filter(move |netboot| netboot.at > moment && netboot.mac == mac)
     }
 

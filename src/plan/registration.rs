@@ -3,7 +3,7 @@
 use ironwake_agent::wire::Registration;
 
 use super::{Machine, World};
-use crate::api::{format_bytes, inventory_size};
+use crate::api::format_bytes;
 
 /// Several times the inventory of a usual server. A known machine may always have this much.
 const ORDINARY_INVENTORY: u64 = 32 * 1024;
@@ -40,7 +40,7 @@ pub fn admit_new(world: World, size: u64) -> Result<(), String> {
 /// Anyone can make a Server and so be known. Only a large inventory that grows is ever refused, and
 /// not that of a machine in use.
 pub fn admit_known(world: World, machine: &Machine, size: u64) -> Result<(), String> {
-    let stored = inventory_size(&machine.server.spec.hardware);
+    let stored = machine.server.spec.hardware.size();
     if size <= stored.max(ORDINARY_INVENTORY) || machine.holder().is_some() {
         return Ok(());
     }

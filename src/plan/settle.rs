@@ -102,8 +102,9 @@ pub fn settle_state(world: World, machine: &mut Machine) {
 fn follow_binding(world: World, machine: &mut Machine) {
     let malformed = &world.fleet.malformed;
     let Some(binding) = machine.binding.clone() else {
-        let is_unreadable = malformed.contains_key(&Kind::ServerBinding.named(machine.name()));
-        if machine.record.claim.is_some() && !is_unreadable {
+        if machine.record.claim.is_some()
+            && !malformed.contains_key(&Kind::ServerBinding.named(machine.name()))
+        {
             hold(machine);
         }
         return;
@@ -142,7 +143,7 @@ fn agree(claim: &MetalMachine, binding: &ServerBinding, owner: Option<&str>) -> 
     owner == uid
         || match claim.allocated_server() {
             Some(server) => server == binding.name(),
-            None if binding.metadata.annotation(OWNER_ANNOTATION) == uid => true,
+            None if binding.metadata.annotation(OWNER_ANNOTATION).as_deref() == uid => true,
             None => owner.is_none() && claim.named_server() == Some(binding.name()),
         }
 }
@@ -170,7 +171,7 @@ fn bind(machine: &mut Machine, binding: &ServerBinding) {
         holder: Holder::of(binding),
         class: binding.spec.server_class_ref.target().map(str::to_owned),
         binding_uid: binding.metadata.uid.clone(),
-        owner: owner.map(str::to_owned),
+        owner: owner.map(String::from),
     });
 }
 

@@ -47,7 +47,8 @@ pub struct Member {
 impl Member {
     pub fn with_key(fleet: &Fleet, key: [u8; 32]) -> Option<Self> {
         let text = key_text(key);
-        (fleet.bindings.values()).find_map(|binding| Self::of(binding, key, &text))
+        (fleet.bindings_with_tunnel_key(&text).iter())
+            .find_map(|binding| Self::of(binding, key, &text))
     }
 
     fn of(binding: &ServerBinding, key: [u8; 32], key_text: &str) -> Option<Self> {

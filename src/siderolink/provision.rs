@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::SideroLink;
 use super::identity::{Identity, PREFIX_LENGTH, key_text, parse_key};
-use crate::api::{Kind, Phase, ServerBinding, Uuid};
+use crate::api::{Kind, Phase, Uuid};
 use crate::plan::Machine;
 use crate::reports::grpc::{self, Code, Status};
 use crate::site::Fresh;
@@ -81,10 +81,8 @@ impl SideroLink {
         // Asking the index first keeps a stranger's requests away from the store.
         let cached = {
             let view = self.site.view();
-            let has_key = |other: &&Arc<ServerBinding>| {
-                (other.spec.siderolink.iter()).any(|link| link.public_key == key)
-            };
-            if (view.fleet.bindings.values().filter(has_key)).any(|other| other.name() != name) {
+            let holders = view.fleet.bindings_with_tunnel_key(&key);
+            if holders.iter().any(|other| other.name() != name) {
                 return Err(Status(Code::InvalidArgument, "another server has this key"));
             }
             Machine::named(view.world(), name).ok_or(NOT_ALLOCATED)?

@@ -69,6 +69,11 @@ impl Store for Faulty {
         self.inner.get(key).await
     }
 
+    async fn heads(&self, kind: Kind) -> Result<Option<Vec<Value>>, Error> {
+        let head = |object: &Value| serde_json::json!({"metadata": object["metadata"]});
+        Ok(Some(self.list(kind).await?.iter().map(head).collect()))
+    }
+
     async fn list(&self, kind: Kind) -> Result<Vec<Value>, Error> {
         self.check()?;
         (self.server_lists).fetch_add(u64::from(kind == Kind::Server), SeqCst);

@@ -325,7 +325,7 @@ impl Model {
         let mut holders = BTreeMap::new();
         let is_allocated = |binding: &&std::sync::Arc<ServerBinding>| {
             !self.restored.contains(&binding.metadata.uid)
-                && !binding.metadata.annotations.is_empty()
+                && binding.metadata.annotations != Default::default()
         };
         for binding in view.fleet.bindings.values().filter(is_allocated) {
             let server = view.fleet.servers.get(binding.name());

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value;
 
 use super::{Site, View, lock};
-use crate::api::{Fleet, Kind, Resource};
+use crate::api::{Fleet, Key, Kind, Resource};
 use crate::plan::Machine;
 use crate::store::{Error, SharedRead, key_of, meta_text};
 
@@ -55,7 +55,7 @@ impl Site {
         let mut fleet = self.index.fleet().without_machines();
         for key in [Kind::Server.named(name), Kind::ServerBinding.named(name)] {
             if let Some(object) = self.store().get(&key).await? {
-                fleet.put(&key, &object);
+                take_in(&mut fleet, &self.index.fleet(), &key, &object);
             }
         }
         let Some(server) = fleet.servers.get(name).cloned() else {
@@ -92,39 +92,68 @@ impl Site {
             if let Some((_, fleet)) = known.filter(|(read_at, _)| Some(*read_at) == edition) {
                 return Ok(fleet);
             }
-            let fleet = Arc::new(self.list([kind]).await?);
+            let fleet = Arc::new(match self.indexed_if_current(kind).await? {
+                Some(fleet) => fleet,
+                None => self.list([kind]).await?,
+            });
             *lock(latest) = edition.map(|edition| (edition, fleet.clone()));
             Ok(fleet)
         };
         shared.join(read).await
     }
 
-    /// Lists the kinds in order. What the index has in the same version is not held twice.
+    /// The index's classes, if the store has these very versions and no others. Asking that spares
+    /// sending their status, which names every member.
+    async fn indexed_if_current(&self, kind: Kind) -> Result<Option<Fleet>, Error> {
+        if kind != Kind::ServerClass {
+            return Ok(None);
+        }
+        let Some(heads) = self.store().heads(kind).await? else {
+            return Ok(None);
+        };
+        let known = self.index.fleet();
+        let current = |head: &Value| {
+            let name = meta_text(head, "name");
+            Some((name.to_owned(), unchanged(known.classes.get(name), head)?))
+        };
+        let classes = heads.iter().map(current).collect::<Option<_>>();
+        Ok(classes.map(|classes| {
+            let mut fleet = Fleet::default();
+            fleet.classes = classes;
+            fleet
+        }))
+    }
+
+    /// Lists the kinds in order.
     async fn list(&self, kinds: impl IntoIterator<Item = Kind>) -> Result<Fleet, Error> {
         let mut fleet = Fleet::default();
         for kind in Vec::from_iter(kinds) {
             let listing = self.store().listing(kind).await?;
             let known = self.index.fleet();
             for object in listing.objects() {
-                let key = key_of(kind, &object);
-                let name = key.name.clone();
-                if let Some(server) = unchanged(known.servers.get(&name), &object) {
-                    fleet.put_server(server);
-                } else if let Some(binding) = unchanged(known.bindings.get(&name), &object) {
-                    fleet.bindings.insert(name, binding);
-                } else if let Some(class) = unchanged(known.classes.get(&name), &object) {
-                    fleet.classes.insert(name, class);
-                } else {
-                    fleet.put(&key, &object);
-                }
+                take_in(&mut fleet, &known, &key_of(kind, &object), &object);
             }
         }
         Ok(fleet)
     }
 }
 
+/// What `known` has in the same version is neither parsed nor held twice.
+fn take_in(fleet: &mut Fleet, known: &Fleet, key: &Key, object: &Value) {
+    let name = &key.name;
+    if let Some(server) = unchanged(known.servers.get(name), object) {
+        fleet.put_server(server);
+    } else if let Some(binding) = unchanged(known.bindings.get(name), object) {
+        fleet.put_binding(binding);
+    } else if let Some(class) = unchanged(known.classes.get(name), object) {
+        fleet.classes.insert(name.clone(), class);
+    } else {
+        fleet.put(key, object);
+    }
+}
+
 /// `known`, if it is this very version of this very object. No two objects share a UID.
-fn unchanged<T: Resource>(known: Option<&Arc<T>>, object: &Value) -> Option<Arc<T>> {
+pub(super) fn unchanged<T: Resource>(known: Option<&Arc<T>>, object: &Value) -> Option<Arc<T>> {
     let (known, meta) = (known?, known?.meta());
     let is_same = meta.uid == meta_text(object, "uid")
         && meta.resource_version == meta_text(object, "resourceVersion");

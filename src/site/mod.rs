@@ -189,7 +189,11 @@ impl Site {
         if !machine.is_stored() {
             let key = machine.server.key();
             let object = self.store().patch(&key, machine.patch()).await?;
-            machine.mark_stored(store::typed(&key, &object)?);
+            let indexed = fresh::unchanged(self.index.fleet().servers.get(&key.name), &object);
+            machine.mark_stored(match indexed {
+                Some(server) => server,
+                None => Arc::new(store::typed(&key, &object)?),
+            });
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::packed::{Packed, Packer};
+use crate::packed::{Packed, Packer};
 
 #[derive(Clone, Debug, Default)]
 pub struct Listing {

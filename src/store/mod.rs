@@ -7,7 +7,6 @@ mod embedded;
 mod index;
 mod kubernetes;
 mod listing;
-mod packed;
 mod request;
 mod sharing;
 #[cfg(test)]
@@ -43,6 +42,11 @@ pub trait Store: Send + Sync {
     /// The same, in a fraction of the memory.
     async fn listing(&self, kind: Kind) -> Result<Listing, Error> {
         Ok(Listing::from_iter(self.list(kind).await?))
+    }
+
+    /// Every object of a kind with its metadata alone, where that costs less than a list.
+    async fn heads(&self, _kind: Kind) -> Result<Option<Vec<Value>>, Error> {
+        Ok(None)
     }
 
     /// A number that changes with every write to a kind, where the back end itself is at hand.

@@ -25,7 +25,9 @@ fn fleet_with(name: &str, macs: &[Mac]) -> Fleet {
         mac: mac.to_string(),
         ..Interface::default()
     };
-    server.spec.hardware.network.interfaces = macs.iter().map(nic).collect();
+    let mut hardware = crate::api::Hardware::default();
+    hardware.network.interfaces = macs.iter().map(nic).collect();
+    server.spec.hardware = hardware.into();
     let mut fleet = Fleet::default();
     fleet.put_server(Arc::new(server));
     fleet

@@ -114,5 +114,5 @@ pub fn boot_nic(sources: &Sources, server: &Server) -> Option<Mac> {
 pub fn assigned(sources: &Sources, server: &Server) -> Option<Assignment> {
     let binding = sources.fleet.bindings.get(server.name())?;
     let given = (binding.spec.assignment.clone()).or_else(|| Record::stored(server)?.assignment);
-    given.filter(|given| *given != Assignment::default())
+    (given.map(|given| *given)).filter(|given| *given != Assignment::default())
 }

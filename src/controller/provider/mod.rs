@@ -24,6 +24,8 @@ const CLAIMS_AT_ONCE: usize = 16;
 #[derive(Default)]
 pub struct Provider {
     nodes: Nodes,
+    /// The status of a claim waits for a crowd to pass.
+    is_behind: bool,
 }
 
 impl Provider {
@@ -36,7 +38,8 @@ impl Provider {
         has_news: bool,
     ) -> Vec<Result<(), Error>> {
         let mut outcomes = Vec::new();
-        if self.nodes.collect(site.now()) || has_news {
+        let is_due = self.is_behind && !site.traffic.is_crowded(site.now());
+        if self.nodes.collect(site.now()) || has_news || is_due {
             let clusters = site.index().fleet().metal_clusters.clone();
             for infrastructure in clusters.values() {
                 outcomes.push(keep_cluster(site, infrastructure).await);
@@ -60,7 +63,12 @@ impl Provider {
             let server = machine.name().to_owned();
             Some((claim.metadata.cluster()?, server, Wish::of(claim, machine)))
         }));
-        let (weighty, light): (Vec<Plan>, Vec<Plan>) = plans.into_iter().partition(touches_servers);
+        let (weighty, mut light): (Vec<Plan>, Vec<Plan>) =
+            plans.into_iter().partition(touches_servers);
+        // Its message counts the servers in each phase, so each of their steps would rewrite it.
+        let (planned, is_crowded) = (light.len(), site.traffic.is_crowded(site.now()));
+        light.retain(|plan| !(is_crowded && plan.is_known_to_wait()));
+        self.is_behind = light.len() < planned;
         let work = Vec::from_iter(light.into_iter().map(|plan| self.keep_claim(site, plan)));
         let mut outcomes = at_once(work).await;
         if !weighty.is_empty() {

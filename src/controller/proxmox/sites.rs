@@ -34,7 +34,7 @@ pub async fn keep(site: &Site, fleet: &Fleet, sights: &Sights) -> (Vec<Result<()
     for server in fleet.servers.values().filter(|_| !surveyed.is_empty()) {
         let finding = placement::find(server, &surveyed);
         strangers +=
-            usize::from(matches!(finding, Finding::Nowhere) && server.spec.hardware.r#virtual);
+            usize::from(matches!(finding, Finding::Nowhere) && server.spec.hardware.is_virtual);
         for (object, _) in &surveyed {
             (censuses.entry(object.name()).or_default()).note(object, server, &finding);
         }

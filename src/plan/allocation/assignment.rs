@@ -88,7 +88,7 @@ fn revise(
         return Ok(None);
     };
     let (server, stored) = (member.name(), &binding.spec.assignment);
-    let mut given = member.record.assignment.clone().unwrap_or_default();
+    let mut given = *member.record.assignment.clone().unwrap_or_default();
     if let Some(scheme) = scheme.filter(|_| awaits_install(member)) {
         let revised = scheme.completed(ledger, server, index, given.clone());
         let revised = revised.map_err(Fault::exhausted)?;
@@ -97,7 +97,7 @@ fn revise(
         given = revised;
     }
     // A binding that an operator had made again gets back what the record has kept.
-    if given == stored.clone().unwrap_or_default() {
+    if given == *stored.clone().unwrap_or_default() {
         return Ok(None);
     }
     let spec = replacement(&json!({"assignment": stored}), binding_fields(&given));
@@ -128,7 +128,7 @@ pub fn awaited(world: World, machine: &Machine) -> Option<String> {
 /// A write of an earlier leader can arrive after the next has given the same address out. Each
 /// server's check comes after its own binding exists, so at most one of the two passes.
 pub fn contest(fleet: &Fleet, server: &str, given: &Assignment) -> Option<String> {
-    rivalry(&Ledger::of(fleet, &[]), server, given).map(|why| format!("the server {why}"))
+    rivalry(&Ledger::of_rivals(fleet, given), server, given).map(|why| format!("the server {why}"))
 }
 
 /// It continues "the server".
@@ -161,7 +161,7 @@ fn condition(
     let nothing = Assignment::default();
     let those = |fault: &dyn Fn(&str, &Assignment) -> Option<String>| {
         let found = members.iter().filter_map(|member| {
-            let given = member.record.assignment.as_ref().unwrap_or(&nothing);
+            let given = member.record.assignment.as_deref().unwrap_or(&nothing);
             Some(format!(
                 "server {} {}",
                 member.name(),

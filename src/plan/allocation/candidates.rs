@@ -1,5 +1,6 @@
 //! Picks servers for a claim, with preflight, and says why the others will not do.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -18,6 +19,35 @@ use crate::text::list;
 /// A condition's message stays readable with this many different reasons.
 const REASONS_SHOWN: usize = 6;
 const NOT_WIPED: &str = "must netboot to be wiped";
+const IN_USE: &str = "is in use";
+const BEING_WIPED: &str = "is being wiped";
+/// In one plan, of servers that cannot be taken yet. Such a preflight only names a fault sooner.
+const MOST_EARLY_PREFLIGHTS: usize = 256;
+
+/// Counts the configs that one plan renders.
+#[derive(Default)]
+pub struct Preflights {
+    all: Cell<usize>,
+    early: Cell<usize>,
+}
+
+impl Preflights {
+    pub fn count(&self) -> usize {
+        self.all.get()
+    }
+
+    /// A server that could be chosen always gets one.
+    fn admit(&self, machine: &Machine) -> bool {
+        if machine.phase() != Phase::Available && !machine.record.is_dormant {
+            if self.early.get() >= MOST_EARLY_PREFLIGHTS {
+                return false;
+            }
+            self.early.update(|count| count + 1);
+        }
+        self.all.update(|count| count + 1);
+        true
+    }
+}
 
 pub enum Choice<'a> {
     Take {
@@ -88,6 +118,7 @@ pub struct Demand<'d> {
     pub member: Member<'d>,
     /// Whether a server that looks free is meant for another claim.
     pub is_promised: &'d dyn Fn(&str) -> bool,
+    pub preflights: &'d Preflights,
 }
 
 impl Demand<'_> {
@@ -100,13 +131,16 @@ impl Demand<'_> {
         missing: usize,
     ) -> (Vec<Choice<'a>>, Option<String>) {
         let (mut choices, mut dormant, mut reasons) = (Vec::new(), Vec::new(), Vec::new());
-        let mut unlisted = Vec::new();
+        let (mut unlisted, mut in_use) = (Vec::new(), Vec::new());
         for machine in machines {
             if choices.len() == missing {
                 break;
             }
-            let matching = world.classes.matching(&machine.server);
-            let Some(class) = classes.iter().find(|class| matching.contains(class)) else {
+            if machine.record.claim.is_some() {
+                in_use.push(machine);
+                continue;
+            }
+            let Some(class) = world.classes.first_matching(classes, &machine.server) else {
                 continue;
             };
             match consider(world, machine, Some(class), self) {
@@ -121,7 +155,11 @@ impl Demand<'_> {
                 Err(reason) => reasons.push(reason),
             }
         }
-        let shortage = (choices.len() < missing).then(|| summarise(classes, &reasons));
+        let shortage = (choices.len() < missing).then(|| {
+            in_use.retain(|it| world.classes.first_matching(classes, &it.server).is_some());
+            reasons.extend(in_use.iter().map(|_| IN_USE.to_owned()));
+            summarise(classes, &reasons)
+        });
         // Those that must netboot first come last, since they may never do so.
         unlisted.truncate(missing - choices.len());
         choices.append(&mut unlisted);
@@ -215,15 +253,17 @@ fn consider<'a>(
 ) -> Result<Choice<'a>, String> {
     let server = &machine.server;
     let obstacle = match machine.phase() {
-        _ if machine.record.claim.is_some() => Some("is in use"),
+        _ if machine.record.claim.is_some() => Some(IN_USE),
         _ if server.metadata.is_deleting() => Some("is being deleted"),
         _ if !server.spec.accepted => Some("is not accepted"),
         _ if server.spec.cordoned => Some("is cordoned"),
         _ if (demand.is_promised)(machine.name()) => Some("is meant for another MetalMachine"),
-        Phase::Provisioning | Phase::Provisioned => Some("is in use"),
+        Phase::Provisioning | Phase::Provisioned => Some(IN_USE),
         Phase::Held => Some("is held"),
         Phase::Failed => Some("has failed"),
-        Phase::Discovered | Phase::Wiping | Phase::Available => None,
+        _ if demand.preflights.admit(machine) => None,
+        Phase::Discovered => Some(NOT_WIPED),
+        Phase::Wiping | Phase::Available => Some(BEING_WIPED),
     };
     if let Some(obstacle) = obstacle {
         return Err(obstacle.to_owned());
@@ -266,7 +306,7 @@ fn consider<'a>(
             machine,
             class: class.map(str::to_owned),
         }),
-        _ => Err("is being wiped".to_owned()),
+        _ => Err(BEING_WIPED.to_owned()),
     }
 }
 

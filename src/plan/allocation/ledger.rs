@@ -78,6 +78,21 @@ impl Ledger {
         ledger
     }
 
+    /// Of the assignments in bindings that have this one's address or hostname, and nothing else.
+    pub fn of_rivals(fleet: &Fleet, given: &Assignment) -> Self {
+        let (mut ledger, address) = (Self::default(), given.ip());
+        let is_rival = |other: &&Assignment| {
+            (address.is_some() && other.address.trim().parse().ok() == address)
+                || (!other.hostname.is_empty() && other.hostname.to_lowercase() == given.hostname)
+        };
+        for (server, binding) in &fleet.bindings {
+            if let Some(other) = binding.spec.assignment.as_deref().filter(is_rival) {
+                ledger.add(server, other);
+            }
+        }
+        ledger
+    }
+
     fn reserve(&mut self, spec: &NodeSpec) {
         let of_network = (spec.network.iter())
             .flat_map(|network| network.nameservers.iter().chain([&network.gateway]));

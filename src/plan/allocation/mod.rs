@@ -22,7 +22,7 @@ use crate::api::{
 use crate::talos::Config;
 use crate::text::{count, list};
 pub use assignment::{Fault, awaited, contest, keep as keep_assignments, rivalry};
-pub use candidates::{Choice, Demand, classes_for, classes_of, pause};
+pub use candidates::{Choice, Demand, Preflights, classes_for, classes_of, pause};
 pub use ledger::Ledger;
 pub use scheme::{Offer, Scheme};
 
@@ -142,6 +142,7 @@ fn grow(
             nic: None,
         },
         is_promised: &|_| false,
+        preflights: &Preflights::default(),
     };
     let (choices, shortage) = demand.among(world, &classes, others, offers.len());
     Ok(Growth {
@@ -175,8 +176,7 @@ impl<'a> Members<'a> {
             .filter(|machine| replica(machine).is_some_and(|replica| replica.set() == key))
             .collect();
         all.sort_by_key(|machine| index(machine));
-        let orphans = (world.fleet.bindings.values())
-            .filter(|binding| !world.fleet.servers.contains_key(binding.name()))
+        let orphans = (world.fleet.stray_bindings())
             .filter_map(|binding| binding.spec.server_set_ref.as_ref())
             .filter(|replica| replica.set() == key)
             .map(|replica| replica.index);

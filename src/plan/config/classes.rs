@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::conditions::{Conditions, Mismatch, Rank, Subject};
 use super::layer::{Layer, Source};
 use super::{Problem, disk_rule, labels, lineage};
 use crate::api::{
-    ANY_CLASS, Apply, DiskId, DiskRule, LabelSelector, Qualifiers, Server, ServerClass,
+    ANY_CLASS, Apply, DiskId, DiskRule, LabelSelector, Pairs, Qualifiers, Server, ServerClass,
     is_csi_volume,
 };
 
@@ -47,7 +48,7 @@ impl fmt::Display for ClassPatches {
 
 #[derive(Debug)]
 pub(super) struct Class {
-    labels: labels::Labels,
+    labels: Pairs,
     pub conditions: Conditions,
     pub apply: Apply,
     pub layer: Layer,
@@ -61,8 +62,8 @@ impl Class {
     fn new(all: &[&ServerClass], position: usize, policy: ClassPatches) -> Self {
         let object = all[position];
         let conditions = match object.name() {
-            ANY_CLASS => Conditions::new(&object.spec, &Qualifiers::default()),
-            _ => Conditions::new(&object.spec, &object.spec.qualifiers),
+            ANY_CLASS => Conditions::new(position, &object.spec, &Qualifiers::default()),
+            _ => Conditions::new(position, &object.spec, &object.spec.qualifiers),
         };
         let layer = Layer::new(Source::Class(object.name().to_owned()), &object.spec.layer);
         let (lineage, mut problems) = lineage::trace(all, position);
@@ -103,10 +104,13 @@ pub enum Verdict {
 pub struct Classes {
     /// Sorted by name.
     pub(super) all: Vec<Class>,
+    /// No other `Classes` has it. It marks what inventories remember of these.
+    pub(super) edition: u64,
 }
 
 impl Classes {
     pub fn new(classes: &BTreeMap<String, Arc<ServerClass>>, policy: ClassPatches) -> Self {
+        static EDITIONS: AtomicU64 = AtomicU64::new(0);
         let mut any = ServerClass::default();
         any.metadata.name = ANY_CLASS.to_owned();
         let mut objects: Vec<&ServerClass> = classes.values().map(Arc::as_ref).collect();
@@ -117,6 +121,7 @@ impl Classes {
         let compile = |position| Class::new(&objects, position, policy);
         Self {
             all: (0..objects.len()).map(compile).collect(),
+            edition: EDITIONS.fetch_add(1, Ordering::Relaxed),
         }
     }
 
@@ -161,16 +166,28 @@ impl Classes {
     /// The sorted names of the classes whose conditions hold, accepted or cordoned as the server
     /// may be.
     pub fn matching(&self, server: &Server) -> Vec<String> {
-        let subject = Subject::new(server);
-        (self.all.iter())
-            .filter(|class| class.conditions.hold(&subject))
-            .map(|class| class.name().to_owned())
+        (self.matching_positions(server).iter())
+            .map(|at| self.all[*at].name().to_owned())
             .collect()
+    }
+
+    /// The same, as positions in [`Self::names`].
+    pub fn matching_positions(&self, server: &Server) -> Box<[usize]> {
+        let subject = Subject::new(self, server);
+        (0..self.all.len())
+            .filter(|at| self.all[*at].conditions.hold(&subject))
+            .collect()
+    }
+
+    pub fn first_matching<'a>(&self, names: &'a [String], server: &Server) -> Option<&'a str> {
+        let subject = Subject::new(self, server);
+        let holds = |at: usize| self.all[at].conditions.hold(&subject);
+        (names.iter().map(String::as_str)).find(|name| self.position(name).is_some_and(holds))
     }
 
     /// Like [`Self::matching`], with every class and a reason.
     pub fn verdicts(&self, server: &Server) -> Vec<(&str, Verdict)> {
-        let subject = Subject::new(server);
+        let subject = Subject::new(self, server);
         let verdict = |class: &Class| {
             let conditions = &class.conditions;
             match (
@@ -201,10 +218,14 @@ impl Classes {
     /// A parent that is missing from a class which may match. It may be the one that protects a disk.
     pub fn lost_parent(&self, server: &Server) -> Option<String> {
         let is_of_extends = |problem: &&Problem| problem.field.starts_with("spec.extends");
+        self.all
+            .iter()
+            .flat_map(|it| &it.problems)
+            .find(is_of_extends)?;
         self.all.iter().find_map(|class| {
             let (child, problem) = (self.lineage(class))
                 .find_map(|one| Some((one.name(), one.problems.iter().find(is_of_extends)?)))?;
-            let may_match = class.conditions.may_hold(&Subject::new(server));
+            let may_match = class.conditions.may_hold(&Subject::new(self, server));
             may_match.then(|| format!("ServerClass {child} must be corrected first: {problem}"))
         })
     }
@@ -250,7 +271,7 @@ impl Classes {
         server: &'a Server,
         selected: Option<&str>,
     ) -> Vec<&'a DiskRule> {
-        let subject = Subject::new(server);
+        let subject = Subject::new(self, server);
         let rules_of =
             |class: &'a Class| (self.lineage(class)).flat_map(|from| &from.layer.spec.wipe.protect);
         (self.all.iter())

@@ -9,25 +9,36 @@ use serde_json::{Value, json};
 
 use super::expression::Test;
 use super::labels::{self, AnyLabel, Requirement};
-use super::{Problem, alternative};
-use crate::api::{ClassSpec, Processor, Qualifiers, Server};
+use super::{Classes, Problem, alternative};
+use crate::api::{ClassSpec, Fitting, Processor, Qualifiers, Server};
 
 /// A server, with its inventory as JSON once a condition has asked for that.
 pub struct Subject<'a> {
     server: &'a Server,
     inventory: OnceCell<Value>,
+    fitting: Fitting,
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(server: &'a Server) -> Self {
-        Self {
+    /// It may be shown only to these classes.
+    pub fn new(classes: &Classes, server: &'a Server) -> Self {
+        let mut subject = Self {
             server,
             inventory: OnceCell::new(),
-        }
+            fitting: Fitting::default(),
+        };
+        subject.fitting = server.spec.hardware.fitting(classes.edition, || {
+            (classes.all.iter().map(|class| &class.conditions))
+                .filter(|conditions| !conditions.of_hardware.is_empty())
+                .filter(|conditions| conditions.of_hardware.iter().all(|it| it.holds(&subject)))
+                .map(|conditions| conditions.position)
+                .collect()
+        });
+        subject
     }
 
     fn inventory(&self) -> &Value {
-        (self.inventory).get_or_init(|| json!(self.server.spec.hardware))
+        (self.inventory).get_or_init(|| self.server.spec.hardware.as_json())
     }
 }
 
@@ -126,37 +137,41 @@ impl Condition {
 
 #[derive(Debug)]
 pub struct Conditions {
-    readable: Vec<Condition>,
+    /// Of its class, among all.
+    position: usize,
+    of_labels: Vec<Condition>,
+    of_hardware: Vec<Condition>,
     /// The conditions that cannot be read.
     pub problems: Vec<Problem>,
     pub rank: Rank,
 }
 
 impl Conditions {
-    pub fn new(spec: &ClassSpec, qualifiers: &Qualifiers) -> Self {
+    pub fn new(position: usize, spec: &ClassSpec, qualifiers: &Qualifiers) -> Self {
         let (requirements, mut problems) = labels::compile(&spec.selector, "spec.selector");
-        let mut readable: Vec<Condition> = requirements.into_iter().map(Condition::Label).collect();
+        let mut of_labels = Vec::from_iter(requirements.into_iter().map(Condition::Label));
         if !qualifiers.label_selectors.is_empty() {
             let pairs = AnyLabel::new(&qualifiers.label_selectors);
-            readable.push(Condition::AnyLabel(pairs));
+            of_labels.push(Condition::AnyLabel(pairs));
         }
         let mut rank = Rank {
             priority: spec.priority,
             hardware_conditions: qualifiers.expressions.len(),
             alternatives: Reverse(1),
-            label_requirements: readable.len() + problems.len(),
+            label_requirements: of_labels.len() + problems.len(),
         };
+        let mut of_hardware = Vec::new();
         for alternatives in alternative_lists(qualifiers) {
             let Some(broadest) = alternatives.iter().map(alternative::field_count).min() else {
                 continue;
             };
             rank.hardware_conditions += broadest;
             rank.alternatives.0 = rank.alternatives.0.saturating_mul(alternatives.len());
-            readable.push(Condition::Alternatives(alternatives));
+            of_hardware.push(Condition::Alternatives(alternatives));
         }
         for (index, expression) in qualifiers.expressions.iter().enumerate() {
             match Test::new(expression) {
-                Ok(test) => readable.push(Condition::Expression(test)),
+                Ok(test) => of_hardware.push(Condition::Expression(test)),
                 Err(message) => problems.push(Problem::new(
                     format!("spec.qualifiers.expressions[{index}]"),
                     message,
@@ -164,7 +179,9 @@ impl Conditions {
             }
         }
         Self {
-            readable,
+            position,
+            of_labels,
+            of_hardware,
             problems,
             rank,
         }
@@ -176,11 +193,13 @@ impl Conditions {
 
     /// Gives conditions that cannot be read the benefit of the doubt.
     pub fn may_hold(&self, subject: &Subject) -> bool {
-        (self.readable.iter()).all(|condition| condition.holds(subject))
+        (self.of_hardware.is_empty() || subject.fitting.binary_search(&self.position).is_ok())
+            && (self.of_labels.iter()).all(|condition| condition.holds(subject))
     }
 
     pub fn first_mismatch(&self, subject: &Subject) -> Option<Mismatch> {
-        (self.readable.iter()).find_map(|condition| condition.mismatch(subject))
+        (self.of_labels.iter().chain(&self.of_hardware))
+            .find_map(|condition| condition.mismatch(subject))
     }
 }
 

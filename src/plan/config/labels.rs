@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Problem;
 use super::conditions::Mismatch;
-use crate::api::{LabelRequirement, LabelSelector};
+use crate::api::{LabelRequirement, LabelSelector, Pairs};
 use crate::text::list;
-
-pub type Labels = BTreeMap<String, String>;
 
 /// One demand on one label.
 #[derive(Debug)]
@@ -48,17 +46,18 @@ impl Requirement {
         })
     }
 
-    pub fn holds(&self, labels: &Labels) -> bool {
+    pub fn holds(&self, labels: &Pairs) -> bool {
         let value = labels.get(&self.key);
+        let is_among = |values: &[String]| values.iter().any(|one| Some(one.as_str()) == value);
         match &self.test {
-            Test::In(values) => value.is_some_and(|value| values.contains(value)),
-            Test::NotIn(values) => !value.is_some_and(|value| values.contains(value)),
+            Test::In(values) => is_among(values),
+            Test::NotIn(values) => !is_among(values),
             Test::Exists => value.is_some(),
             Test::DoesNotExist => value.is_none(),
         }
     }
 
-    pub fn mismatch(&self, labels: &Labels) -> Mismatch {
+    pub fn mismatch(&self, labels: &Pairs) -> Mismatch {
         Mismatch {
             condition: format!("label {}", self.key),
             wanted: match &self.test {
@@ -104,16 +103,16 @@ pub fn selector_problems(selector: &LabelSelector, field: &str) -> Vec<Problem> 
 pub struct AnyLabel(Vec<(String, String)>);
 
 impl AnyLabel {
-    pub fn new(maps: &[Labels]) -> Self {
-        Self(maps.iter().flat_map(Labels::clone).collect())
+    pub fn new(maps: &[BTreeMap<String, String>]) -> Self {
+        Self(maps.iter().flat_map(BTreeMap::clone).collect())
     }
 
-    pub fn holds(&self, labels: &Labels) -> bool {
+    pub fn holds(&self, labels: &Pairs) -> bool {
         (self.0.iter()).any(|(key, value)| labels.get(key) == Some(value))
     }
 
-    pub fn mismatch(&self, labels: &Labels) -> Mismatch {
-        let pair = |key: &String, value: &String| format!("{key}={value}");
+    pub fn mismatch(&self, labels: &Pairs) -> Mismatch {
+        let pair = |key: &str, value: &str| format!("{key}={value}");
         Mismatch {
             condition: "the set of labels".to_owned(),
             wanted: format!(

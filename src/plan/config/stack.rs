@@ -49,7 +49,7 @@ pub(super) struct Stack<'a> {
 
 impl<'a> Stack<'a> {
     pub fn new(classes: &'a Classes, server: &'a Server, selected: Option<&str>) -> Self {
-        let subject = Subject::new(server);
+        let subject = Subject::new(classes, server);
         let selected = selected.and_then(|name| classes.position(name));
         let all = &classes.all;
         let is_empty = |class: &Class| class.lineage.len() == 1 && is_default(&class.layer.spec);

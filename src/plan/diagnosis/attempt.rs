@@ -108,7 +108,7 @@ pub fn with_shared_netboot<'a>(entries: &'a [Entry], presence: &Presence) -> Cow
         (entries.iter())
             .any(|own| SCRIPTS.contains(&own.step) && own.last.as_second() >= at.as_second())
     };
-    let Some(netboot) = presence.netboots.last().filter(|last| !is_known(last.at)) else {
+    let Some(netboot) = presence.netboots.back().filter(|last| !is_known(last.at)) else {
         return entries.into();
     };
     let (step, detail) = match &netboot.target {

@@ -7,7 +7,8 @@ mod tests;
 use std::sync::Arc;
 
 use crate::api::{
-    Arch, Asset, DEFAULT_ENVIRONMENT, Environment, EnvironmentSpec, Fleet, Hardware, Kernel, Kind,
+    Arch, Asset, DEFAULT_ENVIRONMENT, Environment, EnvironmentSpec, Fleet, Kernel, Kind,
+    StoredHardware,
 };
 use factory::Release;
 
@@ -177,8 +178,8 @@ pub fn assets(spec: &EnvironmentSpec) -> Vec<Asset> {
 }
 
 /// Why a machine cannot boot it, as far as the inventory tells. It reads as [`image`]'s error does.
-pub fn misfit(spec: &EnvironmentSpec, hardware: &Hardware) -> Option<String> {
-    let is_bios = hardware.firmware == "bios";
+pub fn misfit(spec: &EnvironmentSpec, hardware: &StoredHardware) -> Option<String> {
+    let is_bios = &*hardware.firmware == "bios";
     let arch = Arch::named(&hardware.architecture).or(is_bios.then_some(Arch::Amd64))?;
     match image(spec, arch) {
         Ok(Image {

@@ -104,10 +104,8 @@ fn secure_boot_takes_the_uki_which_carries_no_token_and_needs_uefi() {
             .contains("/metal-installer-secureboot/")
     );
     assert!(fixes_config_url(&environment));
-    let machine = |firmware: &str| Hardware {
-        architecture: "amd64".to_owned(),
-        firmware: firmware.to_owned(),
-        ..Hardware::default()
+    let machine = |firmware: &str| {
+        serde_json::from_value(json!({"architecture": "amd64", "firmware": firmware})).unwrap()
     };
     assert_eq!(misfit(spec, &machine("uefi")), None);
     assert_eq!(misfit(spec, &machine("bios")).unwrap(), NEEDS_UEFI);

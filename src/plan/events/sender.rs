@@ -17,8 +17,7 @@ impl Sender {
     pub fn server(self, fleet: &Fleet) -> Option<&str> {
         let names: Vec<&str> = match self {
             Self::Direct(address) => at_address(fleet, address).collect(),
-            Self::Tunnel(address) => (fleet.bindings.values())
-                .filter(|binding| binding.tunnel_address() == Some(address))
+            Self::Tunnel(address) => (fleet.bindings_with_tunnel_address(address).iter())
                 .map(|binding| binding.name())
                 .collect(),
         };

@@ -12,13 +12,16 @@ use super::pause;
 use crate::api::{
     Condition, Holder, Key, Kind, MetalMachine, OWNER_ANNOTATION, Resource, provider_id,
 };
-use crate::plan::allocation::{self, Asker, Choice, Demand, Fault, Ledger, Offer, Scheme, Step};
+use crate::plan::allocation::{
+    self, Asker, Choice, Demand, Fault, Ledger, Offer, Preflights, Scheme, Step,
+};
 use crate::plan::config::{BaseOrigin, Member};
 use crate::plan::{Machine, World};
 use crate::talos::Config;
 
 /// Sidero's name, so that what it left can be deleted.
 const FINALIZER: &str = "metalmachine.infrastructure.cluster.x-k8s.io";
+const WAITING_FOR_SERVER: &str = "WaitingForServer";
 
 #[derive(Debug)]
 pub enum Standing<'a> {
@@ -45,6 +48,15 @@ pub struct Plan<'a> {
     pub standing: Standing<'a>,
     /// Whether its server has what the spec now says, if the spec assigns anything.
     pub assigned: Option<Condition>,
+}
+
+impl Plan<'_> {
+    /// Whether its status already says that it waits for a server, if perhaps with other counts.
+    pub fn is_known_to_wait(&self) -> bool {
+        self.steps.is_empty()
+            && matches!(self.standing, Standing::Stuck { reason, .. } if reason == WAITING_FOR_SERVER)
+            && (self.claim.status.conditions.iter()).any(|it| it.reason == WAITING_FOR_SERVER)
+    }
 }
 
 /// Plans every MetalMachine, so that no two are given one server. `base_of` gives a claim's base
@@ -85,6 +97,9 @@ struct Pool<'w, 'a> {
     allocation_pause: Option<String>,
     /// With what earlier claims have got in this round. Made when the first needs it.
     ledger: Option<Ledger>,
+    preflights: Preflights,
+    /// Why these classes have no server, where that is so whatever a claim's config is.
+    shortages: BTreeMap<Vec<String>, String>,
 }
 
 impl<'w, 'a> Pool<'w, 'a> {
@@ -105,6 +120,8 @@ impl<'w, 'a> Pool<'w, 'a> {
             asked_for: unserved.filter_map(|claim| claim.named_server()).collect(),
             chosen: BTreeSet::new(),
             ledger: None,
+            preflights: Preflights::default(),
+            shortages: BTreeMap::new(),
             allocation_pause: (is_anyone_unserved.then(|| allocation::pause(world, machines)))
                 .flatten(),
         }
@@ -215,13 +232,13 @@ impl<'w, 'a> Pool<'w, 'a> {
             plan.steps.extend(step);
         }
         match shortage {
-            Some(why) => stuck("WaitingForServer", why),
+            Some(why) => stuck(WAITING_FOR_SERVER, why),
             None => waiting("Allocating", "binding a server"),
         }
     }
 
     fn choose(
-        &self,
+        &mut self,
         claim: &MetalMachine,
         base: &Config,
         offer: &Offer,
@@ -243,6 +260,7 @@ impl<'w, 'a> Pool<'w, 'a> {
                 nic: None,
             },
             is_promised: &is_promised,
+            preflights: &self.preflights,
         };
         let selector = spec.server_class_selector.as_ref();
         let Some(server) = server else {
@@ -250,7 +268,15 @@ impl<'w, 'a> Pool<'w, 'a> {
                 return Err("give serverRef, serverClassRef or serverClassSelector".to_owned());
             }
             let classes = allocation::classes_for(world, class, selector)?;
-            return Ok(demand.among(world, &classes, self.machines.iter().copied(), 1));
+            if let Some(why) = self.shortages.get(&classes) {
+                return Err(why.clone());
+            }
+            let rendered = self.preflights.count();
+            let (choices, why) = demand.among(world, &classes, self.machines.iter().copied(), 1);
+            if let Some(why) = why.as_ref().filter(|_| self.preflights.count() == rendered) {
+                self.shortages.insert(classes, why.clone());
+            }
+            return Ok((choices, why));
         };
         if class.is_some() {
             allocation::classes_for(world, class, None)?;
@@ -295,7 +321,7 @@ fn asker(world: World, claim: &MetalMachine, machine: &Machine) -> Asker {
         (meta.owner_references.iter()).any(|reference| reference.uid == owner.metadata.uid)
     });
     let is_orphan = meta.owner(Kind::Machine).is_some() && !has_live_owner;
-    match is_orphan && allocator != Some(&meta.uid) {
+    match is_orphan && allocator.as_deref() != Some(&meta.uid) {
         true => Asker::GarbageCollector,
         false => Asker::Claim,
     }
@@ -326,9 +352,7 @@ fn obstacle<'a>(
         return Some(stuck("ServerLost", message));
     }
     // A binding whose Server is missing or cannot be read may be its own.
-    let orphan = (fleet.bindings.values())
-        .filter(|binding| !fleet.servers.contains_key(binding.name()))
-        .find(|binding| Holder::of(binding).key() == claim.key());
+    let orphan = (fleet.stray_bindings()).find(|binding| Holder::of(binding).key() == claim.key());
     if let Some(server) = (leftover.map(Machine::name)).or(orphan.map(|binding| binding.name())) {
         let message = format!(
             "server {server} is still bound to a MetalMachine of this name; set spec.providerID \

@@ -206,7 +206,7 @@ pub fn pool_status(
     PoolStatus {
         vms: number(present.len()),
         bound: number(bound),
-        pool_id: pool.id().unwrap_or_default().to_owned(),
+        pool_id: pool.id().unwrap_or_default(),
         observed_generation: pool.metadata.generation,
         conditions: [ready].into_iter().chain(namesake(pool, survey)).collect(),
     }

@@ -50,7 +50,7 @@ pub fn parameters(pool: &ProxmoxPool, entry: &RollEntry) -> VmConfig {
     let spec = &pool.spec;
     let deed = Deed {
         pool: pool.name().to_owned(),
-        pool_id: pool.id().unwrap_or_default().to_owned(),
+        pool_id: pool.id().unwrap_or_default(),
         uuid: entry.uuid,
         id: entry.id,
         disks: spec.disks.len(),
@@ -126,17 +126,19 @@ pub fn labels_of(pool: &ProxmoxPool) -> BTreeMap<String, String> {
 pub fn predict(world: World, pool: &ProxmoxPool, region: &str, number: u32) -> Machine {
     let mut server = Server::default();
     server.spec.accepted = true;
-    server.spec.hardware = hardware(&pool.spec);
+    let mut hardware = hardware(&pool.spec);
     let meta = &mut server.metadata;
     meta.name = format!("00000000-0000-4000-8000-{number:012x}");
-    server.spec.hardware.system.uuid.clone_from(&meta.name);
-    labels::update(&mut meta.labels, &server.spec.hardware);
-    meta.labels.extend(labels_of(pool));
-    meta.labels
-        .insert(REGION_LABEL.to_owned(), region.to_owned());
-    if let [node] = pool.spec.nodes.as_slice() {
-        meta.labels.insert(ZONE_LABEL.to_owned(), node.clone());
-    }
+    hardware.system.uuid.clone_from(&meta.name);
+    meta.labels.edit(|all| {
+        labels::update(all, &hardware);
+        all.extend(labels_of(pool));
+        all.insert(REGION_LABEL.to_owned(), region.to_owned());
+        if let [node] = pool.spec.nodes.as_slice() {
+            all.insert(ZONE_LABEL.to_owned(), node.clone());
+        }
+    });
+    server.spec.hardware = hardware.into();
     let record = Record {
         version: RECORD_VERSION,
         state: State::Available {

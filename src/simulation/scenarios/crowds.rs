@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use ironwake_agent::wire::{Activity, Order};
 
+use super::super::cluster_api::any_class;
 use super::*;
 
 impl Sim {
@@ -15,6 +16,15 @@ impl Sim {
             places.push(site.traffic.enter(site.now()).await.unwrap());
         }
         self.run(seconds).await;
+    }
+
+    /// Accepted Servers that never netboot. Their names come before those of the rack's.
+    async fn declare(&self, numbers: std::ops::Range<u32>) {
+        let disk = json!({"deviceName": "/dev/sda", "size": 100_u64 << 30});
+        let spec = json!({"accepted": true, "hardware": {"storage": {"devices": [disk]}}});
+        for key in numbers.map(|number| Kind::Server.named(&format!("0-{number}"))) {
+            self.create(&key, json!({"spec": spec})).await;
+        }
     }
 
     /// Two members, allocated one after the other, and two machines that are cordoned.
@@ -68,6 +78,39 @@ async fn no_crowd_delays_what_an_operator_waits_for() {
     sim.run_in_a_crowd(2).await;
     assert_eq!(sim.phase(1).await, Phase::Wiping);
     assert_eq!(sim.phase(2).await, Phase::Held);
+}
+
+#[tokio::test]
+async fn in_a_crowd_a_claim_that_waits_is_not_told_of_each_server() {
+    let mut sim = Sim::with_cluster(0).await;
+    sim.declare(0..2).await;
+    sim.create_machine("a", any_class()).await;
+    sim.run_in_a_crowd(4).await;
+    let first = sim.claim_condition("a", "Ready").await.message;
+    assert!(first.starts_with("2 servers match"), "{first}");
+    sim.declare(2..3).await;
+    sim.run_in_a_crowd(4).await;
+    assert_eq!(sim.claim_condition("a", "Ready").await.message, first);
+    sim.run(4).await;
+    let later = sim.claim_condition("a", "Ready").await.message;
+    assert!(later.starts_with("3 servers match"), "{later}");
+}
+
+#[tokio::test]
+async fn a_clean_server_is_found_behind_more_than_a_plan_preflights_early() {
+    let mut sim = Sim::with_cluster(1).await;
+    sim.declare(0..260).await;
+    for claim in ["a", "b", "c"] {
+        sim.create_machine(claim, any_class()).await;
+    }
+    sim.run(4).await;
+    assert!(sim.claim("a").await.status.ready);
+    for claim in ["b", "c"] {
+        assert_eq!(
+            sim.claim_condition(claim, "Ready").await.message,
+            "261 servers match: each of 260 must netboot to be wiped, one is in use"
+        );
+    }
 }
 
 #[tokio::test]

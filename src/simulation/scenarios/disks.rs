@@ -76,6 +76,19 @@ async fn a_class_protects_though_it_does_not_apply_and_the_index_has_not_seen_it
 }
 
 #[tokio::test]
+async fn a_class_protects_though_the_index_has_only_its_earlier_spec() {
+    let mut sim = Sim::with_nodes(1).await;
+    sim.create_class("early", json!({})).await;
+    sim.run(3).await;
+    sim.freeze(&[Kind::ServerClass]);
+    let spec = json!({"spec": {"wipe": {"protect": [{"serial": "DATA1"}]}}});
+    sim.patch(&Kind::ServerClass.named("early"), spec).await;
+    sim.scale(0).await;
+    sim.run(20).await;
+    assert_eq!(sim.take_wiped(1), ["SYS1"]);
+}
+
+#[tokio::test]
 async fn a_restored_server_keeps_its_protection_without_the_class() {
     let mut sim = with_class(json!({"wipe": {"protect": [{"serial": "DATA1"}]}})).await;
     let export = sim.export(&sim.key(1)).await.unwrap();

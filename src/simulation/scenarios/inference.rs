@@ -251,7 +251,11 @@ async fn a_record_of_a_later_release_is_neither_obeyed_nor_replaced() {
     sim.scale(0).await;
     sim.assert_left_alone(&[1]).await;
     assert_eq!(
-        sim.server(1).await.metadata.annotations[RECORD_ANNOTATION],
+        sim.server(1)
+            .await
+            .metadata
+            .annotation(RECORD_ANNOTATION)
+            .unwrap(),
         r#"{"version":2}"#
     );
 }

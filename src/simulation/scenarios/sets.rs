@@ -206,7 +206,7 @@ async fn sideros_servers_are_taken_as_they_are() {
             Deed::Installed("SYS2".into(), Content::Blank)
         ]
     );
-    assert_eq!(sim.server(2).await.spec.hardware.firmware, "uefi");
+    assert_eq!(&*sim.server(2).await.spec.hardware.firmware, "uefi");
 
     // Sidero spelt the disks' identifiers differently, and they are still the node's own.
     sim.ask(1, Action::Release).await;

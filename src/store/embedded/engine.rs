@@ -21,7 +21,8 @@ use super::rules::{self, Outcome, Stamp};
 use super::socket::Listening;
 use super::{off_thread, stopped};
 use crate::api::{Key, Kind};
-use crate::store::packed::Packed;
+use crate::memory;
+use crate::packed::Packed;
 use crate::store::{Change, Error, Listing, lock};
 
 const WRITES_PER_COMMIT: usize = 256;
@@ -249,6 +250,7 @@ impl Writer {
             for (caller, answer) in callers.into_iter().zip(answers) {
                 drop(caller.send(answer));
             }
+            memory::return_unused();
         }
     }
 

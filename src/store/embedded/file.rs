@@ -19,14 +19,14 @@ use serde::de::{IgnoredAny, IntoDeserializer, value};
 
 use super::folder::{Folder, is_full};
 use crate::api::{Key, Kind};
+use crate::packed::{Packed, Packer};
 use crate::store::Error;
-use crate::store::packed::{Packed, Packer};
 
 const FORMAT: u64 = 1;
 pub const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
 const OBJECTS: TableDefinition<&str, &str> = TableDefinition::new("objects");
 /// Reads are answered from memory, so the cache only has to serve commits.
-const CACHE_BYTES: usize = 4 << 20;
+const CACHE_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Content {

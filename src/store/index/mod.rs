@@ -267,6 +267,10 @@ impl Store for Index {
         self.shared.store.listing(kind).await
     }
 
+    async fn heads(&self, kind: Kind) -> Result<Option<Vec<Value>>, Error> {
+        self.shared.store.heads(kind).await
+    }
+
     fn edition(&self, kind: Kind) -> Option<u64> {
         self.shared.store.edition(kind)
     }

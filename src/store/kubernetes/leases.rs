@@ -6,7 +6,7 @@ use kube::core::Request;
 use serde_json::Value;
 
 use super::errors::Fault;
-use super::{Kubernetes, post_params, stripped};
+use super::{Kubernetes, post_params};
 use crate::store::Error;
 
 #[async_trait]
@@ -37,7 +37,7 @@ impl Leases for InNamespace {
     async fn read(&self, name: &str) -> Result<Option<Value>, Error> {
         let request = self.collection().get(name, &GetParams::default());
         match self.cluster.send(request).await {
-            Ok(lease) => Ok(Some(stripped(lease))),
+            Ok(lease) => Ok(Some(lease)),
             Err(fault) if fault.is_not_found() => Ok(None),
             Err(fault) => Err(fault.in_general(&self.cluster.address)),
         }

@@ -9,6 +9,7 @@ mod discovery;
 mod errors;
 mod events;
 pub mod leases;
+mod parse;
 mod watch;
 mod window;
 mod workload;
@@ -29,12 +30,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::listing::parse_object;
 use super::{Change, Error, Listing, Notice, Precondition, Store, request};
 use crate::api::{Key, Kind};
 pub use access::Right;
 pub use context::Context;
 use errors::Fault;
+use parse::slim_object;
 pub use workload::Workload;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
@@ -96,7 +97,7 @@ impl Kubernetes {
     }
 
     async fn send(&self, request: Built) -> Result<Value, Fault> {
-        parse_object(&self.send_for_text(request).await?).ok_or(Fault::NotKubernetes)
+        slim_object(&self.send_for_text(request).await?).ok_or(Fault::NotKubernetes)
     }
 
     /// The client's own parsing logs a body that it cannot read, which may be a Secret.
@@ -114,10 +115,17 @@ impl Kubernetes {
         let collection = self.collection(key.kind, &key.namespace).await;
         let collection = collection.map_err(|fault| fault.in_general(&self.address))?;
         let collection = collection.ok_or_else(|| Error::NotFound(key.clone()))?;
-        match self.send(build(collection)).await {
-            Ok(object) => Ok(stripped(object)),
-            Err(fault) => Err(fault.for_object(key, &self.address)),
-        }
+        (self.send(build(collection)).await).map_err(|fault| fault.for_object(key, &self.address))
+    }
+
+    async fn list_heads(&self, kind: Kind) -> Result<Option<Vec<Value>>, Fault> {
+        let Some(collection) = self.collection(kind, "").await? else {
+            return Ok(None);
+        };
+        let request = collection.list_metadata(&ListParams::default());
+        let text = self.send_for_text(request).await?;
+        let page: Page = serde_json::from_str(&text).map_err(|_| Fault::NotKubernetes)?;
+        Ok((page.items.iter().map(|item| slim_object(item.get()))).collect())
     }
 
     /// Every object of a kind, and the resource version from which to watch, if it is served.
@@ -145,8 +153,8 @@ impl Kubernetes {
             };
             let page: Page = serde_json::from_str(&text).map_err(|_| Fault::NotKubernetes)?;
             for item in page.items {
-                let item = parse_object(item.get()).ok_or(Fault::NotKubernetes)?;
-                objects.push(&with_type(kind, stripped(item)));
+                let item = slim_object(item.get()).ok_or(Fault::NotKubernetes)?;
+                objects.push(&with_type(kind, item));
             }
             let field = |name| page.metadata[name].as_str().unwrap_or_default();
             match field("continue") {
@@ -175,6 +183,10 @@ impl Store for Kubernetes {
         Ok(listed
             .map_err(|fault| fault.for_kind(kind, &self.address))?
             .0)
+    }
+
+    async fn heads(&self, kind: Kind) -> Result<Option<Vec<Value>>, Error> {
+        (self.list_heads(kind).await).map_err(|fault| fault.for_kind(kind, &self.address))
     }
 
     async fn create(&self, key: &Key, object: Value) -> Result<Value, Error> {
@@ -270,13 +282,6 @@ fn patch_params() -> PatchParams {
         field_manager: Some(FIELD_MANAGER.into()),
         ..PatchParams::default()
     }
-}
-
-fn stripped(mut object: Value) -> Value {
-    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.shift_remove("managedFields");
-    }
-    object
 }
 
 /// The items of a built-in kind's list do not say what they are.

@@ -14,9 +14,8 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::errors::Fault;
-use super::{Kubernetes, REQUEST_LIMIT, stripped};
+use super::{Kubernetes, REQUEST_LIMIT, slim_object};
 use crate::api::Kind;
-use crate::store::listing::parse_object;
 use crate::store::{Change, Error, Listing, meta_text};
 
 /// The API server is asked to end a watch after this long, so a longer silence is a dead link.
@@ -153,7 +152,7 @@ impl Watch {
         };
         let line = line.map_err(|error| Fault::Unreachable(error.to_string()))?;
         let event: Event = serde_json::from_str(&line).map_err(|_| Fault::NotKubernetes)?;
-        let object = stripped(parse_object(event.object.get()).ok_or(Fault::NotKubernetes)?);
+        let object = slim_object(event.object.get()).ok_or(Fault::NotKubernetes)?;
         let version = meta_text(&object, "resourceVersion").to_owned();
         let change = match event.r#type {
             EventType::Added | EventType::Modified => Some(Change::Put(object)),

@@ -36,6 +36,22 @@ async fn the_role_allows_every_call_on_every_kind() {
 }
 
 #[tokio::test]
+async fn heads_have_the_latest_version_and_no_status() {
+    let it = Subject::kubernetes("heads").await;
+    let key = it.key(Kind::ServerClass, "a");
+    it.store.create(&key, json!({"spec": {}})).await.unwrap();
+    let status = json!({"status": {"serversInUse": ["member"]}});
+    let written = it.store.patch_status(&key, status).await.unwrap();
+    let heads = it.store.heads(key.kind).await.unwrap().unwrap();
+    let head = (heads
+        .iter()
+        .find(|head| meta_text(head, "name") == key.name))
+    .unwrap();
+    assert_eq!(head["metadata"], written["metadata"]);
+    assert_eq!(head.get("status"), None);
+}
+
+#[tokio::test]
 async fn the_role_allows_little_else_and_a_refusal_names_it() {
     let it = Subject::kubernetes("role").await;
     for (verb, resource) in [

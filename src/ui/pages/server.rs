@@ -65,7 +65,7 @@ pub async fn show(
             }
             div {
                 (overview(world, &machine, &next_boot.to_string()))
-                (hardware::card(&machine.server.spec.hardware))
+                (hardware::card(&machine.server.spec.hardware.whole()))
                 (labels(&machine.server))
             }
         }
@@ -201,7 +201,7 @@ fn driver(server: &Server) -> &'static str {
 fn labels(server: &Server) -> Markup {
     let labels = &server.metadata.labels;
     let body = html! {
-        ul.labels { @for (name, value) in labels {
+        ul.labels { @for (name, value) in labels.iter() {
             li.mono { span.muted { (clean(name)) "=" } (clean(value)) }
         } }
     };

@@ -18,10 +18,23 @@ pub struct Packed {
 }
 
 impl Packed {
+    /// Of the text, in bytes.
+    pub fn size(&self) -> usize {
+        self.length
+    }
+
     pub fn text(&self) -> String {
         // Neither step can fail on what `Packer` made, and an empty text would be no object.
         let bytes = decompress_with_dict(&self.bytes, self.length, &self.sample);
         String::from_utf8(bytes.unwrap_or_default()).unwrap_or_default()
+    }
+}
+
+impl PartialEq for Packed {
+    /// One text has other bytes under another sample.
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.bytes, &other.bytes)
+            || (self.length == other.length && self.text() == other.text())
     }
 }
 

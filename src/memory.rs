@@ -1,0 +1,20 @@
+//! The allocator, and the return of what a storm has left free.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+/// Objects are trees of small strings. With glibc's allocator a boot storm takes half as long again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const BETWEEN_RETURNS: Duration = Duration::from_secs(2);
+
+/// For a thread that has run out of work. By itself the allocator returns memory to the system only
+/// while it is asked for more, and each thread only its own.
+pub fn return_unused() {
+    thread_local!(static LAST: Cell<Instant> = Cell::new(Instant::now()));
+    if LAST.get().elapsed() >= BETWEEN_RETURNS {
+        mimalloc::collect(true);
+        LAST.set(Instant::now());
+    }
+}
