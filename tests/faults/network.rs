@@ -122,20 +122,25 @@ const BEGINNINGS: [&[u8]; 4] = [
 
 struct SlowClient {
     number: u32,
+    port: u16,
     stream: TcpStream,
 }
 
 impl SlowClient {
     /// Ten share an address.
-    fn connect(number: u32) -> Self {
+    fn connect(number: u32, port: u16) -> Self {
         let address = Ipv4Addr::from_bits(0x7f02_0001 + number / 10);
         let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
         socket.bind(&SocketAddr::from((address, 0)).into()).unwrap();
-        (socket.connect(&SocketAddr::from((SERVER, HTTP_PORT)).into())).unwrap();
+        (socket.connect(&SocketAddr::from((SERVER, port)).into())).unwrap();
         let mut stream = TcpStream::from(socket);
         drop(stream.write_all(BEGINNINGS[number as usize % BEGINNINGS.len()]));
         stream.set_nonblocking(true).unwrap();
-        Self { number, stream }
+        Self {
+            number,
+            port,
+            stream,
+        }
     }
 
     /// Sends one more byte if it is of the kind that does, and comes back if it was turned away.
@@ -145,7 +150,7 @@ impl SlowClient {
         }
         let read = self.stream.read_to_end(&mut Vec::new());
         if !read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock) {
-            *self = Self::connect(self.number);
+            *self = Self::connect(self.number, self.port);
         }
     }
 }
@@ -155,14 +160,37 @@ fn thousands_of_slow_connections_are_held() {
     if !enter_namespace() {
         return;
     }
-    let (mut site, mut rack) = (site(Store::Embedded), rack());
+    let mut site = site(Store::Embedded);
     site.start_and_settle();
-    let mut clients = Vec::from_iter((0..SLOW_CLIENTS).map(SlowClient::connect));
+    let mut clients =
+        Vec::from_iter((0..SLOW_CLIENTS).map(|it| SlowClient::connect(it, HTTP_PORT)));
     let open_files = format!("/proc/{}/fd", site.process().id());
     wait_until("serve holds them all", PATIENCE, || {
         clients.iter_mut().for_each(SlowClient::linger);
         std::fs::read_dir(&open_files).unwrap().count() > SLOW_CLIENTS as usize
     });
+    install_among(clients, site);
+}
+
+#[test]
+fn slow_connections_to_both_ports_take_every_seat() {
+    const LOG_PORT: u16 = 4001;
+    if !enter_namespace() {
+        return;
+    }
+    let mut site = site(Store::Embedded);
+    site.flags.push(format!("--log-port={LOG_PORT}"));
+    // That gives 768 seats, which the clients of either port would fill.
+    site.open_files = Some(1024);
+    site.start_and_settle();
+    let port = |number| if number < 900 { LOG_PORT } else { HTTP_PORT };
+    let clients = Vec::from_iter((0..1800).map(|number| SlowClient::connect(number, port(number))));
+    site.wait_for_log("768 connections are open, which is the limit");
+    install_among(clients, site);
+}
+
+fn install_among(mut clients: Vec<SlowClient>, mut site: Site) {
+    let mut rack = rack();
     rack.power_on(MACHINES, SURGE);
     wait_until("the machines are installed", PATIENCE, || {
         clients.iter_mut().for_each(SlowClient::linger);

@@ -5,7 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ironwake_lab::{KubeApi, Output, Process, Scratch, repository, run_with_stdin, wait_until};
+use ironwake_lab::{
+    KubeApi, Output, Process, Scratch, repository, run_with_stdin, tool, wait_until,
+};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use serde_json::{Value, json};
 
@@ -42,6 +44,8 @@ pub struct Site {
     pub flags: Vec<String>,
     /// The value of `IRONWAKE_LOG`.
     pub log_level: &'static str,
+    /// A limit that `serve` cannot raise.
+    pub open_files: Option<u32>,
     binary: PathBuf,
     pub folder: Scratch,
 }
@@ -94,6 +98,7 @@ impl Site {
             data_dir: folder.join("data"),
             flags: vec!["--auto-accept-servers".to_owned()],
             log_level: "info",
+            open_files: None,
             binary: binary.as_ref().to_owned(),
             folder,
         }
@@ -102,6 +107,10 @@ impl Site {
     /// Deaf to the caller's environment, which may name a real store.
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(&self.binary);
+        if let Some(most) = self.open_files {
+            command = Command::new(tool("prlimit"));
+            command.arg(format!("--nofile={most}")).arg(&self.binary);
+        }
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("IRONWAKE_")) {
             command.env_remove(name);
         }
