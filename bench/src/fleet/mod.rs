@@ -109,13 +109,14 @@ fn growth(bench: &Bench, store: Store) -> Vec<Row> {
     let grown = |figure: fn(&Run) -> f64| of(&large, figure) / of(&small, figure);
     let peak = |runs| format!("{:.0} MiB", of(runs, |run: &Run| run.memory.peak));
     let from = |what: &str| format!("{what} from 1,000 to 10,000 machines, on {}", name(store));
-    let resident = of(&large, |run| run.memory.resident);
-    let at_rest = format!(
-        "{resident:.0} MiB after their storm, {:.0} MiB after a restart",
-        of(&restarted, |memory| memory.resident)
-    );
-    let work = format!("Memory with 10,000 allocated Servers, on {}", name(store));
-    let most = resident.max(of(&restarted, |memory| memory.resident));
+    let memory = |when: &str, found: &[Memory]| {
+        let work = format!(
+            "Memory with 10,000 allocated Servers {when}, on {}",
+            name(store)
+        );
+        resident(150.0, &work, found)
+    };
+    let stormed = Vec::from_iter(large.iter().map(|run| run.memory));
     vec![
         at_most(
             12.0,
@@ -129,11 +130,21 @@ fn growth(bench: &Bench, store: Store) -> Vec<Row> {
             grown(|run| run.memory.peak),
             [&from("Peak memory"), &peak(&large), &peak(&small)],
         ),
-        at_most(150.0, "MiB", most, [&work, &at_rest, SIDERO]),
+        memory("after their storm", &stormed),
+        memory("after a restart", &restarted),
     ]
 }
 
-const SIDERO: &str = "Sidero requests 640 MiB";
+fn resident(most: f64, work: &str, found: &[Memory]) -> Row {
+    let ours = format!("{:.0} MiB of it private", of(found, |it| it.private));
+    let figure = of(found, |it| it.resident);
+    at_most(
+        most,
+        "MiB",
+        figure,
+        [work, &ours, "Sidero requests 640 MiB"],
+    )
+}
 
 pub fn idle_memory(bench: &Bench) -> Vec<Row> {
     let row = |store| {
@@ -145,16 +156,7 @@ pub fn idle_memory(bench: &Bench) -> Vec<Row> {
             run::memory_at_rest(&mut site)
         });
         let work = format!("Memory with no Servers, on {}", name(store));
-        let ours = format!(
-            "{:.0} MiB of it private",
-            of(&found, |memory| memory.private)
-        );
-        at_most(
-            30.0,
-            "MiB",
-            of(&found, |memory| memory.resident),
-            [&work, &ours, SIDERO],
-        )
+        resident(30.0, &work, &found)
     };
     [Store::Embedded, Store::Kubernetes].map(row).into()
 }

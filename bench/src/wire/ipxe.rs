@@ -27,8 +27,8 @@ const MODELS: usize = CLASSES - RACKS;
 const CONNECTIONS: usize = 64;
 /// In each round, ten for each Server.
 const REQUESTS: usize = 100_000;
-/// How long the controller is given to notice the boot loops.
-const RESYNC: Duration = Duration::from_secs(70);
+/// How long the controller is given to warn of the boot loops, with a status and an event for each.
+const RESYNC: Duration = Duration::from_secs(300);
 const PATIENCE: Duration = Duration::from_secs(1800);
 /// Where nginx has the scripts of the first two machines.
 const FILES: [&str; 2] = ["boot", "disk"];
@@ -83,8 +83,8 @@ pub fn run(bench: &Bench) -> Vec<Row> {
     let after_cold = requests_once_idle(&kube);
     // Asking again and again is a boot loop, of which the controller warns once for each Server.
     our_round(REQUESTS);
-    let looping = Instant::now();
-    while requests_about_machines(&kube) == after_cold && looping.elapsed() < RESYNC {
+    let (looping, warned) = (Instant::now(), after_cold + 2 * SERVERS as u64);
+    while requests_about_machines(&kube) < warned && looping.elapsed() < RESYNC {
         thread::sleep(Duration::from_secs(2));
     }
     let before = requests_once_idle(&kube);
