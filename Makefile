@@ -20,7 +20,7 @@ help:
 	@echo 'make netboot       run the tests that boot guests; ONLY=TEXT picks them by name'
 	@echo 'make quick         run the unit tests, less those that need an API server'
 	@echo 'make bench         measure Ironwake beside its peers; ONLY=NAME,... picks rows'
-	@echo 'make lint          check formatting, Rust lints and shell scripts'
+	@echo 'make lint          check formatting, Rust lints, the fuzz targets and shell scripts'
 	@echo 'make tools         install everything that the targets above need'
 
 install:
@@ -56,6 +56,8 @@ lint:
 	@scripts/install-tools lint
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	cp Cargo.lock fuzz/Cargo.lock
+	$(CARGO) check --manifest-path fuzz/Cargo.toml --no-default-features
 	git grep -lE '^#!.*[/ ](ba)?sh$$' | xargs shellcheck
 
 tools:
