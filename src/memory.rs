@@ -10,7 +10,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const BETWEEN_RETURNS: Duration = Duration::from_secs(2);
 
 /// For a thread that has run out of work. By itself the allocator returns memory to the system only
-/// while it is asked for more, and each thread only its own.
+/// while it is asked for more, and each thread only its own. So one that never wakes again keeps
+/// what it freed in its last two seconds.
 pub fn return_unused() {
     thread_local!(static LAST: Cell<Instant> = Cell::new(Instant::now()));
     if LAST.get().elapsed() >= BETWEEN_RETURNS {

@@ -1,6 +1,7 @@
 //! Objects as compressed text. Those of one kind are much alike, so each is stored as its difference
 //! from a sample, which for a Server is about a fifth of its JSON.
 
+use std::fmt;
 use std::sync::Arc;
 
 use lz4_flex::block::{compress_with_dict, decompress_with_dict};
@@ -10,7 +11,7 @@ const LARGEST_SAMPLE: usize = 64 * 1024;
 /// After this many texts that the sample did little for, the next becomes the sample.
 const MISSES: u32 = 32;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Packed {
     bytes: Arc<[u8]>,
     length: usize,
@@ -30,6 +31,19 @@ impl Packed {
     }
 }
 
+/// The sample is another object's text.
+impl fmt::Debug for Packed {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "Packed({} bytes)", self.length)
+    }
+}
+
+impl fmt::Debug for Packer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("Packer")
+    }
+}
+
 impl PartialEq for Packed {
     /// One text has other bytes under another sample.
     fn eq(&self, other: &Self) -> bool {
@@ -39,7 +53,7 @@ impl PartialEq for Packed {
 }
 
 /// For the objects of one kind.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Packer {
     sample: Arc<[u8]>,
     misses: u32,
@@ -72,6 +86,14 @@ mod tests {
         let mut packer = Packer::default();
         let all = (0..1000).map(|number| packer.pack(&format!("{number}{common}{number}")));
         assert!(all.map(|packed| packed.bytes.len()).sum::<usize>() < 200_000);
+    }
+
+    #[test]
+    fn no_text_shows_in_debug_output() {
+        let mut packer = Packer::default();
+        let all = Vec::from_iter((0..=MISSES).map(|_| packer.pack("password")));
+        let shown = format!("{:?} {packer:?}", all.last().unwrap());
+        assert_eq!(shown, "Packed(8 bytes) Packer");
     }
 
     proptest! {

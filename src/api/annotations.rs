@@ -37,11 +37,12 @@ impl Annotations {
 }
 
 fn pack(name: &str, value: &str) -> Packed {
-    thread_local!(static PACKERS: RefCell<[Packer; 3]> = RefCell::default());
-    PACKERS.with_borrow_mut(|[records, summaries, others]| match name {
+    thread_local!(static PACKERS: RefCell<[Packer; 2]> = RefCell::default());
+    PACKERS.with_borrow_mut(|[records, summaries]| match name {
         RECORD_ANNOTATION => records.pack(value),
         DELIVERED_ANNOTATION => summaries.pack(value),
-        _ => others.pack(value),
+        // It may quote a Secret, which must not live on as a sample.
+        _ => Packer::default().pack(value),
     })
 }
 

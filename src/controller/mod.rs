@@ -35,7 +35,7 @@ use servers::Progress;
 use sets::Sets;
 use tracker::Tracker;
 
-/// Time-outs, and what machines have been heard to do, are noticed this soon.
+/// Time-outs, and what machines have been heard to do, are noticed this soon in a small fleet.
 const TICK: Duration = Duration::from_secs(1);
 /// Lets a burst of changes be handled in one pass.
 const GATHER: Duration = Duration::from_millis(50);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::bases::Bases;
-use crate::api::{Fleet, Holder, Key, Phase, Server, ServerBinding};
+use crate::api::{Fleet, Holder, Key, Phase, Server, ServerBinding, State};
 use crate::plan::config::Classes;
 use crate::plan::{Machine, Presence, World, report};
 use crate::site::{Site, View};
@@ -276,9 +276,11 @@ impl Tracked {
             true => patience.busy,
             false => patience.quiet,
         };
+        // The record may need the address that fetched a script, and the others only status.
+        let is_worth_hearing = world.now.duration_since(self.examined).abs() >= patience.heard
+            || matches!(&machine.record.state, State::Provisioning(it) if it.fetched.is_none());
         world.has_passed(longest, self.examined)
-            || (world.now.duration_since(self.examined).abs() >= patience.heard
-                && site.with_presence(machine, digest) != self.presence)
+            || (is_worth_hearing && site.with_presence(machine, digest) != self.presence)
     }
 }
 

@@ -27,8 +27,10 @@ const MODELS: usize = CLASSES - RACKS;
 const CONNECTIONS: usize = 64;
 /// In each round, ten for each Server.
 const REQUESTS: usize = 100_000;
-/// How long the controller is given to warn of the boot loops, with a status and an event for each.
-const RESYNC: Duration = Duration::from_secs(300);
+/// An agent that has not registered this long after its first script is reported as stalled.
+const STALL: Duration = Duration::from_secs(200);
+/// Longer than the controller of this fleet takes to act on what it has heard.
+const QUIET: Duration = Duration::from_secs(32);
 const PATIENCE: Duration = Duration::from_secs(1800);
 /// Where nginx has the scripts of the first two machines.
 const FILES: [&str; 2] = ["boot", "disk"];
@@ -43,7 +45,7 @@ pub fn run(bench: &Bench) -> Vec<Row> {
         bench,
         &["--kubeconfig", &kube.kubeconfig().to_string_lossy()],
     );
-    requests_once_idle(&kube);
+    requests_once_idle(&kube, Duration::from_secs(6));
 
     let scripts = [(0, "boots the agent"), (1, "sanboot")].map(|(number, expected)| {
         let script = Serve::get(serve.http, &format!("/ipxe?{}", query(number)));
@@ -79,15 +81,13 @@ pub fn run(bench: &Bench) -> Vec<Row> {
 
     // First as after a power cut, when each machine asks once and nothing is cached.
     let at_start = requests_about_machines(&kube);
-    let cold = our_round(SERVERS);
-    let after_cold = requests_once_idle(&kube);
-    // Asking again and again is a boot loop, of which the controller warns once for each Server.
+    let (began, cold) = (Instant::now(), our_round(SERVERS));
+    let after_cold = requests_once_idle(&kube, QUIET);
+    // Asking again and again is a boot loop, and never registering is a stall. Each is reported once.
     our_round(REQUESTS);
-    let (looping, warned) = (Instant::now(), after_cold + 2 * SERVERS as u64);
-    while requests_about_machines(&kube) < warned && looping.elapsed() < RESYNC {
-        thread::sleep(Duration::from_secs(2));
-    }
-    let before = requests_once_idle(&kube);
+    thread::sleep(STALL.saturating_sub(began.elapsed()));
+    let before = requests_once_idle(&kube, QUIET);
+    eprintln!("The warnings are written, and the timed rounds begin.");
     let shared = || api_requests(&kube, |labels| labels.contains("resource=\"leases\""));
     let shared_before = shared();
     let [ours, theirs] = bench
@@ -95,9 +95,10 @@ pub fn run(bench: &Bench) -> Vec<Row> {
             round(nginx.process.id(), nginx.address, &fixed, REQUESTS)
         }])
         .map(|samples| Sample::median(&samples));
+    let leases = shared() - shared_before;
     let (first, later) = (
         after_cold - at_start,
-        requests_about_machines(&kube) - before,
+        requests_once_idle(&kube, QUIET) - before,
     );
     let log = std::fs::read_to_string(serve.folder.join("log")).expect("cannot read the log");
     assert!(!log.contains(" ERROR "), "the server has logged an error");
@@ -127,8 +128,8 @@ pub fn run(bench: &Bench) -> Vec<Row> {
                 "{first} for each Server's first netboot ({cold}), and {later} in the rounds"
             ),
             beside: format!(
-                "{} for Leases, which go by the clock; {} to warn of the boot loops, before the rounds",
-                shared() - shared_before,
+                "{} for Leases, which go by the clock; {} to warn of boot loops and stalls, before the rounds",
+                leases,
                 before - after_cold
             ),
             figure: (first + later) as f64,
@@ -138,11 +139,15 @@ pub fn run(bench: &Bench) -> Vec<Row> {
     ]
 }
 
-fn requests_once_idle(kube: &KubeApi) -> u64 {
+fn requests_once_idle(kube: &KubeApi, quiet: Duration) -> u64 {
+    let (mut seen, mut since) = (requests_about_machines(kube), Instant::now());
     wait_until("the controller is idle", PATIENCE, || {
-        let before = requests_about_machines(kube);
         thread::sleep(Duration::from_secs(3));
-        (before == requests_about_machines(kube)).then_some(before)
+        let now = requests_about_machines(kube);
+        if now != seen {
+            (seen, since) = (now, Instant::now());
+        }
+        (since.elapsed() >= quiet).then_some(seen)
     })
 }
 

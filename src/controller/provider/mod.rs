@@ -5,6 +5,7 @@ mod nodes;
 use std::sync::Arc;
 
 use futures::StreamExt;
+use jiff::{SignedDuration, Timestamp};
 
 use super::bases::Bases;
 use super::tracker::Tracker;
@@ -20,12 +21,15 @@ use crate::store::{self, Error};
 use nodes::Nodes;
 
 const CLAIMS_AT_ONCE: usize = 16;
+/// In a crowd, between writes to the claims that wait for a server.
+const LEAST_REST: SignedDuration = SignedDuration::from_secs(20);
+const REST_PER_CLAIM: SignedDuration = SignedDuration::from_millis(100);
 
 #[derive(Default)]
 pub struct Provider {
     nodes: Nodes,
-    /// The status of a claim waits for a crowd to pass.
-    is_behind: bool,
+    /// Until then, the status of claims that wait for a server waits for a crowd to pass.
+    put_off_until: Option<Timestamp>,
 }
 
 impl Provider {
@@ -38,7 +42,8 @@ impl Provider {
         has_news: bool,
     ) -> Vec<Result<(), Error>> {
         let mut outcomes = Vec::new();
-        let is_due = self.is_behind && !site.traffic.is_crowded(site.now());
+        let is_due = (self.put_off_until)
+            .is_some_and(|end| site.now() >= end || !site.traffic.is_crowded(site.now()));
         if self.nodes.collect(site.now()) || has_news || is_due {
             let clusters = site.index().fleet().metal_clusters.clone();
             for infrastructure in clusters.values() {
@@ -65,10 +70,7 @@ impl Provider {
         }));
         let (weighty, mut light): (Vec<Plan>, Vec<Plan>) =
             plans.into_iter().partition(touches_servers);
-        // Its message counts the servers in each phase, so each of their steps would rewrite it.
-        let (planned, is_crowded) = (light.len(), site.traffic.is_crowded(site.now()));
-        light.retain(|plan| !(is_crowded && plan.is_known_to_wait()));
-        self.is_behind = light.len() < planned;
+        self.put_off_in_a_crowd(site, &mut light);
         let work = Vec::from_iter(light.into_iter().map(|plan| self.keep_claim(site, plan)));
         let mut outcomes = at_once(work).await;
         if !weighty.is_empty() {
@@ -76,6 +78,18 @@ impl Provider {
             outcomes.extend(taken.unwrap_or_else(|error| vec![Err(error)]));
         }
         outcomes
+    }
+
+    /// A waiting claim's message counts the servers in each phase, so each of their steps would
+    /// rewrite it.
+    fn put_off_in_a_crowd(&mut self, site: &Site, plans: &mut Vec<Plan>) {
+        let (now, end) = (site.now(), self.put_off_until.take());
+        let waiting = plans.iter().filter(|plan| plan.is_known_to_wait()).count();
+        if waiting > 0 && site.traffic.is_crowded(now) && end.is_none_or(|end| now < end) {
+            let rest = LEAST_REST.max(REST_PER_CLAIM * i32::try_from(waiting).unwrap_or(i32::MAX));
+            self.put_off_until = end.or(now.checked_add(rest).ok());
+            plans.retain(|plan| !plan.is_known_to_wait());
+        }
     }
 
     /// These writes are compare-and-swaps on the claim, so the index is good enough for them.

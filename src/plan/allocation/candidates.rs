@@ -176,7 +176,17 @@ impl Demand<'_> {
         machine: &'a Machine,
         class: Option<&str>,
     ) -> (Vec<Choice<'a>>, Option<String>) {
-        let outcome = consider(world, machine, class, self);
+        // One for each claim needs no bound.
+        let preflights = &Preflights::default();
+        let outcome = consider(
+            world,
+            machine,
+            class,
+            &Demand {
+                preflights,
+                ..*self
+            },
+        );
         let reason = match &outcome {
             Ok(choice) => choice.delay(),
             Err(reason) => Some(reason.as_str()),

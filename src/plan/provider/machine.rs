@@ -53,9 +53,11 @@ pub struct Plan<'a> {
 impl Plan<'_> {
     /// Whether its status already says that it waits for a server, if perhaps with other counts.
     pub fn is_known_to_wait(&self) -> bool {
+        let shown = &self.claim.status.conditions;
         self.steps.is_empty()
+            && !shown.iter().any(|it| it.r#type == "Paused" && it.holds())
             && matches!(self.standing, Standing::Stuck { reason, .. } if reason == WAITING_FOR_SERVER)
-            && (self.claim.status.conditions.iter()).any(|it| it.reason == WAITING_FOR_SERVER)
+            && shown.iter().any(|it| it.reason == WAITING_FOR_SERVER)
     }
 }
 

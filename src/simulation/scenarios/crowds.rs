@@ -91,9 +91,14 @@ async fn in_a_crowd_a_claim_that_waits_is_not_told_of_each_server() {
     sim.declare(2..3).await;
     sim.run_in_a_crowd(4).await;
     assert_eq!(sim.claim_condition("a", "Ready").await.message, first);
-    sim.run(4).await;
+    sim.run_in_a_crowd(20).await;
     let later = sim.claim_condition("a", "Ready").await.message;
     assert!(later.starts_with("3 servers match"), "{later}");
+    sim.declare(3..4).await;
+    sim.run_in_a_crowd(2).await;
+    sim.run(4).await;
+    let last = sim.claim_condition("a", "Ready").await.message;
+    assert!(last.starts_with("4 servers match"), "{last}");
 }
 
 #[tokio::test]

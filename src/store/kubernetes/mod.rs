@@ -124,8 +124,9 @@ impl Kubernetes {
         };
         let request = collection.list_metadata(&ListParams::default());
         let text = self.send_for_text(request).await?;
-        let page: Page = serde_json::from_str(&text).map_err(|_| Fault::NotKubernetes)?;
-        Ok((page.items.iter().map(|item| slim_object(item.get()))).collect())
+        // With no objects, `items` is null. The caller's list then tells that from a wrong answer.
+        let page = serde_json::from_str::<Page>(&text).ok();
+        Ok(page.and_then(|page| page.items.iter().map(|it| slim_object(it.get())).collect()))
     }
 
     /// Every object of a kind, and the resource version from which to watch, if it is served.

@@ -57,6 +57,9 @@ async fn watchers_catch_up_after_the_api_server_restarts() {
     assert_fails!(it.store.get(&Kind::Server.named("a")), Unavailable);
 
     api.install_crds(repository().join("crds"));
+    // This server has no class, and its list of no heads has a form of its own.
+    let heads = it.store.heads(Kind::ServerClass).await.unwrap();
+    assert!(heads.unwrap_or_default().is_empty());
     watchers_catch_up(&it, async || api.restart()).await;
 }
 
