@@ -19,11 +19,6 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// Of the text, in bytes.
-    pub fn size(&self) -> usize {
-        self.length
-    }
-
     pub fn text(&self) -> String {
         // Neither step can fail on what `Packer` made, and an empty text would be no object.
         let bytes = decompress_with_dict(&self.bytes, self.length, &self.sample);

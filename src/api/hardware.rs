@@ -16,6 +16,8 @@ use super::{Disk, Hardware, Mac, Uuid};
 use crate::locking::lock;
 use crate::packed::{Packed, Packer};
 
+const ENTRY_SIZE: usize = 128;
+
 /// The positions of the classes whose conditions on hardware hold.
 pub type Fitting = Arc<[usize]>;
 
@@ -35,13 +37,29 @@ pub struct Essentials {
     pub macs: Box<[Mac]>,
     pub disks: Box<[Disk]>,
     json: Packed,
+    size: u64,
     /// With the edition of the classes that it holds for.
     fitting: Mutex<Option<(u64, Fitting)>>,
 }
 
-/// As JSON, in bytes.
+/// In bytes: its JSON, or what its lists take in memory if their entries say next to nothing.
 pub fn inventory_size(hardware: &Hardware) -> u64 {
-    json_of(hardware).len() as u64
+    size_with(json_of(hardware).len(), hardware)
+}
+
+fn size_with(json: usize, hardware: &Hardware) -> u64 {
+    json.max(ENTRY_SIZE * entries_of(hardware)) as u64
+}
+
+/// In all of its lists.
+pub fn entries_of(hardware: &Hardware) -> usize {
+    let nics = (hardware.network.interfaces.iter()).map(|nic| 1 + nic.addresses.len());
+    nics.sum::<usize>()
+        + hardware.compute.processors.len()
+        + hardware.memory.modules.len()
+        + hardware.storage.devices.len()
+        + hardware.pci_devices.len()
+        + hardware.gpus.len()
 }
 
 pub fn macs_of(hardware: &Hardware) -> impl Iterator<Item = Mac> + '_ {
@@ -64,7 +82,7 @@ impl StoredHardware {
 
     /// See [`inventory_size`].
     pub fn size(&self) -> u64 {
-        self.json.size() as u64
+        self.size
     }
 
     /// Calls `find` unless the last answer was for this edition of the classes.
@@ -81,8 +99,10 @@ impl StoredHardware {
 impl From<Hardware> for StoredHardware {
     fn from(hardware: Hardware) -> Self {
         thread_local!(static PACKER: RefCell<Packer> = RefCell::default());
+        let json = json_of(&hardware);
         Self(Arc::new(Essentials {
-            json: PACKER.with_borrow_mut(|packer| packer.pack(&json_of(&hardware))),
+            json: PACKER.with_borrow_mut(|packer| packer.pack(&json)),
+            size: size_with(json.len(), &hardware),
             macs: macs_of(&hardware).collect(),
             lists_nics: !hardware.network.interfaces.is_empty(),
             architecture: hardware.architecture.into(),
@@ -168,6 +188,15 @@ mod tests {
         assert_eq!(one.size(), inventory_size(&one.whole()));
         assert_eq!((one.macs.len(), one.disks[0].size), (1, u64::MAX));
         assert!(one == same && one != other);
+    }
+
+    #[test]
+    fn empty_entries_count_for_the_memory_that_they_take() {
+        let hollow = json!({"storage": {"devices": vec![json!({}); 1000]}});
+        assert_eq!(
+            from_value::<StoredHardware>(hollow).unwrap().size(),
+            128_000
+        );
     }
 
     #[test]

@@ -41,7 +41,7 @@ pub use common::*;
 pub use disk_rule::*;
 pub use environment::*;
 pub use fleet::Fleet;
-pub use hardware::{Fitting, StoredHardware, inventory_size, macs_of};
+pub use hardware::{Fitting, StoredHardware, entries_of, inventory_size, macs_of};
 pub use identifiers::{Mac, Uuid};
 pub use ironwake_agent::wire::{Disk, DiskId, Hardware, Processor, System, WipeMode, is_default};
 pub use kind::{Key, Kind};

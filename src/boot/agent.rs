@@ -12,13 +12,14 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Refusal, Service};
 use crate::api::{Hardware, Kind, Phase, inventory_size, macs_of};
+use crate::logging::RATIONED;
 use crate::metrics::{self, Limit};
 use crate::plan::agent::{self, Reply, SessionOver};
 use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
 use crate::plan::{Machine, World, look, registration};
 use crate::shutdown::Stopping;
-use crate::site::{Fresh, Grant, Turn};
+use crate::site::{Call, Errand, Fresh, Grant, Queue, Turn};
 use crate::store::Error;
 use crate::text::list;
 
@@ -44,6 +45,12 @@ impl Session {
     }
 }
 
+/// Held while an agent's request is at the store.
+struct Place<'a> {
+    _call: Option<Call>,
+    _in_queue: Option<SemaphorePermit<'a>>,
+}
+
 impl Service {
     pub async fn register(
         &self,
@@ -61,14 +68,16 @@ impl Service {
         else {
             return Err(Refusal::BadToken);
         };
-        let marks = Marks::new(&uuid, &mac, "").with_report(&report.hardware);
-        complete(&mut report.hardware, &marks);
         let note = |why: &Refusal| {
             (self.site).note_at(address, Step::RegistrationRefused, &why.to_string())
         };
+        (registration::check_entries(&report).map_err(Refusal::Forbidden)).inspect_err(note)?;
+        let marks = Marks::new(&uuid, &mac, "").with_report(&report.hardware);
+        complete(&mut report.hardware, &marks);
         registration::tidy(&mut report);
         let size = inventory_size(&report.hardware);
-        let _place = self.wait_in_line(&marks, size).await.inspect_err(note)?;
+        let held = size + registration::look_size(&report);
+        let _place = (self.wait_to_register(&marks, size, held).await).inspect_err(note)?;
         let (name, turn) = self
             .find_or_create(&marks, &report.hardware, size)
             .await
@@ -93,7 +102,11 @@ impl Service {
             .with_presence(&machine, |presence| presence.heard = Some(now));
         self.site.note_server(&name, Step::Registered, "");
         let mac = marks.boot_mac.map(tracing::field::display);
-        tracing::info!(server = name, mac, %address, "server {name} registered from {address}");
+        let message = format!("server {name} registered from {address}");
+        match machine.is_accepted() {
+            true => tracing::info!(server = name, mac, %address, "{message}"),
+            false => tracing::info!(target: RATIONED, server = name, mac, %address, "{message}"),
+        }
         let grant = Grant::Poll {
             server: name.clone(),
             uid: machine.record.uid,
@@ -105,8 +118,14 @@ impl Service {
         })
     }
 
-    /// A registration that is past a limit does not wait for its refusal.
-    async fn wait_in_line(&self, marks: &Marks, size: u64) -> Result<SemaphorePermit<'_>, Refusal> {
+    /// A registration that is past a limit does not wait for its refusal. `size` is that of its
+    /// inventory, and `held` all that it holds while it waits.
+    async fn wait_to_register(
+        &self,
+        marks: &Marks,
+        size: u64,
+        held: u64,
+    ) -> Result<Place<'_>, Refusal> {
         let known = {
             let view = self.site.view();
             let world = view.world();
@@ -116,17 +135,35 @@ impl Service {
                 None => registration::admit_new(world, size),
             };
             admitted.map_err(|why| self.at_limit(why))?;
-            known.map(|machine| machine.name().to_owned())
+            known.map(|machine| (machine.name().to_owned(), machine.is_accepted()))
         };
-        let queue = match known {
-            Some(_) => &self.site.reception.known,
-            None => &self.site.reception.new,
+        let reception = &self.site.reception;
+        let (queue, name) = match &known {
+            Some((name, true)) => (&reception.accepted, Some(name.as_str())),
+            Some((name, false)) => (&reception.unaccepted, Some(name.as_str())),
+            None => (&reception.new, None),
         };
-        queue.enter(size).await.ok_or_else(|| {
-            let busy =
-                self.at_limit("more machines are registering than the store can take".into());
-            self.unless_installed(known.as_deref().unwrap_or_default(), busy)
-        })
+        self.wait_in_line(name, Some(queue), held).await
+    }
+
+    async fn wait_in_line<'a>(
+        &self,
+        server: Option<&str>,
+        queue: Option<&'a Queue>,
+        held: u64,
+    ) -> Result<Place<'a>, Refusal> {
+        let refuse = |refusal| self.unless_installed(server.unwrap_or_default(), refusal);
+        let call = server.map(|name| self.site.reception.call(name, Errand::Agent));
+        let _call = call.transpose().map_err(|busy| refuse(busy.into()))?;
+        let _in_queue = match queue {
+            Some(queue) => Some(queue.enter(held).await.ok_or_else(|| {
+                refuse(
+                    self.at_limit("more machines are registering than the store can take".into()),
+                )
+            })?),
+            None => None,
+        };
+        Ok(Place { _call, _in_queue })
     }
 
     fn at_limit(&self, why: String) -> Refusal {
@@ -231,9 +268,6 @@ impl Service {
 
     /// Answers at once. Only a wait that changes nothing is decided from the index.
     pub async fn poll(&self, session: &Session, activity: &Activity) -> Result<Order, Refusal> {
-        if let Activity::BmcReady { address, port } = activity {
-            self.finish_bmc_set_up(session, address, *port).await?;
-        }
         let decide = |world: World, machine: &mut Machine| {
             session.check(machine)?;
             self.site.with_presence(machine, |presence| {
@@ -245,16 +279,23 @@ impl Service {
             });
             Ok::<_, SessionOver>(agent::poll(world, machine, activity))
         };
-        {
+        let is_accepted = {
             let view = self.site.view();
-            if let Some(mut machine) = Machine::named(view.world(), &session.server)
-                && let Ok(Reply::Wait(reason)) = decide(view.world(), &mut machine)
+            let mut cached = Machine::named(view.world(), &session.server);
+            if let Some(machine) = &mut cached
+                && let Ok(Reply::Wait(reason)) = decide(view.world(), machine)
                 && machine.is_stored()
                 // A result is repeated only until it is answered, and the index may be behind.
                 && matches!(activity, Activity::Idle | Activity::Wiping { .. })
             {
                 return Ok(Order::Wait { reason });
             }
+            cached.is_some_and(|machine| machine.is_accepted())
+        };
+        let queue = (!is_accepted).then_some(&self.site.reception.unaccepted);
+        let _place = self.wait_in_line(Some(&session.server), queue, 0).await?;
+        if let Activity::BmcReady { address, port } = activity {
+            self.finish_bmc_set_up(session, address, *port).await?;
         }
         let (machine, reply) = match self
             .site

@@ -7,13 +7,14 @@ use serde::Deserialize;
 
 use super::{Refusal, Service};
 use crate::api::{Assignment, Holder, Kind, Mac, Sensitive, Uuid};
+use crate::logging::RATIONED;
 use crate::metrics::{self, Outcome, Protocol};
 use crate::plan::boot::Target;
 use crate::plan::delivery::{self, Proof};
 use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
 use crate::plan::{Machine, Presence, World, allocation};
-use crate::site::{self, Fresh, Grant};
+use crate::site::{self, Errand, Fresh, Grant};
 use crate::store::Error;
 
 /// How long the address that fetched a boot script is taken to be that machine's.
@@ -53,7 +54,7 @@ impl Service {
             Some(why) => {
                 self.site.note_server(name, Step::ConfigRefused, why);
                 if before != refusal {
-                    tracing::warn!(server = name, %address, "server {name} gets no config: {why}");
+                    tracing::warn!(target: RATIONED, server = name, %address, "server {name} gets no config: {why}");
                 }
             }
         }
@@ -80,9 +81,11 @@ impl Service {
             (!world.has_passed(ADDRESS_LIFETIME, last.at))
                 .then(|| (last.address, last.target.clone()))
         };
-        let at_address: Vec<String> = (self.site.presences().iter())
-            .filter(|(_, presence)| fetched_from(presence).is_some_and(|(from, _)| from == address))
-            .map(|(uid, _)| uid.clone())
+        // Two show that the address is shared.
+        let at_address: Vec<String> = (self.site.presences().at(address))
+            .filter(|(_, presence)| fetched_from(presence).is_some())
+            .map(|(uid, _)| uid.to_owned())
+            .take(2)
             .collect();
         let machine = find(world, request, neighbour, &at_address).ok_or_else(unknown)?;
         let script = fetched_from(&self.site.presence(&machine));
@@ -104,6 +107,7 @@ impl Service {
     ) -> Result<Sensitive, Refusal> {
         // Asking the index first keeps a stranger's requests away from the store.
         delivery::admit(self.site.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
+        let _call = self.site.reception.call(cached.name(), Errand::Config)?;
         let store = self.site.store();
         let claim = (cached.holder().map(Holder::key))
             .ok_or_else(|| Refusal::Forbidden("the server is not allocated".to_owned()))?;

@@ -14,6 +14,7 @@ use tokio::net::TcpListener;
 
 use super::connections::{self, Routes, Seat, Shortcut};
 use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, listen};
+use crate::plan::agent;
 use crate::shutdown::Stopping;
 use crate::site::Grant;
 use crate::timeline;
@@ -101,7 +102,7 @@ async fn config(
     // The kernel's table has a line for each machine on the link, and a token makes it needless.
     let neighbour = match (service.site.signer).verify(request.token.expose(), service.site.now()) {
         Some(Grant::Config { .. }) => None,
-        _ => listen::neighbour_mac(address),
+        _ => listen::shared_neighbour_mac(address).await,
     };
     let config = service.config(&request, address, neighbour).await?;
     Ok(private(config.expose().to_owned()))
@@ -133,9 +134,10 @@ async fn poll(
     Extension(stopping): Extension<Stopping>,
     seat: Option<Extension<Arc<Seat>>>,
     headers: HeaderMap,
-    Json(activity): Json<Activity>,
+    Json(mut activity): Json<Activity>,
 ) -> Result<Json<Order>, Refusal> {
     let session = service.session(bearer(&headers))?;
+    agent::shorten(&mut activity);
     seat.inspect(|seat| seat.belongs_to(&session.server));
     (service.held_poll(&session, &activity, &stopping).await).map(Json)
 }

@@ -18,7 +18,7 @@ pub mod tftp;
 use std::sync::Arc;
 
 use crate::assets::BootFiles;
-use crate::site::Site;
+use crate::site::{Busy, Site};
 use crate::store;
 pub use config::ConfigRequest;
 pub use ipxe::ScriptRequest;
@@ -51,5 +51,11 @@ impl From<store::Error> for Refusal {
     fn from(error: store::Error) -> Self {
         tracing::warn!("cannot answer a machine: {error}");
         Self::Unavailable("the store refused or cannot be reached; see the server's log".to_owned())
+    }
+}
+
+impl From<Busy> for Refusal {
+    fn from(_: Busy) -> Self {
+        Self::Unavailable(Busy::WHY.to_owned())
     }
 }

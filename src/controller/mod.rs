@@ -74,7 +74,7 @@ impl Controller {
     pub fn elected(office: Office, power: PowerPolicy) -> Self {
         let site = office.board.site.clone();
         let now = site.now();
-        (site.presences().values_mut()).for_each(|presence| presence.watch_anew(now));
+        site.presences().watch_anew(now);
         Self::with_office(site, power, Some(office))
     }
 

@@ -20,12 +20,14 @@ use throttle::Throttle;
 
 /// Over which repeats are counted.
 const WINDOW: Duration = Duration::from_secs(60);
-/// Their lines tell of wipes, power and configs, and none comes without a token or the store.
+/// Their lines tell of wipes, power and configs, and none comes without an accepted Server.
 const NEVER_RATIONED: [&str; 3] = [
     "ironwake::controller",
     "ironwake::boot::agent",
     "ironwake::boot::config",
 ];
+/// The target for a line of those modules that any client can cause.
+pub const RATIONED: &str = "ironwake::rationed";
 
 #[derive(Clone)]
 pub struct Log {

@@ -6,6 +6,7 @@ pub enum Limit {
     Transfers,
     Bodies,
     Registrations,
+    Calls,
     Timelines,
 }
 
@@ -15,5 +16,6 @@ pub const LIMITS: &[(Limit, &str)] = &[
     (Limit::Transfers, "transfers"),
     (Limit::Bodies, "bodies"),
     (Limit::Registrations, "registrations"),
+    (Limit::Calls, "calls"),
     (Limit::Timelines, "timelines"),
 ];

@@ -34,6 +34,29 @@ pub fn check_session(machine: &Machine, uid: &str, booted: Timestamp) -> Result<
         .ok_or(SessionOver)
 }
 
+/// Cuts off what would never be stored, so that a poll which waits holds little memory.
+pub fn shorten(activity: &mut Activity) {
+    let cut = |text: &mut String| {
+        text.truncate(text.floor_char_boundary(LONGEST_ERROR * size_of::<char>()));
+        text.shrink_to_fit();
+    };
+    match activity {
+        Activity::Idle => {}
+        Activity::Wiping { order: text, .. }
+        | Activity::Wiped { order: text }
+        | Activity::BmcReady { address: text, .. }
+        | Activity::BmcFailed { error: text } => cut(text),
+        Activity::FoundTalos {
+            order,
+            device: text,
+        }
+        | Activity::WipeFailed { order, error: text } => {
+            cut(order);
+            cut(text);
+        }
+    }
+}
+
 /// The reply may be sent only once the machine is stored.
 pub fn poll(world: World, machine: &mut Machine, activity: &Activity) -> Reply {
     take_result(world, machine, activity);

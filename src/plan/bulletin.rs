@@ -50,7 +50,7 @@ pub enum News {
 impl Bulletin {
     /// If not everything fits, the most recent does.
     pub fn of<'a>(
-        presences: impl IntoIterator<Item = (&'a String, &'a Presence)>,
+        presences: impl IntoIterator<Item = (&'a str, &'a Presence)>,
         now: Timestamp,
     ) -> Self {
         // Every netboot waits meanwhile, so only what fits is copied.
@@ -58,8 +58,8 @@ impl Bulletin {
             .filter_map(|(uid, presence)| Some((Entry::time_of(presence, now)?, uid, presence)))
             .collect();
         recent.sort_unstable_by_key(|(latest, uid, _)| Reverse((*latest, *uid)));
-        let entries =
-            (recent.into_iter()).map(|(_, uid, presence)| (uid.clone(), Entry::of(presence, now)));
+        let entries = (recent.into_iter())
+            .map(|(_, uid, presence)| (uid.to_owned(), Entry::of(presence, now)));
         let mut size = 0;
         let fitting = entries.take_while(|entry| {
             size += serde_json::to_vec(entry).map_or(0, |text| text.len());
@@ -162,7 +162,7 @@ mod tests {
     }
 
     fn bulletin(presence: &Presence) -> Bulletin {
-        Bulletin::of([(&"uid".to_owned(), presence)], at(100))
+        Bulletin::of([("uid", presence)], at(100))
     }
 
     #[test]
@@ -201,7 +201,7 @@ mod tests {
         let fleet: BTreeMap<String, Presence> = (0..10_000)
             .map(|number| (format!("{number:036}"), polled(number / 100)))
             .collect();
-        let bulletin = Bulletin::of(&fleet, at(100));
+        let bulletin = Bulletin::of(fleet.iter().map(|(uid, it)| (uid.as_str(), it)), at(100));
         assert!(json!(bulletin).to_string().len() <= LARGEST);
         assert!((7_500..10_000).all(|number| bulletin.mentions(&format!("{number:036}"))));
     }

@@ -3,6 +3,7 @@
 //! A UUID alone proves little: boards ship with placeholders, clones share one, and its byte order
 //! depends on who reads it. So a machine is a Server when both its UUID and its NICs agree.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ring::digest::{SHA256, digest};
@@ -29,7 +30,7 @@ pub struct Marks {
     /// The UUID could be read, and is a placeholder or absent. Old iPXE may not read it at all.
     pub lacks_uuid: bool,
     pub boot_mac: Option<Mac>,
-    /// Every NIC, where the agent has told.
+    /// Every NIC, where the agent has told. They are sorted.
     pub macs: Vec<Mac>,
     pub serial: String,
 }
@@ -68,7 +69,9 @@ impl Marks {
     /// Some makers give every BMC's virtual NIC one address, so one shared MAC is not enough.
     fn shares_nics_with(&self, server: &Server) -> bool {
         let known = &server.spec.hardware.macs;
-        let shared = self.macs.iter().filter(|mac| known.contains(mac)).count();
+        let is_shared = |mac: &&Mac| self.macs.binary_search(mac).is_ok();
+        // A bond gives several NICs one address.
+        let shared = BTreeSet::from_iter(known.iter().filter(is_shared)).len();
         self.boot_mac.is_some_and(|mac| known.contains(&mac))
             || 2 * shared > self.macs.len().min(known.len())
     }
@@ -116,8 +119,12 @@ pub fn find<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
     let last_boot = |server: &Server| Some(Record::stored(server)?.agent?.booted);
     let mut by_mac: Vec<&Arc<Server>> = (marks.boot_mac.iter().chain(&marks.macs))
         .flat_map(|mac| fleet.servers_with_mac(*mac))
-        .filter(|server| marks.uuid_agrees_with(server) && marks.shares_nics_with(server))
+        .filter(|server| marks.uuid_agrees_with(server))
         .collect();
+    // A Server comes once for each NIC that it shares.
+    by_mac.sort_by_key(|server| server.name());
+    by_mac.dedup_by(|one, other| one.name() == other.name());
+    by_mac.retain(|server| marks.shares_nics_with(server));
     if by_mac.len() > 1 {
         by_mac.sort_by_cached_key(|server| last_boot(server));
     }

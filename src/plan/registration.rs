@@ -1,22 +1,39 @@
 //! How much of the store those who merely netboot may fill.
 
-use ironwake_agent::wire::Registration;
+use ironwake_agent::wire::{Registration, Sighting};
 
 use super::{Machine, World};
-use crate::api::format_bytes;
+use crate::api::{entries_of, format_bytes};
 
 /// Several times the inventory of a usual server. A known machine may always have this much.
 const ORDINARY_INVENTORY: u64 = 32 * 1024;
 const LONGEST_HOSTNAME: usize = 253;
 /// A public key takes 44 characters.
 const LONGEST_KEY: usize = 256;
+/// A disk counts twice, with what is on it. Matching lists costs more than their length.
+const MOST_ENTRIES: usize = 8192;
 
 /// Drops what would be stored beside the inventory, if no agent could have sent it.
 pub fn tidy(report: &mut Registration) {
     if report.hostname.len() > LONGEST_HOSTNAME {
-        report.hostname.clear();
+        report.hostname = String::new();
     }
     report.bmc_key.take_if(|key| key.len() > LONGEST_KEY);
+}
+
+pub fn check_entries(report: &Registration) -> Result<(), String> {
+    match entries_of(&report.hardware) + report.look.len() {
+        ..=MOST_ENTRIES => Ok(()),
+        entries => Err(format!(
+            "the inventory has {entries} entries, and {MOST_ENTRIES} is the most; detach some devices"
+        )),
+    }
+}
+
+/// What a report holds in memory beside its inventory, in bytes.
+pub fn look_size(report: &Registration) -> u64 {
+    let size = |seen: &Sighting| (size_of::<Sighting>() + seen.device_name.len()) as u64;
+    report.look.iter().map(size).sum()
 }
 
 /// `size` is that of its inventory. The error is shown on the machine's console.

@@ -11,6 +11,7 @@ use http_body_util::BodyExt;
 use prost::Message;
 
 use super::messages::unframe;
+use crate::site::Busy;
 
 const CONTENT_TYPE: &str = "application/grpc";
 const STATUS: &str = "grpc-status";
@@ -36,6 +37,12 @@ impl From<crate::store::Error> for Status {
             Code::Unavailable,
             "the store refused or cannot be reached; see the server's log",
         )
+    }
+}
+
+impl From<Busy> for Status {
+    fn from(_: Busy) -> Self {
+        Self(Code::Unavailable, Busy::WHY)
     }
 }
 

@@ -23,7 +23,7 @@ use tokio::task::spawn_blocking;
 use crate::api::Kind;
 use crate::plan::Machine;
 use crate::plan::events::{self as plan, Fact, Names, Sender};
-use crate::site::{Fresh, Site};
+use crate::site::{Errand, Fresh, Site};
 use crate::store::Error;
 pub use journal::Journal;
 pub use network::Network;
@@ -101,6 +101,7 @@ impl Reports {
         {
             return Ok(());
         }
+        let _call = self.site.reception.call(&name, Errand::Report)?;
         // The index may not have seen the config fetch yet, so it cannot rule a change out.
         let change = self.site.change(&name, Fresh::Machine, |world, machine| {
             if sender.server(world.fleet).is_some() {
@@ -123,6 +124,8 @@ impl Reports {
         if self.cached(&name).is_none_or(is_known) {
             return Ok(());
         }
+        let _call = self.site.reception.call(&name, Errand::Report)?;
+        let _place = self.site.traffic.enter(self.site.now()).await?;
         let key = Kind::ServerBinding.named(&name);
         for _ in 0..ATTEMPTS {
             let patch = (self.site.fresh_machine(&name, Fresh::Machine).await?)

@@ -14,7 +14,7 @@ use super::identity::{Identity, PREFIX_LENGTH, key_text, parse_key};
 use crate::api::{Kind, Phase, Uuid};
 use crate::plan::Machine;
 use crate::reports::grpc::{self, Code, Status};
-use crate::site::Fresh;
+use crate::site::{Errand, Fresh};
 use crate::store::Error;
 
 const PROVISION: &str = "/sidero.link.ProvisionService/Provision";
@@ -88,6 +88,8 @@ impl SideroLink {
             Machine::named(view.world(), name).ok_or(NOT_ALLOCATED)?
         };
         assign(&identity, &cached, &key, has_token)?;
+        let _call = self.site.reception.call(name, Errand::Tunnel)?;
+        let _place = self.site.traffic.enter(self.site.now()).await?;
         let binding = Kind::ServerBinding.named(name);
         for _ in 0..ATTEMPTS {
             let (_, machine) =

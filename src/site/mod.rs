@@ -4,12 +4,13 @@ mod base;
 mod compiled;
 mod fresh;
 mod noticeboard;
+mod presences;
 mod reception;
 mod switchboard;
 mod token;
 mod traffic;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use jiff::Timestamp;
@@ -28,7 +29,8 @@ use compiled::Compiled;
 pub use fresh::Fresh;
 use fresh::KindReads;
 pub use noticeboard::{Noticeboard, Role};
-pub use reception::Reception;
+use presences::Presences;
+pub use reception::{Busy, Call, Errand, Queue, Reception};
 pub use switchboard::{Keyring, PowerFault, Switchboard};
 pub use token::{Grant, Signer};
 pub use traffic::{Traffic, Turn};
@@ -61,8 +63,7 @@ pub struct Site {
     binding_reads: KindReads,
     pub traffic: Traffic,
     pub reception: Reception,
-    /// By the Server's UID.
-    presences: Mutex<HashMap<String, Presence>>,
+    presences: Mutex<Presences>,
 }
 
 /// Owns what a [`World`] borrows.
@@ -211,24 +212,17 @@ impl Site {
     }
 
     fn with_presence_of<T>(&self, uid: &str, with: impl FnOnce(&mut Presence) -> T) -> T {
-        let mut presences = self.presences();
-        if let Some(known) = presences.get_mut(uid) {
-            return with(known);
-        }
-        with(presences.entry(uid.to_owned()).or_insert_with(|| Presence {
-            watched_since: self.now(),
-            ..Presence::default()
-        }))
+        self.presences().with(uid, || self.now(), with)
     }
 
     pub fn forget_deleted_servers(&self) {
         let fleet = self.index.fleet();
         let servers = fleet.servers.values();
-        let uids: HashSet<&String> = servers.map(|server| &server.metadata.uid).collect();
-        self.presences().retain(|uid, _| uids.contains(uid));
+        let uids: HashSet<&str> = servers.map(|server| server.metadata.uid.as_str()).collect();
+        self.presences().retain(|uid| uids.contains(uid));
     }
 
-    pub fn presences(&self) -> MutexGuard<'_, HashMap<String, Presence>> {
+    pub fn presences(&self) -> MutexGuard<'_, Presences> {
         lock(&self.presences)
     }
 

@@ -82,7 +82,7 @@ impl Exchange {
         let Noticeboard { site, leases } = &self.board;
         let (mut lease, posted) = self.board.read().await?;
         let now = site.now();
-        let known = Bulletin::of(&*site.presences(), now);
+        let known = Bulletin::of(site.presences().all(), now);
         let is_due = match known.news_since(&posted) {
             News::Boot => true,
             _ if self.role == Role::Leader => false,

@@ -1,9 +1,10 @@
-//! Where registrations wait. New machines have a queue of their own, so that no number of them
-//! keeps out a known one.
+//! Where requests wait that a client of the boot network sends on to the store.
 //!
-//! Few are let in at once. In a storm, machines that have begun then finish before more begin.
+//! Anyone can make a Server, so new machines, Servers that are not accepted and those that are each
+//! have a queue, and no number of one sort keeps out another. Few are let in at once. In a storm,
+//! machines that have begun then finish before more begin.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -11,22 +12,65 @@ use tokio::time::timeout;
 
 use super::lock;
 use super::traffic::LONGEST_WAIT;
+use crate::metrics::{self, Limit};
+use crate::store::{Error, PerKey};
 
 const AT_ONCE: usize = 16;
 /// In each queue, in bytes. Each registration counts for at least its connection's buffers, so
 /// 2,048 may wait.
 const ROOM: u32 = 16 << 20;
 const LEAST_SIZE: u64 = 8 << 10;
+/// For each Server and errand. A machine makes one at a time, but may leave a few behind.
+const MOST_CALLS: usize = 4;
 const BETWEEN_WARNINGS: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Default)]
 pub struct Reception {
     pub new: Queue,
-    pub known: Queue,
+    pub unaccepted: Queue,
+    pub accepted: Queue,
+    calls: PerKey<(String, Errand), ()>,
     warned: Mutex<Option<Timestamp>>,
 }
 
+/// Each asks for another proof, so whoever floods one does not hold up the rest.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Errand {
+    Agent,
+    Config,
+    Tunnel,
+    Report,
+}
+
+/// A request that is under way.
+pub struct Call {
+    _counted: Arc<()>,
+}
+
+#[derive(Debug)]
+pub struct Busy;
+
+impl Busy {
+    pub const WHY: &str = "earlier requests of this server are still under way; ask again";
+}
+
+impl From<Busy> for Error {
+    fn from(_: Busy) -> Self {
+        Self::Unavailable(Busy::WHY.to_owned())
+    }
+}
+
 impl Reception {
+    pub fn call(&self, server: &str, errand: Errand) -> Result<Call, Busy> {
+        let counted = self.calls.of((server.to_owned(), errand));
+        if Arc::strong_count(&counted) > MOST_CALLS {
+            metrics::refused(Limit::Calls);
+            tracing::warn!(server, "server {server} is refused: {}", Busy::WHY);
+            return Err(Busy);
+        }
+        Ok(Call { _counted: counted })
+    }
+
     /// A flood of refusals must not flood the log.
     pub fn warn(&self, why: &str, now: Timestamp) {
         let mut warned = lock(&self.warned);
@@ -79,7 +123,7 @@ mod tests {
         let mut waiting = Vec::from_iter((0..32).map(|_| Box::pin(reception.new.enter(512 << 10))));
         assert!(waiting.iter_mut().all(|it| it.now_or_never().is_none()));
         assert!(matches!(reception.new.enter(0).now_or_never(), Some(None)));
-        assert!(reception.known.enter(0).await.is_some());
+        assert!(reception.accepted.enter(0).await.is_some());
 
         inside.pop();
         let first = waiting.remove(0).await;

@@ -1,12 +1,10 @@
-//! This machine's interfaces, and what it knows of its neighbours.
+//! This machine's interfaces.
 
-use std::fs;
 use std::net::{IpAddr, Ipv4Addr};
 
 use if_addrs::{IfAddr, Ifv4Addr};
 
 use super::ListenError;
-use crate::api::Mac;
 use crate::text::{list, one_line};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,26 +63,6 @@ impl Table {
     }
 }
 
-/// The MAC behind an address on one of this machine's own links. A routed peer has none.
-pub fn neighbour_mac(address: IpAddr) -> Option<Mac> {
-    let table = fs::read_to_string("/proc/net/arp").ok()?;
-    mac_in(&table, address.to_canonical())
-}
-
-fn mac_in(arp_table: &str, address: IpAddr) -> Option<Mac> {
-    const COMPLETE: u32 = 0x2;
-    let mut macs = arp_table.lines().filter_map(|line| {
-        let [ip, _, flags, mac, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let flags = u32::from_str_radix(flags.strip_prefix("0x")?, 16).ok()?;
-        (ip.parse() == Ok(address) && flags & COMPLETE != 0).then(|| Mac::parse(mac))?
-    });
-    // If two links have the address, there is no telling which one spoke.
-    let first = macs.next()?;
-    macs.all(|other| other == first).then_some(first)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -106,18 +84,5 @@ mod tests {
                 "{text}"
             );
         }
-    }
-
-    #[test]
-    fn only_a_resolved_and_unambiguous_neighbour_has_a_mac() {
-        let table = "IP address  HW type  Flags  HW address         Mask  Device\n\
-                     10.0.0.10   0x1      0x2    52:54:00:00:00:10  *     eth0\n\
-                     10.0.0.1    0x1      0x6    52:54:00:00:00:01  *     eth0\n\
-                     10.0.0.2    0x1      0x0    52:54:00:00:00:02  *     eth0\n\
-                     10.0.0.3    0x1      0x2    52:54:00:00:00:03  *     eth0\n\
-                     10.0.0.3    0x1      0x2    52:54:00:00:00:04  *     eth1\n";
-        let mac = |last| mac_in(table, [10, 0, 0, last].into());
-        assert_eq!(mac(1), Mac::parse("52:54:00:00:00:01"));
-        assert_eq!([mac(2), mac(3), mac(4)], [None; 3]);
     }
 }

@@ -1,6 +1,7 @@
 //! The host's side of the network: ports, interfaces and neighbours.
 
 mod interfaces;
+mod neighbours;
 mod outbox;
 mod udp;
 
@@ -10,7 +11,8 @@ use std::net::{IpAddr, SocketAddr};
 use socket2::{Domain, Socket, Type};
 use tokio::net::TcpListener;
 
-pub use interfaces::{Interface, interface, interface_with, neighbour_mac};
+pub use interfaces::{Interface, interface, interface_with};
+pub use neighbours::{neighbour_mac, shared_neighbour_mac};
 pub(super) use outbox::Outbox;
 pub(super) use udp::{Inbox, Route, Udp};
 

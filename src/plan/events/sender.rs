@@ -16,7 +16,9 @@ impl Sender {
     /// The allocated server that has this address, unless another that may run Talos has it too.
     pub fn server(self, fleet: &Fleet) -> Option<&str> {
         let names: Vec<&str> = match self {
-            Self::Direct(address) => at_address(fleet, address).collect(),
+            // Any number of Servers can have one address, and each has a record to parse.
+            Self::Direct(address) if !has_allocated(fleet, address) => return None,
+            Self::Direct(address) => at_address(fleet, address).take(2).collect(),
             Self::Tunnel(address) => (fleet.bindings_with_tunnel_address(address).iter())
                 .map(|binding| binding.name())
                 .collect(),
@@ -26,6 +28,10 @@ impl Sender {
             _ => None,
         }
     }
+}
+
+fn has_allocated(fleet: &Fleet, address: IpAddr) -> bool {
+    (fleet.servers_with_address(address)).any(|server| fleet.bindings.contains_key(server.name()))
 }
 
 fn at_address(fleet: &Fleet, address: IpAddr) -> impl Iterator<Item = &str> {

@@ -6,6 +6,7 @@ mod backups;
 mod crowds;
 mod delivery;
 mod disks;
+mod floods;
 mod identity;
 mod inference;
 mod power;
