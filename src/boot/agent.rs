@@ -71,7 +71,9 @@ impl Service {
         let note = |why: &Refusal| {
             (self.site).note_at(address, Step::RegistrationRefused, &why.to_string())
         };
-        (registration::check_entries(&report).map_err(Refusal::Forbidden)).inspect_err(note)?;
+        (registration::check_entries(&report).map_err(Refusal::Forbidden))
+            .inspect_err(|_| metrics::refused(Limit::Registrations))
+            .inspect_err(note)?;
         let marks = Marks::new(&uuid, &mac, "").with_report(&report.hardware);
         complete(&mut report.hardware, &marks);
         registration::tidy(&mut report);
@@ -143,17 +145,19 @@ impl Service {
             Some((name, false)) => (&reception.unaccepted, Some(name.as_str())),
             None => (&reception.new, None),
         };
-        self.wait_in_line(name, Some(queue), held).await
+        self.wait_in_line(name, Errand::Registration, Some(queue), held)
+            .await
     }
 
     async fn wait_in_line<'a>(
         &self,
         server: Option<&str>,
+        errand: Errand,
         queue: Option<&'a Queue>,
         held: u64,
     ) -> Result<Place<'a>, Refusal> {
         let refuse = |refusal| self.unless_installed(server.unwrap_or_default(), refusal);
-        let call = server.map(|name| self.site.reception.call(name, Errand::Agent));
+        let call = server.map(|name| self.site.reception.call(name, errand));
         let _call = call.transpose().map_err(|busy| refuse(busy.into()))?;
         let _in_queue = match queue {
             Some(queue) => Some(queue.enter(held).await.ok_or_else(|| {
@@ -293,7 +297,9 @@ impl Service {
             cached.is_some_and(|machine| machine.is_accepted())
         };
         let queue = (!is_accepted).then_some(&self.site.reception.unaccepted);
-        let _place = self.wait_in_line(Some(&session.server), queue, 0).await?;
+        let _place = self
+            .wait_in_line(Some(&session.server), Errand::Poll, queue, 0)
+            .await?;
         if let Activity::BmcReady { address, port } = activity {
             self.finish_bmc_set_up(session, address, *port).await?;
         }

@@ -107,7 +107,11 @@ impl Service {
     ) -> Result<Sensitive, Refusal> {
         // Asking the index first keeps a stranger's requests away from the store.
         delivery::admit(self.site.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
-        let _call = self.site.reception.call(cached.name(), Errand::Config)?;
+        let errand = match proof {
+            Proof::Token(_) => Errand::Config,
+            Proof::Address { .. } => Errand::ConfigWithoutToken,
+        };
+        let _call = self.site.reception.call(cached.name(), errand)?;
         let store = self.site.store();
         let claim = (cached.holder().map(Holder::key))
             .ok_or_else(|| Refusal::Forbidden("the server is not allocated".to_owned()))?;

@@ -36,8 +36,10 @@ pub struct Reception {
 /// Each asks for another proof, so whoever floods one does not hold up the rest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Errand {
-    Agent,
+    Registration,
+    Poll,
     Config,
+    ConfigWithoutToken,
     Tunnel,
     Report,
 }

@@ -33,7 +33,7 @@ impl Sim {
 }
 
 #[tokio::test]
-async fn a_server_has_four_requests_at_the_store_and_no_more() {
+async fn a_server_has_four_requests_of_a_sort_at_the_store_and_no_more() {
     let mut sim = Sim::new(Policy::default()).await;
     sim.add_available(Host::new(1)).await;
     sim.plug_in(Host::new(2)).await;
@@ -43,13 +43,13 @@ async fn a_server_has_four_requests_at_the_store_and_no_more() {
     let mut waiting = Vec::from_iter((0..4).map(|_| Box::pin(sim.report_a_result(2))));
     assert!(waiting.iter_mut().all(|it| it.now_or_never().is_none()));
 
-    let busy = Refusal::from(Busy);
-    assert_eq!(
-        sim.report_a_result(2).now_or_never(),
-        Some(Err(busy.clone()))
-    );
-    let again = sim.register_again(2, sim.host(2).report());
-    assert_eq!(again.now_or_never(), Some(Err(busy)));
+    let busy = Some(Refusal::from(Busy));
+    assert_eq!(sim.report_a_result(2).now_or_never().unwrap().err(), busy);
+    let register = || Box::pin(sim.register_again(2, sim.host(2).report()));
+    let mut again = Vec::from_iter((0..4).map(|_| register()));
+    assert!(again.iter_mut().all(|it| it.now_or_never().is_none()));
+    assert_eq!(register().now_or_never().unwrap().err(), busy);
+    drop(again);
     sim.report_a_result(3).await.unwrap();
     drop(turn);
     futures::future::try_join_all(waiting).await.unwrap();
@@ -91,7 +91,8 @@ async fn a_flood_of_one_errand_leaves_the_others_open() {
             site.reception.call(&name, errand).ok()
         }))
     };
-    let (_tunnel, config) = (flood(Errand::Tunnel), flood(Errand::Config));
+    let _others = [Errand::Tunnel, Errand::ConfigWithoutToken].map(flood);
+    let config = flood(Errand::Config);
     sim.scale(1).await;
     sim.run(15).await;
     assert!(matches!(sim.host(1).runs, Runs::Installer(_)));
