@@ -47,6 +47,19 @@ fn times(runs: &[Run]) -> String {
     )
 }
 
+/// With the requests, where the store counts them.
+fn effort(runs: &[Run], store: Store) -> String {
+    match store {
+        Store::Embedded => times(runs),
+        Store::Kubernetes => format!(
+            "{}; {} writes, {} reads",
+            times(runs),
+            of(runs, |run| run.writes.total() as f64),
+            of(runs, |run| run.writes.reads as f64),
+        ),
+    }
+}
+
 /// The storm on an API server, and then its writes alone on the same one.
 pub fn storm(bench: &Bench) -> Vec<Row> {
     let results = rounds(bench, || {
@@ -122,7 +135,11 @@ fn growth(bench: &Bench, store: Store) -> Vec<Row> {
             12.0,
             "times",
             grown(|run| run.settled),
-            [&from("Time"), &times(&large), &times(&small)],
+            [
+                &from("Time"),
+                &effort(&large, store),
+                &effort(&small, store),
+            ],
         ),
         at_most(
             12.0,

@@ -31,6 +31,9 @@ pub struct Run {
 impl Run {
     pub fn of(bench: &Bench, store: Store, machines: u32) -> (Site, Self) {
         let mut site = Site::new(&bench.binary, store, machines);
+        // These machines stop at their configs. In a storm that outlasts the usual grace, the early
+        // ones would be taken for installed, which is work that a short storm does not have.
+        site.flags.push("--install-grace=24h".to_owned());
         site.start_and_settle();
         let server = site.process().id();
         let mut rack = Rack::new(Options {
