@@ -46,8 +46,8 @@ pub async fn reconcile(site: &Site, visit: &Visit, bases: &Bases) -> Result<Prog
     }
     delete_released_binding(site, &machine).await?;
     let found = report::server_status(site.view().world(), &machine, &site.presence(&machine));
-    let now = site.now();
-    if site.traffic.is_crowded(now) && report::is_passing(&machine, &found, now) {
+    let is_crowded = site.traffic.is_crowded(site.now());
+    if is_crowded && report::is_passing(site.view().world(), &machine, &found) {
         return Ok(Progress::Postponed);
     }
     write_status(site, &machine, found).await?;

@@ -265,7 +265,7 @@ impl Tracked {
         let machine = &self.machine;
         let is_busy = match self.due {
             Due::SinceRound(_) => return false,
-            Due::Postponed if !is_crowded || report::has_lasted(machine, world.now) => return true,
+            Due::Postponed if !is_crowded || report::has_lasted(world, machine) => return true,
             Due::Postponed => false,
             Due::No => {
                 matches!(machine.phase(), Phase::Wiping | Phase::Provisioning)

@@ -7,8 +7,8 @@ mod talos;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Machine;
 use super::config::{Rendered, Summary};
+use super::{Machine, World};
 use crate::api::{BindingStatus, Condition, Phase, ServerStatus};
 use crate::text::list;
 pub use attention::netboot as overdue;
@@ -20,10 +20,13 @@ const FIELDS_SHOWN: usize = 5;
 
 /// A phase that lasts this long is shown, however many machines are changing.
 const PASSING: SignedDuration = SignedDuration::from_secs(20);
+/// Or this long for each Server, if that is longer. Each phase of a larger crowd lasts longer, and
+/// showing them all would nearly double the writes that its machines queue behind.
+const PASSING_PER_SERVER: SignedDuration = SignedDuration::from_millis(20);
 
 /// Whether the status tells only of a step on the way to an install, which the next may soon
 /// replace. Whatever follows from an action, or asks for one, is more than that.
-pub fn is_passing(machine: &Machine, status: &ServerStatus, now: Timestamp) -> bool {
+pub fn is_passing(world: World, machine: &Machine, status: &ServerStatus) -> bool {
     let shown = &machine.server.status;
     let is_under_way = matches!(
         machine.phase(),
@@ -33,11 +36,15 @@ pub fn is_passing(machine: &Machine, status: &ServerStatus, now: Timestamp) -> b
         && machine.is_accepted()
         && (shown.phase.is_none() || shown.cycle == status.cycle)
         && (status.conditions.iter().chain(&shown.conditions)).all(|it| it.severity.is_empty())
-        && !has_lasted(machine, now)
+        && !has_lasted(world, machine)
 }
 
-pub fn has_lasted(machine: &Machine, now: Timestamp) -> bool {
-    now.duration_since(machine.record.since).abs() >= PASSING
+pub fn has_lasted(world: World, machine: &Machine) -> bool {
+    world.now.duration_since(machine.record.since).abs() >= passing(world.fleet.servers.len())
+}
+
+fn passing(servers: usize) -> SignedDuration {
+    PASSING.max(PASSING_PER_SERVER * i32::try_from(servers).unwrap_or(i32::MAX))
 }
 
 /// Gives each condition the time at which its status last changed.
@@ -140,5 +147,17 @@ pub fn binding_status(
             .map(|summary| summary.install_disk)
             .unwrap_or_default(),
         conditions,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_phase_passes_for_longer_only_past_a_thousand_servers() {
+        let seconds = [0, 1_000, 1_500, 10_000].map(|servers| passing(servers).as_secs());
+        assert_eq!(seconds, [20, 20, 30, 200]);
+        assert!(passing(usize::MAX) > passing(100_000));
     }
 }
