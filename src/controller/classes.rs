@@ -12,7 +12,9 @@ use crate::store::Error;
 
 /// A status is written whole, so the more members it lists, the longer it rests between writes.
 const REST_PER_MEMBER: SignedDuration = SignedDuration::from_millis(1);
-const REST_IN_A_CROWD: SignedDuration = SignedDuration::from_secs(10);
+/// A larger crowd also lasts longer. With a fixed rest, its writes would cost the square of its size.
+const REST_PER_MEMBER_IN_A_CROWD: SignedDuration = SignedDuration::from_millis(10);
+const LEAST_REST_IN_A_CROWD: SignedDuration = SignedDuration::from_secs(10);
 /// A class with fewer members needs no rest.
 const MANY: usize = 100;
 
@@ -59,10 +61,7 @@ impl Rolls {
             return true;
         }
         let now = site.now();
-        let mut rest = REST_PER_MEMBER * i32::try_from(members).unwrap_or(i32::MAX);
-        if site.traffic.is_crowded(now) {
-            rest = rest.max(REST_IN_A_CROWD);
-        }
+        let rest = rest(members, site.traffic.is_crowded(now));
         let last = self.reported.get(class);
         if last.is_some_and(|last| now.duration_since(*last).abs() < rest) {
             self.is_behind = true;
@@ -70,5 +69,25 @@ impl Rolls {
         }
         self.reported.insert(class.to_owned(), now);
         true
+    }
+}
+
+fn rest(members: usize, is_crowded: bool) -> SignedDuration {
+    let members = i32::try_from(members).unwrap_or(i32::MAX);
+    match is_crowded {
+        true => (REST_PER_MEMBER_IN_A_CROWD * members).max(LEAST_REST_IN_A_CROWD),
+        false => REST_PER_MEMBER * members,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crowd_ten_times_as_large_and_as_long_gets_no_more_writes() {
+        let seconds = |is_crowded| [100, 1_000, 10_000].map(|it| rest(it, is_crowded).as_secs());
+        assert_eq!(seconds(true), [10, 10, 100]);
+        assert_eq!(seconds(false), [0, 1, 10]);
     }
 }
