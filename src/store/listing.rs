@@ -30,6 +30,10 @@ impl Listing {
         self.texts.len()
     }
 
+    pub(super) fn texts(&self) -> impl Iterator<Item = String> {
+        self.texts.iter().map(Packed::text)
+    }
+
     /// Parses them one at a time.
     pub fn objects(self) -> impl Iterator<Item = Value> {
         (self.texts.into_iter()).filter_map(|packed| parse_object(&packed.text()))

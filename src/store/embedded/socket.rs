@@ -14,7 +14,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter};
 use tokio::net::{UnixListener, UnixSocket, UnixStream};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
@@ -23,10 +23,11 @@ use super::call::{Answer, Call, Callee, Changes};
 use super::folder::{Folder, PAUSE, SOCKET_NAME};
 use super::{Embedded, off_thread, stopped};
 use crate::api::Kind;
-use crate::store::{Change, Error};
+use crate::store::{Change, Error, Listing};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const LARGEST_REQUEST: u64 = 8 << 20;
+const PIECE: usize = 64 * 1024;
 
 #[derive(Serialize, Deserialize)]
 enum Request {
@@ -109,9 +110,10 @@ async fn answer(mut stream: UnixStream, store: Weak<Embedded>) -> io::Result<()>
     let mut limited = BufReader::new((&mut stream).take(LARGEST_REQUEST));
     timeout(TIME_LIMIT, limited.read_until(b'\n', &mut line)).await??;
     let answer: Answer = match (serde_json::from_slice(&line), store.upgrade()) {
-        (Ok(Request::Call(Call::List(kind))), Some(store)) => {
-            return stream.write_all(&to_line(&store.texts(kind).await)?).await;
-        }
+        (Ok(Request::Call(Call::List(kind))), Some(store)) => match store.texts(kind).await {
+            Ok(listing) => return write_listing(&mut stream, &listing, |all| all).await,
+            Err(error) => Err(error),
+        },
         (Ok(Request::Call(call)), Some(store)) => store.call(call).await,
         (Ok(Request::Watch(kind)), Some(store)) => {
             let changes = store.changes(kind);
@@ -129,9 +131,33 @@ async fn forward(changes: Changes, mut stream: UnixStream) -> io::Result<()> {
     let hung_up = Box::pin(from_client.read_u8());
     let mut changes = changes.take_until(hung_up);
     while let Some(change) = changes.next().await {
-        to_client.write_all(&to_line(&change)?).await?;
+        match change {
+            Ok(Change::Listed(all)) => write_listing(&mut to_client, &all, Change::Listed).await?,
+            change => to_client.write_all(&to_line(&change)?).await?,
+        }
     }
     Ok(())
+}
+
+/// Writes the line of `Ok(message(listing))` an object at a time. For 10,000 Servers it has 50 MB,
+/// which each command would otherwise add to the server's memory.
+async fn write_listing<T: Serialize>(
+    out: impl AsyncWrite + Unpin,
+    listing: &Listing,
+    message: fn(Listing) -> T,
+) -> io::Result<()> {
+    let frame = to_line(&Ok::<T, Error>(message(Listing::default())))?;
+    let (before, after) = frame.split_at(frame.iter().take_while(|byte| **byte != b']').count());
+    let mut out = BufWriter::with_capacity(PIECE, out);
+    out.write_all(before).await?;
+    for (position, text) in listing.texts().enumerate() {
+        if position > 0 {
+            out.write_all(b",").await?;
+        }
+        out.write_all(text.as_bytes()).await?;
+    }
+    out.write_all(after).await?;
+    out.flush().await
 }
 
 /// A connection to the folder's server, if one is running.
@@ -208,4 +234,27 @@ fn other_release() -> Error {
     let text = "this command and the running `ironwake serve` do not understand each other; \
                 use the same release for both";
     Error::Unavailable(text.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_listing_in_pieces_is_the_line_that_it_would_be_whole() {
+        for count in 0..3 {
+            let objects = (0..count).map(|number| json!({"spec": [number, "]".repeat(PIECE)]}));
+            let listing = Listing::from_iter(objects);
+            let mut line = Vec::new();
+            write_listing(&mut line, &listing, Change::Listed)
+                .await
+                .unwrap();
+            assert_eq!(
+                line,
+                to_line(&Ok::<_, Error>(Change::Listed(listing))).unwrap()
+            );
+        }
+    }
 }
