@@ -1,24 +1,27 @@
 //! `ironwake get`.
 
 mod boots;
+mod kept;
+mod list;
 mod table;
 mod watch;
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::selection::{Namespace, Selection, reference};
 use super::store_args::find_server;
 use super::{Failure, StoreArgs, output};
 use crate::api::{Key, Kind};
-use crate::manifest::hide_secrets;
 use crate::store::{self, Store, key_of};
 use crate::text::list;
 use crate::timeline::socket::Unheard;
 use crate::yaml;
 use boots::Boots;
+use kept::{Keeper, Kept};
+use list::List;
 
 /// Show objects
 ///
@@ -78,28 +81,34 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     if args.watch {
         return watch::run(&args, &selection, &*store).await;
     }
+    let mut keeper = Keeper::new(args.show_secrets);
     let mut found = Vec::new();
     match &selection {
-        Selection::Kinds(kinds) => found = args.list(&*store, kinds).await?,
+        Selection::Kinds(kinds) => found = args.list(&*store, kinds, &mut keeper).await?,
         Selection::Objects(keys) => {
             for key in keys {
-                found.push(fetch(&*store, key).await?);
+                let (key, object) = fetch(&*store, key).await?;
+                let kept = keeper.keep(&key, object);
+                found.push((key, kept));
             }
         }
-    }
-    for (key, object) in found.iter_mut().filter(|_| !args.show_secrets) {
-        hide_secrets(key.kind, object);
     }
     let boots = args.boots(&selection).await;
+    let all = List::new(found.iter().map(|(_, kept)| kept), &boots.strangers);
+    // One object that was asked for by name stands alone.
+    let alone = match (&selection, found.as_slice()) {
+        (Selection::Objects(_), [(_, kept)]) => Some(kept.object()),
+        _ => None,
+    };
     match args.output {
-        Some(Format::Json) => {
-            let mut document = document(&selection, found);
-            if !boots.strangers.is_empty() {
-                document["unregistered"] = json!(boots.strangers);
-            }
-            output::print_json(&document)
-        }
-        Some(Format::Yaml) => output::print(&yaml::to_string(&document(&selection, found))),
+        Some(Format::Json) => match alone {
+            Some(object) => output::print_json(&object),
+            None => output::print_json(&all),
+        },
+        Some(Format::Yaml) => match alone {
+            Some(object) => output::print(&yaml::to_string(&object)),
+            None => output::print(&all.to_yaml()),
+        },
         Some(Format::Name) => output::print(&String::from_iter(
             found.iter().map(|(key, _)| reference(key) + "\n"),
         )),
@@ -113,18 +122,27 @@ pub async fn run(args: Args) -> Result<(), Failure> {
 }
 
 impl Args {
-    async fn list(&self, store: &dyn Store, kinds: &[Kind]) -> Result<Vec<(Key, Value)>, Failure> {
+    async fn list(
+        &self,
+        store: &dyn Store,
+        kinds: &[Kind],
+        keeper: &mut Keeper,
+    ) -> Result<Vec<(Key, Kept)>, Failure> {
         let mut all = BTreeMap::new();
         for kind in kinds {
-            let objects = match store.list(*kind).await {
+            let objects = match store.listing(*kind).await {
                 // `all` must work for a user whose role is from before these kinds.
                 Err(error) if Kind::PROXMOX.contains(kind) && kinds.len() > Kind::CUSTOM.len() => {
                     output::note(&format!("{} are left out: {error}", kind.plural()));
                     continue;
                 }
-                listed => listed?.into_iter(),
+                listed => listed?.objects(),
             };
-            all.extend(objects.map(|object| (key_of(*kind, &object), object)));
+            for object in objects {
+                let key = key_of(*kind, &object);
+                let kept = keeper.keep(&key, object);
+                all.insert(key, kept);
+            }
         }
         let namespace = &self.namespace.namespace;
         let (shown, elsewhere): (Vec<_>, Vec<_>) =
@@ -167,15 +185,20 @@ impl Args {
         }
     }
 
-    fn tables(&self, found: &[(Key, Value)], boots: &Boots) -> String {
+    fn tables(&self, found: &[(Key, Kept)], boots: &Boots) -> String {
         let groups: Vec<_> = found.chunk_by(|(a, _), (b, _)| a.kind == b.kind).collect();
         let layout = self.layout(groups.len() > 1);
-        let table = |group: &&[(Key, Value)]| {
-            let mut rows = layout.rows(group);
-            let diagnoses: Vec<Option<String>> = (group.iter())
-                .filter(|(key, _)| key.kind == Kind::Server)
-                .map(|(key, server)| boots.diagnosis(&key.name, server))
-                .collect();
+        let table = |group: &&[(Key, Kept)]| {
+            let first = group.first().filter(|_| layout.has_headers);
+            let mut rows = Vec::from_iter(first.map(|(key, _)| layout.header(key.kind)));
+            let mut diagnoses = Vec::new();
+            for (key, kept) in *group {
+                let object = kept.object();
+                rows.push(layout.row(key, &object));
+                if key.kind == Kind::Server {
+                    diagnoses.push(boots.diagnosis(&key.name, &object));
+                }
+            }
             if diagnoses.iter().any(Option::is_some) {
                 let title = layout.has_headers.then(|| Some("BOOT".to_owned()));
                 for (row, cell) in rows.iter_mut().zip(title.into_iter().chain(diagnoses)) {
@@ -198,13 +221,4 @@ async fn fetch(store: &dyn Store, key: &Key) -> Result<(Key, Value), Failure> {
     }
     let object = found.ok_or_else(|| store::Error::NotFound(key.clone()))?;
     Ok((key, object))
-}
-
-/// One object that was asked for by name stands alone, and anything else is a List.
-fn document(selection: &Selection, found: Vec<(Key, Value)>) -> Value {
-    let mut items: Vec<Value> = found.into_iter().map(|(_, object)| object).collect();
-    match selection {
-        Selection::Objects(_) if items.len() == 1 => items.remove(0),
-        _ => json!({"apiVersion": "v1", "kind": "List", "items": items}),
-    }
 }

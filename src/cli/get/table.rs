@@ -21,14 +21,6 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The objects are all of one kind.
-    pub fn rows(&self, objects: &[(Key, Value)]) -> Vec<Vec<String>> {
-        let first = objects.first().filter(|_| self.has_headers);
-        (first.map(|(key, _)| self.header(key.kind)).into_iter())
-            .chain(objects.iter().map(|(key, object)| self.row(key, object)))
-            .collect()
-    }
-
     pub fn header(&self, kind: Kind) -> Vec<String> {
         self.cells(kind, "NAME".to_owned(), |column| column.name.to_uppercase())
     }
@@ -138,7 +130,10 @@ mod tests {
             ]},
         });
         assert_eq!(
-            aligned(&layout.rows(&[(Kind::ServerSet.key("lab", "workers"), set)])),
+            aligned(&[
+                layout.header(Kind::ServerSet),
+                layout.row(&Kind::ServerSet.key("lab", "workers"), &set)
+            ]),
             "NAMESPACE   NAME      DESIRED   CURRENT   READY   AGE   MESSAGE\n\
              lab         workers   3         0         -       3h    none  free\n"
         );

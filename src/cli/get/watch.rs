@@ -1,6 +1,6 @@
 //! `ironwake get --watch`: a line for each object, and another whenever it changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use tokio::time::MissedTickBehavior;
 
 use super::boots::{Boots, headline};
+use super::kept::{Keeper, Kept};
 use super::table::Widths;
 use super::{Args, Format, fetch};
 use crate::api::{Key, Kind, Mac, Resource, Server};
 use crate::cli::selection::{Selection, reference};
 use crate::cli::{Failure, output};
-use crate::manifest::hide_secrets;
 use crate::store::{Change, Store, key_of};
 use crate::timeline::Story;
 use crate::yaml;
@@ -35,7 +35,7 @@ struct Named {
 
 /// Something to print.
 enum News {
-    Object(&'static str, Key, Value),
+    Object(&'static str, Key, Kept),
     Stranger(Story),
 }
 
@@ -43,7 +43,8 @@ struct Watcher<'a> {
     args: &'a Args,
     kind: Kind,
     named: Named,
-    objects: BTreeMap<Key, Value>,
+    keeper: Keeper,
+    objects: BTreeMap<Key, Kept>,
     boots: Boots,
     /// The last row of each object or stranger, without its age.
     printed: BTreeMap<String, Vec<String>>,
@@ -57,6 +58,7 @@ pub async fn run(args: &Args, selection: &Selection, store: &dyn Store) -> Resul
         args,
         kind,
         named,
+        keeper: Keeper::new(args.show_secrets),
         objects: BTreeMap::new(),
         boots: Boots::default(),
         printed: BTreeMap::new(),
@@ -151,34 +153,40 @@ impl Named {
 impl Watcher<'_> {
     fn take_change(&mut self, change: Change, news: &mut Vec<News>) {
         match change {
-            Change::Put(object) => self.put(object, news),
+            Change::Put(object) => {
+                if let Some((key, kept)) = self.wanted(object) {
+                    self.put(key, kept, news);
+                }
+            }
             Change::Deleted(object) => self.remove(&key_of(self.kind, &object), news),
             Change::Listed(listed) => {
-                let listed: BTreeMap<Key, Value> = (listed.objects())
-                    .map(|object| (key_of(self.kind, &object), object))
-                    .collect();
-                let gone = self.objects.keys().filter(|key| !listed.contains_key(key));
+                let key = |object| key_of(self.kind, &object);
+                let present = BTreeSet::from_iter(listed.clone().objects().map(key));
+                let gone = self.objects.keys().filter(|key| !present.contains(key));
                 for key in Vec::from_iter(gone.cloned()) {
                     self.remove(&key, news);
                 }
-                listed
-                    .into_values()
-                    .for_each(|object| self.put(object, news));
+                let wanted = listed.objects().filter_map(|object| self.wanted(object));
+                for (key, kept) in BTreeMap::from_iter(wanted) {
+                    self.put(key, kept, news);
+                }
             }
         }
     }
 
-    fn put(&mut self, mut object: Value, news: &mut Vec<News>) {
+    fn wanted(&mut self, object: Value) -> Option<(Key, Kept)> {
         let key = key_of(self.kind, &object);
-        if !self.args.is_in_namespace(&key) || !self.named.includes(&key, &object) {
-            return;
-        }
-        if !self.args.show_secrets {
-            hide_secrets(key.kind, &mut object);
-        }
-        match self.objects.insert(key.clone(), object.clone()) {
-            None => news.push(News::Object("ADDED", key, object)),
-            Some(old) if old != object => news.push(News::Object("MODIFIED", key, object)),
+        let is_wanted = self.args.is_in_namespace(&key) && self.named.includes(&key, &object);
+        let kept = is_wanted.then(|| self.keeper.keep(&key, object))?;
+        Some((key, kept))
+    }
+
+    fn put(&mut self, key: Key, kept: Kept, news: &mut Vec<News>) {
+        match self.objects.insert(key.clone(), kept.clone()) {
+            None => news.push(News::Object("ADDED", key, kept)),
+            Some(old) if old.object() != kept.object() => {
+                news.push(News::Object("MODIFIED", key, kept));
+            }
             Some(_) => {}
         }
     }
@@ -254,9 +262,10 @@ impl Watcher<'_> {
         for one in news {
             let (id, row) = match one {
                 News::Stranger(story) => (story.name(), stranger_row(&header, story)),
-                News::Object(change, key, object) => {
-                    let mut row = layout.row(key, object);
-                    row.extend(self.last_cell(change, key, object));
+                News::Object(change, key, kept) => {
+                    let object = kept.object();
+                    let mut row = layout.row(key, &object);
+                    row.extend(self.last_cell(change, key, &object));
                     (key.to_string(), row)
                 }
             };

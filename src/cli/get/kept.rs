@@ -1,0 +1,46 @@
+//! Objects that wait to be printed. Parsed all at once, 10,000 Servers would take 400 MB.
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::api::Key;
+use crate::manifest::hide_secrets;
+use crate::packed::{Packed, Packer};
+
+#[derive(Clone)]
+pub struct Kept(Packed);
+
+impl Kept {
+    pub fn object(&self) -> Value {
+        // The text was written from a tree that the same parser had made.
+        serde_json::from_str(&self.0.text()).unwrap_or_default()
+    }
+}
+
+impl Serialize for Kept {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        self.object().serialize(out)
+    }
+}
+
+pub struct Keeper {
+    shows_secrets: bool,
+    packer: Packer,
+}
+
+impl Keeper {
+    pub fn new(shows_secrets: bool) -> Self {
+        Self {
+            shows_secrets,
+            packer: Packer::default(),
+        }
+    }
+
+    /// As it may be shown.
+    pub fn keep(&mut self, key: &Key, mut object: Value) -> Kept {
+        if !self.shows_secrets {
+            hide_secrets(key.kind, &mut object);
+        }
+        Kept(self.packer.pack(&object.to_string()))
+    }
+}
