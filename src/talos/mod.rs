@@ -25,6 +25,7 @@ mod shape;
 mod tests;
 mod tree;
 mod typed;
+mod version;
 mod write;
 
 pub use config::Config;
@@ -36,4 +37,5 @@ pub use patch::Patch;
 pub use redact::{Shown, is_secret_key};
 pub use reporting::Reporting;
 pub use selector::{DiskSelector, Pick};
+pub use version::Version;
 pub use write::Write;
