@@ -10,6 +10,9 @@ pub type Environment = Object<EnvironmentSpec, EnvironmentStatus>;
 /// The Environment of a server for which nothing names another.
 pub const DEFAULT_ENVIRONMENT: &str = "default";
 
+/// On the Environment that Ironwake made itself. The value is the version that it was given.
+pub const BUILT_IN_ANNOTATION: &str = "ironwake.dev/built-in";
+
 /// The kernel, initramfs and arguments that a machine boots to install Talos.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,7 +31,7 @@ pub struct EnvironmentSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TalosRelease {
-    /// Such as `v1.12.6`.
+    /// Such as `v1.13.9`.
     #[serde_with(skip_apply)]
     #[schemars(pattern(r"^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$"))]
     pub version: String,
@@ -82,8 +85,8 @@ pub struct Kernel {
     #[serde_with(skip_apply)]
     #[serde(flatten)]
     pub asset: Asset,
-    /// Kernel arguments. `talos.config` is added unless it is among them. With `talos` they follow
-    /// the release's own, and `-NAME` removes one of those.
+    /// Kernel arguments. `talos.config` and those that Talos requires are added if they are missing.
+    /// With `talos` or `uki` they follow the image's own, and `-NAME` removes one of those.
     pub args: Vec<String>,
 }
 
@@ -118,6 +121,28 @@ pub struct AssetCondition {
     pub sha512: String,
     pub reason: String,
     pub message: String,
+}
+
+impl Environment {
+    /// Whether `spec.talos` is still as Ironwake wrote it.
+    pub fn has_built_in_release(&self) -> bool {
+        let written = self.metadata.annotation(BUILT_IN_ANNOTATION);
+        let written = written.map(|version| TalosRelease {
+            version: version.into_owned(),
+            ..TalosRelease::default()
+        });
+        written.is_some() && written == self.spec.talos
+    }
+
+    /// `kubectl apply` merges a manifest into the built-in Environment. If that names URLs, the
+    /// release that is left over must not outrank them.
+    pub fn drop_leftover_release(&mut self) {
+        let spec = &self.spec;
+        let has_urls = !(spec.kernel.asset.url.is_empty() && spec.uki.url.is_empty());
+        if has_urls && self.has_built_in_release() {
+            self.spec.talos = None;
+        }
+    }
 }
 
 impl Resource for Environment {

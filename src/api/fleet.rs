@@ -65,9 +65,10 @@ impl Fleet {
                 Record::check_version(&server).map(|()| self.put_server(server))
             }),
             Kind::ServerClass => typed(object).map(|class| drop(self.classes.insert(name, class))),
-            Kind::Environment => {
-                typed(object).map(|found| drop(self.environments.insert(name, found)))
-            }
+            Kind::Environment => typed(object).map(|mut found: Arc<Environment>| {
+                Arc::make_mut(&mut found).drop_leftover_release();
+                self.environments.insert(name, found);
+            }),
             Kind::ServerBinding => typed(object).map(|binding| self.put_binding(binding)),
             Kind::ServerSet => typed(object).map(|set| drop(self.sets.insert(key.clone(), set))),
             Kind::ProxmoxSite => {

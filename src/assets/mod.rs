@@ -2,6 +2,7 @@
 
 pub mod build;
 pub mod bundle;
+mod cmdline;
 mod downloads;
 mod files;
 mod platform;
@@ -9,6 +10,7 @@ mod redact;
 mod sealed;
 mod shelf;
 
+pub use cmdline::read_cmdline;
 pub use downloads::{Availability, Downloads, Progress as Transferred, State};
 pub use files::BootFiles;
 pub use platform::Platform;

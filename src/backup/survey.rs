@@ -281,12 +281,15 @@ fn substance(kind: Kind, object: &Value) -> Value {
 
 /// As a controller makes it on a store that has none.
 fn is_built_in(key: &Key, found: &Value) -> bool {
-    let spec = match (key.kind, key.name.as_str()) {
-        (Kind::ServerClass, ANY_CLASS) => json!({}),
-        (Kind::Environment, DEFAULT_ENVIRONMENT) => json!(environment::built_in()),
+    let specs = match (key.kind, key.name.as_str()) {
+        (Kind::ServerClass, ANY_CLASS) => vec![json!({})],
+        (Kind::Environment, DEFAULT_ENVIRONMENT) => {
+            environment::built_in_specs().map(|spec| json!(spec)).into()
+        }
         _ => return false,
     };
-    substance(key.kind, found) == substance(key.kind, &json!({"spec": spec}))
+    let is_found = |spec| substance(key.kind, found) == substance(key.kind, &json!({"spec": spec}));
+    specs.iter().any(is_found)
 }
 
 /// A claim must find all its members before it finds a free server, even if it was there before the

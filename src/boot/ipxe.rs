@@ -1,7 +1,5 @@
 //! Answers `/ipxe`, from the index alone.
 
-use std::fs::File;
-use std::io::Read;
 use std::net::IpAddr;
 
 use jiff::SignedDuration;
@@ -9,7 +7,7 @@ use jiff::SignedDuration;
 use super::script::Launch;
 use super::{Refusal, Service};
 use crate::api::{Arch, BootFromDisk, Kind};
-use crate::assets::State;
+use crate::assets::{State, read_cmdline};
 use crate::plan::boot::{self, Boot, Target};
 use crate::plan::delivery::Lease;
 use crate::plan::environment::{Files, Image, NEEDS_UEFI};
@@ -18,9 +16,6 @@ use crate::plan::identity::{self, Marks};
 use crate::plan::{Machine, Netboot, World, environment};
 use crate::site::Grant;
 use crate::timeline::Asker;
-
-/// What Linux takes on amd64 and arm64.
-const LONGEST_CMDLINE: u64 = 2048;
 
 /// What iPXE says of a machine. Any of it may be missing or wrong.
 #[derive(Clone, Debug, Default)]
@@ -201,7 +196,7 @@ impl Service {
         Ok((self.scripts).environment(message, launch, machine.name(), token.as_deref()))
     }
 
-    /// The text of the image's command line file, if it has one, once all its files are here.
+    /// The arguments that come with the image, if any do, once all its files are here.
     pub(super) fn ready_cmdline(&self, image: &Image) -> Result<String, String> {
         let (downloads, files) = (&self.site.downloads, image.files.named());
         files.iter().for_each(|(_, asset)| downloads.want(asset));
@@ -209,8 +204,7 @@ impl Service {
         for (name, asset) in files {
             match downloads.state(asset) {
                 State::Ready(path) if image.cmdline() == Some(asset) => {
-                    let read = |file: File| file.take(LONGEST_CMDLINE).read_to_string(&mut cmdline);
-                    (File::open(path).and_then(read))
+                    cmdline = read_cmdline(&path, matches!(image.files, Files::Uki(_)))
                         .map_err(|error| format!("has a {name} that cannot be read: {error}"))?;
                 }
                 State::Ready(_) => {}

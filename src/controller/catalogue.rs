@@ -7,8 +7,8 @@ use serde_json::json;
 use super::status;
 use super::tracker::Tracker;
 use crate::api::{
-    ANY_CLASS, Arch, Asset, AssetCondition, DEFAULT_ENVIRONMENT, EnvironmentSpec,
-    EnvironmentStatus, Kind,
+    ANY_CLASS, Arch, Asset, AssetCondition, BUILT_IN_ANNOTATION, DEFAULT_ENVIRONMENT, Environment,
+    EnvironmentSpec, EnvironmentStatus, Kind,
 };
 use crate::assets::{State, redact_url};
 use crate::plan::environment;
@@ -19,19 +19,39 @@ pub async fn create_built_ins(site: &Site) -> Result<(), Error> {
     let missing = {
         let fleet = site.index().fleet();
         let any = (!fleet.classes.contains_key(ANY_CLASS))
-            .then(|| (Kind::ServerClass.named(ANY_CLASS), json!({})));
+            .then(|| (Kind::ServerClass.named(ANY_CLASS), json!({"spec": {}})));
         let default = (!fleet.environments.contains_key(DEFAULT_ENVIRONMENT)).then(|| {
+            let Environment { metadata, spec, .. } = &*environment::built_in();
             (
                 Kind::Environment.named(DEFAULT_ENVIRONMENT),
-                json!(environment::built_in()),
+                json!({"metadata": {"annotations": metadata.annotations}, "spec": spec}),
             )
         });
         [any, default].map(|one| one.filter(|(key, _)| !fleet.malformed.contains_key(key)))
     };
-    for (key, spec) in missing.into_iter().flatten() {
-        site.store().create(&key, json!({"spec": spec})).await?;
+    for (key, object) in missing.into_iter().flatten() {
+        site.store().create(&key, object).await?;
     }
-    Ok(())
+    hand_over_default(site).await
+}
+
+/// Once the operator has made `default` their own, the store keeps nothing of the built-in one.
+async fn hand_over_default(site: &Site) -> Result<(), Error> {
+    let default = (site.index().fleet().environments.get(DEFAULT_ENVIRONMENT)).cloned();
+    let Some(default) = default.filter(|found| {
+        found.metadata.annotation(BUILT_IN_ANNOTATION).is_some() && !found.has_built_in_release()
+    }) else {
+        return Ok(());
+    };
+    let mut patch = json!({"metadata": {
+        "resourceVersion": default.metadata.resource_version,
+        "annotations": {BUILT_IN_ANNOTATION: null},
+    }});
+    if default.spec.talos.is_none() {
+        patch["spec"] = json!({"talos": null});
+    }
+    let key = Kind::Environment.named(DEFAULT_ENVIRONMENT);
+    site.store().patch(&key, patch).await.map(drop)
 }
 
 /// Starts what is missing here. It writes nothing to the store, so every replica can do it.

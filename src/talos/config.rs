@@ -96,6 +96,11 @@ impl Config {
         found.map(|document| &document.root)
     }
 
+    pub(super) fn documents_of(&self, kind: &str) -> impl Iterator<Item = &Node> {
+        let found = (self.documents.iter()).filter(move |it| it.identity.kind() == Some(kind));
+        found.map(|document| &document.root)
+    }
+
     pub(super) fn has_extra_documents(&self) -> bool {
         self.documents.iter().any(|document| !document.is_main())
     }

@@ -1,13 +1,15 @@
-//! The install disk and image: in `machine.install`, or from Talos 1.14 in a document of their own.
+//! What is installed, and where: in `machine.install`, or from Talos 1.14 in a document of its own.
 
 use serde_json::{Value, json};
 
 use super::document::Identity;
 use super::field::Place;
+use super::network::is_true;
 use super::{Config, DiskSelector, Error, Field, Patch, Write, tree};
 use crate::yaml::Node;
 
 pub const DOCUMENT: &str = "UnattendedInstallConfig";
+const UKI_CMDLINE: &str = "grubUseUKICmdline";
 const EXPRESSION: [&str; 3] = ["provisioning", "diskSelector", "match"];
 
 /// The disk that a config tells Talos to install to.
@@ -109,6 +111,35 @@ impl Config {
         self.apply(&Patch::merging(&patch)?)
     }
 
+    pub fn extra_kernel_args(&self) -> Vec<&str> {
+        let items = self
+            .in_install("extraKernelArgs")
+            .into_iter()
+            .flat_map(Node::items);
+        items.filter_map(|arg| tree::find_text(arg, &[])).collect()
+    }
+
+    /// None if the config does not say, which Talos takes as no.
+    pub fn grub_uses_uki_cmdline(&self) -> Option<bool> {
+        self.in_install(UKI_CMDLINE)
+            .map(|value| is_true(Some(value)))
+    }
+
+    pub fn use_uki_cmdline(&mut self) -> Result<Vec<Write>, Error> {
+        self.apply(&Patch::merging(
+            &json!({"machine": {"install": {UKI_CMDLINE: true}}}),
+        )?)
+    }
+
+    /// They are for GRUB's own command line, so Talos refuses them beside the UKI's.
+    pub fn add_kernel_args(&mut self, args: &[String]) -> Result<Vec<Write>, Error> {
+        let mut install = json!({"extraKernelArgs": args});
+        if self.grub_uses_uki_cmdline() == Some(true) {
+            install[UKI_CMDLINE] = json!(false);
+        }
+        self.apply(&Patch::merging(&json!({"machine": {"install": install}}))?)
+    }
+
     /// The devices that the config partitions beside the install disk.
     pub fn other_disks(&self) -> Vec<(Field, String)> {
         let root = Place::root(&Identity::Main);
@@ -159,7 +190,7 @@ impl Config {
     }
 
     /// Talos 1.14 still takes `machine.install`, but not beside the document.
-    fn installs_by_document(&self) -> bool {
+    pub fn installs_by_document(&self) -> bool {
         self.document(Some(DOCUMENT)).is_some()
             || (self.has_kubelet_document() && self.in_main(&["machine", "install"]).is_none())
     }

@@ -1,20 +1,24 @@
 //! A node's address, name and resolvers, wherever the config's generation keeps them.
 //!
 //! Talos 1.12 has a document for each, and refuses one beside the field that it replaces. So a
-//! hostname or a resolver goes to its document if the config has one. The NIC always goes to the
+//! hostname or a resolver goes to its document if the config has one. A NIC always goes to the
 //! main document, which every version reads: a `LinkConfig` would end DHCP on all other NICs, and
-//! would need an alias, of which a link can have only one.
+//! would need an alias, of which a link can have only one. A bond, a bridge or a VLAN gets its
+//! address where it is declared.
 
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Config, Error, Patch, Write, tree};
+use super::links::{Home, Kind, Link};
+use super::{Config, Doubt, Error, Patch, Write, tree, uplink};
+use crate::api::StoredHardware;
 use crate::yaml::Node;
 
 const HOSTNAME: &str = "HostnameConfig";
 const RESOLVER: &str = "ResolverConfig";
+const DHCP: &str = "DHCPv4Config";
 
 pub struct Nic {
     /// In lower case, with colons.
@@ -23,6 +27,9 @@ pub struct Nic {
     pub address: Option<(IpNet, IpAddr)>,
     pub vip: Option<IpAddr>,
 }
+
+/// The patches that give a node its address and its VIP.
+pub struct Addressing(Vec<Value>);
 
 impl Config {
     pub fn is_control_plane(&self) -> bool {
@@ -50,7 +57,7 @@ impl Config {
     pub fn asks_for_dhcp(&self) -> bool {
         let interfaces = self.in_main(&["machine", "network", "interfaces"]);
         let mut interfaces = interfaces.into_iter().flat_map(Node::items);
-        interfaces.any(|nic| is_true(nic.get("dhcp"))) || self.has(&["DHCPv4Config"])
+        interfaces.any(|nic| is_true(nic.get("dhcp"))) || self.has(&[DHCP])
     }
 
     pub fn set_hostname(&mut self, hostname: &str) -> Result<Vec<Write>, Error> {
@@ -79,28 +86,73 @@ impl Config {
         Ok(writes)
     }
 
-    pub fn configure_nic(&mut self, nic: &Nic) -> Result<Vec<Write>, Error> {
-        // Talos runs DHCP unasked only on a NIC that the config does not mention.
-        let mut item =
-            json!({"deviceSelector": {"hardwareAddr": nic.mac}, "dhcp": nic.address.is_none()});
+    pub fn addressing(&self, nic: &Nic, hardware: &StoredHardware) -> Result<Addressing, Doubt> {
+        let links = self.links();
+        if links.iter().all(|link| link.kind == Kind::Plain) {
+            return Ok(self.on_nic(nic));
+        }
+        let nics = hardware.whole().network.interfaces;
+        Ok(match uplink::find(self, &links, nic, &nics)? {
+            Some(at) => self.on_link(&links[at], nic),
+            None => self.on_nic(nic),
+        })
+    }
+
+    pub fn set_address(&mut self, addressing: &Addressing) -> Result<Vec<Write>, Error> {
+        let writes = addressing.0.iter().map(|patch| self.merge(patch));
+        Ok(writes.collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    fn on_nic(&self, nic: &Nic) -> Addressing {
+        let mut selector = json!({"hardwareAddr": nic.mac});
         // A VLAN has its NIC's MAC. `physical` came with Talos 1.7, and so did `hostDNS`.
         let has_host_dns = self.in_main(&["machine", "features", "hostDNS"]).is_some();
         if has_host_dns || self.has(&[HOSTNAME, RESOLVER]) {
-            item["deviceSelector"]["physical"] = json!(true);
+            selector["physical"] = json!(true);
         }
+        let item = with_address(json!({"deviceSelector": selector}), nic, None);
+        Addressing(vec![in_network("interfaces", json!([item]))])
+    }
+
+    fn on_link(&self, link: &Link, nic: &Nic) -> Addressing {
+        let item = match link.home {
+            Home::Document(kind) => return self.on_document(kind, link, nic),
+            Home::Interface => with_address(merge_key(link.node), nic, Some(link)),
+            Home::Vlans(parent) => {
+                let mut item = merge_key(parent);
+                item["vlans"] = json!([with_address(merge_key(link.node), nic, Some(link))]);
+                item
+            }
+        };
+        Addressing(vec![in_network("interfaces", json!([item]))])
+    }
+
+    fn on_document(&self, kind: &str, link: &Link, nic: &Nic) -> Addressing {
+        let document =
+            |kind, name: &str| json!({"apiVersion": "v1alpha1", "kind": kind, "name": name});
+        let mut dhcp = document(DHCP, &link.name);
+        let mut patches = Vec::new();
         if let Some((address, gateway)) = nic.address {
-            let everywhere = if gateway.is_ipv4() {
-                "0.0.0.0/0"
-            } else {
-                "::/0"
-            };
-            item["addresses"] = json!([address.to_string()]);
-            item["routes"] = json!([{"network": everywhere, "gateway": gateway}]);
+            let mut own = document(kind, &link.name);
+            own["addresses"] = json!([{"address": address.to_string()}]);
+            if !link.has_default_route(gateway) {
+                own["routes"] = json!([{"gateway": gateway}]);
+            }
+            patches.push(own);
+            let mut clients = self.documents_of(DHCP);
+            if clients.any(|it| tree::find_text(it, &["name"]) == Some(&link.name)) {
+                dhcp["$patch"] = json!("delete");
+                patches.push(dhcp);
+            }
+        } else if link.addresses().next().is_none() {
+            patches.push(dhcp);
         }
         if let Some(vip) = nic.vip {
-            item["vip"] = json!({"ip": vip});
+            let mut shared = document("Layer2VIPConfig", &vip.to_string());
+            shared["link"] = json!(link.name);
+            patches.push(shared);
         }
-        self.merge(&in_network("interfaces", json!([item])))
+        Addressing(patches)
     }
 
     fn text(&self, kind: Option<&str>, path: &[&str]) -> Option<&str> {
@@ -123,6 +175,36 @@ impl Config {
     }
 }
 
+/// Adds to an item of `interfaces` or of `vlans`. `link` is what the config has for it already.
+fn with_address(mut item: Value, nic: &Nic, link: Option<&Link>) -> Value {
+    if let Some((address, gateway)) = nic.address {
+        item["dhcp"] = json!(false);
+        item["addresses"] = json!([address.to_string()]);
+        if !link.is_some_and(|link| link.has_default_route(gateway)) {
+            let everywhere = if gateway.is_ipv4() {
+                "0.0.0.0/0"
+            } else {
+                "::/0"
+            };
+            item["routes"] = json!([{"network": everywhere, "gateway": gateway}]);
+        }
+    } else if link.is_none_or(|link| link.addresses().next().is_none()) {
+        // Talos runs DHCP unasked only on a NIC that the config does not mention.
+        item["dhcp"] = json!(true);
+    }
+    if let Some(vip) = nic.vip {
+        item["vip"] = json!({"ip": vip});
+    }
+    item
+}
+
+/// The field by which a patch finds this item of `interfaces` or of `vlans`.
+fn merge_key(item: &Node) -> Value {
+    let mut keys = ["interface", "deviceSelector", "vlanId"].into_iter();
+    let found = keys.find_map(|key| Some(json!({key: tree::find(item, &[key])?.to_json().ok()?})));
+    found.unwrap_or_else(|| json!({}))
+}
+
 fn in_network(field: &str, value: Value) -> Value {
     json!({"machine": {"network": {field: value}}})
 }
@@ -132,6 +214,6 @@ fn deletion() -> Value {
 }
 
 /// Typed reading has turned `yes` and the like into this spelling.
-fn is_true(node: Option<&Node>) -> bool {
+pub(super) fn is_true(node: Option<&Node>) -> bool {
     (node.and_then(Node::scalar)).is_some_and(|value| value.text().eq_ignore_ascii_case("true"))
 }

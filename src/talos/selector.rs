@@ -202,7 +202,7 @@ fn comparison(text: &str) -> Option<(&'static [Ordering], &str)> {
 }
 
 /// A string literal, in either kind of quotes.
-fn string(literal: &str) -> Option<String> {
+pub(super) fn string(literal: &str) -> Option<String> {
     let literal = literal.trim();
     match literal
         .strip_prefix('\'')

@@ -12,7 +12,7 @@ mod ipxe;
 mod kernel;
 mod libraries;
 mod modules;
-mod pe;
+pub(super) mod pe;
 mod tool;
 
 use std::fs::{self, File, TryLockError};

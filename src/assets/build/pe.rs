@@ -2,8 +2,10 @@
 
 use super::elf::bytes_at;
 
+const COFF_HEADER: usize = 20;
+const SECTION_ENTRY: usize = 40;
 /// From the COFF header to the data directory's entry for the certificate table.
-const CERTIFICATE_ENTRY: usize = 20 + 112 + 4 * 8;
+const CERTIFICATE_ENTRY: usize = COFF_HEADER + 112 + 4 * 8;
 
 /// The file from its COFF header on.
 pub fn header(program: &[u8]) -> Option<&[u8]> {
@@ -25,6 +27,18 @@ pub fn signatures(program: &[u8]) -> usize {
         count += 1;
     }
     count
+}
+
+/// The offset and size in the file of the first section with this name.
+pub fn section(program: &[u8], name: &[u8; 8]) -> Option<(usize, usize)> {
+    let header = header(program)?;
+    let short = |offset| Some(usize::from(u16::from_le_bytes(bytes_at(header, offset)?)));
+    let table = header.get(COFF_HEADER + short(16)?..)?;
+    let mut entries = table.chunks_exact(SECTION_ENTRY).take(short(2)?);
+    let entry = entries.find(|entry| entry.starts_with(name))?;
+    // The size in the file is rounded up, and the size in memory is not.
+    let size = number(entry, 8)?.min(number(entry, 16)?);
+    Some((number(entry, 20)?, size))
 }
 
 fn number(file: &[u8], offset: usize) -> Option<usize> {

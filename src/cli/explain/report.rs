@@ -233,53 +233,9 @@ impl Environment {
                 None => "nothing names another".to_owned(),
             },
             exists: found.is_some(),
-            talos_version: found
-                .and_then(|found| version_in(&environment::assets(&found.spec).first()?.url)),
+            talos_version: found.and_then(|found| environment::tag(&found.spec)),
             installer_image: None,
             name,
-        }
-    }
-}
-
-/// Talos's releases and the Image Factory both have the version as a part of the path.
-fn version_in(url: &str) -> Option<String> {
-    let is_version = |part: &&str| {
-        let release = part
-            .split('-')
-            .next()
-            .and_then(|release| release.strip_prefix('v'));
-        release.is_some_and(|release| {
-            release.split('.').count() == 3
-                && release
-                    .split('.')
-                    .all(|number| number.parse::<u32>().is_ok())
-        })
-    };
-    url.split(['?', '#'])
-        .next()?
-        .split('/')
-        .rfind(is_version)
-        .map(str::to_owned)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::version_in;
-
-    #[test]
-    fn the_version_is_a_part_of_the_path() {
-        for (url, version) in [
-            (
-                "https://example.com/download/v1.12.6/vmlinuz-amd64",
-                Some("v1.12.6"),
-            ),
-            (
-                "https://example.com/image/37/v1.14.0-beta.1/kernel",
-                Some("v1.14.0-beta.1"),
-            ),
-            ("http://10.0.0.1/v2/vmlinuz?from=/v1.2.3/", None),
-        ] {
-            assert_eq!(version_in(url).as_deref(), version, "{url}");
         }
     }
 }

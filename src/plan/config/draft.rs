@@ -75,6 +75,10 @@ impl<'a> Draft<'a> {
         self.forget_removed_namings();
     }
 
+    pub fn origin(&self) -> Option<BaseOrigin> {
+        self.origin
+    }
+
     pub fn has_base(&self) -> bool {
         self.origin.is_some()
     }

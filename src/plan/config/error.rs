@@ -31,6 +31,11 @@ pub enum RenderError {
     NoInstallDisk {
         fault: String,
     },
+    /// The machine, its Environment and its config do not go together.
+    Unfit {
+        fault: String,
+        cure: String,
+    },
     /// A disk rule cannot be resolved until the agent has listed the disks.
     NoInventory,
     /// An address is for the NIC that netboots, and nothing says which that is.
@@ -73,7 +78,9 @@ impl RenderError {
                     conflict.field
                 )
             }
-            Self::InstallDisk { fault, .. } | Self::NoInstallDisk { fault } => fault.clone(),
+            Self::InstallDisk { fault, .. }
+            | Self::NoInstallDisk { fault }
+            | Self::Unfit { fault, .. } => fault.clone(),
             Self::NoInventory => "has no disk inventory for its disk rules".to_owned(),
             Self::NoBootNic => "has no NIC that is known to be the one that netboots".to_owned(),
             Self::NoBase { at } => format!("may get its install disk from {}", whose(at)),
@@ -95,6 +102,7 @@ impl RenderError {
             Self::Conflict(conflict) => Some(&conflict.sides[1].0),
             Self::NoSuchClass(_)
             | Self::NoInstallDisk { .. }
+            | Self::Unfit { .. }
             | Self::NoInventory
             | Self::NoBootNic => None,
         }
@@ -129,6 +137,7 @@ impl fmt::Display for RenderError {
                 )
             }
             Self::InstallDisk { at, .. } => write!(out, "; {} names the install disk", at.source),
+            Self::Unfit { cure, .. } => write!(out, "; {cure}"),
             Self::NoInventory => out.write_str("; netboot it, so that the agent lists its disks"),
             Self::NoBootNic => out.write_str(
                 "; netboot it, or give that NIC's mac in spec.hardware.network.interfaces",

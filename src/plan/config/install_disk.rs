@@ -173,7 +173,7 @@ impl Resolver<'_, '_> {
         self.draft
             .edit(at.clone(), Config::clear_install_selector)?;
         if let Device::ByName(disk) = device
-            && inventory.has_disk_to_avoid()
+            && (inventory.has_disk_to_avoid() || inventory.sure_pin(disk).is_some())
         {
             self.write(disk, by_ironwake())?;
         }
@@ -190,7 +190,9 @@ impl Resolver<'_, '_> {
         let reason = format!("{} has the diskSelector {selector}", at.source);
         match selector.pick(inventory.disks) {
             Pick::Disk(disk) => {
+                self.check_selectable(disk)?;
                 self.keep_off_protected(&selector, disk, at)?;
+                self.pin_among_matches(disk)?;
                 Ok(InstallDisk::named(&disk.device_name, Some(disk), reason))
             }
             Pick::Nothing if !inventory.disks.is_empty() => {
@@ -230,6 +232,32 @@ impl Resolver<'_, '_> {
         self.write(picked, by_ironwake())
     }
 
+    /// A selector that fits several disks would leave the choice to their names.
+    fn pin_among_matches(&mut self, picked: &Disk) -> Result<(), RenderError> {
+        let InstallTarget::Selector(selector) = self.draft.config.install_target() else {
+            return Ok(());
+        };
+        let fits = |disk: &&Disk| selector.pick(std::slice::from_ref(disk)) != Pick::Nothing;
+        let has_rival = self.inventory.disks.iter().filter(fits).count() > 1;
+        match has_rival && self.inventory.sure_pin(picked).is_some() {
+            true => self.write(picked, by_ironwake()),
+            false => Ok(()),
+        }
+    }
+
+    fn check_selectable(&self, disk: &Disk) -> Result<(), RenderError> {
+        let Some(version) = self.inventory.overlooked_by(disk) else {
+            return Ok(());
+        };
+        Err(RenderError::Unfit {
+            fault: format!(
+                "boots Talos {version}, whose disk selectors cannot find {} on {}",
+                disk.device_name, disk.transport
+            ),
+            cure: "give its Environment v1.9.4 or later".to_owned(),
+        })
+    }
+
     /// What the inventory cannot confirm is left to Talos, unless it might be a protected disk.
     fn unconfirmed(&mut self, what: &str, at: &Origin) -> Result<(), RenderError> {
         let inventory = self.inventory;
@@ -247,11 +275,16 @@ impl Resolver<'_, '_> {
         Ok(())
     }
 
-    /// Writes the device, and pins it if the machine has others that could take its name.
+    /// Writes the device, and pins it. Even a machine's only disk can lose its name under Talos, to
+    /// an empty card reader or a BMC's drive that the inventory leaves out.
     fn write(&mut self, disk: &Disk, at: Origin) -> Result<(), RenderError> {
         let name = &disk.device_name;
+        let is_alone = self.inventory.disks.len() == 1;
+        if !is_alone {
+            self.check_selectable(disk)?;
+        }
         let pin = match self.inventory.pin(disk) {
-            _ if self.inventory.disks.len() == 1 => None,
+            _ if is_alone => self.inventory.sure_pin(disk),
             Ok(pin) => Some(pin),
             Err(why) => {
                 let text = format!(

@@ -4,8 +4,13 @@ use ironwake_agent::wire::bus_path_pattern;
 
 use super::disk_rule::{self, transport_of};
 use crate::api::{Disk, DiskId, DiskRule, Server};
-use crate::talos::Pin;
+use crate::talos::{Pin, Version};
 use crate::text::{fits_glob, list};
+
+/// What Talos 1.9.0 to 1.9.3 can tell. For any other, the agent gives the name of the SCSI driver.
+const EARLY_TRANSPORTS: [&str; 10] = [
+    "nvme", "virtio", "mmc", "fc", "sas", "ibp", "iscsi", "usb", "sata", "ata",
+];
 
 pub struct Inventory<'a> {
     pub disks: &'a [Disk],
@@ -15,6 +20,8 @@ pub struct Inventory<'a> {
     pub is_blind: bool,
     /// Ironwake's agent reads disks as Talos does. Sidero's agent and people may not.
     is_from_agent: bool,
+    /// The Talos that is to find the install disk.
+    version: Option<Version>,
 }
 
 /// What a path below `/dev` is on this machine.
@@ -54,7 +61,32 @@ impl<'a> Inventory<'a> {
             protected,
             is_blind: disks.is_empty() && !(rules.is_empty() && recorded.is_empty()),
             is_from_agent: !server.spec.hardware.firmware.is_empty(),
+            version: None,
         }
+    }
+
+    pub fn booting(self, version: Option<Version>) -> Self {
+        Self { version, ..self }
+    }
+
+    /// The version, if it is one whose selectors pass over this disk although later ones do not.
+    pub fn overlooked_by(&self, disk: &Disk) -> Option<Version> {
+        let releases = Version::release(1, 9, 0)..=Version::release(1, 9, 3);
+        let transport = transport_of(disk);
+        let is_unknown = !transport.is_empty() && !EARLY_TRANSPORTS.contains(&transport);
+        (self.version)
+            .filter(|version| self.is_from_agent && is_unknown && releases.contains(version))
+    }
+
+    /// A pin that Talos is sure to match, which is therefore better than any name. Before 1.9 Talos
+    /// spelt bus paths otherwise, and USB buses are numbered as their drivers load.
+    pub fn sure_pin(&self, disk: &Disk) -> Option<Pin> {
+        let reads_alike =
+            self.is_from_agent && self.version.is_none_or(|it| it >= Version::new(1, 9));
+        let is_steady = |pin: &Pin| !matches!(pin, Pin::BusPath(_)) || transport_of(disk) != "usb";
+        self.pin(disk)
+            .ok()
+            .filter(|pin| reads_alike && is_steady(pin))
     }
 
     pub fn is_protected(&self, disk: &Disk) -> bool {
@@ -103,7 +135,9 @@ impl<'a> Inventory<'a> {
     /// The identifier by which Talos finds this disk and no other, or why there is none.
     pub fn pin(&self, disk: &Disk) -> Result<Pin, &'static str> {
         let transport = transport_of(disk);
-        if (transport.is_empty() && self.is_from_agent) || disk.read_only == Some(true) {
+        let has_no_transport =
+            (transport.is_empty() && self.is_from_agent) || self.overlooked_by(disk).is_some();
+        if has_no_transport || disk.read_only == Some(true) {
             return Err("Talos's disk selectors pass over such a disk");
         }
         let unique = |read: fn(&Disk) -> &str| {

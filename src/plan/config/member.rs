@@ -8,7 +8,7 @@ use super::draft::Draft;
 use super::layer::{Layer, Origin, Source};
 use super::{BaseOrigin, Problem, RenderError};
 use crate::api::{Assignment, Key, LayerSpec, Mac, NodeSpec, Server};
-use crate::talos::{Config, Nic};
+use crate::talos::{Config, Doubt, Nic};
 
 pub const VIP_ON_WORKER: &str = "only control-plane nodes can share an address, and the base \
     config's machine.type is not controlplane; remove vip, or use controlplane.yaml";
@@ -58,11 +58,13 @@ impl Member<'_> {
                 message: VIP_ON_WORKER.to_owned(),
             });
         }
+        let addressing = draft.config.addressing(&nic, &server.spec.hardware);
+        let addressing = addressing.map_err(|doubt| refusal(&doubt))?;
+        draft.edit(at("its address"), |config| config.set_address(&addressing))?;
         if nic.address.is_some() && server.macs().count() == 1 && draft.config.asks_for_dhcp() {
             let message = "has one NIC, and a config that asks for DHCP beside its static address";
             draft.warn(None, message.to_owned());
         }
-        draft.edit(at("its address"), |config| config.configure_nic(&nic))?;
         if given.nameservers.is_empty() {
             return Ok(());
         }
@@ -70,6 +72,27 @@ impl Member<'_> {
             config.set_nameservers(&given.nameservers)
         })
     }
+}
+
+fn refusal(doubt: &Doubt) -> RenderError {
+    let by_route = "a route through the claim's gateway";
+    let (fault, cure) = match doubt {
+        Doubt::Port(link) => (
+            format!(
+                "netboots from a NIC that may be a port of {link}, so its address has no certain place"
+            ),
+            format!(
+                "select the ports of {link} by their MACs, or if the address is for {link}, give that {by_route}"
+            ),
+        ),
+        Doubt::Subnet(link) => (
+            format!("netboots outside its claim's subnet, so its address may be meant for {link}"),
+            format!(
+                "give the bond, bridge or VLAN that is on that subnet {by_route}, or give {link} an address of its own"
+            ),
+        ),
+    };
+    RenderError::Unfit { fault, cure }
 }
 
 fn nic(mac: Mac, given: &Assignment) -> Option<Nic> {

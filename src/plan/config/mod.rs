@@ -15,6 +15,7 @@ mod expression;
 mod install_disk;
 mod installer;
 mod inventory;
+mod kernel_args;
 mod labels;
 mod layer;
 mod lineage;

@@ -12,6 +12,7 @@ use super::layer::{Layer, Origin, Source};
 use super::stack::Stack;
 use super::{Classes, Member, RenderError, Summary, Warning, installer, settings};
 use crate::api::{DiskId, Environment, Server};
+use crate::plan::environment;
 use crate::talos::Config;
 use crate::text::with_causes;
 
@@ -156,10 +157,11 @@ impl Case<'_> {
         }
         let assigned = member.assign(&mut draft, server);
         let rules = classes.protect_rules(server, selected);
-        let inventory = Inventory::new(server, &rules, protected);
+        let booted = environment::among(environments, settings::environment(&stack));
+        let version = (booted.as_ref()).and_then(|booted| environment::version(&booted.spec));
+        let inventory = Inventory::new(server, &rules, protected).booting(version);
         let install_disk = install_disk::settle(&mut draft, &stack, &inventory);
-        let booted = environments.get(settings::environment(&stack));
-        let imaged = booted.map(|booted| installer::settle(&mut draft, booted));
+        let imaged = booted.map(|booted| installer::settle(&mut draft, &booted, server, &member));
         let labelled = draft.edit(Origin::new(&Source::Ironwake, "the node label"), |config| {
             config.add_node_label(NODE_LABEL, server.name())
         });

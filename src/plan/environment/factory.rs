@@ -4,16 +4,19 @@ use std::ops::Range;
 
 use super::Files;
 use crate::api::{Arch, Asset, TalosRelease};
+use crate::talos::Version;
 
-const PUBLIC_HOST: &str = "factory.talos.dev";
+pub const PUBLIC_HOST: &str = "factory.talos.dev";
 /// The schematic with no extension and no argument.
-const STOCK_SCHEMATIC: &str = "376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba";
+pub const STOCK_SCHEMATIC: &str =
+    "376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba";
 
-/// Major and minor.
-type Version = (u32, u32);
+const FIRST: Version = Version::new(0, 0);
+const LAST: Version = Version::new(u32::MAX, 0);
 
-const FIRST: Version = (0, 0);
-const LAST: Version = (u32::MAX, 0);
+const fn v1(minor: u32) -> Version {
+    Version::new(1, minor)
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum For {
@@ -25,38 +28,42 @@ enum For {
 /// As Talos's own images have them. The last console gets the output of init.
 const ARGS: [(&str, Range<Version>, For); 13] = [
     ("talos.platform=metal", FIRST..LAST, For::All),
-    ("console=ttyS0", FIRST..(1, 8), For::Only(Arch::Amd64)),
+    ("console=ttyS0", FIRST..v1(8), For::Only(Arch::Amd64)),
     ("console=ttyAMA0", FIRST..LAST, For::Only(Arch::Arm64)),
     ("console=tty0", FIRST..LAST, For::All),
-    ("init_on_alloc=1", FIRST..(1, 14), For::All),
+    ("init_on_alloc=1", FIRST..v1(14), For::All),
     ("slab_nomerge pti=on consoleblank=0", FIRST..LAST, For::All),
-    ("nvme_core.io_timeout=4294967295", FIRST..(1, 14), For::All),
+    ("nvme_core.io_timeout=4294967295", FIRST..v1(14), For::All),
     ("printk.devkmsg=on", FIRST..LAST, For::All),
     (
         "ima_template=ima-ng ima_appraise=fix ima_hash=sha512",
-        FIRST..(1, 11),
+        FIRST..v1(11),
         For::All,
     ),
-    ("selinux=1", (1, 10)..LAST, For::All),
-    ("module.sig_enforce=1", (1, 12)..LAST, For::All),
-    ("proc_mem.force_override=never", (1, 13)..LAST, For::All),
-    ("lockdown=confidentiality", FIRST..(1, 14), For::SecureBoot),
+    ("selinux=1", v1(10)..LAST, For::All),
+    ("module.sig_enforce=1", v1(12)..LAST, For::All),
+    ("proc_mem.force_override=never", v1(13)..LAST, For::All),
+    ("lockdown=confidentiality", FIRST..v1(14), For::SecureBoot),
 ];
+
+/// Whether some release boots with it.
+pub fn is_stock_arg(arg: &str) -> bool {
+    let usual = ARGS.iter().filter(|(.., whom)| *whom != For::SecureBoot);
+    (usual.flat_map(|(args, ..)| args.split(' '))).any(|stock| stock == arg)
+}
 
 pub struct Release<'a> {
     spec: &'a TalosRelease,
     version: Version,
     /// The whole version, with its `v`.
-    tag: String,
+    pub tag: String,
     schematic: &'a str,
 }
 
 impl<'a> Release<'a> {
     pub fn new(spec: &'a TalosRelease) -> Result<Self, String> {
         let bare = spec.version.trim_start_matches('v');
-        let mut numbers = bare.split('.').map(|number| number.parse().ok());
-        let version = (numbers.next().flatten().zip(numbers.next().flatten()))
-            .ok_or("needs a spec.talos.version such as v1.12.6")?;
+        let version = Version::parse(bare).ok_or("needs a spec.talos.version such as v1.13.9")?;
         Ok(Self {
             spec,
             version,
@@ -85,7 +92,7 @@ impl<'a> Release<'a> {
             For::Only(only) => only == arch,
             For::SecureBoot => self.spec.secure_boot,
         };
-        (ARGS.iter().filter(|_| !self.has_cmdline_file()))
+        (ARGS.iter())
             .filter(|(_, versions, whom)| versions.contains(&self.version) && applies(*whom))
             .map(|(args, ..)| (*args).to_owned())
             .collect()
@@ -99,7 +106,7 @@ impl<'a> Release<'a> {
         format!("{}/{name}/{}:{}", self.registry(), self.schematic, self.tag)
     }
 
-    /// Only the factory knows which arguments a schematic adds.
+    /// Only the factory knows which arguments a schematic adds. A UKI holds its own.
     fn has_cmdline_file(&self) -> bool {
         self.schematic != STOCK_SCHEMATIC && !self.spec.secure_boot
     }

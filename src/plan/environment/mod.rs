@@ -1,64 +1,67 @@
-//! Finds Environments, says which files and arguments each stands for, and holds the built-in one.
+//! Finds Environments, and says which files, arguments and installer each stands for.
 
+mod args;
+mod built_in;
 mod factory;
+mod installer;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::api::{
-    Arch, Asset, DEFAULT_ENVIRONMENT, Environment, EnvironmentSpec, Fleet, Kernel, Kind,
-    StoredHardware,
+    Arch, Asset, DEFAULT_ENVIRONMENT, Environment, EnvironmentSpec, Fleet, Kind, StoredHardware,
 };
+use crate::talos::Version;
+use args::{CONFIG_ARG, words};
+pub use args::{arg_name, lasting_args};
+pub use built_in::{built_in, built_in_specs, is_built_in};
 use factory::Release;
-
-const RELEASE: &str = "https://github.com/siderolabs/talos/releases/download/v1.12.6";
-
-/// Talos refuses to run without `talos.platform`, `slab_nomerge` and `pti`.
-const ARGS: [&str; 8] = [
-    "talos.platform=metal",
-    "console=tty0",
-    "console=ttyS0",
-    "init_on_alloc=1",
-    "slab_nomerge",
-    "pti=on",
-    "consoleblank=0",
-    "printk.devkmsg=on",
-];
-
-/// What the Environment `default` is until an operator changes it.
-pub fn built_in() -> EnvironmentSpec {
-    let asset = |file: &str| Asset {
-        url: format!("{RELEASE}/{file}"),
-        sha512: String::new(),
-    };
-    EnvironmentSpec {
-        kernel: Kernel {
-            asset: asset("vmlinuz-amd64"),
-            args: ARGS.map(str::to_owned).into(),
-        },
-        initrd: asset("initramfs-amd64.xz"),
-        ..EnvironmentSpec::default()
-    }
-}
-
-/// Whether it would fetch from a host that the operator did not name.
-pub fn is_built_in(environment: &Environment) -> bool {
-    let own = assets(&built_in());
-    environment.name() == DEFAULT_ENVIRONMENT
-        && (assets(&environment.spec).iter()).any(|asset| own.contains(asset))
-}
+pub use installer::{installer, is_plain_installer, is_stock_installer, stock_installer};
 
 pub fn named(fleet: &Fleet, name: &str) -> Option<Arc<Environment>> {
     let is_unreadable = fleet.malformed.contains_key(&Kind::Environment.named(name));
-    fleet.environments.get(name).cloned().or_else(|| {
-        (name == DEFAULT_ENVIRONMENT && !is_unreadable).then(|| {
-            let mut environment = Environment::default();
-            environment.metadata.name = name.to_owned();
-            environment.spec = built_in();
-            Arc::new(environment)
-        })
+    among(&fleet.environments, name).filter(|_| !is_unreadable)
+}
+
+/// The built-in one stands in for a `default` that is not there.
+pub fn among(
+    environments: &BTreeMap<String, Arc<Environment>>,
+    name: &str,
+) -> Option<Arc<Environment>> {
+    (environments.get(name).cloned()).or_else(|| (name == DEFAULT_ENVIRONMENT).then(built_in))
+}
+
+/// The release of Talos that it boots, if its spec or a URL tells.
+pub fn version(spec: &EnvironmentSpec) -> Option<Version> {
+    Version::parse(&tag(spec)?)
+}
+
+/// The same as images are tagged, such as `v1.14.0-rc.1`.
+pub fn tag(spec: &EnvironmentSpec) -> Option<String> {
+    if let Some(talos) = &spec.talos {
+        return Some(Release::new(talos).ok()?.tag);
+    }
+    booted_urls(spec).find_map(|url| {
+        let version = Version::of_url(url)?;
+        let folders = url.split(['?', '#']).next()?.split('/');
+        let mut tags = folders.filter(|folder| folder.starts_with('v'));
+        (tags.rfind(|folder| Version::parse(folder) == Some(version))).map(str::to_owned)
     })
+}
+
+/// Of an Environment without `spec.talos`.
+fn booted_urls(spec: &EnvironmentSpec) -> impl Iterator<Item = &str> {
+    let files = match is_uki(spec) {
+        true => vec![&spec.uki],
+        false => vec![&spec.kernel.asset, &spec.initrd],
+    };
+    files.into_iter().map(|file| file.url.as_str())
+}
+
+pub fn is_uki(spec: &EnvironmentSpec) -> bool {
+    (spec.talos.as_ref()).map_or(!spec.uki.url.is_empty(), |talos| talos.secure_boot)
 }
 
 /// The last part of each file's path below `/env/`. The first two are Sidero's.
@@ -67,13 +70,11 @@ pub const INITRAMFS: &str = "initramfs.xz";
 pub const UKI: &str = "uki.efi";
 const CMDLINE: &str = "cmdline";
 
-const CONFIG_ARG: &str = "talos.config=";
-
 /// What a machine of one architecture boots.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Image {
     pub files: Files,
-    /// The release's arguments, unless a file holds them.
+    /// The release's arguments, for when no file holds them.
     stock_args: Vec<String>,
     own_args: Vec<String>,
 }
@@ -111,29 +112,22 @@ impl Image {
     pub fn cmdline(&self) -> Option<&Asset> {
         match &self.files {
             Files::Linux { cmdline, .. } => cmdline.as_ref(),
-            Files::Uki(_) => None,
+            Files::Uki(file) => Some(file),
         }
     }
 
-    /// The kernel's arguments, a word each.
+    /// The kernel's arguments, a word each. None means that a UKI keeps its own.
     pub fn args(&self, cmdline: &str) -> Vec<String> {
-        let own = || words(&self.own_args);
-        let is_replaced = |arg: &str| {
-            let name = arg.split('=').next();
-            own().any(|own| own == arg || own.strip_prefix('-') == name)
-        };
-        // A schematic may have been made for another netboot server, or for this one's UKIs.
-        let stock: Vec<&str> = (words(&self.stock_args).chain(cmdline.split_whitespace()))
-            .filter(|arg| !arg.starts_with(CONFIG_ARG))
-            .collect();
-        let added = own().filter(|arg| stock.is_empty() || !arg.starts_with('-'));
-        let kept = stock.iter().copied().filter(|arg| !is_replaced(arg));
-        kept.chain(added).map(str::to_owned).collect()
+        let is_uki = matches!(self.files, Files::Uki(_));
+        if is_uki && self.stock_args.is_empty() && self.own_args.is_empty() {
+            return Vec::new();
+        }
+        let mut stock = Vec::from_iter(cmdline.split_whitespace());
+        if stock.is_empty() {
+            stock.extend(words(&self.stock_args));
+        }
+        args::with_required(args::merged(&stock, &self.own_args))
     }
-}
-
-fn words(args: &[String]) -> impl Iterator<Item = &str> {
-    args.iter().flat_map(|arg| arg.split_whitespace())
 }
 
 /// The error continues a sentence that starts with the Environment's name. URLs name no
@@ -148,7 +142,7 @@ pub fn image(spec: &EnvironmentSpec, arch: Arch) -> Result<Image, String> {
             (release.files(arch), release.args(arch))
         }
         None if !spec.uki.url.is_empty() => (Files::Uki(spec.uki.clone()), Vec::new()),
-        None if arch != Arch::Amd64 && spec.kernel.asset == built_in().kernel.asset => {
+        None if arch != Arch::Amd64 && built_in::has_first_kernel(spec) => {
             return Err(format!(
                 "is for amd64 alone; with spec.talos it boots {arch} too"
             ));
@@ -192,11 +186,6 @@ pub fn misfit(spec: &EnvironmentSpec, hardware: &StoredHardware) -> Option<Strin
 
 pub const NEEDS_UEFI: &str = "is a unified kernel image and needs UEFI";
 
-/// The image that installs what the Environment boots, if that is known.
-pub fn installer(spec: &EnvironmentSpec) -> Option<String> {
-    Some(Release::new(spec.talos.as_ref()?).ok()?.installer())
-}
-
 /// Whether the Environment's own arguments say where the config is.
 pub fn names_config_url(spec: &EnvironmentSpec) -> bool {
     words(&spec.kernel.args).any(|arg| arg.starts_with(CONFIG_ARG))
@@ -204,7 +193,5 @@ pub fn names_config_url(spec: &EnvironmentSpec) -> bool {
 
 /// Whether no token can be added. Under Secure Boot, a UKI takes no arguments but its own.
 pub fn fixes_config_url(environment: &Environment) -> bool {
-    let spec = &environment.spec;
-    let is_uki = (spec.talos.as_ref()).map_or(!spec.uki.url.is_empty(), |talos| talos.secure_boot);
-    is_uki || names_config_url(spec)
+    is_uki(&environment.spec) || names_config_url(&environment.spec)
 }

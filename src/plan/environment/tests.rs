@@ -65,7 +65,7 @@ fn a_schematics_arguments_come_from_the_factory_and_the_operators_go_last() {
     let cmdline = "console=tty0 pti=on net.ifnames=0 talos.config=http://elsewhere\n";
     assert_eq!(
         args(&spec, Arch::Arm64, cmdline),
-        "net.ifnames=0 console=ttyS1 pti=on"
+        "talos.platform=metal slab_nomerge net.ifnames=0 console=ttyS1 pti=on"
     );
     assert_eq!(
         image(&spec, Arch::Amd64).unwrap_err(),
@@ -111,12 +111,143 @@ fn secure_boot_takes_the_uki_which_carries_no_token_and_needs_uefi() {
     assert_eq!(misfit(spec, &machine("bios")).unwrap(), NEEDS_UEFI);
 }
 
+fn with_urls(folder: &str, args: &str) -> EnvironmentSpec {
+    let kernel = json!({"url": format!("{folder}/k"), "args": [args]});
+    spec(json!({"kernel": kernel, "initrd": {"url": format!("{folder}/i")}}))
+}
+
 #[test]
-fn urls_suit_any_architecture_except_the_built_in_ones() {
-    let kernel = json!({"url": "http://o/k", "args": ["a b", "-s"]});
-    let spec = spec(json!({"kernel": kernel, "initrd": {"url": "http://o/i"}}));
+fn urls_suit_any_architecture_and_get_what_talos_requires() {
+    let spec = with_urls("http://o", "");
     assert_eq!(urls(&spec), ["http://o/k", "http://o/i"]);
-    assert_eq!(args(&spec, Arch::Arm64, ""), "a b -s");
-    assert_eq!(installer(&spec), None);
-    assert!(image(&built_in(), Arch::Arm64).is_err());
+    assert_eq!((installer(&spec), version(&spec)), (None, None));
+    for (own, added) in [
+        ("", "talos.platform=metal slab_nomerge pti=on"),
+        ("a b -s", "talos.platform=metal slab_nomerge pti=on"),
+        ("talos.platform=nocloud slab_nomerge=", "pti=on"),
+        ("talos.platform=metal slab_nomerge pti=off", "pti=on"),
+        ("pti=on slab_nomerge talos.platform=metal", ""),
+    ] {
+        let booted = args(&with_urls("http://o", own), Arch::Arm64, "");
+        assert_eq!(booted, format!("{added} {own}").trim());
+    }
+}
+
+#[test]
+fn a_ukis_own_arguments_stay_when_others_are_given() {
+    let own = "talos.platform=metal slab_nomerge pti=on net.ifnames=0";
+    let cmdline = format!("{own} talos.config=http://ironwake");
+    let talos = json!({"version": "v1.13.9", "schematic": "a".repeat(64), "secureBoot": true});
+    let release = spec(json!({"talos": talos}));
+    let image = image(&release, Arch::Amd64).unwrap();
+    assert!(image.cmdline().unwrap().url.ends_with("-uki.efi"));
+    assert_eq!(args(&release, Arch::Amd64, &cmdline), own);
+    assert!(args(&release, Arch::Amd64, "").ends_with(" lockdown=confidentiality"));
+
+    let mut by_url = spec(json!({"uki": {"url": "http://o/u"}}));
+    assert_eq!(args(&by_url, Arch::Amd64, &cmdline), "");
+    by_url.kernel.args.push("quiet".to_owned());
+    assert_eq!(args(&by_url, Arch::Amd64, &cmdline), format!("{own} quiet"));
+}
+
+#[test]
+fn the_version_is_the_releases_or_a_folder_in_a_url() {
+    for (folder, expected) in [
+        ("https://example.com/download/v1.12.6", Some("v1.12.6")),
+        (
+            "https://example.com/image/37/v1.14.0-beta.1",
+            Some("v1.14.0-beta.1"),
+        ),
+        ("http://10.0.0.1/v2/vmlinuz?from=/v1.2.3", None),
+    ] {
+        assert_eq!(tag(&with_urls(folder, "")).as_deref(), expected, "{folder}");
+    }
+    let both = spec(json!({"talos": {"version": "1.13.2"}, "uki": {"url": "http://o/v1.9.0/u"}}));
+    assert_eq!(version(&both), Some(Version::release(1, 13, 2)));
+}
+
+fn stored(annotations: Value, spec: Value) -> Arc<Environment> {
+    let mut fleet = Fleet::default();
+    let object = json!({"metadata": {"name": "default", "annotations": annotations}, "spec": spec});
+    fleet.put(&Kind::Environment.named("default"), &object);
+    named(&fleet, "default").unwrap()
+}
+
+#[test]
+fn the_built_in_one_boots_and_installs_one_release_on_both_architectures() {
+    let default = named(&Fleet::default(), "default").unwrap();
+    assert!(is_built_in(&default));
+    assert_eq!(urls(&default.spec).len(), 4);
+    assert!(
+        urls(&default.spec)
+            .iter()
+            .all(|url| url.contains("/v1.13.9/"))
+    );
+    assert!(installer(&default.spec).unwrap().ends_with(":v1.13.9"));
+    assert_eq!(
+        args(&default.spec, Arch::Amd64, ""),
+        "talos.platform=metal console=tty0 init_on_alloc=1 slab_nomerge pti=on consoleblank=0 \
+         nvme_core.io_timeout=4294967295 printk.devkmsg=on selinux=1 module.sig_enforce=1 \
+         proc_mem.force_override=never"
+    );
+}
+
+#[test]
+fn what_an_operator_writes_outranks_the_built_in_release() {
+    let marked = || json!(built_in().metadata.annotations);
+    let release = json!({"version": "v1.13.9"});
+    assert!(is_built_in(&stored(marked(), json!({"talos": release}))));
+    assert!(!is_built_in(&stored(json!({}), json!({"talos": release}))));
+    assert!(!is_built_in(&stored(
+        marked(),
+        json!({"talos": {"version": "v1.14.0"}})
+    )));
+
+    let merged = json!({"talos": release, "uki": {"url": "http://o/u"}});
+    let over_built_in = stored(marked(), merged.clone());
+    assert_eq!(urls(&over_built_in.spec), ["http://o/u"]);
+    assert!(!is_built_in(&over_built_in));
+    assert_eq!(urls(&stored(json!({}), merged).spec).len(), 4);
+}
+
+#[test]
+fn the_first_releases_built_in_one_stays_what_it_was() {
+    let folder = "https://github.com/siderolabs/talos/releases/download/v1.12.6";
+    let files = ["vmlinuz-amd64", "initramfs-amd64.xz"].map(|file| format!("{folder}/{file}"));
+    let [_, first] = built_in_specs();
+    let default = stored(json!({}), json!(first));
+    assert_eq!(urls(&default.spec), files);
+    assert!(is_built_in(&default));
+    assert!(image(&default.spec, Arch::Arm64).is_err());
+    assert_eq!(lasting_args(&default.spec, Arch::Amd64), [""; 0]);
+}
+
+#[test]
+fn only_an_operators_own_arguments_are_meant_to_last() {
+    let sideros = "console=tty0 console=ttyS0 consoleblank=0 earlyprintk=ttyS0 ima_appraise=fix \
+        ima_hash=sha512 ima_template=ima-ng init_on_alloc=1 initrd=initramfs.xz pti=on \
+        nvme_core.io_timeout=4294967295 printk.devkmsg=on random.trust_cpu=on slab_nomerge= \
+        talos.platform=metal";
+    let of_netboot = "talos.config=http://a talos.events.sink=a:1 talos.experimental.wipe=system";
+    for (own, lasting) in [
+        ("", ""),
+        (of_netboot, ""),
+        ("net.ifnames=0 -s", "net.ifnames=0"),
+        (
+            "console=ttyS1,115200",
+            "console=tty0 console=ttyS0 console=ttyS1,115200",
+        ),
+    ] {
+        let spec = with_urls("http://o", &format!("{sideros} {own}"));
+        assert_eq!(lasting_args(&spec, Arch::Amd64).join(" "), lasting);
+    }
+    for (own, lasting) in [
+        ("console=ttyS0", "console=tty0 console=ttyS0"),
+        ("-console console=ttyS0,115200", "console=ttyS0,115200"),
+        ("-console", "-console"),
+        ("pti=on -selinux", "-selinux"),
+    ] {
+        let spec = spec(json!({"talos": {"version": "v1.13.9"}, "kernel": {"args": [own]}}));
+        assert_eq!(lasting_args(&spec, Arch::Amd64).join(" "), lasting);
+    }
 }

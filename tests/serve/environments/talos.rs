@@ -112,3 +112,25 @@ fn every_file_takes_head_and_ranges() {
         assert_eq!(site.curl(recorded, &["--head"]).0, 405);
     }
 }
+
+#[test]
+fn urls_that_are_merged_into_the_built_in_environment_are_what_boots() {
+    let site = Site::new();
+    let command = site.command("serve --http-port 0");
+    let _serve = Process::spawn("ironwake serve", &command, site.folder.join("log"));
+    wait_until("it is stored", PATIENCE, || {
+        site.run("get environment default").into_result()
+    });
+    let built_in = site.get("environment default");
+    assert_eq!(built_in["spec"], json!({"talos": {"version": "v1.13.9"}}));
+
+    let url = format!("file://{}", site.folder.write("kernel", "own").display());
+    let spec = json!({"kernel": {"url": url}, "initrd": {"url": url}});
+    let own = json!({"apiVersion": built_in["apiVersion"], "kind": "Environment",
+                     "metadata": {"name": "default"}, "spec": spec});
+    run_with_stdin(&mut site.command("apply -f -"), &own.to_string()).success();
+    site.wait_for_environment("ready", "True");
+    wait_until("the release is gone", PATIENCE, || {
+        site.get("environment default")["spec"] == spec
+    });
+}

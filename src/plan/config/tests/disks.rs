@@ -1,6 +1,6 @@
 use super::*;
 
-const BASE_1_14: &str = "
+pub const BASE_1_14: &str = "
 {version: v1alpha1, machine: {type: worker}}
 ---
 {apiVersion: v1alpha1, kind: KubeletConfig, image: kubelet}";
@@ -8,6 +8,10 @@ const BASE_1_14: &str = "
 fn install_expression(scene: &Scene) -> Value {
     let documents = crate::yaml::parse(&scene.render().config.to_yaml()).unwrap();
     documents.last().unwrap().to_json().unwrap()["provisioning"]["diskSelector"]["match"].take()
+}
+
+fn pinned_sda() -> Value {
+    json!({"disk": "/dev/sda", "diskSelector": {"wwid": "naa.5a"}})
 }
 
 fn three_disks() -> Scene {
@@ -68,14 +72,14 @@ fn only_talosctls_default_counts_as_unnamed() {
             .clone()
             .class("c", &[&names_disk("/dev/sda")])
             .install(),
-        json!({"disk": "/dev/sda"})
+        pinned_sda()
     );
     assert_eq!(
         scene.clone().base_installs("disk: /dev/sdb").install(),
-        json!({"disk": "/dev/sdb"})
+        json!({"disk": "/dev/sdb", "diskSelector": {"wwid": "naa.5b"}})
     );
     scene.origin = BaseOrigin::ClusterApi;
-    assert_eq!(scene.install(), json!({"disk": "/dev/sda"}));
+    assert_eq!(scene.install(), pinned_sda());
 }
 
 #[test]
@@ -104,10 +108,7 @@ fn a_rule_that_matches_nothing_never_falls_back() {
         "has no eligible disk like {type: NVMe} (it has /dev/sda: 500 GB SSD); class c names the install disk"
     );
     assert!(scene.clone().disks(&[]).error().needs_inventory());
-    assert_eq!(
-        scene.own(&names_disk("/dev/sda")).install(),
-        json!({"disk": "/dev/sda"})
-    );
+    assert_eq!(scene.own(&names_disk("/dev/sda")).install(), pinned_sda());
 }
 
 #[test]
@@ -142,7 +143,7 @@ fn a_chosen_disk_is_pinned_by_what_talos_can_read() {
             "{fields}"
         );
     }
-    assert_eq!(Scene::new().install(), json!({"disk": "/dev/sda"}));
+    assert_eq!(Scene::new().install(), pinned_sda());
 }
 
 fn on_scsi(name: &str, host: u8, unit: u8) -> String {
@@ -191,14 +192,54 @@ fn a_bus_path_holds_when_drivers_load_in_another_order() {
 }
 
 #[test]
-fn a_named_device_is_pinned_only_beside_a_disk_to_avoid() {
-    let scene = Scene::new().own(&names_disk("/dev/sdb"));
-    assert_eq!(
-        scene.clone().disks(&[SDA, SDB]).install(),
-        json!({"disk": "/dev/sdb"})
-    );
+fn a_disk_is_pinned_whenever_talos_is_sure_to_match_the_pin() {
+    let named = Scene::new().disks(&[SDA, SDB]).own(&names_disk("/dev/sda"));
+    let by_selector = Scene::new()
+        .disks(&[SDA, SDB])
+        .own(&has_selector("size: '>= 1GB'"));
+    assert_eq!(by_selector.install(), pinned_sda());
+    for scene in [Scene::new(), named] {
+        assert_eq!(scene.install(), pinned_sda());
+        let by_name = json!({"disk": "/dev/sda"});
+        assert_eq!(
+            scene.clone().own("hardware: {firmware: ''}").install(),
+            by_name
+        );
+        assert_eq!(scene.booting("talos: {version: v1.8.4}").install(), by_name);
+    }
+}
+
+#[test]
+fn a_disk_to_avoid_calls_for_a_pin_from_any_inventory() {
+    let scene = Scene::new()
+        .own(&names_disk("/dev/sdb"))
+        .own("hardware: {firmware: ''}");
     let pinned = json!({"disk": "/dev/sdb", "diskSelector": {"wwid": "naa.5b"}});
     assert_eq!(scene.disks(&[STICK, SDB]).install(), pinned);
+}
+
+#[test]
+fn the_first_releases_of_1_9_get_no_selector_for_a_raid_disk() {
+    let raid = SDA.replace("sata", "megaraid_sas");
+    let scene = |version: &str, disks: &[&str]| {
+        (Scene::new().disks(disks)).booting(&format!("talos: {{version: {version}}}"))
+    };
+    let by_name = json!({"disk": "/dev/sda"});
+    assert_eq!(scene("v1.9.3", &[&raid]).install(), by_name);
+    let several = scene("v1.9.0", &[&raid, SDB]);
+    assert_eq!(
+        several.clone().own(&names_disk("/dev/sda")).install(),
+        by_name
+    );
+    for scene in [several.clone(), several.own(&has_selector("type: ssd"))] {
+        assert_eq!(
+            scene.error().to_string(),
+            "boots Talos v1.9.0, whose disk selectors cannot find /dev/sda on megaraid_sas; \
+             give its Environment v1.9.4 or later"
+        );
+    }
+    assert_eq!(scene("v1.9.4", &[&raid, SDB]).install(), pinned_sda());
+    assert_eq!(scene("v1.9.3", &[SDA, SDB]).install(), pinned_sda());
 }
 
 #[test]
@@ -213,7 +254,7 @@ fn the_last_layer_that_names_a_disk_decides() {
         assert_eq!(scene.render().install_disk.device, "/dev/sdb", "{earlier}");
         assert_eq!(
             scene.clone().own(&names_disk("/dev/sda")).install(),
-            json!({"disk": "/dev/sda"})
+            pinned_sda()
         );
         let pinned = json!({"disk": "/dev/nvme0n1", "diskSelector": {"serial": "N1"}});
         assert_eq!(scene.own("installDisk: {type: NVMe}").install(), pinned);
@@ -238,10 +279,7 @@ fn a_removed_naming_gives_way_to_the_one_before() {
     let remove = |field| format!("configPatches: [{{op: remove, path: /machine/install/{field}}}]");
     let both = three_disks().class("c", &[&names_disk("/dev/sda"), &has_selector("type: hdd")]);
     assert_eq!(both.render().install_disk.device, "/dev/sdb");
-    assert_eq!(
-        both.own(&remove("diskSelector")).install(),
-        json!({"disk": "/dev/sda"})
-    );
+    assert_eq!(both.own(&remove("diskSelector")).install(), pinned_sda());
 
     let removed = three_disks()
         .class("c", &[&names_disk("/dev/sdb")])

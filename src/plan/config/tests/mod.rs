@@ -3,6 +3,8 @@
 mod conflicts;
 mod disks;
 mod installers;
+mod kernel_args;
+mod links;
 mod matching;
 mod order;
 mod protection;
@@ -95,7 +97,9 @@ impl Scene {
             policy: ClassPatches::Matched,
             recorded: Vec::new(),
         };
-        scene.disks(&[SDA])
+        scene
+            .disks(&[SDA])
+            .booting("kernel: {url: 'file:///talos'}")
     }
 
     /// Each part is one or more fields of the spec.
@@ -169,7 +173,8 @@ impl Scene {
     #[track_caller]
     fn install(&self) -> Value {
         let mut install = self.config()["machine"]["install"].take();
-        install.as_object_mut().unwrap().remove("wipe");
+        let fields = install.as_object_mut().unwrap();
+        fields.retain(|field, _| field != "wipe" && field != "image");
         install
     }
 
