@@ -12,6 +12,9 @@ use crate::{Cluster, objects, of_kind};
 
 const GUEST_AGENT: &str = "ce4c980550dd2ab1b17bbf2b08801c7eb59418eafe8f279833297925d67c7515";
 const NO_EXTENSIONS: &str = "376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba";
+const RELEASE: &str = "v1.13.9";
+const FLAGS: &str = "--talos-version v1.12 --kubernetes-version 1.35.3";
+const OLDER_FLAGS: &str = "--talos-version v1.9 --kubernetes-version 1.32.4";
 const VIP: &str = "192.0.2.10";
 
 /// A config of Talos 1.9 is one document. One of 1.12 keeps the hostname in a second.
@@ -25,7 +28,7 @@ impl Generation {
     fn release(self) -> &'static str {
         match self {
             Self::V1_9 => "v1.9.6",
-            Self::V1_12 => "v1.12.6",
+            Self::V1_12 => RELEASE,
         }
     }
 }
@@ -40,7 +43,7 @@ impl Trial {
     fn prepare(name: &str, generation: Generation) -> Self {
         let binary = env!("CARGO_BIN_EXE_ironwake").as_ref();
         let mut recipe = Recipe::prepare(name, binary, &Proxmox::start(&["pve1"]));
-        recipe.replace("v1.12.6", generation.release());
+        recipe.replace(RELEASE, generation.release());
         Self { recipe, generation }
     }
 
@@ -48,8 +51,7 @@ impl Trial {
         [Generation::V1_9, Generation::V1_12].map(|generation| {
             let mut trial = Self::prepare(name, generation);
             if generation == Generation::V1_9 {
-                let older = "--talos-version v1.9 --kubernetes-version 1.32.4";
-                trial.recipe.replace("--talos-version v1.12", older);
+                trial.recipe.replace(FLAGS, OLDER_FLAGS);
             }
             let recipe = &trial.recipe;
             recipe.shell(recipe.block("talosctl gen config")).success();
@@ -74,8 +76,16 @@ impl Trial {
             format!("---\n{server}\n")
         });
         (self.recipe.folder).write("servers.yaml", String::from_iter(servers));
-        let report = self.ironwake("check 2>&1");
-        assert!(report.contains("0 errors and 0 warnings"), "{report}");
+        let (manifest, own) = (self.recipe.manifest(), self.generation.release());
+        let releases: &[&str] = match self.generation {
+            Generation::V1_9 => &[own],
+            Generation::V1_12 => &["v1.12.6", "v1.14.0", own],
+        };
+        for release in releases {
+            (self.recipe.folder).write("cluster.yaml", manifest.replace(own, release));
+            let report = self.ironwake("check 2>&1");
+            assert!(report.contains("0 errors and 0 warnings"), "{report}");
+        }
     }
 
     fn ironwake(&self, words: &str) -> String {
@@ -241,6 +251,10 @@ fn encrypted_nodes_have_a_tpm_and_the_secure_boot_installer() {
         }
         for config in trial.nodes() {
             trial.assert_installer(&config, "metal-installer-secureboot", GUEST_AGENT);
+            assert_eq!(
+                config["machine"]["sysctls"]["kernel.kexec_load_disabled"],
+                "1"
+            );
             for volume in ["state", "ephemeral"] {
                 let encryption = &config["machine"]["systemDiskEncryption"][volume];
                 assert_eq!(encryption["provider"], "luks2");
@@ -287,11 +301,22 @@ fn one_set_spans_vms_and_bare_metal() {
 /// Talos's bootstrap provider does, with no install disk and no image.
 #[test]
 fn the_templates_of_cluster_api_give_the_same_nodes() {
-    for (generation, version) in [(Generation::V1_9, "v1.9"), (Generation::V1_12, "v1.12")] {
+    for (generation, flags) in [(Generation::V1_9, OLDER_FLAGS), (Generation::V1_12, FLAGS)] {
         let trial = Trial::prepare("cluster-api", generation);
         let owners = ["TalosControlPlane", "MachineDeployment"].map(|kind| trial.objects(kind));
         let [control_plane, workers] = owners.each_ref().map(|found| &found[0]["spec"]);
         let mut manifest = trial.recipe.manifest();
+        let contract = &control_plane["controlPlaneConfig"]["controlplane"]["talosVersion"];
+        let kubernetes = &workers["template"]["spec"]["version"];
+        assert_eq!(control_plane["version"], *kubernetes);
+        let [contract, kubernetes] = [contract, kubernetes].map(|it| it.as_str().unwrap());
+        assert_eq!(
+            FLAGS,
+            format!(
+                "--talos-version {contract} --kubernetes-version {}",
+                &kubernetes[1..]
+            )
+        );
         for (owner, reference, key) in [
             (
                 control_plane,
@@ -322,7 +347,7 @@ fn the_templates_of_cluster_api_give_the_same_nodes() {
 
         let endpoint = &trial.objects("MetalCluster")[0]["spec"]["controlPlaneEndpoint"];
         let script = format!(
-            "talosctl gen config home https://{}:{} --talos-version {version} \
+            "talosctl gen config home https://{}:{} {flags} \
                --install-disk '' --install-image ''
              kubectl create secret generic home --dry-run=client -o yaml \
                --from-file=controlplane.yaml,worker.yaml,proxmox.token >secret.yaml",

@@ -7,6 +7,7 @@ mod chart;
 mod clusterctl;
 mod examples;
 mod host;
+mod versions;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -15,7 +15,7 @@ kind: Environment
 metadata: {name: proxmox}
 spec:
   talos:
-    version: v1.12.6
+    version: v1.13.9
     schematic: ce4c980550dd2ab1b17bbf2b08801c7eb59418eafe8f279833297925d67c7515 # adds qemu-guest-agent
     architectures: [amd64]
 ---

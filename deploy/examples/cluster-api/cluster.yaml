@@ -15,7 +15,7 @@ kind: Environment
 metadata: {name: proxmox}
 spec:
   talos:
-    version: v1.12.6
+    version: v1.13.9
     schematic: ce4c980550dd2ab1b17bbf2b08801c7eb59418eafe8f279833297925d67c7515 # adds qemu-guest-agent
     architectures: [amd64]
 ---
@@ -66,7 +66,7 @@ apiVersion: metal.sidero.dev/v1alpha2
 kind: Environment
 metadata: {name: metal}
 spec:
-  talos: {version: v1.12.6}
+  talos: {version: v1.13.9}
 ---
 apiVersion: metal.sidero.dev/v1alpha2
 kind: ServerClass
@@ -107,7 +107,7 @@ kind: TalosControlPlane
 metadata: {name: home}
 spec:
   replicas: 3
-  version: v1.34.3
+  version: v1.35.3
   controlPlaneConfig:
     controlplane: {generateType: controlplane, talosVersion: v1.12}
   infrastructureTemplate: {apiVersion: infrastructure.cluster.x-k8s.io/v1alpha3, kind: MetalMachineTemplate, name: control-plane}
@@ -139,7 +139,7 @@ spec:
   template:
     spec:
       clusterName: home
-      version: v1.34.3
+      version: v1.35.3
       bootstrap:
         configRef: {apiGroup: bootstrap.cluster.x-k8s.io, kind: TalosConfigTemplate, name: workers}
       infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: MetalMachineTemplate, name: workers}

@@ -15,7 +15,7 @@ kind: Environment
 metadata: {name: proxmox}
 spec:
   talos:
-    version: v1.12.6
+    version: v1.13.9
     schematic: ce4c980550dd2ab1b17bbf2b08801c7eb59418eafe8f279833297925d67c7515 # adds qemu-guest-agent
     architectures: [amd64]
 ---
@@ -77,7 +77,7 @@ apiVersion: metal.sidero.dev/v1alpha2
 kind: Environment
 metadata: {name: metal}
 spec:
-  talos: {version: v1.12.6}
+  talos: {version: v1.13.9}
 ---
 apiVersion: metal.sidero.dev/v1alpha2
 kind: ServerClass
