@@ -5,8 +5,8 @@
 
 mod dhcp;
 mod link;
-mod netlink;
-pub(crate) mod nics;
+pub mod netlink;
+pub mod nics;
 
 use std::path::Path;
 use std::thread;

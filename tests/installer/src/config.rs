@@ -1,77 +1,71 @@
-//! Finds the install disk that a machine config names.
+//! The few things that the stand-in reads from a machine config.
 
-use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+use std::ops::RangeInclusive;
 
-use ironwake_agent::wire::Disk;
-use serde::Deserialize;
+use serde_json::Value;
 
 use crate::Result;
 
-#[derive(Deserialize)]
-struct Document {
-    machine: Option<Machine>,
+/// The minor versions of Kubernetes 1 that Talos 1.13 runs.
+const KUBERNETES: RangeInclusive<u32> = 31..=36;
+
+pub struct Config {
+    pub text: String,
+    documents: Vec<Value>,
 }
 
-#[derive(Deserialize)]
-struct Machine {
-    install: Option<Install>,
-}
+impl Config {
+    pub fn parse(text: String) -> Result<Self> {
+        let documents = serde_saphyr::from_multiple(&text)?;
+        Ok(Self { text, documents })
+    }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Install {
-    #[serde(default)]
-    disk: String,
-    disk_selector: Option<Selector>,
-}
+    /// By its JSON pointer in the main document.
+    pub fn field(&self, pointer: &str) -> Option<&Value> {
+        (self.documents.iter()).find_map(|document| document.pointer(pointer))
+    }
 
-type Selector = BTreeMap<String, String>;
+    pub fn text(&self, pointer: &str) -> Option<&str> {
+        self.field(pointer)?.as_str()
+    }
 
-/// As in Talos, `diskSelector` outranks `disk`, with no falling back if it matches nothing.
-pub fn install_disk<'a>(config: &str, disks: &'a [Disk]) -> Result<&'a Disk> {
-    let documents: Vec<Document> = serde_saphyr::from_multiple(config)?;
-    let install = (documents.into_iter())
-        .find_map(|document| document.machine?.install)
-        .filter(|install| install.disk_selector.is_some() || !install.disk.is_empty())
-        .ok_or("an install disk is required")?;
-    let Some(selector) = install.disk_selector else {
-        let named = disks.iter().find(|disk| disk.device_name == install.disk);
-        return Ok(named.ok_or_else(|| format!("{} does not exist", install.disk))?);
-    };
-    let mut matching = Vec::new();
-    for disk in disks.iter().filter(|disk| disk.read_only != Some(true)) {
-        if matches(&selector, disk)? {
-            matching.push(disk);
+    /// Talos makes this check on the node alone, so `talosctl validate` does not stand in for it.
+    pub fn check_kubernetes_version(&self) -> Result<()> {
+        let image = self.text("/machine/kubelet/image").unwrap_or_default();
+        let minor = (image.split_once(":v1.")).and_then(|(_, tag)| tag.split('.').next());
+        match minor.and_then(|minor| minor.parse::<u32>().ok()) {
+            Some(minor) if !KUBERNETES.contains(&minor) => {
+                Err(format!("Kubernetes 1.{minor} does not run on this Talos").into())
+            }
+            _ => Ok(()),
         }
     }
-    let first = matching.into_iter().min_by_key(|disk| &disk.device_name);
-    Ok(first.ok_or_else(|| format!("no disk matches {selector:?}"))?)
-}
 
-fn matches(selector: &Selector, disk: &Disk) -> Result<bool> {
-    let mut all = true;
-    for (field, pattern) in selector {
-        let value = match field.as_str() {
-            "model" => &disk.product_name,
-            "serial" => &disk.serial_number,
-            "wwid" => &disk.wwid,
-            "uuid" => &disk.uuid,
-            "busPath" => &disk.bus_path,
-            _ => return Err(format!("the stand-in cannot select a disk by {field}").into()),
-        };
-        all &= glob(pattern, value);
+    /// The first IPv4 address of any NIC, with its prefix length.
+    pub fn static_address(&self) -> Option<(Ipv4Addr, u8)> {
+        let in_main = (self.text("/machine/network/interfaces/0/addresses/0"))
+            .or(self.in_document("LinkConfig", "/addresses/0/address"));
+        let (address, prefix) = in_main?.split_once('/')?;
+        Some((address.parse().ok()?, prefix.parse().ok()?))
     }
-    Ok(all)
-}
 
-/// Matches the whole text, with `*` as the only wildcard.
-fn glob(pattern: &str, text: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else {
-        return pattern == text;
-    };
-    text.strip_prefix(start).is_some_and(|text| {
-        (0..=text.len()).any(|at| text.get(at..).is_some_and(|tail| glob(rest, tail)))
-    })
+    pub fn hostname(&self) -> Option<&str> {
+        (self.text("/machine/network/hostname")).or(self.in_document("HostnameConfig", "/hostname"))
+    }
+
+    pub fn event_sink(&self) -> Option<&str> {
+        self.in_document("EventSinkConfig", "/endpoint")
+    }
+
+    pub fn log_url(&self) -> Option<&str> {
+        self.in_document("KmsgLogConfig", "/url")
+    }
+
+    fn in_document(&self, kind: &str, pointer: &str) -> Option<&str> {
+        let mut of_kind = self.documents.iter().filter(|it| it["kind"] == kind);
+        of_kind.find_map(|document| document.pointer(pointer)?.as_str())
+    }
 }
 
 #[cfg(test)]
@@ -79,32 +73,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_disk_is_chosen_as_talos_chooses() {
-        let disks = [("/dev/sdb", "AB2"), ("/dev/sda", "AB1")].map(|(name, serial)| Disk {
-            device_name: name.into(),
-            serial_number: serial.into(),
-            ..Disk::default()
-        });
-        for (install, expected) in [
-            ("{disk: /dev/sdb}", "/dev/sdb"),
-            ("{disk: /dev/sda, diskSelector: {serial: AB2}}", "/dev/sdb"),
-            ("{disk: /dev/sdb, diskSelector: {}}", "/dev/sda"),
-            ("{diskSelector: {serial: 'A*2'}}", "/dev/sdb"),
-            (
-                "{disk: /dev/sda, diskSelector: {serial: ab1}}",
-                r#"no disk matches {"serial": "ab1"}"#,
-            ),
-            (
-                "{diskSelector: {type: ssd}}",
-                "the stand-in cannot select a disk by type",
-            ),
-            ("{disk: /dev/vda}", "/dev/vda does not exist"),
-            ("{wipe: false}", "an install disk is required"),
+    fn a_kubernetes_version_outside_the_range_is_refused() {
+        for (minor, is_taken) in [(30, false), (31, true), (36, true), (37, false)] {
+            let text = format!("machine: {{kubelet: {{image: 'host:5000/kubelet:v1.{minor}.2'}}}}");
+            let verdict = Config::parse(text).unwrap().check_kubernetes_version();
+            assert_eq!(verdict.is_ok(), is_taken, "1.{minor}");
+        }
+    }
+
+    #[test]
+    fn a_static_address_is_read_in_both_forms() {
+        for text in [
+            "machine: {network: {interfaces: [{addresses: [192.0.2.5/24]}]}}",
+            "machine: {}\n---\nkind: LinkConfig\naddresses: [{address: 192.0.2.5/24}]",
         ] {
-            let config = format!("kind: Other\n---\nmachine:\n  install: {install}\n");
-            let outcome = install_disk(&config, &disks)
-                .map_or_else(|error| error.to_string(), |disk| disk.device_name.clone());
-            assert_eq!(outcome, expected, "{install}");
+            let address = Config::parse(text.into()).unwrap().static_address();
+            assert_eq!(address, Some((Ipv4Addr::new(192, 0, 2, 5), 24)), "{text}");
         }
     }
 }

@@ -8,11 +8,14 @@ mod config;
 mod fat;
 mod gpt;
 mod layout;
+mod partitions;
 mod report;
+mod selector;
 mod url;
 
 use std::error::Error;
 use std::fs::{self, File};
+use std::net::Ipv4Addr;
 use std::path::Path;
 use std::process::ExitCode;
 use std::thread;
@@ -21,11 +24,13 @@ use std::time::Duration;
 use ironwake_agent::cmdline::KernelArgs;
 use ironwake_agent::console::say;
 use ironwake_agent::drivers::Drivers;
-use ironwake_agent::net::Network;
+use ironwake_agent::net::nics::{self, Nic};
+use ironwake_agent::net::{Lease, Network, netlink};
 use ironwake_agent::wire::Disk;
 use ironwake_agent::{disks, http, init};
 use ironwake_installer::events;
 
+use config::Config;
 use report::Reporter;
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
@@ -35,64 +40,128 @@ const KEXEC: &str = "ironwake-lab.kexec";
 /// That of a guest whose events and log reach Ironwake.
 const REPORTS: &str = "ironwake-lab.reports";
 /// A config with this installer image fails to install.
-const MISSING_IMAGE: &str = "image: registry.example.com/missing";
+const MISSING_IMAGE: &str = "registry.example.com/missing";
+const REQUIRED_ARGS: [&str; 3] = ["talos.platform", "slab_nomerge", "pti"];
+/// What it is called unless its config says otherwise.
+const HOSTNAME: &str = "stand-in";
+/// The pause before a config that was refused is fetched again.
+const RELOAD: Duration = Duration::from_secs(2);
 
 fn main() -> ExitCode {
     if let Err(error) = init::prepare("installer") {
         eprintln!("installer: failed: {error}");
         return ExitCode::FAILURE;
     }
-    match install() {
-        Ok(Outcome::Installed) if is_marked(KEXEC) => say("staying up, as after a kexec"),
-        Ok(_) => init::reboot(),
-        Err(error) => say(format_args!("failed: {error}")),
+    if let Err(error) = run() {
+        say(format_args!("failed: {error}"));
     }
     loop {
         thread::park();
     }
 }
 
-enum Outcome {
-    Installed,
-    Failed,
-}
-
-fn install() -> Result<Outcome> {
+/// Returns if the machine is to stay up.
+fn run() -> Result<()> {
     let args = KernelArgs::read()?;
-    let template = args.get("talos.config").ok_or("talos.config is not set")?;
+    if let Some(name) = REQUIRED_ARGS.iter().find(|name| args.get(name).is_none()) {
+        return Err(format!("Talos does not start without the kernel argument {name}").into());
+    }
     let mut drivers = Drivers::new(&args);
     let lease = Network::new(None, None).connect(&mut drivers);
     drivers.settle();
-    let reporter = match is_marked(REPORTS) {
+    let mut reporter = match is_marked(REPORTS) {
         true => Reporter::start(&args),
         false => Reporter::default(),
     };
+    let announce = |reporter: &Reporter, hostname: &str, address: Ipv4Addr| {
+        reporter.publish(vec![events::addresses(hostname, &[&address.to_string()])]);
+    };
+    announce(&reporter, HOSTNAME, lease.address);
 
+    let installed = partitions::find("META");
+    if installed.is_some() && args.get("talos.halt_if_installed") == Some("1") {
+        say("halted, since a disk has Talos");
+        return Ok(());
+    }
+    let config = match partitions::stored_config()? {
+        Some(text) => Config::parse(text)?,
+        None => acquire(&args, &reporter)?,
+    };
+    reporter.follow(&config);
+    let address = match config.static_address() {
+        Some((address, prefix)) => leave_dhcp(&lease, address, prefix).map(|()| address)?,
+        None => lease.address,
+    };
+    announce(&reporter, config.hostname().unwrap_or(HOSTNAME), address);
+
+    if let Some(partition) = installed {
+        say(format_args!("installs nothing, since {partition} is META"));
+    } else {
+        let is_installed = install(&config, &reporter)?;
+        reporter.drain();
+        if !(is_installed && is_marked(KEXEC)) {
+            init::reboot();
+        }
+        say("staying up, as after a kexec");
+    }
+    reporter.publish(events::boots());
+    Ok(())
+}
+
+/// Talos publishes each error, and then downloads the config again.
+fn acquire(args: &KernelArgs, reporter: &Reporter) -> Result<Config> {
+    let template = args.get("talos.config").ok_or("talos.config is not set")?;
     let uuid = fs::read_to_string("/sys/class/dmi/id/product_uuid")?;
-    let config = fetch(&url::fill(template, uuid.trim(), &first_mac()?));
-    reporter.publish(vec![events::addresses(
-        "stand-in",
-        &[&lease.address.to_string()],
-    )]);
+    let url = url::fill(template, uuid.trim(), &first_nic()?.mac.to_string());
+    loop {
+        let loaded = Config::parse(fetch(&url)).and_then(|config| {
+            config.check_kubernetes_version()?;
+            selector::install_disk(&config, &disks_as_talos_sees_them())?;
+            Ok(config)
+        });
+        match loaded {
+            Ok(config) => return Ok(config),
+            Err(error) => {
+                say(format_args!("refused the config: {error}"));
+                let error = format!("failed to validate config: {error}");
+                reporter.publish(events::config_refused(&error));
+            }
+        }
+        thread::sleep(RELOAD);
+    }
+}
+
+/// The DHCP address goes, and connections that were opened from it are not told.
+fn leave_dhcp(lease: &Lease, address: Ipv4Addr, prefix: u8) -> Result<()> {
+    let nic = first_nic()?;
+    let fixed = Lease {
+        address,
+        prefix,
+        ..lease.clone()
+    };
+    netlink::remove_address(nic.index, lease)?;
+    netlink::add_address(nic.index, &fixed, 0)?;
+    say(format_args!("moved from {} to {address}", lease.address));
+    Ok(())
+}
+
+/// False for a failure that Talos would report.
+fn install(config: &Config, reporter: &Reporter) -> Result<bool> {
     let disks = disks_as_talos_sees_them();
-    let disk = config::install_disk(&config, &disks).inspect_err(|error| {
-        reporter.publish(events::config_refused(&format!(
-            "failed to validate config: {error}"
-        )));
-    })?;
+    let disk = selector::install_disk(config, &disks)?;
     reporter.publish(events::install_starts());
-    if config.contains(MISSING_IMAGE) {
-        reporter.publish(events::install_fails(
-            "error pulling the installer: not found",
-        ));
-        return Ok(Outcome::Failed);
+    let image = config.text("/machine/install/image").unwrap_or_default();
+    if image.starts_with(MISSING_IMAGE) {
+        let error = "error pulling the installer: not found";
+        reporter.publish(events::install_fails(error));
+        return Ok(false);
     }
     let device = File::options().write(true).open(&disk.device_name)?;
-    layout::write(&device, disk.size, &disk.device_name, &config)?;
+    layout::write(&device, disk.size, &disk.device_name, &config.text)?;
     device.sync_all()?;
     say(format_args!("installed to {}", disk.device_name));
     reporter.publish(events::install_succeeds());
-    Ok(Outcome::Installed)
+    Ok(true)
 }
 
 /// The agent also reports the serial of a SCSI disk, which Talos does not read.
@@ -125,14 +194,10 @@ fn fetch(url: &str) -> String {
     }
 }
 
-/// That of the first physical link by name, which need not be the one that booted.
-fn first_mac() -> Result<String> {
-    let links = fs::read_dir("/sys/class/net")?.flatten();
-    let first = (links.map(|link| link.path()))
-        .filter(|link| link.join("device").exists())
-        .min()
-        .ok_or("there is no NIC")?;
-    Ok(fs::read_to_string(first.join("address"))?.trim().to_owned())
+/// The first physical link by name, which need not be the one that booted.
+fn first_nic() -> Result<Nic> {
+    let nics = nics::list(Path::new("/sys")).into_iter();
+    Ok((nics.min_by_key(|nic| nic.name.clone())).ok_or("there is no NIC")?)
 }
 
 fn is_marked(oem_string: &str) -> bool {
