@@ -2,6 +2,8 @@
 
 CARGO ?= cargo
 export CARGO
+TALOS ?= v1.13.9
+TALOS_DIR := $(or $(IRONWAKE_TALOS_DIR),target/talos/$(TALOS))
 # Where scripts/install-tools puts what no system package provides.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin:$(HOME)/.cargo/bin
 # The lab looks for its programs and boot files here.
@@ -10,12 +12,13 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 test netboot quick: export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER := $(CURDIR)/scripts/with-namespaces
 
 .NOTPARALLEL:
-.PHONY: help install dist demo test netboot quick bench lint tools boot-files packages
+.PHONY: help install dist demo talos test netboot quick bench lint tools boot-files packages
 
 help:
 	@echo 'make install       build ironwake and its agent into PREFIX/bin, by default ~/.local/bin'
 	@echo 'make dist          build the archive, with its boot files, into target/dist/files'
 	@echo 'make demo          netboot and install three QEMU guests; KEEP=1 leaves them up'
+	@echo 'make talos         install the real Talos on them; TALOS=VERSION picks its release'
 	@echo 'make test          run every test'
 	@echo 'make netboot       run the tests that boot guests; ONLY=TEXT picks them by name'
 	@echo 'make quick         run the unit tests, less those that need an API server'
@@ -36,6 +39,12 @@ demo:
 	@scripts/install-tools lab
 	@scripts/boot-files
 	@scripts/with-namespaces target/debug/ironwake-demo target/debug/ironwake $(if $(filter 1,$(KEEP)),--keep)
+
+talos:
+	@scripts/install-tools lab talos
+	@scripts/talos-files $(TALOS) '$(TALOS_DIR)'
+	@scripts/boot-files
+	@scripts/with-namespaces target/debug/ironwake-talos target/debug/ironwake $(TALOS) '$(TALOS_DIR)' $(ONLY)
 
 test: tools packages
 	$(CARGO) test --workspace --no-fail-fast

@@ -1,12 +1,10 @@
 //! `make demo`: three kinds of hardware netboot and install, each to its own disk.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Instant;
 use std::{env, io, thread};
 
-use ironwake_lab::netboot::{Accelerator, Guest, Lab, Machine, Store};
+use ironwake_lab::netboot::{Accelerator, Guest, Lab, Machine, Progress, Store};
 use ironwake_lab::{Process, relay};
 
 /// How this program runs itself in the lab's network, where the dashboard is.
@@ -48,54 +46,26 @@ fn main() -> ExitCode {
 }
 
 fn provision(lab: &Lab) {
-    let mut progress = Progress {
-        lab,
-        start: Instant::now(),
-        shown: HashMap::new(),
-    };
+    let mut progress = Progress::new(lab);
     println!(
         "\nApplying examples/fleet.yaml: one role class, and a class for each kind of hardware."
     );
     lab.apply_fleet(None);
-    progress.follow_until("Discovered");
+    progress.follow_until("Discovered", |guest| state(lab, guest));
 
     println!("\nLabelling and accepting the machines, which wipes them.");
     for guest in lab.guests() {
         lab.label(guest);
         lab.accept(guest);
     }
-    progress.follow_until("Available");
+    progress.follow_until("Available", |guest| state(lab, guest));
 
     println!("\nAsking for three nodes from a config that names no install disk.");
     lab.scale(lab.guests().len());
-    progress.follow_until(BOOTED);
+    progress.follow_until(BOOTED, |guest| state(lab, guest));
 }
 
 const BOOTED: &str = "Provisioned, and booted from its disk";
-
-/// Prints each guest's state whenever it changes.
-struct Progress<'a> {
-    lab: &'a Lab,
-    start: Instant,
-    shown: HashMap<&'static str, String>,
-}
-
-impl Progress<'_> {
-    fn follow_until(&mut self, goal: &str) {
-        let lab = self.lab;
-        lab.wait(&format!("every machine is {goal}"), || {
-            for guest in lab.guests() {
-                let state = state(lab, guest);
-                if self.shown.get(guest.name) != Some(&state) {
-                    let seconds = self.start.elapsed().as_secs();
-                    println!("  {seconds:>4} s  {:<8} {state}", guest.name);
-                    self.shown.insert(guest.name, state);
-                }
-            }
-            self.shown.values().all(|state| state == goal)
-        });
-    }
-}
 
 fn state(lab: &Lab, guest: &Guest) -> String {
     let status = &lab.server(guest)["status"];

@@ -86,6 +86,13 @@ impl DiskImage {
         Some(String::from_utf8_lossy(config).into_owned())
     }
 
+    /// The labels of its partitions.
+    pub fn labels(&self) -> Vec<String> {
+        let partitions = self.partitions();
+        let labels = partitions.iter().filter_map(|entry| entry["name"].as_str());
+        labels.map(str::to_owned).collect()
+    }
+
     pub fn contents(&self) -> Contents {
         let file = self.open();
         let mut blocks = BTreeMap::new();

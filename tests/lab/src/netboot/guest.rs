@@ -18,6 +18,16 @@ use crate::{Process, tool};
 const KEXEC: &str = "ironwake-lab.kexec";
 const REPORTS: &str = "ironwake-lab.reports";
 
+/// What the real Talos boots with in the lab, so that a failed run can show its console. Its
+/// dashboard and separate page tables would take most of an emulated processor.
+pub const TALOS_ARGS: [&str; 5] = [
+    "console=ttyS0",
+    "no_timer_check",
+    "talos.dashboard.disabled=1",
+    "nopti",
+    "mitigations=off",
+];
+
 pub struct Guest {
     pub name: &'static str,
     /// Also the name of its Server.
@@ -60,6 +70,9 @@ impl Guest {
         }
         for (is_set, mark) in [(machine.kexecs, KEXEC), (machine.reports, REPORTS)] {
             options.extend(is_set.then(|| ("-smbios", format!("type=11,value={mark}"))));
+        }
+        if machine.runs_talos {
+            options.extend(talos_options());
         }
         if machine.has_bmc {
             options.extend(Bmc::qemu_options(number));
@@ -179,6 +192,21 @@ pub(crate) fn qemu(namespace: u32, options: &[QemuOption]) -> Command {
         qemu.args([flag, value.as_str()]);
     }
     qemu
+}
+
+fn talos_options() -> [QemuOption; 4] {
+    let x86_64_v2 = "qemu64,+aes,+pni,+popcnt,+sse4.1,+sse4.2,+ssse3";
+    let args = TALOS_ARGS.join(" ");
+    [
+        ("-cpu", x86_64_v2.into()),
+        ("-m", "3072".into()),
+        ("-device", "virtio-rng-pci".into()),
+        // Talos adds these to the installed system's arguments, under GRUB too.
+        (
+            "-smbios",
+            format!("type=11,value=io.systemd.stub.kernel-cmdline-extra={args}"),
+        ),
+    ]
 }
 
 /// Keeps the image sparse, whatever the guest writes.

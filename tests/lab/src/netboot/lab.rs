@@ -14,6 +14,8 @@ use crate::{KubeApi, Outcome, Output, Process, Scratch, repository, run, tool, w
 
 /// Enough for several emulated guests to boot on a busy machine.
 const DEADLINE: Duration = Duration::from_secs(600);
+/// The real Talos unpacks images and starts Kubernetes, which takes far longer when emulated.
+const TALOS_DEADLINE: Duration = Duration::from_secs(2400);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Store {
@@ -31,6 +33,7 @@ pub struct Lab {
     pub(super) kube: Option<KubeApi>,
     network: RefCell<Network>,
     binary: PathBuf,
+    deadline: Duration,
     pub(super) folder: Scratch,
 }
 
@@ -58,12 +61,17 @@ impl Lab {
             kube.kubeconfig_for_service_account("ironwake-system", "ironwake")
         });
         let data_dir = folder.join("data");
+        let (flags, deadline): (&[&str], _) = match machines.iter().any(|it| it.runs_talos) {
+            true => (&[], TALOS_DEADLINE),
+            false => (&["--install-grace=20s"], DEADLINE),
+        };
         let serve = Serve::start(
             binary,
             &network.server,
             &data_dir,
             assets,
             kubeconfig.as_deref(),
+            flags,
         );
         let guests = (machines.iter().zip(1..))
             .map(|(machine, number)| Guest::start(machine, number, &network, folder.path()))
@@ -75,6 +83,7 @@ impl Lab {
             kube,
             network: RefCell::new(network),
             binary: binary.to_owned(),
+            deadline,
             folder,
         }
     }
@@ -130,8 +139,15 @@ impl Lab {
         let log = self.folder.join("mirror.log");
         self.mirror = Some(Process::spawn("the mirror", &python, log));
         let url = "http://127.0.0.1:8000";
-        wait_until("the mirror answers", DEADLINE, || probe(server, url));
+        self.wait_for_url(url);
         url.to_owned()
+    }
+
+    /// Waits until `url` answers in the network of `serve`.
+    pub fn wait_for_url(&self, url: &str) {
+        self.wait(&format!("{url} answers"), || {
+            probe(&self.network.borrow().server, url)
+        });
     }
 
     /// A Proxmox VE cluster whose VMs run as guests on the lab's network.
@@ -142,7 +158,7 @@ impl Lab {
     /// Like [`wait_until`], but fails at once if a part of the lab has died.
     #[track_caller]
     pub fn wait<O: Outcome>(&self, what: &str, mut check: impl FnMut() -> O) -> O::Value {
-        wait_until(what, DEADLINE, || {
+        wait_until(what, self.deadline, || {
             self.network.borrow_mut().dnsmasq.assert_running();
             self.serve.borrow_mut().process.assert_running();
             self.guests.iter().for_each(Guest::assert_healthy);

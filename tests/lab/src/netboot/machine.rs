@@ -37,6 +37,7 @@ pub struct Machine {
     pub(super) kexecs: bool,
     pub(super) reports: bool,
     pub(super) has_bmc: bool,
+    pub(super) runs_talos: bool,
 }
 
 impl Machine {
@@ -57,6 +58,7 @@ impl Machine {
             kexecs: false,
             reports: false,
             has_bmc: false,
+            runs_talos: false,
         }
     }
 
@@ -74,6 +76,7 @@ impl Machine {
             kexecs: false,
             reports: false,
             has_bmc: false,
+            runs_talos: false,
         }
     }
 
@@ -91,6 +94,7 @@ impl Machine {
             kexecs: false,
             reports: false,
             has_bmc: false,
+            runs_talos: false,
         }
     }
 
@@ -119,6 +123,14 @@ impl Machine {
     pub fn with_bmc(self) -> Self {
         Self {
             has_bmc: true,
+            ..self
+        }
+    }
+
+    /// Has the processor and the memory that the real Talos needs.
+    pub fn for_talos(self) -> Self {
+        Self {
+            runs_talos: true,
             ..self
         }
     }

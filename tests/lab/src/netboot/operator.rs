@@ -18,7 +18,7 @@ pub fn base_config() -> PathBuf {
 }
 
 /// An object's condition of this type, or null.
-fn condition<'a>(object: &'a Value, r#type: &str) -> &'a Value {
+pub fn condition<'a>(object: &'a Value, r#type: &str) -> &'a Value {
     (object["status"]["conditions"]
         .as_array()
         .into_iter()

@@ -23,12 +23,13 @@ impl Serve {
         data_dir: &Path,
         assets: Option<&Path>,
         kubeconfig: Option<&Path>,
+        flags: &[&str],
     ) -> Self {
         let mut command = ironwake(binary, namespace);
         command
             .args(["serve", "--interface", SERVER_INTERFACE])
             .args(["--health-addr", HEALTH_ADDRESS])
-            .args(["--install-grace", "20s"])
+            .args(flags)
             // However slow this machine is, a guest is still in the agent when it is accepted.
             .args(["--discovery-wait", "1h"])
             // Linux panics if an emulated guest gets no CPU while it tests its timer.

@@ -1,0 +1,142 @@
+//! The main job: the demo's mixed fleet becomes a cluster, and one node is released again.
+
+use std::path::Path;
+
+use ironwake_lab::netboot::{Guest, Machine, Progress};
+use ironwake_lab::{run as run_program, tool};
+
+use crate::files::Files;
+use crate::registry;
+use crate::site::{CONTROL_PLANE, Site, WORKERS};
+
+pub fn run(binary: &Path, files: &Files) {
+    let machines = [Machine::lenovo(), Machine::esxi(), Machine::proxmox()];
+    let site = Site::start(binary, files, &machines);
+    let mut progress = Progress::new(&site.lab);
+    site.boot_by_version();
+    site.accept_all(&mut progress);
+
+    site.apply_set("controlplane", 1, CONTROL_PLANE, &[]);
+    site.apply_set("worker", 2, WORKERS, &[]);
+    progress.follow_until("Provisioned: Reported", |guest| {
+        let state = site.state(guest);
+        assert!(state != "Failed", "{:#}", site.lab.server(guest)["status"]);
+        state
+    });
+    for guest in site.lab.guests() {
+        assert_is_the_node_that_was_asked_for(&site, guest, &progress);
+    }
+
+    // Talos has reached its disk by kexec, which says nothing about its boot loader.
+    site.lab.guests().iter().for_each(Guest::reset);
+    for guest in site.lab.guests() {
+        assert_is_the_node_that_was_asked_for(&site, guest, &progress);
+        assert_booted_from_its_disk(&site, guest, &progress);
+    }
+
+    let named = |hostname: &str| {
+        let mut guests = site.lab.guests().iter();
+        let guest = guests.find(|guest| site.assigned(guest, "hostname") == hostname);
+        guest.unwrap_or_else(|| panic!("no guest is {hostname}"))
+    };
+    match files.kubernetes_version() {
+        Some(version) => bootstrap(&site, named("controlplane-0"), version, &progress),
+        None => println!("  SKIPPED: etcd and Kubernetes, since images/ has no kubelet"),
+    }
+    release(&site, named("worker-1"), &progress);
+}
+
+/// Each fact comes from Talos or from the disk images, and is compared with what was asked for.
+pub fn assert_is_the_node_that_was_asked_for(site: &Site, guest: &Guest, progress: &Progress) {
+    let (name, version) = (guest.name, &site.files.version);
+    let answer = site.ask(guest, &["version", "--short"]);
+    let of_node = answer.split_once("Server:").unwrap_or_default().1;
+    assert!(
+        of_node.split_whitespace().any(|word| word == version),
+        "{name} does not run {version}:\n{answer}"
+    );
+
+    let (address, hostname) = (
+        site.assigned(guest, "address"),
+        site.assigned(guest, "hostname"),
+    );
+    assert_eq!(site.resources(guest, "hostname")[0]["hostname"], hostname);
+
+    let disks = site.resources(guest, "disks");
+    for disk in guest.disks() {
+        let is_listed = disks.iter().any(|it| it["dev_path"] == disk.device);
+        assert!(is_listed, "{name} lacks {}: {disks:#?}", disk.device);
+    }
+    let device = guest.system_disk.device;
+    assert_eq!(site.resources(guest, "systemdisk")[0]["devPath"], device);
+    site.lab.wait(&format!("{name} has its partitions"), || {
+        let labels = guest.system_disk.labels();
+        (["META", "STATE", "EPHEMERAL"].iter()).all(|label| labels.iter().any(|it| it == label))
+    });
+    assert!(guest.spare_disk.is_blank(), "{name} wrote to its spare");
+
+    site.lab.wait(&format!("{name}'s log has arrived"), || {
+        let log = site.lab.operate(&["logs", &guest.uuid]);
+        log.contains("phase startEverything")
+    });
+    let news = format!("runs Talos {version} from {device}, as {hostname} at {address}");
+    progress.tell(guest, &news);
+}
+
+fn assert_booted_from_its_disk(site: &Site, guest: &Guest, progress: &Progress) {
+    let args = site.ask(guest, &["read", "/proc/cmdline"]);
+    assert!(!args.contains("talos.config="), "it netbooted: {args}");
+    assert_eq!(site.lab.server(guest)["status"]["phase"], "Provisioned");
+    let news = format!("booted from its disk under {:?}", guest.firmware);
+    progress.tell(guest, &news);
+}
+
+fn bootstrap(site: &Site, control_plane: &Guest, version: &str, progress: &Progress) {
+    let lab = &site.lab;
+    for image in &site.files.images {
+        registry::push(lab, &image.archive, &image.reference);
+    }
+    site.ask(control_plane, &["bootstrap"]);
+    let members = site.ask(control_plane, &["etcd", "members"]);
+    assert!(members.contains("controlplane-0"), "{members}");
+    progress.tell(control_plane, "runs etcd");
+
+    site.ask(control_plane, &["kubeconfig", "kubeconfig"]);
+    for guest in lab.guests() {
+        // Cluster API finds a Server's Node by this label.
+        let selector = format!("--selector=metal.sidero.dev/uuid={}", guest.uuid);
+        let columns = ":.metadata.name,:.status.nodeInfo.kubeletVersion";
+        let node = lab.wait(&format!("{} is a Node", guest.name), || {
+            let mut kubectl = lab.beside_server(tool("kubectl"));
+            kubectl
+                .current_dir(lab.folder().path())
+                .env("NO_PROXY", "*")
+                .args(["--kubeconfig=kubeconfig", "--cache-dir=kubectl"])
+                .args(["get", "nodes", "--no-headers", &selector])
+                .arg(format!("--output=custom-columns={columns}"));
+            let row = run_program(&mut kubectl).into_result()?;
+            Some(row)
+                .filter(|row| !row.is_empty())
+                .ok_or("none".to_owned())
+        });
+        let hostname = site.assigned(guest, "hostname");
+        assert_eq!(
+            Vec::from_iter(node.split_whitespace()),
+            [&hostname, version]
+        );
+        progress.tell(guest, &format!("is Node {hostname}, Kubernetes {version}"));
+    }
+}
+
+/// As the manual says to for a machine with no BMC.
+fn release(site: &Site, worker: &Guest, progress: &Progress) {
+    let address = site.assigned(worker, "address");
+    let scale = ["scale", "serverset", "worker", "--replicas=1", "--yes"];
+    site.lab.operate(&scale);
+    site.lab.wait_for_condition(worker, "RebootNeeded", None);
+    let reboot = ["reboot", "--mode=powercycle", "--wait=false"];
+    site.call(&address, &reboot).success();
+    site.lab.wait_for_phase(worker, "Available");
+    assert!(worker.disks().iter().all(|disk| disk.is_blank()));
+    progress.tell(worker, "is released and wiped");
+}
