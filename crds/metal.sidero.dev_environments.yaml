@@ -75,7 +75,7 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Kernel arguments. `talos.config` is added unless it is among them. With `talos` they follow the release's own, and `-NAME` removes one of those.
+                      description: Kernel arguments. `talos.config` and those that Talos requires are added if they are missing. With `talos` or `uki` they follow the image's own, and `-NAME` removes one of those.
                 initrd:
                   type: object
                   properties:
@@ -100,7 +100,7 @@ spec:
                   properties:
                     version:
                       type: string
-                      description: Such as `v1.12.6`.
+                      description: Such as `v1.13.9`.
                       pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                     schematic:
                       type: string
@@ -211,7 +211,7 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Kernel arguments. `talos.config` is added unless it is among them. With `talos` they follow the release's own, and `-NAME` removes one of those.
+                      description: Kernel arguments. `talos.config` and those that Talos requires are added if they are missing. With `talos` or `uki` they follow the image's own, and `-NAME` removes one of those.
                 initrd:
                   type: object
                   properties:
@@ -236,7 +236,7 @@ spec:
                   properties:
                     version:
                       type: string
-                      description: Such as `v1.12.6`.
+                      description: Such as `v1.13.9`.
                       pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                     schematic:
                       type: string

@@ -29,7 +29,7 @@ fn the_json_gives_both_values_and_what_was_overridden() {
         json!([{"layer": "worker", "value": "0"}])
     );
     assert_eq!(report["installDisk"]["device"], "/dev/sdb");
-    assert_eq!(report["environment"]["talosVersion"], "v1.12.6");
+    assert_eq!(report["environment"]["talosVersion"], "v1.13.9");
 }
 
 #[test]

@@ -73,8 +73,12 @@ fn read(path: &str) -> String {
     fs::read_to_string(repository().join(path)).unwrap()
 }
 
+/// With the installer image that talosctl writes unasked.
 fn base(name: &str) -> String {
-    read(&format!("tests/data/talos-patches/bases/{name}.yaml"))
+    read(&format!("tests/data/talos-patches/bases/{name}.yaml")).replace(
+        "registry.example.com/installer",
+        "ghcr.io/siderolabs/installer",
+    )
 }
 
 /// The `machine` section of a config that talosctl finds valid.

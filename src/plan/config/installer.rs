@@ -29,21 +29,11 @@ pub fn settle(
 fn settle_image(draft: &mut Draft, booted: &Environment) -> Result<(), RenderError> {
     let (name, spec) = (booted.name(), &booted.spec);
     let present = draft.config.installer_image().map(str::to_owned);
-    let known = environment::installer(spec);
     let Some(present) = present else {
         // With none named, Talos takes the plain installer of its own version.
-        return known.map_or(Ok(()), |wanted| set_image(draft, &wanted));
+        return environment::installer(spec).map_or(Ok(()), |wanted| set_image(draft, &wanted));
     };
-    let is_alike =
-        Version::of_image(&present).is_none_or(|it| Some(it) == environment::version(spec));
-    let wanted = match known {
-        // URLs do not say whether a registry is mirrored, so what is as good stays.
-        Some(wanted) if spec.talos.is_none() && environment::is_plain_installer(&wanted) => None,
-        known => known,
-    };
-    let wanted =
-        wanted.or_else(|| environment::stock_installer(spec, &present).filter(|_| !is_alike));
-    let Some(wanted) = wanted.filter(|wanted| *wanted != present) else {
+    let Some(wanted) = environment::installer_in_place_of(spec, &present) else {
         return Ok(());
     };
 

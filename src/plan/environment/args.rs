@@ -76,8 +76,11 @@ pub fn lasting_args(spec: &EnvironmentSpec, arch: Arch) -> Vec<String> {
     let stock = Vec::from_iter(words(&stock));
     // A whole command line was copied from some release or from Sidero, and says little of its own.
     let is_whole = own().any(|arg| arg_name(arg) == PLATFORM);
+    // In a short list, a serial console is somebody's wish.
+    let is_short = !own().any(|arg| arg == "printk.devkmsg=on");
     let is_usual = |arg: &str| {
-        let is_copied = factory::is_stock_arg(arg) || SIDEROS.contains(&arg);
+        let is_copied = (factory::is_stock_arg(arg) || SIDEROS.contains(&arg))
+            && !(is_short && arg == "console=ttyS0");
         stock.contains(&arg) || REQUIRED.contains(&arg) || (is_whole && is_copied)
     };
     let is_wish = |arg: &&str| {

@@ -1,7 +1,7 @@
 //! The image that installs what an Environment boots.
 
 use super::factory::{PUBLIC_HOST, Release, STOCK_SCHEMATIC};
-use super::{booted_urls, tag, version};
+use super::{booted_urls, is_uki, tag, version};
 use crate::api::{EnvironmentSpec, TalosRelease};
 use crate::talos::Version;
 
@@ -12,6 +12,23 @@ const OLD_GITHUB: &str = "ghcr.io/talos-systems/installer";
 pub fn installer(spec: &EnvironmentSpec) -> Option<String> {
     let release = spec.talos.clone().or_else(|| release_in_url(spec))?;
     Some(Release::new(&release).ok()?.installer())
+}
+
+/// None if `present` installs what boots, as far as can be told.
+pub fn installer_in_place_of(spec: &EnvironmentSpec, present: &str) -> Option<String> {
+    let wanted = match installer(spec) {
+        Some(wanted) if spec.talos.is_some() => wanted,
+        // URLs do not say which registry the site uses, so any image of the schematic will do.
+        Some(wanted) if is_uki(spec) || !is_plain_installer(&wanted) => {
+            let is_alike = present.rsplit('/').next() == wanted.rsplit('/').next();
+            (!is_alike || is_stock_installer(present)).then_some(wanted)?
+        }
+        _ => {
+            let is_alike = Version::of_image(present).is_none_or(|it| Some(it) == version(spec));
+            stock_installer(spec, present).filter(|_| !is_alike || is_stock_installer(present))?
+        }
+    };
+    (wanted != present).then_some(wanted)
 }
 
 /// The extensions are in the initramfs, so its URL counts. Another host need not be a registry.
@@ -31,7 +48,7 @@ fn release_in_url(spec: &EnvironmentSpec) -> Option<TalosRelease> {
 
 /// Talos's plain installer of the version that boots. It is from the same registry as `like`
 /// wherever that has the version, since a site may mirror only that one.
-pub fn stock_installer(spec: &EnvironmentSpec, like: &str) -> Option<String> {
+fn stock_installer(spec: &EnvironmentSpec, like: &str) -> Option<String> {
     let (tag, version) = (tag(spec)?, version(spec)?);
     let from_factory = version >= Version::new(1, 14)
         || (like.starts_with(PUBLIC_HOST) && version >= Version::new(1, 2));

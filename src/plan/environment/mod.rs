@@ -18,7 +18,7 @@ use args::{CONFIG_ARG, words};
 pub use args::{arg_name, lasting_args};
 pub use built_in::{built_in, built_in_specs, is_built_in};
 use factory::Release;
-pub use installer::{installer, is_plain_installer, is_stock_installer, stock_installer};
+pub use installer::{installer, installer_in_place_of, is_plain_installer, is_stock_installer};
 
 pub fn named(fleet: &Fleet, name: &str) -> Option<Arc<Environment>> {
     let is_unreadable = fleet.malformed.contains_key(&Kind::Environment.named(name));

@@ -241,6 +241,8 @@ fn only_an_operators_own_arguments_are_meant_to_last() {
         let spec = with_urls("http://o", &format!("{sideros} {own}"));
         assert_eq!(lasting_args(&spec, Arch::Amd64).join(" "), lasting);
     }
+    let short = with_urls("http://o", "talos.platform=metal pti=on console=ttyS0");
+    assert_eq!(lasting_args(&short, Arch::Amd64), ["console=ttyS0"]);
     for (own, lasting) in [
         ("console=ttyS0", "console=tty0 console=ttyS0"),
         ("-console console=ttyS0,115200", "console=ttyS0,115200"),

@@ -83,7 +83,15 @@ fn urls_that_name_a_version_replace_talosctls_image_and_no_other() {
     let factory = |id: &str, tag: &str| format!("factory.talos.dev/metal-installer/{id}:{tag}");
     let (own, id) = (|tag: &str| format!("own/installer:{tag}"), "a".repeat(64));
     let at_factory = |id: &str| format!("https://pxe.factory.talos.dev/image/{id}/v1.12.6");
+    let mirrored = format!("mirror/installer/{id}:v1.12.6");
     for (folder, base, installed, is_warned) in [
+        (
+            "http://o/v1.14.0",
+            github("v1.14.0"),
+            factory(STOCK, "v1.14.0"),
+            false,
+        ),
+        (&at_factory(&id), mirrored.clone(), mirrored, false),
         ("http://o", github("v1.13.9"), github("v1.13.9"), false),
         (
             "http://o/v1.12.6",
