@@ -59,6 +59,8 @@ pub struct Record {
     pub agent: Option<AgentBoot>,
     /// Where the agent or the config request last came from.
     pub address: Option<IpAddr>,
+    /// Those that the last config to leave gives the node, by its assignment or by a patch.
+    pub static_addresses: Vec<IpAddr>,
     /// Of the NIC from which the agent last booted.
     pub boot_mac: String,
     pub reported: Reported,
@@ -95,6 +97,17 @@ pub enum State {
     Failed(InstallFailure),
 }
 
+impl State {
+    /// For a server with a claim: whether its config has yet to be asked for.
+    pub fn awaits_fetch(&self) -> bool {
+        match self {
+            Self::Wiping(_) => true,
+            Self::Provisioning(install) => install.fetched.is_none(),
+            _ => false,
+        }
+    }
+}
+
 impl Default for State {
     fn default() -> Self {
         Self::Discovered { waits_until: None }
@@ -128,6 +141,12 @@ pub struct WipeFailure {
 pub struct Install {
     /// The first fetch of the config in this attempt.
     pub fetched: Option<Timestamp>,
+    /// The latest fetch after that. Talos asks again only if it could not load the config.
+    pub asked_again: Option<Timestamp>,
+    /// When Talos was started, if it may take its config from another server.
+    pub launched: Option<Timestamp>,
+    /// The grace period has ended with no evidence of an install.
+    pub is_overdue: bool,
     /// Of the config last served.
     pub fingerprint: String,
     /// Attempts after which the look found no Talos.
@@ -141,7 +160,12 @@ pub struct Install {
 impl Install {
     /// If so, the machine is not restarted, and its next netboot gets the look.
     pub fn may_have_talos(&self) -> bool {
-        self.fetched.is_some() || self.follows_report
+        self.began().is_some() || self.follows_report
+    }
+
+    /// From when Talos may have been installing.
+    pub fn began(&self) -> Option<Timestamp> {
+        self.fetched.or(self.launched)
     }
 }
 
@@ -153,15 +177,26 @@ pub struct Reported {
     /// With this config Talos boots before its disk is written.
     pub is_unattended: bool,
     pub is_config_accepted: bool,
+    /// From when the address that fetched the config may vanish, since the config has others.
+    pub departure: Option<Timestamp>,
+    /// A report has come from one of those.
+    pub has_moved: bool,
+    /// A node's port was open before Talos could have installed, so it is another host's.
+    pub is_port_taken: bool,
+    /// The evidence is that a node's port opened.
+    pub has_answered: bool,
+    /// The look could not read the install disk, and need not try at each netboot.
+    pub is_disk_unseen: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Evidence {
     /// The look found Talos.
     Confirmed,
-    /// Talos said so.
+    /// Talos said so, or a service that runs only on an installed node answered.
     Reported,
-    /// Nothing has been heard either way. The next netboot gets the look.
+    /// There is none, and the install's details are not known. The machine is treated as a node, but
+    /// its phase is Provisioning. The next netboot gets the look.
     Unconfirmed,
     /// A binding or an operator says that it is installed.
     Assumed,
@@ -199,6 +234,13 @@ pub enum InstallFailure {
         step: Step,
         error: String,
     },
+}
+
+impl InstallFailure {
+    /// After such a failure Talos asks for its config again, for ever.
+    pub fn is_of_loading(&self) -> bool {
+        matches!(self, Self::Reported { step, .. } if *step != Step::Install)
+    }
 }
 
 /// What Talos does with a config.
@@ -390,7 +432,30 @@ impl Record {
         let assigned = self.assigned_address();
         let may_use_lease =
             assigned.is_none() || matches!(self.state, State::Provisioning(_) | State::Failed(_));
-        assigned == Some(address) || (may_use_lease && self.address == Some(address))
+        assigned == Some(address)
+            || self.static_addresses.contains(&address)
+            || (may_use_lease && !self.reported.has_moved && self.address == Some(address))
+    }
+
+    /// Talos may have had a config, and nothing is known for certain of what came of it.
+    pub fn awaits_evidence(&self) -> bool {
+        let is_undecided = match &self.state {
+            State::Provisioning(install) => install.may_have_talos(),
+            State::Provisioned { evidence } => *evidence == Evidence::Unconfirmed,
+            // Talos tries again by itself, and a failure may be an earlier config's.
+            State::Failed(failure) => matches!(failure, InstallFailure::Reported { .. }),
+            _ => false,
+        };
+        is_undecided && self.agent.iter().all(|boot| boot.left.is_some())
+    }
+
+    /// The evidence of an install should have come by now.
+    pub fn is_unconfirmed(&self) -> bool {
+        match &self.state {
+            State::Provisioning(install) => install.is_overdue,
+            State::Provisioned { evidence } => *evidence == Evidence::Unconfirmed,
+            _ => false,
+        }
     }
 
     /// Fails for a record of a later release, which must be neither obeyed nor replaced.

@@ -226,8 +226,13 @@ impl Service {
     }
 
     fn unless_installed(&self, name: &str, refusal: Refusal) -> Refusal {
-        match Machine::named(self.site.view().world(), name).map(|machine| machine.phase()) {
-            Some(Phase::Provisioned | Phase::Held) => Refusal::SessionOver,
+        match Machine::named(self.site.view().world(), name) {
+            Some(found)
+                if matches!(found.phase(), Phase::Provisioned | Phase::Held)
+                    || found.record.is_unconfirmed() =>
+            {
+                Refusal::SessionOver
+            }
             _ => refusal,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::{Refusal, Service};
@@ -10,10 +10,11 @@ use crate::api::{Assignment, Holder, Kind, Mac, Sensitive, Uuid};
 use crate::logging::RATIONED;
 use crate::metrics::{self, Outcome, Protocol};
 use crate::plan::boot::Target;
-use crate::plan::delivery::{self, Proof};
+use crate::plan::delivery::{self, Fetch, Proof};
+use crate::plan::events::departure;
 use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
-use crate::plan::{Machine, Presence, World, allocation};
+use crate::plan::{Machine, Presence, World, allocation, cluster_identity};
 use crate::site::{self, Errand, Fresh, Grant};
 use crate::store::Error;
 
@@ -58,7 +59,14 @@ impl Service {
                 }
             }
         }
-        outcome
+        let (config, departure) = outcome?;
+        if let Some(departure) = departure {
+            let wait = departure
+                .duration_since(self.site.now())
+                .max(SignedDuration::ZERO);
+            tokio::time::sleep((wait + departure::NOTICE).unsigned_abs()).await;
+        }
+        Ok(config)
     }
 
     fn identify(
@@ -70,11 +78,14 @@ impl Service {
         let view = self.site.view();
         let world = view.world();
         let unknown = || Refusal::NotFound("no Server has this UUID".to_owned());
-        // An expired token proves as little as none, and its refusal should reach the Server.
-        let grant = self.site.signer.verify(request.token.expose(), world.now);
-        if let Some(Grant::Config { server, lease }) = grant {
+        let grant = self.site.signer.open(request.token.expose(), world.now);
+        if let Some((Grant::Config { server, lease }, is_current)) = grant {
             let machine = Machine::named(world, &server).ok_or_else(unknown)?;
-            return Ok((machine, Proof::Token(lease)));
+            let proof = match is_current {
+                true => Proof::Token(lease),
+                false => Proof::ExpiredToken(lease, address),
+            };
+            return Ok((machine, proof));
         }
         let fetched_from = |presence: &Presence| {
             let last = presence.netboots.back()?;
@@ -99,16 +110,17 @@ impl Service {
         Ok((machine, proof))
     }
 
+    /// With the config comes the time from which its machine may leave its address.
     async fn deliver(
         &self,
         cached: &Machine,
         proof: &Proof,
         address: IpAddr,
-    ) -> Result<Sensitive, Refusal> {
+    ) -> Result<(Sensitive, Option<Timestamp>), Refusal> {
         // Asking the index first keeps a stranger's requests away from the store.
         delivery::admit(self.site.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
         let errand = match proof {
-            Proof::Token(_) => Errand::Config,
+            Proof::Token(_) | Proof::ExpiredToken(..) => Errand::Config,
             Proof::Address { .. } => Errand::ConfigWithoutToken,
         };
         let _call = self.site.reception.call(cached.name(), errand)?;
@@ -118,6 +130,14 @@ impl Service {
         let base = site::base_config(store, &claim)
             .await?
             .map_err(Refusal::Unavailable)?;
+        if let Some(why) = cluster_identity::bars(self.site.view().world(), cached, &base) {
+            return Err(Refusal::Unavailable(why));
+        }
+        let fetch = Fetch {
+            address,
+            reports_directly: (self.scripts.destinations.as_ref())
+                .is_some_and(|destinations| destinations.borrow().link.is_none()),
+        };
         let assignment = self.uncontested_assignment(cached).await?;
         let decide = |world: World, machine: &mut Machine| {
             delivery::admit(world, machine, proof).map_err(Refusal::Forbidden)?;
@@ -134,7 +154,7 @@ impl Service {
             // The whole error can quote a patch, so the boot network gets only its outline.
             let rendered = delivery::render_as_bound(world, machine, &base)
                 .map_err(|error| Refusal::Unavailable(format!("the server {}", error.brief())))?;
-            let is_install = delivery::record(world, machine, &rendered, address);
+            let is_install = delivery::record(world, machine, &rendered, fetch);
             Ok((rendered, is_install))
         };
         let binding = Kind::ServerBinding.named(cached.name());
@@ -145,14 +165,16 @@ impl Service {
                 .await?;
             let (stored, outcome) = changed.ok_or(Refusal::SessionOver)?;
             let (rendered, is_install) = outcome?;
-            if let Some(patch) = delivery::binding_patch(&stored, &rendered).filter(|_| is_install)
+            if let Some(patch) =
+                delivery::binding_patch(&stored, &rendered, &base).filter(|_| is_install)
             {
                 match store.patch(&binding, patch).await {
                     Err(Error::Conflict(_)) => continue,
                     written => drop(written?),
                 }
             }
-            return self.with_reporting(&stored, &rendered.config);
+            let departure = stored.record.reported.departure.filter(|_| is_install);
+            return Ok((self.with_reporting(&stored, &rendered.config)?, departure));
         }
         Err(Error::Conflict(binding).into())
     }

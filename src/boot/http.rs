@@ -31,7 +31,7 @@ type Peer = ConnectInfo<SocketAddr>;
 pub async fn serve(
     listener: TcpListener,
     service: Arc<Service>,
-    grpc: axum::Router,
+    grpc: Routes,
     stopping: Stopping,
 ) -> std::io::Result<()> {
     // A GET here is recorded as a netboot or as the start of an install, which a probe is not.
@@ -48,8 +48,13 @@ pub async fn serve(
         .route(POLL_PATH, post(poll).layer(Extension(stopping.clone())))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .with_state(service)
-        .merge(grpc);
-    connections::serve(listener, Routes { router, shortcut }, stopping).await;
+        .merge(grpc.router);
+    let routes = Routes {
+        router,
+        shortcut,
+        gate: grpc.gate,
+    };
+    connections::serve(listener, routes, stopping).await;
     Ok(())
 }
 

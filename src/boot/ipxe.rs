@@ -13,7 +13,7 @@ use crate::plan::delivery::Lease;
 use crate::plan::environment::{Files, Image, NEEDS_UEFI};
 use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
-use crate::plan::{Machine, Netboot, World, environment};
+use crate::plan::{Machine, Netboot, World, config_url, environment};
 use crate::site::Grant;
 use crate::timeline::Asker;
 
@@ -106,6 +106,7 @@ impl Service {
                 mac: marks.boot_mac,
                 address,
                 target: next.target.clone(),
+                has_foreign_config: false,
             });
             next
         });
@@ -183,7 +184,18 @@ impl Service {
         if matches!(image.files, Files::Uki(_)) && request.platform == "pcbios" {
             return Err(NEEDS_UEFI.to_owned());
         }
-        let args = image.args(&self.ready_cmdline(&image)?);
+        let mut args = image.args(&self.ready_cmdline(&image)?);
+        let is_uki = matches!(image.files, Files::Uki(_));
+        // A UKI that is given no arguments keeps its own.
+        if !(is_uki && args.is_empty()) {
+            args.extend(boot::install_guard(machine, &args));
+        }
+        if !is_uki && config_url::is_foreign(&args, &self.scripts.base) {
+            self.site.with_presence(machine, |presence| {
+                (presence.netboots.back_mut().into_iter())
+                    .for_each(|netboot| netboot.has_foreign_config = true);
+            });
+        }
         let server = machine.name().to_owned();
         let grant = Lease::of(machine).map(|lease| Grant::Config { server, lease });
         let token = grant.map(|grant| self.site.signer.sign(&grant, world.now));

@@ -6,7 +6,7 @@ use super::tracker::Visit;
 use crate::api::{Action, Kind, Phase, ServerStatus};
 use crate::plan::action::{self, Preparation};
 use crate::plan::config::Rendered;
-use crate::plan::{Machine, World, delivery, report};
+use crate::plan::{Machine, World, cluster_identity, delivery, report};
 use crate::site::{Fresh, Site};
 use crate::store::{Error, Precondition};
 
@@ -58,7 +58,7 @@ pub async fn reconcile(site: &Site, visit: &Visit, bases: &Bases) -> Result<Prog
 }
 
 fn advance(site: &Site, world: World, machine: &mut Machine, bases: &Bases) -> Sequel {
-    delivery::note_script_address(world, machine, &site.presence(machine));
+    delivery::note_script(world, machine, &site.presence(machine));
     if machine.phase() == Phase::Failed
         && let Some(Ok(rendered)) = current_config(world, machine, bases)
     {
@@ -74,6 +74,10 @@ fn advance(site: &Site, world: World, machine: &mut Machine, bases: &Bases) -> S
         Some(Ok(action)) => {
             let config = current_config(world, machine, bases);
             let fault = config.map_or(Some(action::NO_BASE_CONFIG.to_owned()), Result::err);
+            let fault = fault.or_else(|| {
+                let base = bases.of(&machine.holder()?.key()).ok()?;
+                cluster_identity::bars(site.view().world(), machine, base)
+            });
             sequel.preparation = action::answer(world, machine, action, fault.as_deref());
             let is_done = sequel.preparation.is_none() && machine.record.refusal.is_empty();
             sequel.answered = is_done.then_some(action);

@@ -268,7 +268,8 @@ impl Tracked {
             Due::Postponed if !is_crowded || report::has_lasted(world, machine) => return true,
             Due::Postponed => false,
             Due::No => {
-                matches!(machine.phase(), Phase::Wiping | Phase::Provisioning)
+                (matches!(machine.phase(), Phase::Wiping | Phase::Provisioning)
+                    && !machine.record.is_unconfirmed())
                     || machine.pending_action().is_some()
             }
         };
@@ -330,7 +331,8 @@ fn digest(presence: &mut Presence) -> u64 {
 }
 
 fn environment_of(world: World, machine: &Machine) -> Option<String> {
-    (machine.phase() == Phase::Provisioning).then(|| machine.settings(world).environment)
+    matches!(machine.record.state, State::Provisioning(_))
+        .then(|| machine.settings(world).environment)
 }
 
 /// A claim's status follows from its server, and does not bear on it.

@@ -148,7 +148,7 @@ fn preparation(world: World, machine: &Machine, action: Action) -> Option<Prepar
 
 fn adopt(machine: &mut Machine) {
     match &machine.record.state {
-        State::Provisioned { .. } => {}
+        State::Provisioned { .. } if !machine.record.is_unconfirmed() => {}
         State::Held(Hold::Vanished { .. }) => {
             machine.give_up_claim();
             look::assume_installed(machine);

@@ -169,6 +169,9 @@ fn next(world: World, machine: &mut Machine) -> Reply {
         }
         State::Wiping(order) => hand_out(world, machine, order),
         State::Available { .. } => wait("clean, and waiting to be allocated"),
+        State::Provisioning(_) if wipe::bars_install(machine) => {
+            wait("a disk that stays holds Talos's partitions; see the Server's conditions")
+        }
         State::Provisioning(_) => Reply::Reboot("allocated; booting Talos"),
         State::Provisioned { .. } => Reply::Reboot("installed; booting from disk"),
         State::Held(_) => Reply::Reboot("held; booting from disk"),

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::config::{Classes, Settings};
-use super::{Machine, Policy, Presence, World};
-use crate::api::{BootFromDisk, Evidence, Fleet, Server, State};
+use super::{Machine, Policy, Presence, World, wipe};
+use crate::api::{BootFromDisk, Fleet, Server, State};
 
 /// An installed machine that netboots this often within the window gets the look.
 const LOOP_NETBOOTS: usize = 3;
 const LOOP_WINDOW: SignedDuration = SignedDuration::from_mins(20);
 /// A machine on which the agent cannot run must still reach its disk.
 const LOOKS_PER_HOUR: usize = 2;
+/// A machine that is back sooner from its Environment's script never started Talos.
+const TALOS_START: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Target {
@@ -62,8 +64,19 @@ pub fn next_with(
         }
         State::Wiping(_) => agent("to wipe the disks"),
         State::Available { .. } => agent("to wait until it is allocated"),
+        State::Provisioning(install)
+            if install.is_overdue && !needs_look(world, machine, presence) =>
+        {
+            disk("since Talos may be installed")
+        }
         State::Provisioning(install) if install.may_have_talos() => {
             agent("to see whether Talos was installed")
+        }
+        State::Provisioning(_) if wipe::bars_install(machine) => {
+            agent("to see whether a disk that stays still holds Talos")
+        }
+        State::Provisioning(_) if has_booted_in_vain(world, machine, presence) => {
+            agent("to see whether an earlier Talos stopped the install")
         }
         State::Provisioning(_) => environment("to install Talos"),
         State::Provisioned { .. } if needs_look(world, machine, presence) => {
@@ -72,10 +85,31 @@ pub fn next_with(
         State::Provisioned { .. } if machine.server.spec.pxe_boot_always => {
             environment("since pxeBootAlways is set")
         }
+        State::Provisioned { .. } if machine.record.is_unconfirmed() => {
+            disk("since Talos may be installed")
+        }
         State::Provisioned { .. } => disk("since Talos is installed"),
         State::Held(_) => disk("since it is held"),
         State::Failed(_) => agent("to wait for an operator"),
     }
+}
+
+/// The argument by which Talos stops if it finds an earlier install, as on a disk that was attached
+/// after the last look. An Environment's own setting wins.
+pub fn install_guard(machine: &Machine, args: &[String]) -> Option<String> {
+    const NAME: &str = "talos.halt_if_installed=";
+    let is_wanted = matches!(machine.record.state, State::Provisioning(_))
+        && !machine.server.spec.pxe_boot_always
+        && !args.iter().any(|arg| arg.starts_with(NAME));
+    is_wanted.then(|| format!("{NAME}1"))
+}
+
+/// Its last netboot started Talos, which never asked for a config.
+fn has_booted_in_vain(world: World, machine: &Machine, presence: &Presence) -> bool {
+    let last = presence.netboots_after(machine.record.since).last();
+    last.is_some_and(|last| {
+        matches!(last.target, Target::Environment(_)) && world.has_passed(TALOS_START, last.at)
+    })
 }
 
 fn needs_look(world: World, machine: &Machine, presence: &Presence) -> bool {
@@ -87,10 +121,7 @@ fn needs_look(world: World, machine: &Machine, presence: &Presence) -> bool {
     let earlier = presence
         .netboots_after(last_look.unwrap_or(record.since).max(record.since))
         .filter(|netboot| !world.has_passed(LOOP_WINDOW, netboot.at));
-    let is_unconfirmed = record.state
-        == State::Provisioned {
-            evidence: Evidence::Unconfirmed,
-        };
+    let is_unconfirmed = record.is_unconfirmed() && !record.reported.is_disk_unseen;
     (is_unconfirmed || earlier.count() + 1 >= LOOP_NETBOOTS) && looks.count() < LOOKS_PER_HOUR
 }
 

@@ -50,6 +50,7 @@ fn kept(record: Record) -> Record {
         wipe_mode,
         wipes,
         address,
+        static_addresses,
         boot_mac,
         version: _,
         uid: _,
@@ -81,6 +82,7 @@ fn kept(record: Record) -> Record {
         wipe_mode,
         wipes,
         address,
+        static_addresses,
         boot_mac,
         ..Record::default()
     }

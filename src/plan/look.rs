@@ -118,7 +118,7 @@ fn judge(world: World, machine: &mut Machine, look: &Look) {
             }),
             None => {}
         },
-        State::Provisioning(install) if install.fetched.is_some() => {
+        State::Provisioning(install) if install.began().is_some() => {
             if !confirm(machine) {
                 judge_failed_install(machine, look, install);
             }
@@ -128,6 +128,14 @@ fn judge(world: World, machine: &mut Machine, look: &Look) {
                 machine.enter(State::Provisioning(Install::default()));
             }
         }
+        // Started with no token, it may have had a config that did not come from here.
+        State::Provisioning(install) if install.script_address.is_some() => drop(confirm(machine)),
+        State::Provisioning(_) => {
+            // The record may be older than this install, which must go on running.
+            if let Some(disk) = talos_on_clean_disk(machine) {
+                machine.enter(held_for(disk));
+            }
+        }
         State::Provisioned { evidence } => {
             if confirm(machine) {
                 return;
@@ -135,11 +143,11 @@ fn judge(world: World, machine: &mut Machine, look: &Look) {
             if is_install_disk_blank(machine, look) {
                 machine.enter(State::Failed(InstallFailure::TalosGone));
             } else if evidence == Evidence::Unconfirmed {
-                assume_installed(machine);
+                machine.record.reported.is_disk_unseen = true;
             }
         }
         State::Failed(_) => drop(confirm(machine)),
-        State::Wiping(_) | State::Provisioning(_) | State::Held(_) => {}
+        State::Wiping(_) | State::Held(_) => {}
     }
 }
 
@@ -182,12 +190,8 @@ fn confirm(machine: &mut Machine) -> bool {
         .install_disk
         .as_ref()
         .and_then(|id| id.find(disks));
-    let safeguarded = wipe::safeguarded(machine);
-    let with_talos = wipe::with_talos(machine);
-    let was_clean =
-        |disk: &&Disk| disk.skip_reason().is_none() && !safeguarded.contains(&DiskId::of(disk));
-    let found = (recorded.filter(|disk| with_talos.contains(disk)))
-        .or_else(|| with_talos.iter().copied().find(was_clean));
+    let found = (recorded.filter(|disk| wipe::with_talos(machine).contains(disk)))
+        .or_else(|| talos_on_clean_disk(machine));
     let Some(found) = found.map(DiskId::of) else {
         return false;
     };
@@ -201,6 +205,12 @@ fn confirm(machine: &mut Machine) -> bool {
     true
 }
 
+fn talos_on_clean_disk(machine: &Machine) -> Option<&Disk> {
+    let safeguarded = wipe::safeguarded(machine);
+    (wipe::with_talos(machine).into_iter())
+        .find(|disk| disk.skip_reason().is_none() && !safeguarded.contains(&DiskId::of(disk)))
+}
+
 fn judge_failed_install(machine: &mut Machine, look: &Look, install: Install) {
     let disks = machine.server.disks();
     let can_tell = match &machine.record.install_disk {
@@ -209,7 +219,10 @@ fn judge_failed_install(machine: &mut Machine, look: &Look, install: Install) {
     };
     let failed_attempts = install.failed_attempts.saturating_add(1);
     if !can_tell {
-        assume_installed(machine);
+        machine.record.reported.is_disk_unseen = true;
+        machine.enter(State::Provisioned {
+            evidence: Evidence::Unconfirmed,
+        });
     } else if failed_attempts >= INSTALL_ATTEMPTS {
         machine.enter(State::Failed(InstallFailure::NeverInstalled {
             fingerprint: install.fingerprint,

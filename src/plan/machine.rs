@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::config::Settings;
 use super::{World, labels, settle};
 use crate::api::{
-    ACTION_ANNOTATION, Action, AgentBoot, Bmc, Hardware, Hold, Holder, Key, Kind, MetalMachine,
-    Object, Order, Phase, PowerActions, RECORD_ANNOTATION, Record, Server, ServerBinding,
-    ServerSet, State, replacement,
+    ACTION_ANNOTATION, Action, AgentBoot, Bmc, Evidence, Hardware, Hold, Holder, Key, Kind,
+    MetalMachine, Object, Order, Phase, PowerActions, RECORD_ANNOTATION, Record, Reported, Server,
+    ServerBinding, ServerSet, State, replacement,
 };
 
 /// Sidero's name, so that Servers taken over from it can be deleted.
@@ -37,7 +37,10 @@ impl State {
             State::Discovered { .. } => Phase::Discovered,
             State::Wiping(order) if order.failure.is_none() => Phase::Wiping,
             State::Available { .. } => Phase::Available,
-            State::Provisioning(_) => Phase::Provisioning,
+            State::Provisioning(_)
+            | State::Provisioned {
+                evidence: Evidence::Unconfirmed,
+            } => Phase::Provisioning,
             State::Provisioned { .. } => Phase::Provisioned,
             State::Held(_) => Phase::Held,
             State::Wiping(_) | State::Failed(_) => Phase::Failed,
@@ -189,6 +192,15 @@ impl Machine {
     }
 
     pub fn enter(&mut self, state: State) {
+        let has_no_config = match &state {
+            State::Available { .. } => true,
+            State::Provisioning(install) => !install.may_have_talos(),
+            _ => false,
+        };
+        if has_no_config {
+            self.record.reported = Reported::default();
+            self.record.static_addresses.clear();
+        }
         self.record.state = state;
         self.record.since = self.now;
         self.record.is_dormant = false;

@@ -47,6 +47,9 @@ pub struct Netboot {
     pub mac: Option<Mac>,
     pub address: IpAddr,
     pub target: Target,
+    /// It got a script whose `talos.config` may name another server.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub has_foreign_config: bool,
 }
 
 impl Presence {

@@ -64,6 +64,7 @@ pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBind
         allocated_disks: void.allocated_disks,
         install_disk: void.install_disk.filter(|_| is_copy && binding.is_some()),
         address: void.address,
+        static_addresses: void.static_addresses,
         assignment: void.assignment,
         boot_mac: void.boot_mac,
         is_dormant: is_copy && binding.is_none(),
@@ -203,13 +204,9 @@ fn follow_clock(world: World, machine: &mut Machine) {
         State::Wiping(ref order) if !order.taken && world.now >= order.expires => {
             machine.enter(State::Held(Hold::OrderExpired));
         }
-        State::Provisioning(Install {
-            fetched: Some(fetched),
-            ..
-        }) if world.has_passed(world.policy.install_grace, fetched) => {
-            machine.enter(State::Provisioned {
-                evidence: Evidence::Unconfirmed,
-            });
+        State::Provisioning(ref mut install) => {
+            let is_late = |began| world.has_passed(world.policy.install_grace, began);
+            install.is_overdue |= install.began().is_some_and(is_late);
         }
         _ => {}
     }

@@ -7,11 +7,11 @@ use std::time::Duration;
 use axum::serve::Listener;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::lines::{LONGEST_LINE, Lines};
 use super::{Reports, Way};
-use crate::boot::connections::{Lobby, Seat};
+use crate::boot::connections::{Dismissal, Lobby, Seat};
 use crate::plan::events::Sender;
 
 /// A node's first lines come before its config fetch shows whose address it has.
@@ -20,6 +20,9 @@ const FIRST_RECHECK: Duration = Duration::from_millis(500);
 const LONGEST_RECHECK: Duration = Duration::from_secs(5);
 /// A node that loses power closes nothing. One that is only quiet dials again.
 const SILENCE: Duration = Duration::from_secs(24 * 3600);
+/// A connection that outlives its address is lost, so one from a moving machine is read only briefly.
+const LAST_READ: Duration = Duration::from_millis(3);
+const MOST_UNREAD: u64 = 256 << 10;
 
 pub async fn serve(
     mut listener: impl Listener<Addr = SocketAddr>,
@@ -31,12 +34,10 @@ pub async fn serve(
         let (stream, peer) = listener.accept().await;
         while connections.try_join_next().is_some() {}
         let (seat, reports) = (lobby.admit(peer.ip()), reports.clone());
-        connections.spawn(async move {
-            tokio::select! {
-                () = receive(stream, &seat, &reports, way.sender(peer)) => {}
-                () = seat.dismissed() => {}
-            }
-        });
+        if matches!(way, Way::Direct) {
+            reports.admit(&seat);
+        }
+        connections.spawn(async move { receive(stream, &seat, &reports, way.sender(peer)).await });
     }
 }
 
@@ -46,26 +47,45 @@ async fn receive(
     reports: &Reports,
     sender: Sender,
 ) {
-    // Meanwhile the lines wait in the socket's buffer, or on the node.
-    let (end, mut pause) = (Instant::now() + IDENTIFICATION, FIRST_RECHECK);
-    while reports.server_of(sender).is_none() && Instant::now() < end {
-        sleep(pause).await;
-        pause = (pause * 5 / 4).min(LONGEST_RECHECK);
-    }
     let (mut lines, mut buffer) = (Lines::default(), vec![0; LONGEST_LINE]);
-    loop {
+    let mut take = async |bytes: &[u8]| {
+        if let Err(error) = reports.take(sender, lines.push(bytes)).await {
+            tracing::warn!("cannot record what Talos logged: {error}");
+        }
+    };
+    tokio::select! {
+        () = identification(reports, sender) => {}
+        () = seat.dismissed() => {}
+    }
+    while seat.dismissal().is_none() {
         if !seat.is_known()
             && let Some(server) = reports.server_of(sender)
         {
             seat.belongs_to(&server);
         }
         seat.renew(SILENCE);
-        let Ok(length @ 1..) = stream.read(&mut buffer).await else {
-            return;
-        };
-        let entries = lines.push(&buffer[..length]);
-        if let Err(error) = reports.take(sender, entries).await {
-            tracing::warn!("cannot record what Talos logged: {error}");
+        tokio::select! {
+            read = stream.read(&mut buffer) => match read {
+                Ok(length @ 1..) => take(&buffer[..length]).await,
+                _ => return,
+            },
+            () = seat.dismissed() => {}
         }
+    }
+    if seat.dismissal() == Some(Dismissal::Moving) {
+        // Talos does not repeat what it has written.
+        let (mut rest, mut stream) = (Vec::new(), stream.take(MOST_UNREAD));
+        drop(timeout(LAST_READ, stream.read_to_end(&mut rest)).await);
+        drop(stream);
+        take(&rest).await;
+    }
+}
+
+/// Meanwhile the lines wait in the socket's buffer, or on the node.
+async fn identification(reports: &Reports, sender: Sender) {
+    let (end, mut pause) = (Instant::now() + IDENTIFICATION, FIRST_RECHECK);
+    while reports.server_of(sender).is_none() && Instant::now() < end {
+        sleep(pause).await;
+        pause = (pause * 5 / 4).min(LONGEST_RECHECK);
     }
 }

@@ -8,11 +8,13 @@ pub mod grpc;
 mod journal;
 pub mod kernel_log;
 mod lines;
+mod lookout;
 mod meaning;
 mod messages;
 mod network;
 mod redact;
 
+use std::collections::HashSet;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,11 +23,14 @@ use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
 use crate::api::Kind;
-use crate::plan::Machine;
-use crate::plan::events::{self as plan, Fact, Names, Sender};
+use crate::boot::connections::Seat;
+use crate::locking::lock;
+use crate::plan::events::{self as plan, Fact, Names, Sender, departure};
+use crate::plan::{Machine, delivery};
 use crate::site::{Errand, Fresh, Site};
 use crate::store::Error;
 pub use journal::Journal;
+pub use lookout::{Lookout, NodePorts};
 pub use network::Network;
 
 const PRUNING: Duration = Duration::from_secs(3600);
@@ -62,6 +67,8 @@ pub struct Reports {
     journal: Arc<Mutex<Journal>>,
     /// Addresses of nodes that are not written to their bindings.
     ignored: Vec<Network>,
+    /// Addresses that their machines are leaving.
+    closed: std::sync::Mutex<HashSet<IpAddr>>,
 }
 
 impl Reports {
@@ -70,7 +77,18 @@ impl Reports {
             site,
             journal: Arc::new(Mutex::new(journal)),
             ignored,
+            closed: Default::default(),
         })
+    }
+
+    /// Takes a connection as one that carries reports, and dismisses it if its address may vanish.
+    pub fn admit(&self, seat: &Seat) {
+        seat.carries_reports();
+        let address = seat.address();
+        let is_closed = lock(&self.closed).contains(&address);
+        if is_closed || departure::is_transient(&self.site.index().fleet(), address) {
+            seat.dismiss_for_move();
+        }
     }
 
     fn server_of(&self, sender: Sender) -> Option<String> {
@@ -105,9 +123,8 @@ impl Reports {
         // The index may not have seen the config fetch yet, so it cannot rule a change out.
         let change = self.site.change(&name, Fresh::Machine, |world, machine| {
             if sender.server(world.fleet).is_some() {
-                facts
-                    .iter()
-                    .for_each(|fact| plan::take(world, machine, fact));
+                delivery::note_script(world, machine, &self.site.presence(machine));
+                (facts.iter()).for_each(|fact| plan::take(world, machine, sender, fact));
             }
         });
         change.await.map(drop)

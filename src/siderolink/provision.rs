@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::SideroLink;
 use super::identity::{Identity, PREFIX_LENGTH, key_text, parse_key};
-use crate::api::{Kind, Phase, Uuid};
+use crate::api::{Kind, State, Uuid};
 use crate::plan::Machine;
 use crate::reports::grpc::{self, Code, Status};
 use crate::site::{Errand, Fresh};
@@ -136,7 +136,7 @@ fn assign(
         "spec": {"siderolink": {"address": address, "publicKey": key}},
     });
     // An older node may netboot with a token and then use a config that has none.
-    if has_token && machine.phase() == Phase::Provisioning {
+    if has_token && matches!(machine.record.state, State::Provisioning(_)) {
         patch["metadata"]["annotations"] = json!({TOKEN_ANNOTATION: "true"});
     }
     Ok((address, patch))

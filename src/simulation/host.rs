@@ -6,9 +6,13 @@ use ironwake_agent::wire::{
     Activity, Content, Interface, Order, Registration, SealKey, Sighting, WipeOrder,
 };
 
+use super::operator::BASE;
 use crate::api::{Disk, Hardware, Mac, Sensitive, WipeMode};
 use crate::boot::{ConfigRequest, Refusal, ScriptRequest, Service};
 use crate::talos::{Config, InstallTarget, Pick};
+
+/// It gives [`BASE`] to whoever asks.
+pub const OTHER_SERVER: &str = "http://192.0.2.200/";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Runs {
@@ -19,6 +23,8 @@ pub enum Runs {
     Installer(String),
     /// Whatever is on the disks, or nothing.
     Disk,
+    /// Talos has found an earlier install, and was told to stop if it does.
+    Halted,
 }
 
 /// Something that happened to a machine's disks or power.
@@ -34,8 +40,12 @@ pub enum Deed {
 pub enum Talos {
     #[default]
     Reboots,
+    /// And none of its reports arrives.
     Kexecs,
+    KexecsAndReports,
     FailsToInstall,
+    /// It asks again at each step.
+    CannotLoadConfig,
 }
 
 #[derive(Clone)]
@@ -46,6 +56,8 @@ pub struct Host {
     pub disks: Vec<(Disk, Content)>,
     pub runs: Runs,
     pub talos: Talos,
+    /// It has booted from its disk, and has yet to get that event through.
+    pub has_news: bool,
     pub can_netboot: bool,
     pub wipe_error: Option<String>,
     /// Polls that a wipe takes.
@@ -89,6 +101,7 @@ impl Host {
             ],
             runs: Runs::Off,
             talos: Talos::default(),
+            has_news: false,
             can_netboot: true,
             wipe_error: None,
             wipe_length: 2,
@@ -152,7 +165,7 @@ impl Host {
             self.history.push((before.clone(), self.report()));
         }
         let next = match before {
-            Runs::Off | Runs::Disk => return,
+            Runs::Off | Runs::Disk | Runs::Halted => return,
             Runs::Firmware => Ok(self.netboot(service)),
             Runs::Registering(token) => self.register(service, &token).await,
             Runs::Agent(token, activity) => self.poll(service, token, activity).await,
@@ -182,7 +195,10 @@ impl Host {
         };
         match (arg("ironwake.token="), arg("talos.config=")) {
             (Some(token), _) => Runs::Registering(token.into()),
-            (_, Some(_)) if self.has_talos() => Runs::Disk,
+            (_, Some(_)) if self.has_talos() => match arg("talos.halt_if_installed=") {
+                Some("1") => Runs::Halted,
+                _ => Runs::Disk,
+            },
             (_, Some(url)) => Runs::Installer(url.into()),
             _ if self.script.contains("waiting=1") => Runs::Firmware,
             _ => Runs::Disk,
@@ -275,9 +291,14 @@ impl Host {
     }
 
     async fn install(&mut self, service: &Service, url: &str) -> Result<Runs, Refusal> {
-        self.config = self.fetch(service, url).await?.expose().to_owned();
-        if self.talos == Talos::FailsToInstall {
-            return Ok(Runs::Firmware);
+        self.config = match url.starts_with(OTHER_SERVER) {
+            true => BASE.to_owned(),
+            false => self.fetch(service, url).await?.expose().to_owned(),
+        };
+        match self.talos {
+            Talos::FailsToInstall => return Ok(Runs::Firmware),
+            Talos::CannotLoadConfig => return Ok(Runs::Installer(url.into())),
+            _ => {}
         }
         let inventory = self.inventory();
         let device = match Config::parse(&self.config).unwrap().install_target() {
@@ -296,10 +317,10 @@ impl Host {
         self.deeds
             .push(Deed::Installed(disk.serial_number.clone(), *content));
         *content = Content::Talos;
-        Ok(if self.talos == Talos::Kexecs {
-            Runs::Disk
-        } else {
-            Runs::Firmware
+        self.has_news = self.talos == Talos::KexecsAndReports;
+        Ok(match self.talos {
+            Talos::Reboots => Runs::Firmware,
+            _ => Runs::Disk,
         })
     }
 }

@@ -11,6 +11,7 @@ mod rack;
 mod scenarios;
 
 use std::cell::Cell;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::time::Duration;
@@ -23,7 +24,9 @@ use crate::assets::{BootFiles, Downloads, State};
 use crate::boot::{Scripts, Service};
 use crate::controller::{Controller, PowerPolicy};
 use crate::plan::Policy;
+use crate::plan::events::{Fact, Sender};
 use crate::power::BootMode;
+use crate::reports::{Entry, Journal, Reports};
 use crate::site::{Parts, Signer, Site};
 use crate::store::{self, Index, Store};
 use crate::timeline::Tender;
@@ -153,6 +156,9 @@ impl Sim {
         for position in 0..count {
             let mut host = self.rack.hosts()[position].clone();
             let before = (host.runs.clone(), host.deeds.len());
+            if host.has_news && host.is_node() {
+                host.has_news = self.publish(host.address(), Fact::Booting).await.is_err();
+            }
             host.step(self.service()).await;
             let slot = &mut self.rack.hosts()[position];
             // A power task may have switched the machine during its request.
@@ -160,6 +166,20 @@ impl Sim {
                 *slot = host;
             }
         }
+    }
+
+    fn reports(&self) -> Arc<Reports> {
+        let journal = Journal::new(self.files.path());
+        Reports::new(self.service().site.clone(), journal, Vec::new())
+    }
+
+    async fn publish(&self, from: IpAddr, fact: Fact) -> Result<(), store::Error> {
+        let entry = Entry {
+            text: String::new(),
+            number: None,
+            fact: Some(fact),
+        };
+        self.reports().take(Sender::Direct(from), vec![entry]).await
     }
 
     async fn run(&mut self, seconds: u32) {

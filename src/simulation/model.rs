@@ -17,6 +17,8 @@ use crate::plan::Policy;
 use crate::site::View;
 
 const MACHINES: u8 = 4;
+/// Nothing shows its installs but its next netboot.
+const SILENT: u8 = 4;
 const MOVES: usize = 120;
 
 struct Model {
@@ -56,10 +58,10 @@ impl Model {
             .await;
         for number in 1..=MACHINES {
             let mut host = Host::new(number);
-            host.talos = if number.is_multiple_of(2) {
-                Talos::Kexecs
-            } else {
-                Talos::Reboots
+            host.talos = match number {
+                2 => Talos::KexecsAndReports,
+                SILENT => Talos::Kexecs,
+                _ => Talos::Reboots,
             };
             sim.add_available(host).await;
         }
@@ -388,6 +390,11 @@ impl Model {
             self.sim.skip(15);
             self.run(2).await;
         }
+        let phase = self.sim.phase(SILENT).await;
+        let fault = format!("machine {SILENT} is {phase} with no evidence");
+        self.check(phase == Phase::Provisioning, fault);
+        self.sim.reboot(SILENT);
+        self.run(8).await;
         for number in 1..=MACHINES {
             let status = self.sim.server(number).await.status;
             let is_back =

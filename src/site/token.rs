@@ -106,11 +106,17 @@ impl Signer {
     }
 
     pub fn verify(&self, token: &str, now: Timestamp) -> Option<Grant> {
+        let (grant, is_current) = self.open(token, now)?;
+        is_current.then_some(grant)
+    }
+
+    /// The grant of a token that was signed here, and whether it has yet to expire.
+    pub fn open(&self, token: &str, now: Timestamp) -> Option<(Grant, bool)> {
         let (body, tag) = token.split_once('.')?;
         hmac::verify(&self.0, body.as_bytes(), &BASE64.decode(tag).ok()?).ok()?;
         let (expires, grant): (i64, Grant) =
             serde_json::from_slice(&BASE64.decode(body).ok()?).ok()?;
-        (now.as_second() < expires).then_some(grant)
+        Some((grant, now.as_second() < expires))
     }
 
     /// The same for one agent boot, so that a crash between setting and storing it loses nothing.

@@ -4,6 +4,8 @@
 //! [`Config::to_yaml`] or as a redacted [`Shown`]; errors and `Debug` output quote none.
 //! `docs/patches.md` gives the rules, and where they differ from Talos's own.
 
+mod addresses;
+mod authorities;
 mod config;
 mod delete;
 mod document;

@@ -6,6 +6,8 @@
 mod machine;
 mod site;
 
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, TcpStream};
 use std::sync::atomic::Ordering::SeqCst;
 
 use ironwake_agent::wire::{Activity, Content, Order};
@@ -132,4 +134,32 @@ fn a_frozen_leader_wakes_deposed_and_one_that_is_stopped_hands_over() {
     wait_until("the first leads again", PATIENCE, || {
         ![holder.as_str(), ""].contains(&site.holder().as_str())
     });
+}
+
+#[test]
+fn every_replica_closes_the_event_connection_of_a_machine_that_is_about_to_move() {
+    let site = Site::start();
+    let first = site.serve("first", "9s", LEADING);
+    let second = site.serve("second", "9s", STANDING_BY);
+    let mut node = Machine::new(1);
+    node.register(&first, Content::Other);
+    let patch = "machine: {network: {interfaces: [{interface: eth0, addresses: [127.0.0.77/8]}]}}";
+    let spec = json!({"accepted": true, "strategicPatches": [patch]});
+    site.patch("server", &node.uuid, json!({"spec": spec}));
+    let order = wait_for_wipe(&node, &first);
+    node.poll(&first, &Activity::Wiped { order }).unwrap();
+    site.patch("serverset", "nodes", json!({"spec": {"replicas": 1}}));
+    let url = wait_until("it gets Talos", PATIENCE, || {
+        argument(&node.netboot(&first), "talos.config=")
+    });
+
+    let mut events = TcpStream::connect((Ipv4Addr::LOCALHOST, second.port)).unwrap();
+    events
+        .write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0")
+        .unwrap();
+    events.read_exact(&mut [0; 9]).unwrap();
+    get(&first, &url[url.find("/configdata").unwrap()..]).unwrap();
+    // An idle connection is closed in any case, but only after two minutes.
+    events.set_read_timeout(Some(PATIENCE / 6)).unwrap();
+    events.read_to_end(&mut Vec::new()).unwrap();
 }

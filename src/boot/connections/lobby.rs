@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::Duration;
 
@@ -32,6 +32,8 @@ const NEVER: u64 = u64::MAX;
 pub enum Dismissal {
     Crowded,
     TooSlow,
+    /// Its machine is about to lose the address.
+    Moving,
 }
 
 pub struct Lobby {
@@ -51,6 +53,7 @@ pub struct Seat {
     number: u64,
     address: IpAddr,
     machine: OnceLock<u64>,
+    carries_reports: AtomicBool,
     progress: AtomicU64,
     deadline: AtomicU64,
     body_bytes: AtomicUsize,
@@ -96,6 +99,7 @@ impl Lobby {
             number: self.last_number.fetch_add(1, Relaxed),
             address: address.to_canonical(),
             machine: OnceLock::new(),
+            carries_reports: false.into(),
             progress: self.now().into(),
             deadline: NEVER.into(),
             body_bytes: 0.into(),
@@ -124,6 +128,11 @@ impl Lobby {
         for seat in self.occupied(|seat| seat.deadline.load(Relaxed) <= now) {
             seat.dismiss(Dismissal::TooSlow);
         }
+    }
+
+    pub fn dismiss_reporters(&self, is_moving: impl Fn(IpAddr) -> bool) {
+        let is_wanted = |seat: &Seat| seat.carries_reports.load(Relaxed) && is_moving(seat.address);
+        (self.occupied(is_wanted).iter()).for_each(|seat| seat.dismiss_for_move());
     }
 
     fn make_room_for_bodies(&self) {
@@ -174,6 +183,19 @@ impl Seat {
     pub fn belongs_to(&self, server: &str) {
         self.machine
             .get_or_init(|| self.lobby.names.hash_one(server));
+    }
+
+    pub fn address(&self) -> IpAddr {
+        self.address
+    }
+
+    /// It is Talos's connection for events or for its log.
+    pub fn carries_reports(&self) {
+        self.carries_reports.store(true, Relaxed);
+    }
+
+    pub fn dismiss_for_move(&self) {
+        self.dismiss(Dismissal::Moving);
     }
 
     pub fn is_known(&self) -> bool {

@@ -32,7 +32,7 @@ use tokio::task::JoinSet;
 use crate::metrics::{self, Limit};
 use crate::shutdown::Stopping;
 use body::Metered;
-pub use lobby::{Lobby, Seat};
+pub use lobby::{Dismissal, Lobby, Seat};
 use socket::Socket;
 
 /// For the first request's head, and again for each body.
@@ -48,16 +48,23 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 /// Answers a request that has no body at once, or leaves it to the router.
 pub type Shortcut = Arc<dyn Fn(&Request<Incoming>, SocketAddr) -> Option<Response> + Send + Sync>;
 
+/// Sees each HTTP/2 connection before its handshake, and may dismiss it.
+pub type Gate = Arc<dyn Fn(&Seat) + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Routes {
     pub router: Router,
     pub shortcut: Option<Shortcut>,
+    pub gate: Option<Gate>,
 }
 
 impl From<Router> for Routes {
     fn from(router: Router) -> Self {
-        let shortcut = None;
-        Self { router, shortcut }
+        Self {
+            router,
+            shortcut: None,
+            gate: None,
+        }
     }
 }
 
@@ -115,7 +122,11 @@ async fn converse(
     stream: TcpStream,
     peer: SocketAddr,
     seat: Arc<Seat>,
-    Routes { router, shortcut }: Routes,
+    Routes {
+        router,
+        shortcut,
+        gate,
+    }: Routes,
     stopping: Stopping,
 ) {
     let router = TowerToHyperService::new(router);
@@ -139,7 +150,7 @@ async fn converse(
     (protocols.http2())
         .max_concurrent_streams(MOST_STREAMS)
         .max_header_list_size(LARGEST_HEAD as u32);
-    let socket = TokioIo::new(Socket::new(stream, seat.clone()));
+    let socket = TokioIo::new(Socket::new(stream, seat.clone(), gate));
     let mut connection = pin!(protocols.serve_connection(socket, service));
     tokio::select! {
         biased;

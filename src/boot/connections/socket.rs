@@ -10,8 +10,8 @@ use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::SILENCE;
 use super::lobby::{Dismissal, Seat};
+use super::{Gate, SILENCE};
 use crate::assets::file_behind;
 
 /// Less is cheaper to copy, together with the head before it.
@@ -19,21 +19,26 @@ const WORTH_SENDFILE: usize = 32 << 10;
 /// What may wait in the kernel beyond what is on its way. By default that is megabytes for each slow
 /// client, which are then sent in small pieces, while its acknowledgements are handled.
 const MOST_UNSENT: u32 = 512 << 10;
+/// How an HTTP/2 client's first bytes begin, and no HTTP/1 request's.
+const PREFACE: &[u8] = b"PR";
 
 pub struct Socket {
     stream: TcpStream,
     seat: Arc<Seat>,
+    /// Until the first bytes have come.
+    gate: Option<Gate>,
     has_written: bool,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, seat: Arc<Seat>) -> Self {
+    pub fn new(stream: TcpStream, seat: Arc<Seat>, gate: Option<Gate>) -> Self {
         // These fail only on a connection that is dead already.
         drop(stream.set_nodelay(true));
         drop(SockRef::from(&stream).set_tcp_notsent_lowat(MOST_UNSENT));
         Self {
             stream,
             seat,
+            gate,
             has_written: false,
         }
     }
@@ -70,7 +75,15 @@ impl AsyncRead for Socket {
         context: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
+        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        if let Some(gate) = (self.gate.take()).filter(|_| buffer.filled().starts_with(PREFACE)) {
+            gate(&self.seat);
+            // Without an answer to its preface, a gRPC client does not count itself connected.
+            if self.seat.dismissal().is_some() {
+                return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+            }
+        }
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -115,7 +128,7 @@ impl Drop for Socket {
                 ("503 Service Unavailable", "the server is full; try again\n")
             }
             Some(Dismissal::TooSlow) => ("408 Request Timeout", "the request took too long\n"),
-            None => return,
+            Some(Dismissal::Moving) | None => return,
         };
         let length = text.len();
         let answer = format!(

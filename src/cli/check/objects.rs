@@ -13,6 +13,7 @@ use crate::manifest::Severity;
 use crate::plan::config::{
     Problem, matches_a_disk, selector_problems, server_problems, suggestion,
 };
+use crate::plan::{Policy, World, cluster_identity, config_url};
 
 /// Gives the base config of each claim that has one.
 pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<Key, Arc<Base>> {
@@ -29,6 +30,12 @@ pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<K
         checker.protection(&server.key(), &server.spec.layer, [server].into_iter());
         checker.credentials(server).await;
     }
+    for environment in fleet.environments.values() {
+        if let Some(caveat) = config_url::caveat(environment) {
+            let (key, message) = (environment.key(), format!("it {caveat}"));
+            (checker.findings).add(Severity::Warning, &key, "spec.kernel.args", message);
+        }
+    }
     for binding in fleet.bindings.values() {
         checker.binding(binding);
     }
@@ -44,7 +51,10 @@ pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<K
     for (key, set) in &fleet.sets {
         checker.classes_of(set);
         match sources.base_of(key).await {
-            Ok(base) => drop(bases.insert(key.clone(), base)),
+            Ok(base) => {
+                checker.cluster_of(set, &base);
+                bases.insert(key.clone(), base);
+            }
             Err(lack) => checker.lack(key, "spec.configSecretRef", &lack),
         }
     }
@@ -76,6 +86,18 @@ impl Checker<'_, '_> {
     fn faults(&mut self, object: &Key, faults: Vec<schema::Problem>) {
         for schema::Problem { path, message } in faults {
             self.findings.add(Severity::Error, object, &path, message);
+        }
+    }
+
+    fn cluster_of(&mut self, set: &ServerSet, base: &Base) {
+        let world = World {
+            fleet: &self.sources.fleet,
+            classes: &self.sources.classes,
+            policy: &Policy::default(),
+            now: jiff::Timestamp::now(),
+        };
+        if let Some(why) = cluster_identity::conflict(world, set, &base.config, None) {
+            (self.findings).add(Severity::Error, &set.key(), "spec.configSecretRef", why);
         }
     }
 

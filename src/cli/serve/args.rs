@@ -124,10 +124,10 @@ pub struct Lifecycle {
     /// token, or open: serve a config to anyone who knows the UUID, as Sidero does
     #[arg(long, value_name = "MODE", default_value = "token")]
     config_access: ConfigAccess,
-    /// How long a config is served after its first fetch
+    /// How long a config is served after Talos has fetched it
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
     config_window: SignedDuration,
-    /// How long after the fetch a silent server counts as Provisioned
+    /// How long after the fetch an install with no evidence raises a warning
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
     install_grace: SignedDuration,
     /// How long a new machine that has an OS waits to be accepted before it boots that OS

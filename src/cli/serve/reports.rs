@@ -3,18 +3,22 @@
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::Router;
+use axum::serve::ListenerExt;
 use clap::ArgAction;
+use socket2::SockRef;
+use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::Port;
 use super::args::host;
+use crate::boot::connections::Routes;
 use crate::boot::listen;
 use crate::cli::Failure;
-use crate::plan::events::{Destinations, Link};
-use crate::reports::{Journal, Network, Reports, Way, events, kernel_log};
+use crate::plan::events::{Destinations, Link, probe};
+use crate::reports::{Journal, Lookout, Network, NodePorts, Reports, Way, events, kernel_log};
 use crate::siderolink::{self, SideroLink};
 use crate::site::Site;
 
@@ -27,6 +31,9 @@ pub struct Reporting {
     /// Add nothing about events, logs or SideroLink to kernel arguments and configs
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, default_value = "false", default_missing_value = "true")]
     disable_talos_reports: bool,
+    /// TCP ports whose opening shows that a machine is installed, or 0 to try none [default: 10250,50001, or none on loopback]
+    #[arg(long, value_name = "PORTS", value_delimiter = ',')]
+    node_ports: Option<Vec<u16>>,
     /// Keep nodes' addresses in these networks, such as a virtual IP, off their bindings
     #[arg(long, value_name = "CIDRS", value_delimiter = ',', value_parser = network)]
     negative_address_filter: Vec<Filter>,
@@ -55,7 +62,7 @@ fn network(given: &str) -> Result<Filter, &'static str> {
 /// What the boot service needs of the parts that have been started.
 pub struct Started {
     /// For the HTTP port.
-    pub routes: Router,
+    pub routes: Routes,
     pub destinations: Option<watch::Receiver<Destinations>>,
 }
 
@@ -63,6 +70,18 @@ impl Reporting {
     fn log_port(&self, bind: IpAddr) -> Option<u16> {
         let is_wanted = !bind.is_loopback() && !self.disable_talos_reports;
         self.log_port.or(is_wanted.then_some(Link::LOG_PORT))
+    }
+
+    fn node_ports(&self, bind: IpAddr) -> NodePorts {
+        let usual = probe::NODE_PORTS
+            .into_iter()
+            .filter(|_| !bind.is_loopback());
+        let mut ports = self.node_ports.clone().unwrap_or_else(|| usual.collect());
+        ports.retain(|port| *port != 0);
+        NodePorts {
+            ports,
+            includes_loopback: self.node_ports.is_some(),
+        }
     }
 
     pub fn log_listener(&self, bind: IpAddr) -> Option<Port> {
@@ -95,6 +114,7 @@ impl Reporting {
         let ignored = self.negative_address_filter.iter().filter_map(|net| net.0);
         let reports = Reports::new(site.clone(), Journal::new(data_dir), ignored.collect());
         parts.spawn(reports.clone().prune_logs());
+        parts.spawn(Lookout::new(reports.clone(), self.node_ports(bind)).run());
 
         let mut log_port = None;
         if let Some(port) = self.log_port(bind) {
@@ -102,10 +122,10 @@ impl Reporting {
             let address = listener.local_addr()?;
             tracing::info!("Talos's kernel log is received on {address}");
             log_port = Some(address.port());
-            parts.spawn(kernel_log::serve(listener, reports.clone(), Way::Direct));
+            parts.spawn(receive_logs(listener, reports.clone()));
             for &other in others {
                 let listener = listen::tcp(SocketAddr::new(other, address.port()), "--log-port")?;
-                parts.spawn(kernel_log::serve(listener, reports.clone(), Way::Direct));
+                parts.spawn(receive_logs(listener, reports.clone()));
             }
         }
 
@@ -128,8 +148,19 @@ impl Reporting {
             })?;
         parts.spawn(link.clone().run());
         Ok(Started {
-            routes: events::routes(reports, Way::Direct).merge(link.routes()),
+            routes: Routes {
+                router: events::routes(reports.clone(), Way::Direct).merge(link.routes()),
+                shortcut: None,
+                gate: Some(Arc::new(move |seat| reports.admit(seat))),
+            },
             destinations: (!self.disable_talos_reports).then_some(announced),
         })
     }
+}
+
+/// Connections end in a reset. After an orderly close, Talos's next line would be written and lost.
+async fn receive_logs(listener: TcpListener, reports: Arc<Reports>) {
+    let listener =
+        listener.tap_io(|stream| drop(SockRef::from(&*stream).set_linger(Some(Duration::ZERO))));
+    kernel_log::serve(listener, reports, Way::Direct).await;
 }

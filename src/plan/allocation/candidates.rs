@@ -278,6 +278,9 @@ fn consider<'a>(
     if let Some(obstacle) = obstacle {
         return Err(obstacle.to_owned());
     }
+    if let Some(leftover) = wipe::leftover_talos(world, machine) {
+        return Err(leftover);
+    }
     let rendered = delivery::render(
         world,
         machine,

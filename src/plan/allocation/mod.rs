@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::config::{BaseOrigin, Member};
-use super::{Machine, World};
+use super::{Machine, World, cluster_identity, config_url, wipe};
 use crate::api::{
     Condition, Hold, Holder, Phase, ReplicaRef, Resource, ServerSet, SetStatus, State,
 };
@@ -76,11 +76,19 @@ pub fn plan(
     if steps.is_empty() {
         steps = revisions;
     }
+    if let (true, Ok(base)) = (steps.is_empty(), base) {
+        steps = cluster_identity::record_missing(world, set, base, &all);
+    }
     let mut growth = Growth::default();
     if missing > 0 {
+        let conflict =
+            (base.ok()).and_then(|base| cluster_identity::conflict(world, set, base, None));
         growth = match (base, &scheme) {
             (Err(why), _) => Growth::blocked("Waiting", why),
             (_, Err(fault)) => Growth::blocked(fault.reason, &fault.message),
+            _ if conflict.is_some() => {
+                Growth::blocked("OtherCluster", &conflict.unwrap_or_default())
+            }
             (Ok(base), Ok(scheme)) => {
                 let offers = scheme.offers(&ledger, members.free_indexes());
                 let offers = Vec::from_iter(offers.take(missing));
@@ -99,6 +107,7 @@ pub fn plan(
     }
     let mut status = status(set, &members, growth.shortage);
     status.conditions.extend(assigned);
+    (status.conditions).extend(config_url::condition(world, set, machines, missing > 0));
     Plan { steps, status }
 }
 
@@ -316,15 +325,24 @@ fn status(set: &ServerSet, members: &Members, shortage: Option<Fault>) -> SetSta
         None => Condition::new("Allocated", true, "Allocated", holds),
     };
     let troubled: Vec<&&Machine> = all()
-        .filter(|member| matches!(member.phase(), Phase::Held | Phase::Failed))
+        .filter(|member| {
+            matches!(member.phase(), Phase::Held | Phase::Failed)
+                || member.record.is_unconfirmed()
+                || wipe::bars_install(member)
+        })
         .collect();
     let installed = format!("{ready} of {wanted} installed");
     let readiness = match troubled.as_slice() {
         [] if ready >= wanted => Condition::new("Ready", true, "Installed", installed),
         [] => Condition::new("Ready", false, "Installing", installed),
         troubled => {
-            let phases = (troubled.iter().take(5))
-                .map(|member| format!("{} is {}", member.name(), member.phase()));
+            let phases = (troubled.iter().take(5)).map(|member| match member.phase() {
+                _ if member.record.is_unconfirmed() => {
+                    format!("{} has shown no evidence of its install", member.name())
+                }
+                Phase::Provisioning => format!("{} has Talos on a kept disk", member.name()),
+                phase => format!("{} is {phase}", member.name()),
+            });
             let message = format!("{installed}; {}", list(phases));
             Condition::warning("Ready", false, "NeedsAttention", message)
         }

@@ -109,7 +109,8 @@ fn silent(attempt: &Attempt, script: &Entry) -> Stall {
             "Talos's",
             "Talos did not fetch the config",
             "read its console; the usual causes are Secure Boot, too little memory, no lease for \
-             Talos, and a wrong talos.config or talos.platform in the Environment",
+             Talos, a wrong talos.config or talos.platform in the Environment, and an earlier Talos \
+             on a disk that was attached since the wipe",
         ),
     };
     let reached = match loaded {

@@ -228,7 +228,7 @@ fn before_script(attempt: &Attempt, history: &History) -> Option<Stall> {
 fn last_success(machine: &Machine, presence: &Presence) -> Timestamp {
     let record = &machine.record;
     let (fetched, entered) = match &record.state {
-        State::Provisioning(install) => (install.fetched, Some(record.since)),
+        State::Provisioning(install) => (install.began(), Some(record.since)),
         // A Server that has just been declared may have been trying for a while.
         State::Discovered { .. } => (None, None),
         _ => (None, Some(record.since)),
@@ -247,7 +247,7 @@ fn must_netboot(world: World, machine: &Machine, presence: &Presence) -> bool {
 }
 
 fn awaits_config(machine: &Machine) -> bool {
-    matches!(&machine.record.state, State::Provisioning(install) if install.fetched.is_none())
+    matches!(&machine.record.state, State::Provisioning(install) if install.began().is_none())
 }
 
 /// An idle agent may be switched off at any time, so only one that is wiping is missed.

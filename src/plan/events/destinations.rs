@@ -4,6 +4,7 @@ use std::net::{Ipv6Addr, SocketAddr};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
+use reqwest::Url;
 use ring::hmac;
 
 use crate::talos::{self, Config, Reporting};
@@ -73,10 +74,15 @@ impl Destinations {
 
     /// This is no part of a render, so that a new address does not make every config outdated.
     pub fn added_to(&self, config: &Config, node: Node) -> Result<Config, talos::Error> {
-        config.with_reporting(&self.reporting(node, config.names_a_link()))
+        let (ours, own) = (self.reporting(node, config.names_a_link()), own(node.args));
+        config.with_reporting(&Reporting {
+            link: ours.link.or(own.link),
+            events: ours.events.or(own.events),
+            logs: ours.logs.or(own.logs),
+        })
     }
 
-    /// A document overrides an argument, so neither is given where the Environment has its own.
+    /// Where Ironwake listens, less what the Environment has a setting of its own for.
     fn reporting(&self, node: Node, has_other_link: bool) -> Reporting {
         let is_free = |name: &str| {
             !(node.args.iter().flat_map(|arg| arg.split_whitespace()))
@@ -94,6 +100,32 @@ impl Destinations {
             events: is_free(EVENTS_ARG).then(|| within(Link::EVENT_PORT).unwrap_or(api.to_owned())),
             logs: (logs.filter(|_| is_free(LOGS_ARG))).map(|address| format!("tcp://{address}")),
         }
+    }
+}
+
+/// The Environment's own destinations. An installed system has its installer image's arguments, so
+/// these last only as documents. One that Talos would refuse in a document is left out.
+fn own(args: &[String]) -> Reporting {
+    let value = |name: &str| {
+        let mut words = args.iter().flat_map(|arg| arg.split_whitespace());
+        // Only iPXE knows what its variables stand for.
+        (words.find_map(|word| word.strip_prefix(name))).filter(|value| !value.contains("${"))
+    };
+    let url = |text: &str, schemes: &[&str]| {
+        let url = Url::parse(text).ok()?;
+        (schemes.contains(&url.scheme()) && url.has_host() && matches!(url.path(), "" | "/"))
+            .then_some(url)
+    };
+    let has_port = |text: &str| url(text, &["tcp", "udp"]).is_some_and(|url| url.port().is_some());
+    let link = value(LINK_ARG).map(|api| match api.contains("://") {
+        true => api.to_owned(),
+        false => format!("grpc://{api}"),
+    });
+    Reporting {
+        link: link.filter(|api| url(api, &["grpc", "https"]).is_some()),
+        events: (value(EVENTS_ARG).filter(|sink| has_port(&format!("tcp://{sink}"))))
+            .map(str::to_owned),
+        logs: value(LOGS_ARG).filter(|it| has_port(it)).map(str::to_owned),
     }
 }
 
@@ -159,13 +191,28 @@ mod tests {
         let with = |document| format!("{V1_9}---\napiVersion: v1alpha1\n{document}\n");
         assert_eq!(added(true, V1_3, ""), "");
         assert_eq!(added(false, V1_9, ""), format!("{events} {logs}"));
-        assert_eq!(added(false, V1_9, "talos.events.sink=x:1"), logs);
         assert_eq!(
             added(false, &with("kind: EventSinkConfig\nendpoint: x:1"), ""),
             logs
         );
         let linked = with("kind: SideroLinkConfig\napiUrl: https://other");
         assert_eq!(added(true, &linked, ""), format!("{events} {logs}"));
+    }
+
+    #[test]
+    fn an_environments_own_destinations_become_documents_if_talos_takes_them() {
+        let own = "siderolink.api=omni:8090?jointoken=t talos.events.sink=x:1 \
+                   talos.logging.kernel=udp://x:2/";
+        let documents = "kind: SideroLinkConfig apiUrl: grpc://omni:8090?jointoken=t \
+                         kind: EventSinkConfig endpoint: x:1 \
+                         kind: KmsgLogConfig name: ironwake url: udp://x:2/";
+        assert_eq!(added(true, V1_9, own), documents);
+        for unfit in [
+            "siderolink.api=http://x:1 talos.events.sink=x talos.logging.kernel=tcp://x",
+            "siderolink.api=https://x/y talos.events.sink=${next-server}:1 talos.logging.kernel=",
+        ] {
+            assert_eq!(added(true, V1_9, unfit), "", "{unfit}");
+        }
     }
 
     #[test]

@@ -3,7 +3,9 @@
 //! Anyone who has a machine's address can forge one. So a report only ends an install that is under
 //! way, and leads to no state that asks for a wipe or for power.
 
+pub mod departure;
 mod destinations;
+pub mod probe;
 mod sender;
 
 use std::net::IpAddr;
@@ -13,11 +15,11 @@ use serde_json::{Value, json};
 
 use super::config::Summary;
 use super::{Machine, World};
-use crate::api::{Evidence, InstallFailure, ServerBinding, State, Step};
+use crate::api::{Evidence, Install, InstallFailure, ServerBinding, State, Step};
 pub use destinations::{Destinations, Link, Node};
 pub use sender::Sender;
 
-/// Talos may try to pull its installer for longer than a silent server takes to be Provisioned.
+/// How long a failure counts for an install whose details the record no longer has.
 const LATE_FAILURE: SignedDuration = SignedDuration::from_hours(1);
 /// The text goes into an annotation and into conditions.
 const LONGEST_ERROR: usize = 500;
@@ -45,16 +47,22 @@ pub fn is_open(machine: &Machine) -> bool {
     )
 }
 
-pub fn take(world: World, machine: &mut Machine, fact: &Fact) {
-    if !has_had_its_config(machine) {
+pub fn take(world: World, machine: &mut Machine, sender: Sender, fact: &Fact) {
+    if !matches!(fact, Fact::Failed(Step::Load | Step::Validate, _)) {
+        note_config_from_elsewhere(world, machine);
+    }
+    if !machine.record.awaits_evidence() {
         return;
     }
+    departure::note_sender(&mut machine.record, sender);
     match fact {
-        Fact::Booting if machine.record.reported.is_unattended => accept_config(machine),
-        Fact::ConfigAccepted => accept_config(machine),
+        Fact::Booting if machine.record.reported.is_unattended => accept_config(world, machine),
+        Fact::ConfigAccepted => accept_config(world, machine),
         Fact::Booting | Fact::Installed => machine.enter(State::Provisioned {
             evidence: Evidence::Reported,
         }),
+        // Talos moves only once it has loaded a config, so this event waited from before that.
+        Fact::Failed(Step::Load | Step::Validate, _) if machine.record.reported.has_moved => {}
         Fact::Failed(step, error) => {
             if let Some(fingerprint) = config_in_flight(world, machine) {
                 machine.enter(State::Failed(InstallFailure::Reported {
@@ -67,22 +75,25 @@ pub fn take(world: World, machine: &mut Machine, fact: &Fact) {
     }
 }
 
-/// A config has left, and nothing is known for certain of what came of it.
-fn has_had_its_config(machine: &Machine) -> bool {
-    let is_undecided = match &machine.record.state {
-        State::Provisioning(install) => install.may_have_talos(),
-        State::Provisioned { evidence } => *evidence == Evidence::Unconfirmed,
-        // Talos 1.14 tries again by itself, and a failure may be an earlier config's.
-        State::Failed(failure) => matches!(failure, InstallFailure::Reported { .. }),
-        State::Discovered { .. } | State::Wiping(_) | State::Available { .. } | State::Held(_) => {
-            false
-        }
-    };
-    is_undecided && machine.running_agent().is_none()
+/// A Talos that was started with no token may have got past loading a config without asking here.
+fn note_config_from_elsewhere(world: World, machine: &mut Machine) {
+    if matches!(&machine.record.state, State::Provisioning(it) if it.script_address.is_some()) {
+        super::delivery::note_launch(machine, world.now);
+    }
 }
 
-fn accept_config(machine: &mut Machine) {
-    if matches!(&machine.record.state, State::Provisioning(install) if install.fetched.is_some()) {
+fn accept_config(world: World, machine: &mut Machine) {
+    if let State::Failed(failure @ InstallFailure::Reported { fingerprint, .. }) =
+        &machine.record.state
+        && failure.is_of_loading()
+    {
+        machine.enter(State::Provisioning(Install {
+            fetched: Some(world.now),
+            fingerprint: fingerprint.clone(),
+            ..Install::default()
+        }));
+    }
+    if matches!(&machine.record.state, State::Provisioning(install) if install.began().is_some()) {
         machine.record.reported.is_config_accepted = true;
     }
 }
@@ -91,7 +102,7 @@ fn accept_config(machine: &mut Machine) {
 fn config_in_flight(world: World, machine: &Machine) -> Option<String> {
     let record = &machine.record;
     match &record.state {
-        State::Provisioning(install) => install.fetched.map(|_| install.fingerprint.clone()),
+        State::Provisioning(install) => install.began().map(|_| install.fingerprint.clone()),
         State::Provisioned { .. }
             if record.reported.is_config_accepted
                 && !world.has_passed(LATE_FAILURE, record.since) =>

@@ -45,7 +45,7 @@ fn at_address(fleet: &Fleet, address: IpAddr) -> impl Iterator<Item = &str> {
 }
 
 /// A clean machine is often off, and its lease gone to another.
-fn may_run_talos(record: &Record) -> bool {
+pub(super) fn may_run_talos(record: &Record) -> bool {
     match record.state {
         State::Available { .. } => false,
         State::Discovered { .. } => (record.agent.iter()).any(|boot| !boot.talos.is_empty()),

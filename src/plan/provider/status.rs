@@ -57,6 +57,10 @@ fn readiness(machine: &Machine) -> Condition {
             let message = format!("{message}: {}", report::message(machine));
             Condition::warning("Ready", false, &format!("Server{phase}"), message)
         }
+        _ if machine.record.is_unconfirmed() => {
+            let message = format!("{message}: {}", report::message(machine));
+            Condition::warning("Ready", false, "InstallUnconfirmed", message)
+        }
         _ => Condition::new("Ready", true, "Allocated", message),
     }
 }
@@ -68,7 +72,12 @@ fn addresses(machine: &Machine) -> Option<Vec<Address>> {
     // Until then the record has the agent's address, which Talos may not get.
     let has_fetched = !matches!(
         machine.record.state,
-        State::Wiping(_) | State::Provisioning(Install { fetched: None, .. })
+        State::Wiping(_)
+            | State::Provisioning(Install {
+                fetched: None,
+                launched: None,
+                ..
+            })
     );
     let given = machine.record.assignment.clone().unwrap_or_default();
     let reported = (spec.addresses.iter()).filter(|it| ![&given.address, &given.vip].contains(it));

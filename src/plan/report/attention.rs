@@ -22,6 +22,16 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
         Some(command) => format!("to wipe and free it, run {command}"),
         None => way("wipe and free it", Action::Release),
     };
+    let leftover = || wipe::leftover_talos(world, machine);
+    if wipe::bars_install(machine) {
+        let text = format!("the machine {}", leftover()?);
+        return Some(Condition::warning(
+            "ActionNeeded",
+            true,
+            "TalosOnKeptDisk",
+            text,
+        ));
+    }
     let (reason, ways) = match &machine.record.state {
         State::Held(Hold::Vanished { .. }) => ("ClaimVanished", [keep, release]),
         State::Held(Hold::TalosFound { .. }) => ("TalosFound", [keep, wipe]),
@@ -47,7 +57,10 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
         }
         _ => return None,
     };
-    let text = format!("{}; {}", message(machine), ways.join("; "));
+    let mut text = format!("{}; {}", message(machine), ways.join("; "));
+    if let Some(leftover) = leftover().filter(|_| reason == "TalosFound") {
+        text += &format!(". That wipe is not enough for an install, since the machine {leftover}");
+    }
     Some(Condition::warning("ActionNeeded", true, reason, text))
 }
 
@@ -63,7 +76,7 @@ pub fn disks_kept(machine: &Machine) -> Option<Condition> {
 }
 
 pub fn environment_fault(world: World, machine: &Machine) -> Option<Condition> {
-    if !matches!(&machine.record.state, State::Provisioning(install) if install.fetched.is_none()) {
+    if !matches!(&machine.record.state, State::Provisioning(install) if install.began().is_none()) {
         return None;
     }
     let name = machine.settings(world).environment;
@@ -142,7 +155,10 @@ pub fn netboot(world: World, machine: &Machine, presence: &Presence) -> Option<C
 }
 
 fn reboot_needed(why: &str) -> Condition {
-    let text = format!("reboot the machine from the network: {why}");
+    let text = format!(
+        "reboot the machine from the network: {why}. If it runs Talos, use `talosctl reboot --mode \
+         powercycle`, since a plain reboot skips the firmware"
+    );
     Condition::warning("RebootNeeded", true, "NetbootNeeded", text)
 }
 

@@ -78,7 +78,7 @@ pub fn binding_status(
     let is_installed = matches!(
         machine.phase(),
         Phase::Provisioned | Phase::Held | Phase::Failed
-    );
+    ) || machine.record.is_unconfirmed();
     let delivered =
         (machine.binding.as_deref().and_then(Summary::delivered)).filter(|_| is_installed);
     let rendered = config.and_then(|config| config.as_ref().ok());

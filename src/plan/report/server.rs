@@ -1,12 +1,17 @@
 //! A Server's status.
 
+use jiff::SignedDuration;
+
 use super::attention;
 use crate::api::{
-    Address, BmcSetUp, Condition, DiskId, Evidence, Hold, InstallFailure, Phase, ServerStatus,
-    State, Step,
+    Address, BmcSetUp, Condition, DiskId, Evidence, Hold, Install, InstallFailure, Phase,
+    ServerStatus, State, Step,
 };
 use crate::plan::wipe::{self, Fate};
-use crate::plan::{Machine, Presence, World, look, power};
+use crate::plan::{Machine, Presence, World, delivery, look, power};
+
+/// Talos's longest pause between two requests for its config is shorter.
+const ASKING: SignedDuration = SignedDuration::from_hours(3);
 
 pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> ServerStatus {
     let record = &machine.record;
@@ -25,11 +30,7 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
         wipe_failure(machine),
         power_control(presence).filter(|_| machine.server.has_power_driver()),
         bmc_set_up(machine),
-        (presence
-            .config_refusal
-            .as_ref()
-            .filter(|_| phase == Phase::Provisioning))
-        .map(|why| Condition::warning("ConfigDelivery", false, "Refused", why)),
+        config_refusal(world, machine, presence),
         (!record.refusal.is_empty())
             .then(|| Condition::warning("ActionAccepted", false, "Refused", &record.refusal)),
         attention::action_needed(world, machine),
@@ -72,7 +73,7 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
 }
 
 pub fn is_in_use(machine: &Machine) -> bool {
-    machine.record.claim.is_some() || machine.phase() == Phase::Provisioned
+    machine.record.claim.is_some() || matches!(machine.record.state, State::Provisioned { .. })
 }
 
 pub fn message(machine: &Machine) -> String {
@@ -90,6 +91,9 @@ pub fn message(machine: &Machine) -> String {
             None if order.taken => "wiping the disks",
             None => "waiting for the agent, to wipe the disks",
         },
+        State::Available { .. } | State::Provisioning(_) if wipe::bars_install(machine) => {
+            "nothing is installed while a disk that stays holds Talos's partitions"
+        }
         State::Available {
             needs_inventory: true,
         } => "waiting for the agent, to list the disks",
@@ -97,8 +101,17 @@ pub fn message(machine: &Machine) -> String {
             "clean in the backup; the agent looks at the disks before it is allocated"
         }
         State::Available { .. } => "clean, and waiting to be allocated",
+        State::Provisioning(Install {
+            is_overdue: true, ..
+        })
+        | State::Provisioned {
+            evidence: Evidence::Unconfirmed,
+        } => return unconfirmed(machine),
         State::Provisioning(install) if install.fetched.is_some() => {
             "Talos has its config, and is installing"
+        }
+        State::Provisioning(install) if install.launched.is_some() => {
+            "Talos has been started, and its Environment says where it finds its config"
         }
         State::Provisioning(install) if install.follows_report => {
             "the config has changed since Talos failed; waiting for Talos to ask again, which \
@@ -110,11 +123,11 @@ pub fn message(machine: &Machine) -> String {
         State::Provisioning(_) => "waiting for Talos to boot and fetch its config",
         State::Provisioned { evidence } => match evidence {
             Evidence::Confirmed => "Talos was seen on the install disk",
-            Evidence::Reported => "Talos reported that it is installed",
-            Evidence::Unconfirmed => {
-                "Talos fetched its config; the next netboot confirms the install"
+            Evidence::Reported if machine.record.reported.has_answered => {
+                "a service that runs only on an installed node answered"
             }
-            Evidence::Assumed => "taken to be installed, on the word of a binding or an operator",
+            Evidence::Reported => "Talos reported that it is installed",
+            _ => "taken to be installed, on the word of a binding or an operator",
         },
         State::Held(Hold::TalosFound { device }) => {
             return format!("Talos is installed on {device}, so nothing was wiped");
@@ -122,7 +135,10 @@ pub fn message(machine: &Machine) -> String {
         State::Held(Hold::DataFound { device }) => {
             return format!("it was clean, and now there is data on {device}");
         }
-        State::Held(Hold::OrderExpired) => "the wipe order expired before the machine netbooted",
+        State::Held(Hold::OrderExpired) => {
+            "the wipe order expired before the machine netbooted, which a node does not on a \
+             `talosctl reboot` without `--mode powercycle`"
+        }
         State::Held(Hold::Vanished { .. }) => {
             "its binding or its claim is gone, and nobody released it"
         }
@@ -153,8 +169,57 @@ pub fn message(machine: &Machine) -> String {
     text.to_owned()
 }
 
-fn installed(machine: &Machine) -> Option<Condition> {
+fn unconfirmed(machine: &Machine) -> String {
+    let (name, record) = (machine.name(), &machine.record);
+    let known = match &record.state {
+        _ if record.reported.is_disk_unseen => "the agent cannot read the install disk",
+        _ if record.reported.is_config_accepted => {
+            "Talos accepted its config, and may be waiting for its installer image or its disk"
+        }
+        State::Provisioning(install) if install.asked_again.is_some() => {
+            "Talos has asked for its config again, as it does when it cannot load it"
+        }
+        _ => "Talos has reported nothing, and no node answers at its address",
+    };
+    format!(
+        "there is no evidence of an install: {known}. The machine is left alone; read `ironwake \
+         logs {name}` or its console. If it is a working node, run `ironwake adopt {name}`, and \
+         otherwise netboot it or run `ironwake reprovision {name}`"
+    )
+}
+
+fn config_refusal(world: World, machine: &Machine, presence: &Presence) -> Option<Condition> {
+    let why = presence.config_refusal.as_ref()?;
+    let is_of_node = why.starts_with(delivery::NODE_ASKS);
+    let reason = match &machine.record.state {
+        State::Provisioning(_) if !is_of_node => "Refused",
+        State::Failed(failure) if failure.is_of_loading() && !is_of_node => "Refused",
+        State::Provisioned { .. }
+            if is_of_node
+                && presence.config_answered >= Some(machine.record.since)
+                && world.is_within(ASKING, presence.config_answered) =>
+        {
+            "NodeAsks"
+        }
+        _ => return None,
+    };
+    Some(Condition::warning("ConfigDelivery", false, reason, why))
+}
+
+pub(super) fn installed(machine: &Machine) -> Option<Condition> {
+    if machine.record.is_unconfirmed() {
+        let text = message(machine);
+        return Some(Condition::warning(
+            "TalosInstalled",
+            false,
+            "Unconfirmed",
+            text,
+        ));
+    }
     let (holds, reason) = match &machine.record.state {
+        State::Provisioned {
+            evidence: Evidence::Reported,
+        } if machine.record.reported.has_answered => (true, "Answered".to_owned()),
         State::Provisioned { evidence } => (true, format!("{evidence:?}")),
         State::Provisioning(_) => (false, "Installing".to_owned()),
         State::Failed(InstallFailure::Reported { .. }) => (false, "ReportedFailure".to_owned()),

@@ -1,7 +1,7 @@
 //! How far Talos has got, in the conditions and with the reasons that Sidero has.
 
-use super::server::message;
-use crate::api::{Condition, Evidence, InstallFailure, State, Step};
+use super::server::{installed, message};
+use crate::api::{Condition, InstallFailure, State, Step};
 use crate::plan::Machine;
 
 const LOADED: &str = "TalosConfigLoaded";
@@ -19,18 +19,19 @@ pub fn conditions(machine: &Machine) -> Vec<Condition> {
     let failed = |r#type, reason| Condition::warning(r#type, false, reason, message(machine));
     let install_failed = failed(INSTALLED, "TalosInstallationFailed");
     let (mut conditions, installed) = match &machine.record.state {
-        State::Provisioning(install) if install.fetched.is_some() && is_accepted => {
+        _ if machine.record.is_unconfirmed() => {
+            let known = accepted.into_iter().filter(|_| is_accepted);
+            return known.chain(installed(machine)).collect();
+        }
+        State::Provisioning(install) if install.began().is_some() && is_accepted => {
             let reason = "TalosInstallationInProgress";
             (
                 accepted,
                 Condition::new(INSTALLED, false, reason, message(machine)),
             )
         }
-        State::Provisioned { evidence } => {
-            let is_known = is_accepted || *evidence != Evidence::Unconfirmed;
-            let reason = format!("{evidence:?}");
-            let installed = Condition::new(INSTALLED, true, &reason, message(machine));
-            (if is_known { accepted } else { Vec::new() }, installed)
+        State::Provisioned { .. } => {
+            return accepted.into_iter().chain(installed(machine)).collect();
         }
         State::Failed(InstallFailure::Reported { step, .. }) => match step {
             Step::Load => return vec![failed(LOADED, "TalosConfigLoadFailed")],

@@ -5,7 +5,7 @@ use crate::boot::{ConfigRequest, Refusal};
 use crate::plan::ConfigAccess;
 
 /// Machine 1, stopped just before Talos fetches its config, and the URL that it was given.
-async fn at_the_fetch(policy: Policy, args: &[&str], talos: Talos) -> (Sim, String) {
+pub(super) async fn at_the_fetch(policy: Policy, args: &[&str], talos: Talos) -> (Sim, String) {
     let mut sim = Sim::new(policy).await;
     sim.patch(
         &Kind::Environment.named("default"),
@@ -25,9 +25,9 @@ async fn at_the_fetch(policy: Policy, args: &[&str], talos: Talos) -> (Sim, Stri
     panic!("the machine never booted its Environment");
 }
 
-const FIXED: [&str; 1] = ["talos.config=http://192.0.2.254:8081/configdata?uuid="];
+pub(super) const FIXED: [&str; 1] = ["talos.config=http://192.0.2.254:8081/configdata?uuid="];
 
-fn stranger() -> Host {
+pub(super) fn stranger() -> Host {
     let mut host = Host::new(7);
     host.uuid = Host::new(1).uuid;
     host
@@ -178,7 +178,7 @@ async fn open_access_is_sideros_behaviour() {
 }
 
 #[tokio::test]
-async fn a_node_that_kexecs_is_provisioned_with_no_power_action_and_confirmed_later() {
+async fn a_silent_node_is_not_ready_and_is_left_alone_until_the_look_confirms_it() {
     let (mut sim, _) = at_the_fetch(Policy::default(), &[], Talos::Kexecs).await;
     sim.wait_minutes(60).await;
     assert_eq!(
@@ -189,8 +189,11 @@ async fn a_node_that_kexecs_is_provisioned_with_no_power_action_and_confirmed_la
         sim.condition(1, "TalosInstalled").await.reason,
         "Unconfirmed"
     );
+    assert_eq!(sim.phase(1).await, Phase::Provisioning);
+    assert_eq!(sim.set().await.status.ready_replicas, 0);
     sim.assert_left_alone(&[1]).await;
     assert_eq!(sim.condition(1, "TalosInstalled").await.reason, "Confirmed");
+    assert_eq!(sim.set().await.status.ready_replicas, 1);
 }
 
 #[tokio::test]

@@ -5,18 +5,17 @@ use std::net::IpAddr;
 use super::*;
 use crate::api::{Secret, Step};
 use crate::plan::events::{Fact, Names, Sender};
-use crate::reports::{Entry, Journal, Reports};
 
 impl Sim {
     /// Machine 1 has just fetched its config, and says nothing by itself.
-    async fn after_the_fetch(talos: Talos) -> Self {
+    pub(super) async fn after_the_fetch(talos: Talos) -> Self {
         let mut sim = Self::new(Policy::default()).await;
         sim.add_available(Host::new(1)).await;
         sim.install(talos).await;
         sim
     }
 
-    async fn install(&mut self, talos: Talos) {
+    pub(super) async fn install(&mut self, talos: Talos) {
         self.with_host(1, |host| host.talos = talos);
         self.scale(1).await;
         for _ in 0..60 {
@@ -29,32 +28,16 @@ impl Sim {
         panic!("the machine never fetched its config");
     }
 
-    fn reports(&self) -> std::sync::Arc<Reports> {
-        Reports::new(
-            self.service().site.clone(),
-            Journal::new(self.files.path()),
-            Vec::new(),
-        )
-    }
-
-    async fn report_from(&mut self, address: IpAddr, fact: Fact) {
-        let entry = Entry {
-            text: String::new(),
-            number: None,
-            fact: Some(fact),
-        };
-        self.reports()
-            .take(Sender::Direct(address), vec![entry])
-            .await
-            .unwrap();
+    pub(super) async fn report_from(&mut self, address: IpAddr, fact: Fact) {
+        self.publish(address, fact).await.unwrap();
         self.run(2).await;
     }
 
-    async fn report(&mut self, fact: Fact) {
+    pub(super) async fn report(&mut self, fact: Fact) {
         self.report_from(self.host(1).address(), fact).await;
     }
 
-    async fn change_config(&mut self) {
+    pub(super) async fn change_config(&mut self) {
         let patch = "machine: {nodeLabels: {fixed: 'yes'}}";
         self.edit(1, json!({"strategicPatches": [patch]})).await;
         self.run(2).await;
@@ -74,7 +57,7 @@ impl Sim {
     }
 }
 
-fn failure(step: Step) -> Fact {
+pub(super) fn failure(step: Step) -> Fact {
     Fact::Failed(step, "it went wrong".into())
 }
 
@@ -198,20 +181,16 @@ async fn no_report_moves_a_server_that_is_not_being_installed() {
 }
 
 #[tokio::test]
-async fn a_slow_failure_counts_only_if_talos_had_begun() {
-    for (has_begun, minutes, phase) in [
-        (true, 20, Phase::Failed),
-        (false, 20, Phase::Provisioned),
-        (true, 80, Phase::Provisioned),
-    ] {
+async fn a_failure_counts_however_long_talos_took_over_it() {
+    for (has_begun, minutes) in [(true, 20), (false, 20), (true, 80)] {
         let mut sim = Sim::after_the_fetch(Talos::Kexecs).await;
         if has_begun {
             sim.report(Fact::ConfigAccepted).await;
         }
         sim.wait_minutes(minutes).await;
-        assert_eq!(sim.phase(1).await, Phase::Provisioned);
+        assert_eq!(sim.phase(1).await, Phase::Provisioning);
         sim.report(failure(Step::Install)).await;
-        assert_eq!(sim.phase(1).await, phase, "{has_begun} {minutes}");
+        assert_eq!(sim.phase(1).await, Phase::Failed, "{has_begun} {minutes}");
     }
 }
 

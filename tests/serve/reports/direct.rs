@@ -101,6 +101,39 @@ fn an_install_is_followed_from_its_first_log_line_and_no_token_is_kept() {
 }
 
 #[test]
+fn check_names_what_would_keep_a_new_node_from_its_config_or_its_cluster() {
+    let site = Site::with_claim();
+    let serve = site.serve();
+    assert_eq!(site.fetch(&site.boot_talos()).0, 200);
+    drop(serve);
+    site.run("check --skip-talosctl").success();
+
+    let certificate = CONFIG
+        .split("crt: ")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .next()
+        .unwrap();
+    let regenerated = CONFIG.replace(certificate, "bmV3");
+    site.apply(
+        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "base"},
+        "stringData": {"value": regenerated}}),
+    );
+    let file = json!({"url": "file:///talos"});
+    site.apply(
+        &json!({"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "Environment",
+        "metadata": {"name": "own"}, "spec": {"initrd": file,
+        "kernel": {"url": file["url"], "args": ["talos.config=http://boot/configdata?uuid="]}}}),
+    );
+    let found = site.run("check --skip-talosctl").stdout;
+    assert!(
+        found.contains("other CA certificates") && found.contains("behind NAT"),
+        "{found}"
+    );
+}
+
+#[test]
 fn a_refused_config_fails_the_server_until_it_is_corrected() {
     let site = Site::with_claim();
     let serve = site.serve();
@@ -130,7 +163,8 @@ fn a_refused_config_fails_the_server_until_it_is_corrected() {
         !kept.contains(CLUSTER_KEY) && !kept.contains("token="),
         "{kept}"
     );
-    assert_eq!(site.fetch(&script).0, 403);
+    // Talos tries again by itself, and a refusal would put its next attempts off for hours.
+    assert_eq!(site.fetch(&script).0, 200);
 
     site.apply(&json!({"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "ServerClass", "metadata": {"name": "fix"},
         "spec": {"strategicPatches": ["machine: {sysctls: {vm.swappiness: '1'}}"]}}));

@@ -1,6 +1,7 @@
 //! What Talos reports. curl is the gRPC client, and the stand-in installer has the events.
 
 mod direct;
+mod moving;
 mod talosctl;
 mod tunnel;
 

@@ -1,0 +1,88 @@
+//! Keeps a ServerSet's members in one cluster. A node whose config has other CAs would never join.
+
+use serde_json::json;
+
+use super::allocation::Step;
+use super::{Machine, World};
+use crate::api::{Resource, ServerBinding, ServerSet, State};
+use crate::talos::Config;
+
+/// On a binding: [`Config::cluster_identity`] of its base config. On a set: the identity that its
+/// operator vouches for, whatever the members were installed with.
+pub const ANNOTATION: &str = "ironwake.dev/cluster-identity";
+
+/// Why no machine may be installed from `base`. The member `except` is the one to be installed.
+pub fn conflict(
+    world: World,
+    set: &ServerSet,
+    base: &Config,
+    except: Option<&str>,
+) -> Option<String> {
+    let identity = base.cluster_identity()?;
+    if set.metadata.annotation(ANNOTATION).as_deref() == Some(&identity) {
+        return None;
+    }
+    let key = set.key();
+    let mut rival = None;
+    for binding in world.fleet.bindings.values() {
+        let is_member = (binding.spec.server_set_ref.as_ref())
+            .is_some_and(|replica| replica.name == key.name && replica.set() == key);
+        let recorded = (is_member && Some(binding.name()) != except)
+            .then(|| binding.metadata.annotation(ANNOTATION));
+        match recorded.flatten() {
+            Some(recorded) if *recorded == identity && is_node(world, binding) => return None,
+            Some(recorded) if *recorded != identity && rival.is_none() => {
+                rival = is_node(world, binding).then(|| binding.name());
+            }
+            _ => {}
+        }
+    }
+    Some(format!(
+        "{} has other CA certificates than member {} was installed with, so a new node would never \
+         join its cluster; generate the config with the cluster's own secrets (`talosctl gen \
+         config --with-secrets`), or if the CAs were rotated, give the set the annotation \
+         {ANNOTATION}: \"{identity}\"",
+        set.config_secret().0,
+        rival?
+    ))
+}
+
+/// Why this member may not be installed from `base`. `world` must have the other members.
+pub fn bars(world: World, member: &Machine, base: &Config) -> Option<String> {
+    conflict(world, member.set(world)?, base, Some(member.name()))
+}
+
+/// A member that failed, or is being wiped, is in no cluster.
+fn is_node(world: World, binding: &ServerBinding) -> bool {
+    let Some(server) = world.fleet.servers.get(binding.name()) else {
+        return true;
+    };
+    let machine = Machine::for_netboot(world, server);
+    machine.binding.is_some()
+        && match &machine.record.state {
+            State::Provisioning(install) => install.fetched.is_some(),
+            State::Provisioned { .. } | State::Held(_) => true,
+            _ => false,
+        }
+}
+
+/// Gives the present identity to nodes that have none, such as adopted ones.
+pub fn record_missing(world: World, set: &ServerSet, base: &Config, all: &[&Machine]) -> Vec<Step> {
+    let nodes = (all.iter()).filter(|it| matches!(it.record.state, State::Provisioned { .. }));
+    let bindings = nodes.filter_map(|member| member.binding.as_ref());
+    let mut lacking =
+        (bindings.filter(|it| it.metadata.annotation(ANNOTATION).is_none())).peekable();
+    let identity = (lacking.peek().and_then(|_| base.cluster_identity()))
+        .filter(|_| conflict(world, set, base, None).is_none());
+    let Some(identity) = identity else {
+        return Vec::new();
+    };
+    let step = |binding: &std::sync::Arc<ServerBinding>| Step::Assign {
+        server: binding.name().to_owned(),
+        patch: json!({"metadata": {
+            "resourceVersion": binding.metadata.resource_version,
+            "annotations": {ANNOTATION: identity},
+        }}),
+    };
+    lacking.map(step).collect()
+}

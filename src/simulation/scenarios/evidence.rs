@@ -1,0 +1,129 @@
+//! What makes a machine ready, and what does not.
+
+use std::net::IpAddr;
+
+use super::reports::failure;
+use super::*;
+use crate::api::{Evidence, State, Step};
+use crate::plan::events::{Fact, departure, probe};
+use crate::plan::{Machine, World};
+use crate::site::Fresh;
+
+const STATIC: [u8; 4] = [192, 0, 2, 77];
+
+impl Sim {
+    async fn change(&mut self, change: impl FnMut(World, &mut Machine)) {
+        let (site, name) = (&self.service().site, self.host(1).name);
+        site.change(&name, Fresh::Machine, change).await.unwrap();
+        self.run(2).await;
+    }
+
+    async fn answer(&mut self, address: IpAddr, was_closed: bool) {
+        self.change(|world, machine| probe::take_answer(world, machine, address, was_closed))
+            .await;
+    }
+
+    async fn assert_unconfirmed(&self, known: &str) {
+        let installed = self.condition(1, "TalosInstalled").await;
+        assert!(!installed.holds() && installed.reason == "Unconfirmed");
+        assert!(installed.message.contains(known), "{installed:?}");
+        assert_eq!(self.phase(1).await, Phase::Provisioning);
+        let status = self.set().await.status;
+        assert_eq!(status.ready_replicas, 0);
+        assert!(!find(&status.conditions, "Ready").unwrap().holds());
+    }
+}
+
+#[tokio::test]
+async fn an_install_that_waits_in_silence_never_becomes_ready() {
+    let mut sim = Sim::after_the_fetch(Talos::Kexecs).await;
+    sim.with_host(1, |host| host.disks[0].1 = Content::Blank);
+    sim.report(Fact::ConfigAccepted).await;
+    sim.wait_minutes(90).await;
+    sim.assert_unconfirmed("its installer image or its disk")
+        .await;
+    assert_eq!(sim.take_deeds(1), []);
+
+    sim.with_host(1, |host| host.talos = Talos::KexecsAndReports);
+    sim.reboot(1);
+    sim.run(10).await;
+    assert_eq!(sim.condition(1, "TalosInstalled").await.reason, "Reported");
+}
+
+#[tokio::test]
+async fn a_port_counts_if_it_opened_after_the_fetch_at_the_machines_own_address() {
+    let mut sim = Sim::after_the_fetch(Talos::Kexecs).await;
+    sim.answer(Host::new(9).address(), true).await;
+    assert_eq!(sim.phase(1).await, Phase::Provisioning);
+    sim.answer(sim.host(1).address(), true).await;
+    assert_eq!(sim.condition(1, "TalosInstalled").await.reason, "Answered");
+    assert_eq!(sim.set().await.status.ready_replicas, 1);
+
+    let mut sim = Sim::after_the_fetch(Talos::Kexecs).await;
+    sim.answer(sim.host(1).address(), false).await;
+    sim.restart().await;
+    sim.wait_minutes(11).await;
+    sim.answer(sim.host(1).address(), false).await;
+    sim.assert_unconfirmed("ironwake adopt").await;
+    sim.ask(1, Action::Adopt).await;
+    sim.run(3).await;
+    assert_eq!(sim.set().await.status.ready_replicas, 1);
+}
+
+#[tokio::test]
+async fn a_node_that_an_earlier_release_left_unconfirmed_is_left_alone_and_can_be_confirmed() {
+    for way in ["Answered", "Assumed", "Confirmed"] {
+        let mut sim = Sim::after_the_fetch(Talos::Kexecs).await;
+        let evidence = Evidence::Unconfirmed;
+        sim.change(|_, machine| machine.enter(State::Provisioned { evidence }))
+            .await;
+        sim.assert_unconfirmed("reported nothing").await;
+        match way {
+            "Answered" => sim.answer(sim.host(1).address(), false).await,
+            "Assumed" => sim.ask(1, Action::Adopt).await,
+            _ => sim.assert_left_alone(&[1]).await,
+        }
+        sim.run(3).await;
+        assert_eq!(sim.condition(1, "TalosInstalled").await.reason, way);
+    }
+}
+
+#[tokio::test]
+async fn a_look_that_cannot_read_the_disk_is_no_evidence_and_the_machine_still_reaches_it() {
+    let mut sim = Sim::after_the_fetch(Talos::Kexecs).await;
+    sim.with_host(1, |host| host.disks[0].1 = Content::Unreadable);
+    sim.reboot(1);
+    sim.run(5).await;
+    assert_eq!(sim.host(1).runs, Runs::Disk);
+    sim.assert_unconfirmed("cannot read the install disk").await;
+    assert_eq!(sim.take_deeds(1), []);
+}
+
+#[tokio::test]
+async fn reports_follow_a_node_to_the_address_that_a_patch_gives_it() {
+    for (outcome, phase) in [
+        (Fact::Installed, Phase::Provisioned),
+        (failure(Step::Install), Phase::Failed),
+    ] {
+        let mut sim = Sim::new(Policy::default()).await;
+        sim.add_available(Host::new(1)).await;
+        let patch =
+            "machine: {network: {interfaces: [{interface: eth0, addresses: [192.0.2.77/24]}]}}";
+        sim.edit(1, json!({"strategicPatches": [patch]})).await;
+        sim.install(Talos::Kexecs).await;
+        sim.restart().await;
+        let lease = sim.host(1).address();
+        let is_transient =
+            |sim: &Sim| departure::is_transient(&sim.service().site.view().fleet, lease);
+        assert!(!is_transient(&sim));
+
+        sim.report_from(STATIC.into(), Fact::ConfigAccepted).await;
+        assert!(is_transient(&sim));
+        // The lease may be another machine's by now, and a load error is from before the move.
+        sim.report_from(lease, failure(Step::Install)).await;
+        sim.report_from(STATIC.into(), failure(Step::Load)).await;
+        assert_eq!(sim.phase(1).await, Phase::Provisioning);
+        sim.report_from(STATIC.into(), outcome).await;
+        assert_eq!(sim.phase(1).await, phase);
+    }
+}
