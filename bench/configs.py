@@ -20,6 +20,7 @@ RACKS = 40
 MODELS = CLASSES - RACKS - 1
 FLEETS = (1_000, 10_000)
 LEAST_SPEEDUP = 10
+LEAST_SPEEDUP_WITH_VERDICT = 5
 # Time per server may grow by this much before growth stops counting as linear.
 MOST_GROWTH = 1.5
 
@@ -128,6 +129,27 @@ def bench_render(ironwake: Path, folder: Path, runs: int) -> bool:
     return speedup >= LEAST_SPEEDUP
 
 
+def bench_verdict(ironwake: Path, folder: Path, runs: int) -> bool:
+    """Both sides apply the same patches, and then judge the result as Talos would."""
+    patched, fleet = folder / "patched.yaml", folder / "one-server.yaml"
+    disk = {"deviceName": "/dev/nvme0n1", "type": "NVMe", "size": 512 * 10**9, "wwid": "eui.1"}
+    hardware = {"storage": {"devices": [disk]}}
+    spec: dict[str, object] = {"strategicPatches": PATCHES, "hardware": hardware}
+    name = str(uuid.UUID(int=1 << 127))
+    fleet.write_text(manifest("Server", name, spec, {}))
+    ours: Command = [ironwake, "render", name, "-f", fleet, "--base", BASE]
+    patch: Command = ["talosctl", "machineconfig", "patch", BASE, "--output", patched]
+    for text in PATCHES:
+        patch += ["--patch", text]
+    validate: Command = ["talosctl", "validate", "--mode", "metal", "--config", patched]
+    our_time, *their_times = medians([ours, patch, validate], runs)
+    speedup = sum(their_times) / our_time
+    print(f"ironwake render SERVER        {our_time * 1000:9.1f} ms")
+    print(f"talosctl patch, then validate {sum(their_times) * 1000:9.1f} ms")
+    print(f"  {speedup:.1f} times as fast; the aim is at least {LEAST_SPEEDUP_WITH_VERDICT}")
+    return speedup >= LEAST_SPEEDUP_WITH_VERDICT
+
+
 def bench_check(ironwake: Path, folder: Path, runs: int) -> bool:
     commands: list[Command] = []
     for size in FLEETS:
@@ -158,6 +180,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         met = [
             bench_render(args.ironwake.resolve(), Path(folder), args.render_runs),
+            bench_verdict(args.ironwake.resolve(), Path(folder), args.render_runs),
             bench_check(args.ironwake.resolve(), Path(folder), args.check_runs),
         ]
     return 0 if all(met) else 1

@@ -59,6 +59,17 @@ impl Bases {
         outcome
     }
 
+    /// One claim's alone, as the store has it now.
+    pub async fn read_afresh(site: &Site, claim: Key) -> Result<Self, Error> {
+        let mut bases = Self::default();
+        let fleet = site.index().fleet();
+        if let Some((key, entry)) = fleet.config_secret(&claim) {
+            let secret = site.store().read::<Secret>(&key).await?;
+            bases.take_in(claim, (key, entry.to_owned()), secret.as_ref(), site.now());
+        }
+        Ok(bases)
+    }
+
     fn take_in(&mut self, claim: Key, source: Source, secret: Option<&Secret>, now: Timestamp) {
         let secret_version = secret.map(|found| found.metadata.resource_version.clone());
         let old = self.by_claim.get_mut(&claim);

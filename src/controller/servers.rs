@@ -33,6 +33,15 @@ pub async fn reconcile(site: &Site, visit: &Visit, bases: &Bases) -> Result<Prog
     let Some(mut machine) = Machine::named(site.view().world(), &visit.server) else {
         return Ok(Progress::Done);
     };
+    // A wipe must not rest on a base config that was replaced a moment ago.
+    let requested = Action::requested(&machine.server, machine.record.cycle);
+    let fresh = match (requested, machine.holder()) {
+        (Some(Ok(Action::Reprovision)), Some(holder)) => {
+            Some(Bases::read_afresh(site, holder.key()).await?)
+        }
+        _ => None,
+    };
+    let bases = fresh.as_ref().unwrap_or(bases);
     let decide = |world: World, machine: &mut Machine| advance(site, world, machine, bases);
     let foreseen = decide(site.view().world(), &mut machine);
     let must_change = !machine.is_stored() || foreseen.preparation.is_some();

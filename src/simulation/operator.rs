@@ -12,7 +12,7 @@ use crate::plan::Policy;
 use crate::store::{self, Precondition, key_of};
 
 pub const BASE: &str = "version: v1alpha1\nmachine:\n  type: worker\n  token: cluster-key\n  \
-    install:\n    disk: /dev/sda\ncluster:\n  controlPlane:\n    endpoint: https://192.0.2.99:6443\n";
+    ca: {crt: Y3J0}\n  install:\n    disk: /dev/sda\ncluster:\n  controlPlane:\n    endpoint: https://192.0.2.99:6443\n";
 
 pub fn set_key() -> Key {
     Kind::ServerSet.key("", "nodes")

@@ -118,6 +118,21 @@ impl Config {
         tree::find(self.document(None)?, path)
     }
 
+    /// The documents of [`Self::to_yaml`], with a main one first even if that is empty.
+    pub(super) fn as_talos_reads(&self) -> Result<Vec<Document>, Error> {
+        let mut documents = self.documents.clone();
+        if let Some(first) = documents.first_mut() {
+            first.root = match self.stage {
+                Stage::JsonPatched => typed::read(&first.place(), &first.root)?,
+                Stage::Parsed | Stage::Merged => self.written(first),
+            };
+        }
+        if !documents.first().is_some_and(Document::is_main) {
+            documents.insert(0, Document::new(tree::empty_map())?);
+        }
+        Ok(documents)
+    }
+
     fn written(&self, document: &Document) -> Node {
         if self.stage == Stage::Merged && document.is_main() {
             typed::without_empty_fields(document.identity.shape(), &document.root)

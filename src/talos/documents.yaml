@@ -42,7 +42,7 @@
       tmpfs: {destination: text, size: text, options: [text]},
       hostPath: {source: text, destination: text, options: [text]},
     }],
-    security: {profile: word, capabilities: {add: [text], drop: [text]}}, network: {mode: word},
+    security: {profile: text, capabilities: {add: [text], drop: [text]}}, network: {mode: text},
     resources: {limits: {cpu: text, memory: text}},
     dependsOn: {paths: [text], networks: [text], time: bool, containers: [text]},
   },
@@ -153,7 +153,7 @@
     harvestExtraEndpoints: bool, mtu optional: u32,
     filters: {endpoints: [text], excludeAdvertisedNetworks: [word]},
   },
-  KubeSpanEndpoints: {extraAnnouncedEndpoints: [word]},
+  KubeSpanEndpointsConfig: {extraAnnouncedEndpoints: [word]},
   KubeStaticPodConfig: {name: text, pod whole: free},
   KubeTalosAPIAccessConfig: {allowedRoles: [text], allowedKubernetesNamespaces: [text]},
   KubeletConfig: {
@@ -233,7 +233,7 @@
   },
   TrustedRootsConfig: {name: text, certificates: text},
   UdevRulesConfig: {rules: [text]},
-  UnattendedInstall: {
+  UnattendedInstallConfig: {
     reboot: bool, installer implied: {image: text},
     provisioning implied: {diskSelector implied: {match: word}, wipe: bool},
   },

@@ -5,7 +5,7 @@ use std::fmt::{self, Write as _};
 use serde::Serialize;
 
 use super::document::Identity;
-use super::shape::Shape;
+use super::shape::{Shape, UNKNOWN};
 use super::{Error, redact, tree, typed};
 use crate::text::one_line;
 use crate::yaml::Node;
@@ -73,6 +73,28 @@ impl<'a> Place<'a> {
         Self {
             shape: self.shape.item(),
             step: Step::Item(self, index, item),
+        }
+    }
+
+    /// The same place, for a value that is not of the field's type, such as a part of its text.
+    pub fn untyped(&self) -> Self {
+        Self {
+            shape: &UNKNOWN,
+            ..*self
+        }
+    }
+
+    pub fn last_key(&self) -> Option<&'a str> {
+        match self.step {
+            Step::Key(_, key) => Some(key),
+            Step::Document(_) | Step::Item(..) => None,
+        }
+    }
+
+    pub fn document(&self) -> &'a Identity {
+        match self.step {
+            Step::Document(identity) => identity,
+            Step::Key(parent, _) | Step::Item(parent, ..) => parent.document(),
         }
     }
 

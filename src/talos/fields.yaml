@@ -1,6 +1,6 @@
-# The types of the main document's fields in Talos 1.12 to 1.14; `documents.yaml` has the other kinds.
-# A field or kind that is not listed passes through as written, so a new Talos release needs an entry
-# only where it merges in a special way.
+# The main document's fields in every known Talos, with their types; `documents.yaml` has the other
+# kinds, and `validation/rules` says which release brought each. A field or kind that is not listed
+# passes through patches as written, and preflight refuses it unless the release is unknown.
 #
 # Types
 #   text, bool, int, u8 to u64, duration
@@ -93,7 +93,7 @@
       disk: text,
       diskSelector: {
         size: word, name: text, model: text, serial: text, modalias: text, uuid: text, wwid: text,
-        type: word, busPath: text,
+        type: text, busPath: text,
       },
       extraKernelArgs: [text], image: text, extensions: [{image always: text}], bootloader: bool,
       wipe always: bool, legacyBIOSSupport: bool, grubUseUKICmdline: bool,

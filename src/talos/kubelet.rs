@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Config, Error, Patch, Write, install, tree};
+use super::{Config, Error, Patch, Write, tree};
 use crate::yaml::Node;
 
 const DOCUMENT: &str = "KubeletConfig";
@@ -13,24 +13,8 @@ impl Config {
         self.document(Some(DOCUMENT)).is_some()
     }
 
-    fn check_generation(&self) -> Result<(), Error> {
-        for (section, kind) in [("install", install::DOCUMENT), ("kubelet", DOCUMENT)] {
-            if self.in_main(&["machine", section]).is_some() && self.document(Some(kind)).is_some()
-            {
-                return Err(Error::new(format!(
-                    "Talos refuses machine.{section} beside the {kind} document; patch that \
-                     document instead, or delete it"
-                )));
-            }
-        }
-        Ok(())
-    }
-
     /// Adds to the kubelet's `node-labels` argument, in place of any label with the same key.
-    ///
-    /// Every delivered config ends with this step, so it also refuses what no patch can now mend.
     pub fn add_node_label(&mut self, key: &str, value: &str) -> Result<Vec<Write>, Error> {
-        self.check_generation()?;
         let kubelet = (self.document(Some(DOCUMENT))).or(self.in_main(&["machine", "kubelet"]));
         let old = kubelet.and_then(|it| tree::find(it, &["extraArgs", "node-labels"]));
         // From Talos 1.13 an argument may be a list.

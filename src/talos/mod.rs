@@ -30,6 +30,7 @@ mod tests;
 mod tree;
 mod typed;
 mod uplink;
+mod validation;
 mod version;
 mod write;
 
@@ -43,5 +44,6 @@ pub use redact::{Shown, is_secret_key};
 pub use reporting::Reporting;
 pub use selector::{DiskSelector, Pick};
 pub use uplink::Doubt;
+pub use validation::Extent;
 pub use version::Version;
 pub use write::Write;

@@ -76,6 +76,19 @@ impl Shape {
         }
     }
 
+    pub fn of_other_documents() -> &'static Self {
+        &DOCUMENTS
+    }
+
+    /// A section's fields.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let fields = match &self.kind {
+            Kind::Section(fields) => fields.as_slice(),
+            _ => &[],
+        };
+        fields.iter().map(|(name, _)| name.as_str())
+    }
+
     pub fn child(&self, key: &str) -> &Self {
         match &self.kind {
             Kind::Section(fields) => (fields.iter())

@@ -31,6 +31,19 @@ impl Write {
         shuts_out(self, other) || shuts_out(other, self)
     }
 
+    /// Whether it set or removed `field`, or something within it.
+    pub fn touches(&self, field: &Field) -> bool {
+        let length = |list: &Option<Shown>| list.as_ref().map_or(0, |it| it.value().items().len());
+        let added = length(&self.old)..length(&self.old) + length(&self.new);
+        let index = || {
+            let rest = field.as_str().strip_prefix(self.field.as_str())?;
+            rest.strip_prefix('[')?.split_once(']')?.0.parse().ok()
+        };
+        field.contains(&self.field)
+            || (self.field.contains(field)
+                && (!self.appends || index().is_none_or(|index| added.contains(&index))))
+    }
+
     /// Whether nothing is left of an earlier write.
     pub fn overrides(&self, earlier: &Self) -> bool {
         // What an empty map displaces has writes of its own.

@@ -1,7 +1,7 @@
 use super::*;
 
 /// `FILE:LINE` of the first line that has `text`.
-fn place(desk: &Desk, file: &str, text: &str) -> String {
+pub fn place(desk: &Desk, file: &str, text: &str) -> String {
     let content = fs::read_to_string(desk.0.join(file)).unwrap();
     let line = content
         .lines()
@@ -11,14 +11,14 @@ fn place(desk: &Desk, file: &str, text: &str) -> String {
     format!("{file}:{line}")
 }
 
-fn class(name: &str, spec: &str) -> String {
+pub fn class(name: &str, spec: &str) -> String {
     format!(
         "---\napiVersion: metal.sidero.dev/v1alpha2\nkind: ServerClass\nmetadata: {{name: {name}}}\nspec:\n  {spec}\n"
     )
 }
 
 #[track_caller]
-fn assert_reported(report: &str, start: &str, part: &str) {
+pub fn assert_reported(report: &str, start: &str, part: &str) {
     let is_it = |line: &str| line.starts_with(start) && line.contains(part);
     assert_eq!(
         report.lines().filter(|line| is_it(line)).count(),
@@ -142,31 +142,6 @@ fn conflicts_and_disks_are_found_without_a_base() {
         &report,
         "more.yaml:14: error",
         "conflict between classes one and two",
-    );
-}
-
-#[test]
-fn talosctl_finds_what_passes_through() {
-    let desk = Desk::new();
-    desk.edit(
-        "classes.yaml",
-        "servers: [ntp.example.com]",
-        "srvers: [hunter2]",
-    );
-    let output = desk.run("check WORKERS --base worker.yaml");
-    assert_reported(
-        &output.stdout,
-        "servers.yaml:",
-        "unknown fields: machine.time.srvers",
-    );
-    assert!(!output.stdout.contains("hunter2") && !output.status.success());
-
-    desk.run("check WORKERS --base worker.yaml --skip-talosctl")
-        .success();
-    let mut without = desk.command("check WORKERS --base worker.yaml");
-    assert_has(
-        &run(without.env("PATH", desk.0.path())).success(),
-        "note: talosctl is not on PATH",
     );
 }
 

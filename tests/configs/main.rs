@@ -6,6 +6,7 @@ mod check;
 mod claims;
 mod explain;
 mod render;
+mod verdicts;
 
 use std::fs;
 use std::process::Command;
@@ -73,12 +74,14 @@ fn read(path: &str) -> String {
     fs::read_to_string(repository().join(path)).unwrap()
 }
 
-/// With the installer image that talosctl writes unasked.
+/// With the installer image that talosctl writes unasked, and a Kubernetes that the built-in Talos runs.
 fn base(name: &str) -> String {
-    read(&format!("tests/data/talos-patches/bases/{name}.yaml")).replace(
-        "registry.example.com/installer",
-        "ghcr.io/siderolabs/installer",
-    )
+    read(&format!("tests/data/talos-patches/bases/{name}.yaml"))
+        .replace(
+            "registry.example.com/installer",
+            "ghcr.io/siderolabs/installer",
+        )
+        .replace(":v1.26.2", ":v1.32.1")
 }
 
 /// The `machine` section of a config that talosctl finds valid.

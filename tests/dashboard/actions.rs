@@ -41,6 +41,26 @@ fn a_confirmation_is_void_once_the_disks_or_their_fates_have_changed() {
 }
 
 #[test]
+fn a_node_is_not_wiped_for_a_config_that_talos_would_refuse() {
+    let site = Site::new();
+    let _serve = site.serve("");
+    let machine = Machine::registered(&site, 1, "Blank");
+    machine.provision();
+    let patches = json!({"strategicPatches": ["machine: {time: {srvers: [a]}, install: {image: installer:v1.13.9}}"]});
+    site.apply(&object("ServerClass", "misspelt", patches));
+
+    let reprovision = machine.path("/reprovision");
+    let answer = site.post(&reprovision, &site.request(&reprovision, &[]).form());
+    assert_eq!(answer.status, 409);
+    assert!(
+        answer
+            .text()
+            .contains("of class misspelt: machine.time.srvers")
+    );
+    assert_eq!(machine.server()["status"]["phase"], "Provisioning");
+}
+
+#[test]
 fn a_node_is_reprovisioned_and_released_and_no_answer_counts_twice() {
     let site = Site::new();
     let _serve = site.serve("");
@@ -77,7 +97,8 @@ fn a_node_is_reprovisioned_and_released_and_no_answer_counts_twice() {
 fn a_control_plane_node_has_its_address_and_name_and_a_warning_before_its_wipe() {
     let site = Site::new();
     let _serve = site.serve("");
-    let base = "version: v1alpha1\nmachine:\n  type: controlplane\n";
+    let base = "version: v1alpha1\nmachine:\n  type: controlplane\n  ca: {crt: Y3J0, key: a2V5}\n  \
+        install: {disk: /dev/sda}\ncluster:\n  controlPlane: {endpoint: https://192.0.2.99:6443}\n";
     let network = json!({"addresses": ["192.0.2.11"], "prefix": 24, "gateway": "192.0.2.1", "nameservers": ["192.0.2.1"]});
     site.apply(&json!([
         {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "cp"}, "stringData": {"value": base}},

@@ -38,7 +38,10 @@ impl Site {
         folder.write("assets/agent/amd64/vmlinuz", "kernel");
         folder.write("assets/agent/amd64/initramfs", "initramfs");
         let asset = json!({"url": format!("file://{}", folder.write("talos", "talos").display())});
-        let base = format!("version: v1alpha1\nmachine:\n  type: worker\n  token: {SECRET}\n");
+        let base = format!(
+            "version: v1alpha1\nmachine:\n  type: worker\n  token: {SECRET}\n  ca: {{crt: Y3J0}}\n  \
+            install: {{disk: /dev/sda}}\ncluster:\n  controlPlane: {{endpoint: https://192.0.2.99:6443}}\n"
+        );
         let patch = format!("machine:\n  nodeLabels:\n    harmless: {SECRET}\n");
         let manifests = json!([
             {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "base"}, "stringData": {"value": base}},

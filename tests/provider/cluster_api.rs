@@ -118,7 +118,10 @@ pub fn bootstrap_secret() -> Value {
     let machine = format!("  type: worker\n  token: {CLUSTER_KEY}\n  install:\n    disk: /dev/sda");
     secret(
         "bootstrap",
-        &format!("version: v1alpha1\nmachine:\n{machine}\n"),
+        &format!(
+            "version: v1alpha1\nmachine:\n{machine}\n  ca: {{crt: Y3J0}}\n\
+            cluster:\n  controlPlane: {{endpoint: https://192.0.2.99:6443}}\n"
+        ),
     )
 }
 

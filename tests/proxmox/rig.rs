@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use crate::puppets::Puppets;
 
 pub const PATIENCE: Duration = Duration::from_secs(180);
-const BASE: &str = "version: v1alpha1\nmachine:\n  type: worker\n  token: cluster-key\n";
+const BASE: &str = "version: v1alpha1\nmachine:\n  type: worker\n  token: cluster-key\n  ca: {crt: Y3J0}\n  \
+    install: {disk: /dev/sda}\ncluster:\n  controlPlane: {endpoint: https://192.0.2.99:6443}\n";
 
 pub struct Rig {
     pub pve: Proxmox,

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 pub const PATIENCE: Duration = Duration::from_secs(180);
 pub const KERNEL: &str = "the kernel of Talos";
 const NAMESPACE: &str = "ironwake-system";
-const BASE: &str = "version: v1alpha1\nmachine:\n  type: worker\n  token: cluster-key\n";
+const BASE: &str = "version: v1alpha1\nmachine:\n  type: worker\n  token: cluster-key\n  ca: {crt: Y3J0}\n  \
+    install: {disk: /dev/sda}\ncluster:\n  controlPlane: {endpoint: https://192.0.2.99:6443}\n";
 
 pub struct Site {
     pub api: KubeApi,

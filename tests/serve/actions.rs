@@ -61,6 +61,27 @@ fn talos_is_wiped_only_with_the_flag() {
 }
 
 #[test]
+fn reprovision_is_refused_before_the_wipe_if_talos_would_refuse_the_config() {
+    let site = Site::new();
+    let _serve = site.serve();
+    site.register("Talos");
+    site.run("adopt rack-1 --set nodes").success();
+    let class = json!({
+        "apiVersion": "metal.sidero.dev/v1alpha2", "kind": "ServerClass", "metadata": {"name": "misspelt"},
+        "spec": {"strategicPatches": ["machine: {time: {srvers: [a]}, install: {image: installer:v1.13.9}}"]},
+    });
+    site.folder.write("class.json", class.to_string());
+    site.run("apply -f class.json").success();
+
+    let refusal = site.run("reprovision rack-1 --yes").failure();
+    assert!(
+        refusal.contains("of class misspelt: machine.time.srvers"),
+        "{refusal}"
+    );
+    assert_eq!(site.get("server rack-1")["status"]["phase"], "Provisioned");
+}
+
+#[test]
 fn an_adopted_node_joins_a_set_and_every_way_out_of_it_asks_first() {
     let site = Site::new();
     let _serve = site.serve();

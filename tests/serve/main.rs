@@ -50,7 +50,10 @@ impl Site {
             "file://{}/ironwake-data/assets/talos/kernel",
             folder.path().display()
         );
-        let base = format!("version: v1alpha1\nmachine:\n  type: worker\n  token: {CLUSTER_KEY}\n");
+        let base = format!(
+            "version: v1alpha1\nmachine:\n  type: worker\n  token: {CLUSTER_KEY}\n  ca: {{crt: Y3J0}}\n  \
+            install: {{disk: /dev/sda}}\ncluster:\n  controlPlane: {{endpoint: https://192.0.2.99:6443}}\n"
+        );
         let manifests = json!([
             {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "base"}, "stringData": {"value": base}},
             {"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "Environment", "metadata": {"name": "default"},

@@ -17,7 +17,9 @@ fn kubectl_scales_a_control_plane_and_the_commands_ask_before_a_node_goes() {
     let manifests = fs::read_to_string(site.folder.join("fleet.json")).unwrap();
     let fields = r#""replicas":0,"hostname":"cp-{index}","network":{"addresses":["192.0.2.11"],
         "prefix":24,"gateway":"192.0.2.1","nameservers":["192.0.2.1"]}"#;
-    let manifests = manifests.replace("worker", "controlplane");
+    let manifests = manifests
+        .replace("worker", "controlplane")
+        .replace("Y3J0", "Y3J0, key: a2V5");
     site.folder
         .write("fleet.json", manifests.replace(r#""replicas":0"#, fields));
     let _serve = site.serve();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::claims::Samples;
 use super::findings::Findings;
+use super::prospects;
 use super::talosctl::Validator;
 use crate::api::{Holder, Key, Kind, Record, Server};
 use crate::cli::render::preview;
@@ -14,11 +15,11 @@ use crate::plan::config::{BaseOrigin, Case, Member, Origin, RenderError, Role, S
 use crate::text::count;
 
 /// One way for a server to get a config.
-struct Route<'a> {
-    selected: Option<&'a str>,
-    base: Option<&'a Base>,
-    origin: BaseOrigin,
-    claim: Option<Key>,
+pub struct Route<'a> {
+    pub selected: Option<&'a str>,
+    pub base: Option<&'a Base>,
+    pub origin: BaseOrigin,
+    pub claim: Option<Key>,
 }
 
 struct Survey<'s> {
@@ -42,6 +43,7 @@ pub fn check<'a>(
     let survey = Survey::new(sources, bases);
     let mut matched = BTreeSet::new();
     let mut without_base = 0;
+    let mut untried = survey.offered_routes();
     for server in sources.fleet.servers.values() {
         let matching = sources.classes.matching(server);
         let routes = survey.routes(server, &matching);
@@ -56,10 +58,22 @@ pub fn check<'a>(
                 findings,
             );
             survey.check_overlap(server, route, findings);
+            untried.retain(|it| (it.selected, &it.claim) != (route.selected, &route.claim));
         }
         matched.extend(matching);
     }
     check_unmatched(&survey, &matched, findings);
+    let unmatched = sources.classes.names().filter(|class| {
+        !matched.contains(*class)
+            && !survey.claimed.contains(*class)
+            && !survey.parents.contains(class)
+    });
+    let mut prospects = prospects::Trial::new(sources, samples);
+    untried.iter().for_each(|route| prospects.try_route(route));
+    let offered = survey.offered_routes();
+    unmatched
+        .for_each(|class| prospects.try_class(class, &offered, survey.route(Some(class), None)));
+    prospects.report(findings);
     if without_base > 0 {
         let text = format!(
             "with no base config for {}, patches were not tried in full; give one with --base FILE",
@@ -107,8 +121,16 @@ impl<'s> Survey<'s> {
         }
     }
 
-    fn routes<'r>(&'r self, server: &Server, matching: &'r [String]) -> Vec<Route<'r>> {
-        let route = |selected, claim: Option<&Key>| Route {
+    /// Each claim, through each of its classes.
+    fn offered_routes(&self) -> Vec<Route<'_>> {
+        let of_claims = self.offers.iter().flat_map(|(claim, classes)| {
+            (classes.iter()).map(|class| self.route(Some(class), Some(claim)))
+        });
+        of_claims.collect()
+    }
+
+    fn route<'r>(&'r self, selected: Option<&'r str>, claim: Option<&Key>) -> Route<'r> {
+        Route {
             selected,
             base: (self
                 .sources
@@ -121,7 +143,11 @@ impl<'s> Survey<'s> {
                 _ => BaseOrigin::ServerSet,
             },
             claim: claim.cloned(),
-        };
+        }
+    }
+
+    fn routes<'r>(&'r self, server: &Server, matching: &'r [String]) -> Vec<Route<'r>> {
+        let route = |selected, claim: Option<&Key>| self.route(selected, claim);
         if let Some(binding) = self.sources.fleet.bindings.get(server.name()) {
             let claim = Holder::of(binding).key();
             return vec![route(binding.spec.server_class_ref.target(), Some(&claim))];
@@ -226,10 +252,10 @@ fn try_route<'a>(
         };
         findings.of_server(severity, name, fault.origin(), fault.to_string());
     }
+    let talos = attempt.talos;
     if let (Some(validator), Some(base), Ok(rendered)) = (validator, route.base, attempt.finish()) {
-        for complaint in validator.validate(base, server, member, &rendered) {
-            let text = format!("gets a config that `talosctl validate` refuses: {complaint}");
-            findings.of_server(Severity::Error, name, None, text);
+        for (severity, text) in validator.validate(base, server, member, &rendered, talos) {
+            findings.of_server(severity, name, None, text);
         }
     }
 }

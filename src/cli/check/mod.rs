@@ -4,6 +4,7 @@ mod claims;
 mod configs;
 mod findings;
 mod objects;
+mod prospects;
 mod takeover;
 mod talosctl;
 
@@ -19,8 +20,9 @@ use talosctl::Validator;
 
 /// Report every problem in a set of manifests, or in the store
 ///
-/// Each server's config is built for every claim that could take it. Where there is a base config,
-/// from --base or a claim's Secret, and talosctl is on PATH, talosctl validates the result.
+/// Each server's config is built for every claim that could take it, and judged as the Talos of its
+/// Environment would judge it. So are claims and classes that no server matches yet. The base config
+/// comes from --base or a claim's Secret. A talosctl on PATH of the same version is asked too.
 /// The exit status is 1 if there is an error, and 0 if there are only warnings.
 ///
 /// Examples:
@@ -32,7 +34,7 @@ pub struct Args {
     /// The same as -f, for tools that append file names
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Do not run `talosctl validate`, such as when talosctl is older than the configs
+    /// Do not run `talosctl validate`; Ironwake's own rules still apply
     #[arg(long)]
     skip_talosctl: bool,
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]

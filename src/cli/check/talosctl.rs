@@ -1,4 +1,4 @@
-//! Runs `talosctl validate`, which knows Talos's schema as Ironwake does not.
+//! Runs `talosctl validate` as a second judge, where its version lets it speak for the node's.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -8,6 +8,7 @@ use crate::api::Server;
 use crate::cli::render::sources::Base;
 use crate::manifest::Severity;
 use crate::plan::config::{Member, Rendered};
+use crate::talos::Version;
 
 /// What two configs share if they differ only in the node label and in which disk they name.
 #[derive(PartialEq, Eq, Hash)]
@@ -24,19 +25,26 @@ struct Shape {
 pub struct Validator {
     /// talosctl takes a tenth of a second, so it runs once for each shape.
     verdicts: HashMap<Shape, Vec<String>>,
+    /// What `talosctl version` gave, once it was asked.
+    version: Option<Option<Version>>,
     /// Why talosctl could not be run.
     pub unavailable: Option<(Severity, String)>,
 }
 
 impl Validator {
-    /// What talosctl has against a config.
+    /// What talosctl has against a config for Talos `booted`. Each text continues a sentence that
+    /// starts with the server's name.
     pub fn validate(
         &mut self,
         base: &Base,
         server: &Server,
         member: Member,
         rendered: &Rendered,
-    ) -> Vec<String> {
+        booted: Option<Version>,
+    ) -> Vec<(Severity, String)> {
+        let Some((version, severity)) = self.standing(booted) else {
+            return Vec::new();
+        };
         let own = &server.spec.layer;
         let shape = Shape {
             base: base.name.clone(),
@@ -56,18 +64,52 @@ impl Validator {
                 return Vec::new();
             }
             run(&rendered.config.to_yaml()).unwrap_or_else(|error| {
-                self.unavailable = Some(match error.kind() {
-                    io::ErrorKind::NotFound => (
-                        Severity::Note,
-                        "talosctl is not on PATH, so no config was validated".to_owned(),
-                    ),
-                    _ => (Severity::Error, format!("cannot run talosctl: {error}")),
-                });
+                self.unavailable = Some(cannot_run(&error));
                 Vec::new()
             })
         });
-        verdict.clone()
+        let finding = |complaint| {
+            let text =
+                format!("gets a config that `talosctl validate` {version} refuses: {complaint}");
+            (severity, text)
+        };
+        verdict.iter().map(finding).collect()
     }
+
+    /// talosctl's version and the weight of its word, if that has any. Another release knows other
+    /// fields, so it only warns, and only where Ironwake has no rules of its own.
+    fn standing(&mut self, booted: Option<Version>) -> Option<(Version, Severity)> {
+        let own = *self.version.get_or_insert_with(|| {
+            version().unwrap_or_else(|error| {
+                self.unavailable =
+                    Some(cannot_run(&error)).filter(|_| error.kind() != io::ErrorKind::NotFound);
+                None
+            })
+        });
+        match (own, booted) {
+            (Some(own), Some(booted)) if own == booted => Some((own, Severity::Error)),
+            (_, Some(booted)) if booted.is_known() => None,
+            (Some(own), _) if booted.is_none_or(|it| it.series() == own.series()) => {
+                Some((own, Severity::Warning))
+            }
+            _ => {
+                let text = "an Environment boots a Talos that Ironwake has no rules for, and no \
+                            talosctl of that version is on PATH, so unknown fields were let pass";
+                (self.unavailable).get_or_insert_with(|| (Severity::Note, text.to_owned()));
+                None
+            }
+        }
+    }
+}
+
+fn cannot_run(error: &io::Error) -> (Severity, String) {
+    (Severity::Error, format!("cannot run talosctl: {error}"))
+}
+
+fn version() -> io::Result<Option<Version>> {
+    let output = (Command::new("talosctl").args(["version", "--client"])).output()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    Ok(text.split_whitespace().find_map(Version::parse))
 }
 
 /// The config goes through a pipe, so that its keys reach no disk.

@@ -207,7 +207,7 @@ fn layers(subject: &Subject) -> Vec<Layer> {
         .chain(assigned)
         .chain([layer(
             Source::Ironwake,
-            "the node label, and the install disk's identity",
+            "the node label, the install disk's identity, and the Environment's installer and arguments",
         )])
         .collect()
 }

@@ -56,6 +56,20 @@ impl History {
         self.0.iter().rfind(touches).map(|entry| &entry.at)
     }
 
+    /// The layer that last wrote to the first of `fields` that any layer wrote to. Ironwake counts
+    /// only where it wrote the very first, since it adds to sections that others made.
+    pub fn culprit(&self, fields: &[Field]) -> Option<&Origin> {
+        let mut found = fields.iter().filter_map(|field| {
+            self.0.iter().rfind(|entry| match entry.at.source {
+                Source::Ironwake => {
+                    fields.first() == Some(&entry.write.field) && entry.write.old.is_none()
+                }
+                _ => entry.write.touches(field),
+            })
+        });
+        found.next().map(|entry| &entry.at)
+    }
+
     /// The layer that last named the installer image, if one did.
     pub fn installer_author(&self) -> Option<&Origin> {
         let last = self.0.iter().rfind(|entry| entry.write.names_installer());

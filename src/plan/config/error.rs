@@ -6,6 +6,7 @@
 use std::fmt;
 
 use super::layer::{Origin, Source};
+use super::verdict::Reader;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RenderError {
@@ -20,6 +21,12 @@ pub enum RenderError {
     Patch {
         at: Origin,
         message: String,
+    },
+    /// Talos would not take the finished config. `at` wrote the field.
+    Refused {
+        at: Origin,
+        reader: Reader,
+        fault: String,
     },
     Conflict(Box<Conflict>),
     /// `at` names an install disk that cannot be used.
@@ -69,6 +76,13 @@ impl RenderError {
             Self::NoSuchClass(name) => format!("needs class {name}, which does not exist"),
             Self::Broken { at, .. } => format!("has an error in {}", whose(at)),
             Self::Patch { at, .. } => format!("cannot take {}", whose(at)),
+            // Every server has the same fault as a rule, so the list has room for its cure.
+            Self::Refused { at, reader, fault } => {
+                format!(
+                    "gets a config that {reader} refuses, from {}: {fault}",
+                    whose(at)
+                )
+            }
             Self::Conflict(conflict) => {
                 let [(first, _), (second, _)] = &conflict.sides;
                 format!(
@@ -97,6 +111,7 @@ impl RenderError {
         match self {
             Self::Broken { at, .. }
             | Self::Patch { at, .. }
+            | Self::Refused { at, .. }
             | Self::InstallDisk { at, .. }
             | Self::NoBase { at } => Some(at),
             Self::Conflict(conflict) => Some(&conflict.sides[1].0),
@@ -114,6 +129,7 @@ fn whose(at: &Origin) -> String {
     match &at.source {
         Source::Server => format!("its own {field}"),
         Source::Ironwake | Source::Assignment => field.to_owned(),
+        source if field.is_empty() => source.to_string(),
         source => format!("{field} of {source}"),
     }
 }
@@ -122,7 +138,7 @@ impl fmt::Display for RenderError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.brief())?;
         match self {
-            Self::NoSuchClass(_) => Ok(()),
+            Self::NoSuchClass(_) | Self::Refused { .. } => Ok(()),
             Self::Broken { message, .. } | Self::Patch { message, .. } => {
                 write!(out, ": {message}")
             }

@@ -29,6 +29,7 @@ mod stack;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod verdict;
 
 pub use changes::Change;
 pub use classes::{ClassPatches, Classes, Verdict, matches_a_disk, server_problems};

@@ -10,10 +10,10 @@ use super::install_disk::{self, InstallDisk};
 use super::inventory::Inventory;
 use super::layer::{Layer, Origin, Source};
 use super::stack::Stack;
-use super::{Classes, Member, RenderError, Summary, Warning, installer, settings};
+use super::{Classes, Member, RenderError, Summary, Warning, installer, settings, verdict};
 use crate::api::{DiskId, Environment, Server};
 use crate::plan::environment;
-use crate::talos::Config;
+use crate::talos::{Config, Extent, InstallTarget, Version};
 use crate::text::with_causes;
 
 /// Sidero's label, by which Cluster API finds a Server's node.
@@ -96,7 +96,7 @@ pub fn install_disk_by_rule(
         protected,
         environments: &BTreeMap::new(),
     };
-    case.attempt(None)?.install_disk
+    case.build(None, None)?.install_disk
 }
 
 /// An [`Input`] without its base config.
@@ -115,7 +115,11 @@ pub struct Attempt {
     config: Config,
     layers: Vec<String>,
     history: History,
-    /// Patches that fail, then conflicts.
+    /// How much of the config Talos's verdict may rest on, if on any.
+    extent: Option<Extent>,
+    /// The version that the server's Environment boots, if that is known.
+    pub talos: Option<Version>,
+    /// Patches that fail, then conflicts, then what Talos refuses.
     pub errors: Vec<RenderError>,
     pub install_disk: Result<InstallDisk, RenderError>,
     pub warnings: Vec<Warning>,
@@ -125,6 +129,34 @@ impl Case<'_> {
     /// Without a base config, a patch that fails is left out, since it may fit the real one. The
     /// error is for a class or Server that is broken in itself.
     pub fn attempt(&self, base: Option<(&Config, BaseOrigin)>) -> Result<Attempt, RenderError> {
+        self.attempt_supposing(base, None)
+    }
+
+    /// As if the server matched the class `supposed` too.
+    pub fn attempt_supposing(
+        &self,
+        base: Option<(&Config, BaseOrigin)>,
+        supposed: Option<&str>,
+    ) -> Result<Attempt, RenderError> {
+        let mut attempt = self.build(base, supposed)?;
+        let Some(extent) = attempt.extent else {
+            return Ok(attempt);
+        };
+        let mut config = attempt.config.clone();
+        if attempt.install_disk.is_err() && config.install_target() == InstallTarget::Unnamed {
+            // The lack of a disk has an error of its own, which an inventory may cure.
+            drop(config.set_install_disk("/dev/sda", None));
+        }
+        let refusals = verdict::refusals(&config, extent, &attempt.history, attempt.talos);
+        attempt.errors.extend(refusals);
+        Ok(attempt)
+    }
+
+    fn build(
+        &self,
+        base: Option<(&Config, BaseOrigin)>,
+        supposed: Option<&str>,
+    ) -> Result<Attempt, RenderError> {
         let Self {
             classes,
             server,
@@ -136,7 +168,7 @@ impl Case<'_> {
         if let Some(name) = selected.filter(|name| classes.position(name).is_none()) {
             return Err(RenderError::NoSuchClass(name.to_owned()));
         }
-        let stack = Stack::new(classes, server, selected);
+        let stack = Stack::supposing(classes, server, selected, supposed);
         stack.check()?;
         let own = Layer::new(Source::Server, &server.spec.layer);
         let of_claim = member.layer();
@@ -166,6 +198,10 @@ impl Case<'_> {
             config.add_node_label(NODE_LABEL, server.name())
         });
 
+        let extent = labelled.is_ok().then_some(match base {
+            Some(_) if draft.failures.is_empty() => Extent::Whole,
+            _ => Extent::Patches,
+        });
         let mut errors = draft.failures;
         errors.extend(assigned.err());
         errors.extend(imaged.and_then(Result::err));
@@ -179,6 +215,8 @@ impl Case<'_> {
             config: draft.config,
             layers: first.chain(stack.names()).chain(last).collect(),
             history: draft.history,
+            extent,
+            talos: version,
             errors,
             install_disk,
             warnings: draft.warnings,

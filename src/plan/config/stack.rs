@@ -49,6 +49,16 @@ pub(super) struct Stack<'a> {
 
 impl<'a> Stack<'a> {
     pub fn new(classes: &'a Classes, server: &'a Server, selected: Option<&str>) -> Self {
+        Self::supposing(classes, server, selected, None)
+    }
+
+    /// As if the server matched the class `supposed` too.
+    pub fn supposing(
+        classes: &'a Classes,
+        server: &'a Server,
+        selected: Option<&str>,
+        supposed: Option<&str>,
+    ) -> Self {
         let subject = Subject::new(classes, server);
         let selected = selected.and_then(|name| classes.position(name));
         let all = &classes.all;
@@ -58,7 +68,8 @@ impl<'a> Stack<'a> {
             .filter(|at| {
                 let class = &all[*at];
                 let is_idle = class.name() == ANY_CLASS && class.problems.is_empty();
-                !(is_idle && is_empty(class)) && class.conditions.may_hold(&subject)
+                !(is_idle && is_empty(class))
+                    && (supposed == Some(class.name()) || class.conditions.may_hold(&subject))
             })
             .partition(|at| all[*at].conditions.problems.is_empty());
         undecided.retain(|at| !is_empty(&all[*at]));

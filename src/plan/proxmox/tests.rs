@@ -172,7 +172,9 @@ impl Scene {
 
     /// For each pool: its share, its plan, and the message of its status.
     fn plans(&self) -> Vec<(Share, Plan, String)> {
-        let base = Config::parse("version: v1alpha1\nmachine: {type: worker}").unwrap();
+        let base = Config::parse(
+            "{machine: {ca: {crt: Y3J0}, install: {disk: /dev/sda}}, cluster: {controlPlane: {endpoint: https://cp}}}",
+        ).unwrap();
         self.with(|world, survey| {
             let members =
                 |pool: &ProxmoxPool| members::of(world, pool, &pool.roll().unwrap(), survey);

@@ -1,7 +1,8 @@
 //! What operators ask for through the annotation.
 
 use super::*;
-use crate::api::ACTION_ANNOTATION;
+use crate::api::{ACTION_ANNOTATION, Secret};
+use crate::simulation::operator::BASE;
 
 async fn held() -> Sim {
     let mut sim = Sim::new(Policy::default()).await;
@@ -140,6 +141,65 @@ async fn reprovision_is_refused_if_the_machine_could_not_be_installed_again() {
             .await
             .message
             .contains("could not be installed again")
+    );
+}
+
+#[tokio::test]
+async fn a_misspelt_key_disturbs_no_node_and_stops_reprovision_and_allocation() {
+    let mut sim = Sim::with_nodes(1).await;
+    let patches = |text| json!({"spec": {"strategicPatches": [text]}});
+    sim.patch(
+        &set_key(),
+        patches("machine: {time: {srvers: [a]}, install: {image: installer:v1.13.9}}"),
+    )
+    .await;
+    sim.ask(1, Action::Reprovision).await;
+    sim.assert_left_alone(&[1]).await;
+    sim.add_available(Host::new(2)).await;
+    sim.scale(2).await;
+    sim.run(10).await;
+    assert_eq!(sim.binding(2).await, None);
+    assert_eq!(sim.phase(1).await, Phase::Provisioned);
+    let conditions = sim.binding(1).await.unwrap().status.conditions;
+    for condition in [
+        find(&conditions, "ConfigValid").unwrap(),
+        sim.condition(1, "ActionAccepted").await,
+        sim.allocation().await,
+    ] {
+        let cause = "strategicPatches[0] of ServerSet default/nodes: machine.time.srvers is not a \
+                     field that Talos knows; did you mean servers?";
+        assert!(
+            !condition.holds() && condition.message.contains(cause),
+            "{condition:?}"
+        );
+    }
+
+    sim.patch(&set_key(), patches("machine: {time: {servers: [a]}}"))
+        .await;
+    sim.run(30).await;
+    assert!(sim.binding(2).await.is_some());
+    assert_eq!(sim.take_wiped(1), [""; 0]);
+}
+
+#[tokio::test]
+async fn reprovision_is_judged_on_the_base_config_of_that_moment() {
+    let mut sim = Sim::with_nodes(1).await;
+    let key = Kind::Secret.key("", "base");
+    let base = format!("{}persist: false\n", BASE);
+    for _ in 0..5 {
+        let good = [("value", BASE)];
+        sim.patch(&key, Secret::manifest(&key, &good)).await;
+        sim.run(6).await;
+        sim.patch(&key, Secret::manifest(&key, &[("value", &base)]))
+            .await;
+        sim.ask(1, Action::Reprovision).await;
+        sim.run(1).await;
+        assert_eq!(sim.phase(1).await, Phase::Provisioned);
+    }
+    let refusal = sim.condition(1, "ActionAccepted").await.message;
+    assert!(
+        refusal.contains("from the base config: persist"),
+        "{refusal}"
     );
 }
 

@@ -86,8 +86,8 @@ async fn a_reported_success_ends_the_install_and_spares_the_look() {
 #[tokio::test]
 async fn talos_1_14_is_not_installed_when_it_begins_to_boot() {
     let mut sim = Sim::new(Policy::default()).await;
-    let base = "version: v1alpha1\nmachine: {type: worker}\n---\n\
-        {apiVersion: v1alpha1, kind: KubeletConfig}\n---\n\
+    let base = "version: v1alpha1\nmachine: {ca: {crt: Y3J0}}\ncluster: {token: a}\n---\n\
+        {apiVersion: v1alpha1, kind: KubeletConfig, image: 'kubelet:v1.35.0'}\n---\n\
         {apiVersion: v1alpha1, kind: UnattendedInstallConfig}\n";
     let key = Kind::Secret.key("", "base");
     sim.patch(&key, Secret::manifest(&key, &[("value", base)]))

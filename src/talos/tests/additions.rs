@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::api::Disk;
+use crate::talos::{Extent, Version};
 use crate::talos::{InstallTarget, Pick, Pin};
 
 fn newest(more: &str) -> Config {
@@ -86,10 +87,11 @@ fn old_sections_beside_their_successors_are_refused() {
     ] {
         let mut config = newest(&unattended("disk.rotational"));
         apply(&mut config, patch);
-        let message = config.add_node_label("a", "b").unwrap_err().to_string();
+        let faults = config.faults(Version::parse("v1.14.0"), Extent::Whole);
+        let start = format!("{section} must not be present when");
         assert!(
-            message.starts_with(&format!("Talos refuses {section} beside")),
-            "{message}"
+            faults.iter().any(|it| it.to_string().starts_with(&start)),
+            "{faults:?}"
         );
     }
 }

@@ -12,7 +12,8 @@ use serde_json::Value;
 use super::{Config, Patch, Write};
 use crate::yaml;
 
-const WORKER: &str = include_str!("../../../tests/data/talos-patches/bases/v1.12-worker.yaml");
+pub(super) const WORKER: &str =
+    include_str!("../../../tests/data/talos-patches/bases/v1.12-worker.yaml");
 
 fn config(text: &str) -> Config {
     Config::parse(text).unwrap()
@@ -22,7 +23,7 @@ fn apply(config: &mut Config, patch: &str) -> Vec<Write> {
     config.apply(&Patch::parse(patch).unwrap()).unwrap()
 }
 
-fn patched(base: &str, patches: &[&str]) -> Config {
+pub(super) fn patched(base: &str, patches: &[&str]) -> Config {
     let mut config = config(base);
     for patch in patches {
         apply(&mut config, patch);
@@ -43,6 +44,6 @@ fn documents(config: &Config) -> Vec<Value> {
 }
 
 /// An extra document, from its kind and its other fields.
-fn extra(kind: &str, fields: &str) -> String {
+pub(super) fn extra(kind: &str, fields: &str) -> String {
     format!("---\n{{apiVersion: v1alpha1, kind: {kind}, {fields}}}\n")
 }

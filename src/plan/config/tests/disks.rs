@@ -1,9 +1,9 @@
 use super::*;
 
 pub const BASE_1_14: &str = "
-{version: v1alpha1, machine: {type: worker}}
+{version: v1alpha1, machine: {type: worker, ca: {crt: Y3J0}}, cluster: {token: a}}
 ---
-{apiVersion: v1alpha1, kind: KubeletConfig, image: kubelet}";
+{apiVersion: v1alpha1, kind: KubeletConfig, image: kubelet:v1.35.0}";
 
 fn install_expression(scene: &Scene) -> Value {
     let documents = crate::yaml::parse(&scene.render().config.to_yaml()).unwrap();
@@ -175,6 +175,7 @@ fn a_bus_path_holds_when_drivers_load_in_another_order() {
         [DiskId::of(&server.disks()[1])]
     );
 
+    scene = scene.booting("talos: {version: v1.14.0}");
     scene.base = BASE_1_14.to_owned();
     assert_eq!(
         install_expression(&scene),
@@ -330,6 +331,7 @@ fn a_link_stays_as_written() {
 #[test]
 fn talos_1_14_gets_its_own_document() {
     let mut scene = three_disks().own("installDisk: {type: HDD}");
+    scene = scene.booting("talos: {version: v1.14.0}");
     scene.base = BASE_1_14.to_owned();
     assert!(scene.config()["machine"].get("install").is_none());
     assert_eq!(install_expression(&scene), r#"disk.wwid == "naa.5b""#);

@@ -201,11 +201,11 @@ fn a_node_whose_keys_are_in_its_tpm_never_restarts_by_kexec() {
 
 #[test]
 fn from_talos_1_14_the_image_goes_in_its_own_document() {
-    let mut scene = booting_a_release(Scene::new());
-    scene.base = "version: v1alpha1\nmachine: {type: worker}\n---\napiVersion: v1alpha1\nkind: KubeletConfig\n".to_owned();
+    let mut scene = Scene::new().booting("talos: {version: v1.14.0}");
+    scene.base = super::disks::BASE_1_14.to_owned();
     let text = scene.render().config.to_yaml();
     assert!(
-        text.contains(FACTORY) && !text.contains("install:"),
+        text.contains(&FACTORY.replace("v1.13.2", "v1.14.0")) && !text.contains("install:"),
         "{text}"
     );
 }

@@ -9,6 +9,7 @@ mod matching;
 mod order;
 mod protection;
 mod summaries;
+mod verdicts;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,9 +25,11 @@ version: v1alpha1
 machine:
   type: worker
   token: abcdef.basesecret000000
-  kubelet: {image: kubelet}
+  ca: {crt: Y3J0}
+  kubelet: {image: kubelet:v1.32.1}
   install: {wipe: false}
 cluster:
+  controlPlane: {endpoint: https://192.0.2.5:6443}
   clusterName: base";
 
 const SDA: &str =

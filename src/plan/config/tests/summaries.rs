@@ -53,14 +53,14 @@ fn a_huge_layer_fits_an_annotation_and_invents_no_difference() {
         let keys = (0..1500).map(|number| format!("k{number:04}: {}", "v".repeat(40)));
         let labels = crate::text::list(keys);
         Scene::new().own(&merge(&format!(
-            "machine: {{nodeLabels: {{{first}{labels}}}}}"
+            "machine: {{nodeAnnotations: {{{first}{labels}}}}}"
         )))
     };
     let (before, after) = (scene(""), scene(&format!("a: {}, ", "w".repeat(90))));
     assert!(before.render().summary().to_annotation().len() < 64 << 10);
     let found = differences(&before, &after);
     assert!(
-        matches!(&found[..], [only] if only.starts_with("machine.nodeLabels.a was")),
+        matches!(&found[..], [only] if only.starts_with("machine.nodeAnnotations.a was")),
         "{found:?}"
     );
 }

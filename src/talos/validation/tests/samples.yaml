@@ -1,0 +1,115 @@
+# Patches that some Talos takes on some base config. The generated ones are variations of these.
+# `apiVersion` is added to each that has a kind. CERT and KEY stand for a pair in PEM.
+- machine: {network: {hostname: node-1, nameservers: [192.0.2.1], searchDomains: [example.com]}}
+- machine: {network: {interfaces: [{interface: eth0, addresses: [192.0.2.7/24], routes: [{network: 0.0.0.0/0, gateway: 192.0.2.1}], vlans: [{vlanId: 7, addresses: [198.51.100.7/24]}]}]}}
+- machine: {network: {interfaces: [{deviceSelector: {physical: true}, dhcp: true, vip: {ip: 192.0.2.5}}]}}
+- machine: {network: {interfaces: [{interface: bond0, bond: {interfaces: [eth0, eth1], mode: 802.3ad, lacpRate: fast, miimon: 100, updelay: 200}}, {interface: eth1, mtu: 9000}]}}
+- machine: {network: {interfaces: [{interface: br0, bridge: {interfaces: [eth2]}}, {interface: bond1, bond: {interfaces: [eth3], mode: active-backup, primary: eth3}}]}}
+- machine: {network: {interfaces: [{interface: wg0, wireguard: {privateKey: &key MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=, peers: [{publicKey: *key, endpoint: "peer.example.com:51820", allowedIPs: [10.0.0.0/8]}]}}]}}
+- machine: {network: {kubespan: {enabled: true, mtu: 1420, filters: {endpoints: ["!10.0.0.0/8"]}}}}
+- machine: {install: {disk: /dev/sda, extraKernelArgs: [console=ttyS0], extensions: [{image: one}]}}
+- machine: {install: {diskSelector: {size: ">= 10GB", type: ssd}}}
+- machine: {disks: [{device: /dev/sdb, partitions: [{size: 1GB, mountpoint: /var/a}, {mountpoint: /var/b}]}]}
+- machine: {kubelet: {extraArgs: {v: "2"}, extraConfig: {maxPods: 200}, nodeIP: {validSubnets: [192.0.2.0/24]}}}
+- machine: {nodeLabels: {example.com/rack: r1}, nodeAnnotations: {note: any text}, nodeTaints: {gpu: "true:NoSchedule"}}
+- machine: {logging: {destinations: [{endpoint: "udp://192.0.2.1:514", format: json_lines}]}}
+- machine: {systemDiskEncryption: {state: {provider: luks2, keys: [{slot: 0, nodeID: {}}, {slot: 1, tpm: {}}]}}}
+- machine: {features: {kubernetesTalosAPIAccess: {enabled: true, allowedRoles: ["os:reader"]}, hostDNS: {enabled: true}}}
+- machine: {registries: {mirrors: {docker.io: {endpoints: ["https://mirror.example.com"]}}, config: {docker.io: {tls: {ca: Y2E=}}}}}
+- machine: {time: {servers: [ntp.example.com]}, baseRuntimeSpecOverrides: {process: {rlimits: [{type: RLIMIT_NOFILE, hard: 1024, soft: 1024}]}}}
+- cluster: {network: {cni: {name: custom, urls: ["https://example.com/cni.yaml"]}}, proxy: {disabled: true}}
+- cluster: {externalCloudProvider: {enabled: true, manifests: ["https://example.com/ccm.yaml"]}, inlineManifests: [{name: one, contents: "a: b"}]}
+- cluster: {etcd: {advertisedSubnets: [192.0.2.0/24]}, allowSchedulingOnControlPlanes: true}
+- cluster: {apiServer: {authorizationConfig: [{type: Node, name: node}], extraArgs: {v: "2"}, resources: {limits: {cpu: 1}}}}
+- cluster: {discovery: {enabled: true, registries: {service: {endpoint: "https://discovery.example.com/"}}}}
+- {kind: BGPInstanceConfig, name: main, localASN: 65001, routerID: 192.0.2.7, neighbors: [{address: 192.0.2.1, bfd: {}}, {link: eth1}], importRoutes: [{bgpInstance: other, prefixes: [10.0.0.0/8]}]}
+- {kind: BlackholeRouteConfig, name: 10.0.0.0/8}
+- {kind: BondConfig, name: bond0, links: [eth0], bondMode: active-backup}
+- {kind: BridgeConfig, name: br0, links: [eth0]}
+- {kind: CRIBaseRuntimeSpecConfig, overrides: {process: {cwd: /}}}
+- {kind: CRICustomizationConfig, name: one, content: "[metrics]"}
+- {kind: ContainerConfig, name: web, image: "example.com/web:v1", environment: [A=b], mounts: [{tmpfs: {destination: /tmp, options: [ro]}}, {hostPath: {source: /a, destination: /b}}], security: {capabilities: {add: [NET_ADMIN], drop: [ALL]}}, resources: {limits: {cpu: 500m}}}
+- {kind: DHCPv4Config, name: eth0}
+- {kind: DHCPv6Config, name: eth0, clientIdentifier: duid, duidRaw: "00:01"}
+- {kind: DiscoveryIdentityConfig, clusterID: one, clusterSecret: *key}
+- {kind: DiscoveryServiceConfig, name: own, endpoint: "https://discovery.example.com"}
+- {kind: DummyLinkConfig, name: eth0}
+- {kind: EnvironmentConfig, variables: {HTTP_PROXY: proxy}}
+- {kind: EtcFileConfig, name: nfsmount.conf, contents: text}
+- {kind: EthernetConfig, name: eth0, rings: {rx: 256}}
+- {kind: EventSinkConfig, endpoint: "192.0.2.1:8080"}
+- {kind: ExistingVolumeConfig, name: data, discovery: {volumeSelector: {match: volume.label == "data"}}}
+- {kind: ExtensionServiceConfig, name: nut, configFiles: [{content: text, mountPath: /etc/nut}]}
+- {kind: ExternalVolumeConfig, name: share, filesystemType: virtiofs, mount: {virtiofs: {tag: share}}}
+- {kind: FilesystemScrubConfig, interval: 24h}
+- {kind: FilesystemTrimConfig, interval: 24h}
+- {kind: HCloudVIPConfig, name: 192.0.2.6, link: eth0, apiToken: token}
+- {kind: HTTPProbeConfig, name: web, url: "https://example.com"}
+- {kind: HostnameConfig, auto: "off", hostname: node-1}
+- {kind: ImageCacheConfig, local: {enabled: true}}
+- {kind: ImageVerificationConfig, rules: [{image: a/*, skip: true}, {image: b/*, keyless: {issuer: one, subject: two}}]}
+- {kind: KernelModuleConfig, name: drbd}
+- {kind: KmsgLogConfig, name: remote, url: "tcp://192.0.2.1:514"}
+- {kind: KubeAPIServerCAConfig, acceptedCAs: [CERT]}
+- {kind: KubeAPIServerConfig, image: "example.com/apiserver:v1.35.0", extraArgs: {v: "2"}}
+- {kind: KubeAdmissionControlConfig, name: one, configuration: {a: b}}
+- {kind: KubeAggregatorCAConfig, issuingCA: {cert: CERT, key: KEY}}
+- {kind: KubeAuditPolicyConfig, configuration: {a: b}}
+- {kind: KubeAuthenticationConfig, configuration: {a: b}}
+- {kind: KubeAuthorizerConfig, name: hook, type: Webhook, webhook: {timeout: 3s}}
+- {kind: KubeClusterConfig, clusterName: one, endpoint: "https://192.0.2.5:6443"}
+- {kind: KubeControllerManagerConfig, image: "example.com/manager:v1.35.0"}
+- {kind: KubeCoreDNSConfig, enabled: false}
+- {kind: KubeCredentialProviderConfig, configuration: {a: b}}
+- {kind: KubeEtcdEncryptionConfig, config: {a: b}}
+- {kind: KubeExternalManifestConfig, name: one, url: "https://example.com/a.yaml"}
+- {kind: KubeFlannelCNIConfig, backendType: vxlan}
+- {kind: KubeInlineManifestConfig, name: one, manifest: "a: b"}
+- {kind: KubeNetworkConfig, podSubnets: [10.244.0.0/16, "fd00:1::/56"], serviceSubnets: [10.96.0.0/12, "fd00:2::/112"]}
+- {kind: KubeNodeConfig, labels: {rack: r1}, taints: {gpu: NoSchedule}}
+- {kind: KubePrismConfig, port: 7445}
+- {kind: KubeProxyConfig, image: "example.com/proxy:v1.35.0", mode: nftables}
+- {kind: KubeSchedulerConfig, enabled: false}
+- {kind: KubeServiceAccountConfig, issuer: {privateKey: KEY, issuerURL: "https://example.com"}}
+- {kind: KubeSpanConfig, enabled: true}
+- {kind: KubeSpanEndpointsConfig, extraAnnouncedEndpoints: ["192.0.2.1:51820"]}
+- {kind: KubeStaticPodConfig, name: one, pod: {kind: Pod}}
+- {kind: KubeTalosAPIAccessConfig, allowedRoles: ["os:reader"]}
+- {kind: KubeletConfig, image: "example.com/kubelet:v1.35.0", config: {maxPods: 200}}
+- {kind: LVMLogicalVolumeConfig, name: one, type: raid10, mirrors: 1, stripes: 2, provisioning: {volumeGroup: all, maxSize: 10GiB}}
+- {kind: LVMVolumeGroupConfig, name: all, provisioning: {volumeSelector: {match: disk.rotational}}}
+- {kind: Layer2VIPConfig, name: 192.0.2.5, link: eth0}
+- {kind: LinkAliasConfig, name: net0, selector: {match: 'glob("00:*", mac(link.permanent_addr))'}}
+- {kind: LinkConfig, name: eth0, addresses: [{address: 192.0.2.7/24}], routes: [{gateway: 192.0.2.1}]}
+- {kind: NetworkDefaultActionConfig, ingress: block}
+- {kind: NetworkRuleConfig, name: api, portSelector: {ports: [50000, 8000-8080], protocol: tcp}, ingress: [{subnet: 192.0.2.0/24}]}
+- {kind: OOMConfig, sampleInterval: 1s, triggerExpression: 'memory_full_avg10 > 12.0 && time_since_trigger > duration("500ms")', cgroupRankingExpression: 'memory_max.hasValue() ? 0.0 : {Besteffort: 1.0, System: 0.0}[class] * double(memory_current.orValue(0u))'}
+- {kind: PCIDriverRebindConfig, name: "0000:04:00.0", targetDriver: vfio-pci}
+- {kind: RAIDArrayConfig, name: md0, level: raid1, provisioning: {volumeSelector: {match: disk.rotational}}}
+- {kind: RawVolumeConfig, name: raw, provisioning: &provisioning {diskSelector: {match: "!system_disk"}, minSize: 1GiB, maxSize: 10GiB}}
+- {kind: RegistryAuthConfig, name: docker.io, username: one, password: two}
+- {kind: RegistryMirrorConfig, name: docker.io, endpoints: [{url: "https://mirror.example.com"}]}
+- {kind: RegistryTLSConfig, name: docker.io, ca: CERT, clientIdentity: {cert: CERT, key: KEY}}
+- {kind: ResolverConfig, nameservers: [{address: 192.0.2.1}]}
+- {kind: RoutingRuleConfig, name: "100", src: 10.0.0.0/8, table: "100"}
+- {kind: SecurityProfileConfig, workloadIsolation: true}
+- {kind: SideroLinkConfig, apiUrl: "https://link.example.com/?jointoken=one"}
+- {kind: StaticHostConfig, name: 192.0.2.9, hostnames: [nas]}
+- {kind: SwapVolumeConfig, name: swap, provisioning: *provisioning}
+- {kind: SysctlConfig, params: {vm.swappiness: "1"}}
+- {kind: SysfsConfig, params: {kernel.mm: "1"}}
+- {kind: TCPProbeConfig, name: api, endpoint: "192.0.2.1:443"}
+- {kind: TimeSyncConfig, ntp: {servers: [ntp.example.com]}}
+- {kind: TrustedRootsConfig, name: own, certificates: CERT}
+- {kind: UdevRulesConfig, rules: [one]}
+- {kind: UnattendedInstallConfig, provisioning: {diskSelector: {match: disk.size > 10u * GB}}}
+- {kind: UserVolumeConfig, name: data, provisioning: *provisioning, encryption: &encryption {provider: luks2, keys: [{slot: 0, tpm: {}}]}}
+- {kind: UserVolumeConfig, name: folder, volumeType: directory}
+- {kind: VLANConfig, name: eth0.7, vlanID: 7, parent: eth0}
+- {kind: VRFConfig, name: blue, links: [eth1], table: "10"}
+- {kind: VethConfig, name: veth0, peer: {name: veth1}}
+- {kind: VolumeConfig, name: EPHEMERAL, provisioning: {maxSize: 10GiB}}
+- {kind: VolumeConfig, name: STATE, encryption: *encryption}
+- {kind: WatchdogTimerConfig, device: /dev/watchdog0, timeout: 1m}
+- {kind: WireguardConfig, name: wg0, privateKey: *key, peers: [{publicKey: *key, endpoint: "192.0.2.1:51820", allowedIPs: [10.0.0.0/8]}]}
+- {kind: ZswapConfig, maxPoolPercent: 20}
