@@ -59,6 +59,18 @@ mod tests {
     }
 
     #[test]
+    fn they_are_found_in_systemds_stub() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("cmdline"), "pti=on quiet").unwrap();
+        let words = "/usr/lib/systemd/boot/efi/linuxx64.efi.stub uki.efi --add-section \
+            .cmdline=cmdline --change-section-vma .cmdline=0x150000000";
+        let mut objcopy = std::process::Command::new(ironwake_lab::tool("objcopy"));
+        ironwake_lab::run(objcopy.args(words.split(' ')).current_dir(&folder)).success();
+        let found = read_cmdline(&folder.path().join("uki.efi"), true);
+        assert_eq!(found.unwrap(), "pti=on quiet");
+    }
+
+    #[test]
     fn a_ukis_arguments_are_those_of_its_first_profile() {
         let folder = tempfile::tempdir().unwrap();
         let (whole, uki) = (uki(), folder.path().join("uki.efi"));
