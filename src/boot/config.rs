@@ -9,8 +9,9 @@ use super::{Refusal, Service};
 use crate::api::{Assignment, Holder, Kind, Mac, Sensitive, Uuid};
 use crate::logging::RATIONED;
 use crate::metrics::{self, Outcome, Protocol};
+use crate::plan::access::{self, Proof};
 use crate::plan::boot::Target;
-use crate::plan::delivery::{self, Fetch, Proof};
+use crate::plan::delivery::{self, Fetch};
 use crate::plan::events::departure;
 use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
@@ -118,7 +119,7 @@ impl Service {
         address: IpAddr,
     ) -> Result<(Sensitive, Option<Timestamp>), Refusal> {
         // Asking the index first keeps a stranger's requests away from the store.
-        delivery::admit(self.site.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
+        access::admit(self.site.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
         let errand = match proof {
             Proof::Token(_) | Proof::ExpiredToken(..) => Errand::Config,
             Proof::Address { .. } => Errand::ConfigWithoutToken,
@@ -140,7 +141,7 @@ impl Service {
         };
         let assignment = self.uncontested_assignment(cached).await?;
         let decide = |world: World, machine: &mut Machine| {
-            delivery::admit(world, machine, proof).map_err(Refusal::Forbidden)?;
+            access::admit(world, machine, proof).map_err(Refusal::Forbidden)?;
             if machine.holder() != cached.holder() || machine.record.assignment != assignment {
                 return Err(Refusal::Unavailable(
                     "the server's claim has just changed".to_owned(),

@@ -3,7 +3,7 @@
 use ironwake_agent::wire::{Activity, WipeOrder};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Machine, World, look, settle, wipe};
+use super::{Machine, World, leftovers, look, settle, wipe};
 use crate::api::{BmcSetUp, DiskId, Hold, Install, Order, Server, State, WipeFailure};
 use crate::text::one_line;
 
@@ -169,7 +169,7 @@ fn next(world: World, machine: &mut Machine) -> Reply {
         }
         State::Wiping(order) => hand_out(world, machine, order),
         State::Available { .. } => wait("clean, and waiting to be allocated"),
-        State::Provisioning(_) if wipe::bars_install(machine) => {
+        State::Provisioning(_) if leftovers::bars_install(machine) => {
             wait("a disk that stays holds Talos's partitions; see the Server's conditions")
         }
         State::Provisioning(_) => Reply::Reboot("allocated; booting Talos"),

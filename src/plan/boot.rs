@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::config::{Classes, Settings};
-use super::{Machine, Policy, Presence, World, wipe};
+use super::{Machine, Policy, Presence, World, leftovers};
 use crate::api::{BootFromDisk, Fleet, Server, State};
 
 /// An installed machine that netboots this often within the window gets the look.
@@ -72,7 +72,7 @@ pub fn next_with(
         State::Provisioning(install) if install.may_have_talos() => {
             agent("to see whether Talos was installed")
         }
-        State::Provisioning(_) if wipe::bars_install(machine) => {
+        State::Provisioning(_) if leftovers::bars_install(machine) => {
             agent("to see whether a disk that stays still holds Talos")
         }
         State::Provisioning(_) if has_booted_in_vain(world, machine, presence) => {

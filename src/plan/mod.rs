@@ -4,6 +4,7 @@
 //! the other modules decide from that state, or move it on. The caller stores the result by
 //! compare-and-swap before it acts on it.
 
+pub mod access;
 pub mod action;
 pub mod agent;
 pub mod allocation;
@@ -20,6 +21,7 @@ pub mod events;
 pub mod history;
 pub mod identity;
 mod labels;
+pub mod leftovers;
 pub mod look;
 mod machine;
 pub mod power;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Machine, World, config};
-use crate::api::{Disk, DiskId, State, WipeMode};
+use crate::api::{Disk, DiskId, WipeMode};
 use crate::text::hex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,59 +122,6 @@ pub fn missing_disk(machine: &Machine) -> Option<String> {
 pub fn talos_in_the_way<'a>(world: World, machine: &'a Machine) -> Option<&'a Disk> {
     let targets = targets(world, machine);
     (with_talos(machine).into_iter()).find(|disk| targets.contains(disk))
-}
-
-/// Talos takes its partitions from any disk. With an earlier install's in the machine, it would run
-/// that cluster's config, or skip the install and write to a disk that was meant to be kept.
-pub fn bars_install(machine: &Machine) -> bool {
-    let is_before_install = match &machine.record.state {
-        State::Available { .. } => true,
-        State::Provisioning(install) => !install.may_have_talos(),
-        _ => false,
-    };
-    is_before_install && !with_talos(machine).is_empty()
-}
-
-/// The disks that bar an install, or will after a wipe, and how to be rid of that. It continues a
-/// sentence about the machine.
-pub fn leftover_talos(world: World, machine: &Machine) -> Option<String> {
-    let with_talos = with_talos(machine);
-    if with_talos.is_empty() {
-        return None;
-    }
-    let (name, is_barred) = (machine.name(), bars_install(machine));
-    let wipe = match machine.record.claim {
-        Some(_) if !machine.has_lost_its_claim() => format!("`ironwake reprovision {name}`"),
-        _ => format!("`ironwake wipe {name}`"),
-    };
-    let both = format!("run `ironwake unprotect {name}` and {wipe}");
-    let describe = |(disk, fate): (&Disk, Fate)| {
-        let (why, way) = match fate {
-            Fate::Wiped => (String::new(), format!("run {wipe}, which now takes it")),
-            Fate::Protected => (
-                format!(" ({fate})"),
-                format!("remove the rule that protects it, then {both}"),
-            ),
-            Fate::Late => (format!(" ({fate})"), both.clone()),
-            Fate::OutOfScope => (
-                format!(" ({fate})"),
-                format!("protect the disks that must stay, set wipe.scope: AllDisks, then {both}"),
-            ),
-            Fate::Skipped(_) => (
-                format!(" ({fate}, which no wipe takes)"),
-                "erase it elsewhere".to_owned(),
-            ),
-        };
-        format!(
-            "has Talos's system partitions on {}{why}, which a new Talos would use: {way}, or \
-             detach the disk and netboot the machine",
-            disk.device_name
-        )
-    };
-    let found = (fates(world, machine).into_iter())
-        .filter(|(disk, fate)| with_talos.contains(disk) && (is_barred || *fate != Fate::Wiped));
-    let parts = Vec::from_iter(found.map(describe));
-    (!parts.is_empty()).then(|| parts.join("; it also "))
 }
 
 /// What `scope: InstallDisk` means here. With nothing but a guess to go by, it means no disk.

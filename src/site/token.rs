@@ -7,7 +7,7 @@ use ring::{hmac, rand};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Key, Kind, Secret, Sensitive};
-use crate::plan::delivery::Lease;
+use crate::plan::access::Lease;
 use crate::store::{Error, Store};
 
 const SECRET_NAME: &str = "ironwake-signing-key";

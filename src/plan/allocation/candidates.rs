@@ -12,7 +12,7 @@ use crate::api::{
     State,
 };
 use crate::plan::config::{BaseOrigin, BothPolicies, Member};
-use crate::plan::{Machine, World, delivery, environment, wipe};
+use crate::plan::{Machine, World, delivery, environment, leftovers, wipe};
 use crate::talos::Config;
 use crate::text::list;
 
@@ -278,7 +278,7 @@ fn consider<'a>(
     if let Some(obstacle) = obstacle {
         return Err(obstacle.to_owned());
     }
-    if let Some(leftover) = wipe::leftover_talos(world, machine) {
+    if let Some(leftover) = leftovers::describe(world, machine) {
         return Err(leftover);
     }
     let rendered = delivery::render(

@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::config::{BaseOrigin, Member};
-use super::{Machine, World, cluster_identity, config_url, wipe};
+use super::{Machine, World, cluster_identity, config_url, leftovers};
 use crate::api::{
     Condition, Hold, Holder, Phase, ReplicaRef, Resource, ServerSet, SetStatus, State,
 };
@@ -328,7 +328,7 @@ fn status(set: &ServerSet, members: &Members, shortage: Option<Fault>) -> SetSta
         .filter(|member| {
             matches!(member.phase(), Phase::Held | Phase::Failed)
                 || member.record.is_unconfirmed()
-                || wipe::bars_install(member)
+                || leftovers::bars_install(member)
         })
         .collect();
     let installed = format!("{ready} of {wanted} installed");

@@ -15,8 +15,10 @@ use crate::api::{Fleet, Record};
 
 /// Between the record of a departure and the config, for every replica to close its connections.
 pub const NOTICE: SignedDuration = SignedDuration::from_secs(1);
-/// A machine that is still there after this long keeps its lease, as on another NIC.
+/// A machine that is still there after this long keeps its lease.
 const LONGEST_MOVE: SignedDuration = SignedDuration::from_secs(30);
+/// A patch's address is often for another NIC, and then a quick failure must not go unheard.
+const LONGEST_PATCHED_MOVE: SignedDuration = SignedDuration::from_secs(10);
 /// A machine that asks again has not moved. It gets this long to say why.
 const HEARING: SignedDuration = SignedDuration::from_secs(3);
 /// Bounds the work for one connection. More Servers than this share an address only behind NAT.
@@ -37,7 +39,8 @@ pub fn planned(record: &Record, is_repeat: bool, now: Timestamp) -> Option<Times
 /// The address that may vanish, and when.
 pub fn closure(record: &Record) -> Option<(IpAddr, Range<Timestamp>)> {
     let from = record.reported.departure?;
-    Some((record.address?, from..from.checked_add(LONGEST_MOVE).ok()?))
+    let longest = (record.assigned_address()).map_or(LONGEST_PATCHED_MOVE, |_| LONGEST_MOVE);
+    Some((record.address?, from..from.checked_add(longest).ok()?))
 }
 
 pub(super) fn note_sender(record: &mut Record, sender: Sender) {

@@ -8,7 +8,7 @@ use crate::plan::action::{commands, deletion_that_releases};
 use crate::plan::boot::Target;
 use crate::plan::diagnosis::STALLED;
 use crate::plan::power::{self, Need};
-use crate::plan::{Machine, Presence, World, environment, wipe};
+use crate::plan::{Machine, Presence, World, environment, leftovers, wipe};
 
 const LOOP_NETBOOTS: usize = 5;
 const LOOP_WINDOW: SignedDuration = SignedDuration::from_mins(30);
@@ -22,8 +22,8 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
         Some(command) => format!("to wipe and free it, run {command}"),
         None => way("wipe and free it", Action::Release),
     };
-    let leftover = || wipe::leftover_talos(world, machine);
-    if wipe::bars_install(machine) {
+    let leftover = || leftovers::describe(world, machine);
+    if leftovers::bars_install(machine) {
         let text = format!("the machine {}", leftover()?);
         return Some(Condition::warning(
             "ActionNeeded",

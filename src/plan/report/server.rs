@@ -8,7 +8,7 @@ use crate::api::{
     ServerStatus, State, Step,
 };
 use crate::plan::wipe::{self, Fate};
-use crate::plan::{Machine, Presence, World, delivery, look, power};
+use crate::plan::{Machine, Presence, World, access, leftovers, look, power};
 
 /// Talos's longest pause between two requests for its config is shorter.
 const ASKING: SignedDuration = SignedDuration::from_hours(3);
@@ -91,7 +91,7 @@ pub fn message(machine: &Machine) -> String {
             None if order.taken => "wiping the disks",
             None => "waiting for the agent, to wipe the disks",
         },
-        State::Available { .. } | State::Provisioning(_) if wipe::bars_install(machine) => {
+        State::Available { .. } | State::Provisioning(_) if leftovers::bars_install(machine) => {
             "nothing is installed while a disk that stays holds Talos's partitions"
         }
         State::Available {
@@ -190,7 +190,7 @@ fn unconfirmed(machine: &Machine) -> String {
 
 fn config_refusal(world: World, machine: &Machine, presence: &Presence) -> Option<Condition> {
     let why = presence.config_refusal.as_ref()?;
-    let is_of_node = why.starts_with(delivery::NODE_ASKS);
+    let is_of_node = why.starts_with(access::NODE_ASKS);
     let reason = match &machine.record.state {
         State::Provisioning(_) if !is_of_node => "Refused",
         State::Failed(failure) if failure.is_of_loading() && !is_of_node => "Refused",

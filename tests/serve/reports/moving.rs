@@ -53,10 +53,10 @@ fn no_connection_outlives_the_lease_and_the_failure_comes_from_the_new_address()
     log.write_all(b"{\"msg\": \"before the fetch\"}\n").unwrap();
 
     assert_eq!(site.fetch(&script).0, 200);
+    assert_eq!(rest_of(dial_sink(&sink)), b"", "no handshake may succeed");
     rest_of(events);
     rest_of(log);
     site.wait_for_log("before the fetch");
-    assert_eq!(rest_of(dial_sink(&sink)), b"", "no handshake may succeed");
 
     publish(&sink, events::install_starts(), &FROM_STATIC);
     publish(&sink, events::install_fails("no such image"), &FROM_STATIC);
