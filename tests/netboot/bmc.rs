@@ -13,9 +13,12 @@ fn a_machine_that_reboots_after_installing_keeps_its_data_disk() {
 
 #[test]
 fn a_machine_that_kexecs_is_provisioned_with_no_power_action() {
-    let machine = Machine::proxmox().with_bmc().that_kexecs();
+    let machine = Machine::proxmox()
+        .with_bmc()
+        .that_kexecs()
+        .that_runs_a_kubelet();
     whole_life(Store::Embedded, machine, |lab, guest| {
-        lab.wait_for_condition(guest, "TalosInstalled", Some("Unconfirmed"));
+        lab.wait_for_condition(guest, "TalosInstalled", Some("Answered"));
     });
 }
 

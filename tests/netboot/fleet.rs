@@ -50,15 +50,20 @@ fn provision_and_scale_down(store: Store) {
     }
     lab.wait_for_condition(kexecs, "TalosInstalled", Some("Unconfirmed"));
     assert!(kexecs.booted_disk().is_none());
+    assert_eq!(lab.server(kexecs)["status"]["phase"], "Provisioning");
+    lab.wait(
+        "the set counts only the nodes that it has evidence of",
+        || lab.list("serversets")[0]["status"]["readyReplicas"] == 2,
+    );
+
+    kexecs.reset();
+    wait_for_disk_boot(&lab, kexecs);
+    lab.wait_for_condition(kexecs, "TalosInstalled", Some("Confirmed"));
     for guest in fleet {
         lab.wait_for_phase(guest, "Provisioned");
         assert_installed(&lab, guest);
         assert_binding_is_listed(&lab, guest);
     }
-
-    kexecs.reset();
-    wait_for_disk_boot(&lab, kexecs);
-    lab.wait_for_condition(kexecs, "TalosInstalled", Some("Confirmed"));
 
     scale_down(&lab, fleet);
 

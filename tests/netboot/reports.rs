@@ -1,35 +1,57 @@
-//! A guest that reports as Talos does: first a failure, then a success.
+//! A guest that reports as Talos does: a refused config, a failed install, and then a success.
 
 use ironwake_lab::netboot::{Machine, Store};
 use serde_json::json;
 
 use crate::checks::{assert_installed, enrol};
 
+const ADDRESS: &str = "10.77.0.50";
+
 #[test]
-fn a_reported_failure_is_explained_and_a_corrected_config_installs() {
+fn each_failure_is_explained_and_a_corrected_config_installs_at_a_static_address() {
     let lab = crate::start(
         Store::Embedded,
         &[Machine::proxmox().that_kexecs().that_reports()],
     );
     let guest = &lab.guests()[0];
-    let use_image = |name: &str| {
-        let patch = format!("machine: {{install: {{image: registry.example.com/{name}}}}}");
+    // Neither the Environment nor the image names a version, so preflight leaves these to Talos.
+    let ask_for = |installer: &str, kubernetes: &str| {
+        let nic =
+            json!({"deviceSelector": {"physical": true}, "addresses": [format!("{ADDRESS}/24")]});
+        let patch = json!({"machine": {
+            "install": {"image": format!("registry.example.com/{installer}")},
+            "kubelet": {"image": format!("ghcr.io/siderolabs/kubelet:{kubernetes}")},
+            "network": {"interfaces": [nic]},
+        }});
         let class = json!({
             "apiVersion": "metal.sidero.dev/v1alpha2",
             "kind": "ServerClass",
             "metadata": {"name": "image"},
-            "spec": {"strategicPatches": [patch]},
+            "spec": {"strategicPatches": [patch.to_string()]},
         });
         lab.apply(&class.to_string());
     };
+    let wait_for_failure = |cause: &str| {
+        lab.wait(&format!("the Server has failed with {cause}"), || {
+            let status = lab.server(guest)["status"].take();
+            let is_named = status["message"].to_string().contains(cause);
+            (status["phase"] == "Failed" && is_named)
+                .then_some(())
+                .ok_or(status)
+        });
+    };
     lab.apply_fleet(None);
-    use_image("missing");
+    ask_for("missing", "v1.99.0");
     enrol(&lab, lab.guests());
     lab.scale(1);
-    let message = lab.wait_for_phase(guest, "Failed")["status"]["message"].to_string();
-    assert!(message.contains("error pulling the installer"), "{message}");
+    wait_for_failure("Kubernetes 1.99");
 
-    use_image("installer");
+    // No reboot comes between, and this failure comes after the guest has left its DHCP address.
+    ask_for("missing", "v1.35.2");
+    wait_for_failure("error pulling the installer");
+    assert_eq!(guest.console().matches("installer: moved from").count(), 1);
+
+    ask_for("installer", "v1.35.2");
     lab.wait("delivery is open again", || {
         lab.server(guest)["status"]["phase"] != "Failed"
     });
@@ -37,10 +59,7 @@ fn a_reported_failure_is_explained_and_a_corrected_config_installs() {
     assert_installed(&lab, guest);
     let spec = &lab.binding(guest)["spec"];
     assert_eq!(spec["hostname"], "stand-in");
-    assert_eq!(
-        spec["addresses"][0],
-        lab.server(guest)["status"]["addresses"][0]["address"]
-    );
+    assert_eq!(spec["addresses"], json!([ADDRESS]));
     let log = lab.wait("its log has arrived", || {
         Some(lab.operate(&["logs", &guest.uuid])).filter(|log| log.contains("installed to /dev/"))
     });

@@ -51,6 +51,26 @@ fn reprovision_installs_a_changed_config_under_the_same_claim() {
     assert_eq!(lab.binding(guest)["metadata"]["uid"], binding);
 }
 
+#[test]
+fn talos_on_a_disk_that_came_after_the_wipe_is_not_taken_for_the_install() {
+    let lab = crate::start(Store::Embedded, &[Machine::proxmox()]);
+    let guest = &lab.guests()[0];
+    lab.apply_fleet(None);
+    enrol(&lab, lab.guests());
+    guest.spare_disk.fill_as("META");
+    let before = guest.contents();
+
+    lab.scale(1);
+    let line = lab.wait("the installer finds the partition", || {
+        let console = guest.console();
+        let mut lines = console.lines().map(str::to_owned);
+        lines.find(|line| line.contains("META") || line.contains("installed to"))
+    });
+    assert!(line.contains("halted"), "{line}");
+    assert!(guest.contents() == before);
+    assert_eq!(lab.server(guest)["status"]["phase"], "Provisioning");
+}
+
 fn with_an_installed_node() -> Lab {
     let lab = crate::start(Store::Embedded, &[Machine::esxi()]);
     let guest = &lab.guests()[0];

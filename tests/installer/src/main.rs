@@ -15,7 +15,7 @@ mod url;
 
 use std::error::Error;
 use std::fs::{self, File};
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::process::ExitCode;
 use std::thread;
@@ -39,6 +39,8 @@ type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 const KEXEC: &str = "ironwake-lab.kexec";
 /// That of a guest whose events and log reach Ironwake.
 const REPORTS: &str = "ironwake-lab.reports";
+/// That of a guest whose kubelet starts.
+const KUBELET: &str = "ironwake-lab.kubelet";
 /// A config with this installer image fails to install.
 const MISSING_IMAGE: &str = "registry.example.com/missing";
 const REQUIRED_ARGS: [&str; 3] = ["talos.platform", "slab_nomerge", "pti"];
@@ -46,6 +48,8 @@ const REQUIRED_ARGS: [&str; 3] = ["talos.platform", "slab_nomerge", "pti"];
 const HOSTNAME: &str = "stand-in";
 /// The pause before a config that was refused is fetched again.
 const RELOAD: Duration = Duration::from_secs(2);
+/// A node has to pull the kubelet's image first.
+const KUBELET_START: Duration = Duration::from_secs(10);
 
 fn main() -> ExitCode {
     if let Err(error) = init::prepare("installer") {
@@ -80,7 +84,7 @@ fn run() -> Result<()> {
 
     let installed = partitions::find("META");
     if installed.is_some() && args.get("talos.halt_if_installed") == Some("1") {
-        say("halted, since a disk has Talos");
+        say("halted, since a disk has META");
         return Ok(());
     }
     let config = match partitions::stored_config()? {
@@ -105,6 +109,12 @@ fn run() -> Result<()> {
         say("staying up, as after a kexec");
     }
     reporter.publish(events::boots());
+    if is_marked(KUBELET) {
+        thread::sleep(KUBELET_START);
+        TcpListener::bind("0.0.0.0:10250")?
+            .incoming()
+            .for_each(drop);
+    }
     Ok(())
 }
 

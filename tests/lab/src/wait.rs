@@ -54,7 +54,8 @@ pub fn wait_until<O: Outcome>(
             "gave up after {deadline:?} waiting until {what}{seen}"
         );
         // Short waits stay prompt, and long ones leave the CPU to whatever is awaited.
-        thread::sleep((waited / 4).clamp(Duration::from_millis(10), Duration::from_millis(500)));
+        let longest = (deadline / 1200).max(Duration::from_millis(500));
+        thread::sleep((waited / 4).clamp(Duration::from_millis(10), longest));
     }
 }
 

@@ -54,6 +54,11 @@ impl DiskImage {
 
     /// Gives it a partition with data in it.
     pub fn fill(&self) {
+        self.fill_as("old-data");
+    }
+
+    /// The same, with a label of the caller's choice.
+    pub fn fill_as(&self, label: &str) {
         let file = File::options().write(true).open(&self.path);
         let file = file.expect("cannot open a disk image");
         file.write_all_at(self.serial.repeat(4096).as_bytes(), 2048 * SECTOR)
@@ -62,7 +67,8 @@ impl DiskImage {
         sfdisk
             .args(["--no-reread", "--no-tell-kernel"])
             .arg(&self.path);
-        run_with_stdin(&mut sfdisk, "label: gpt\nstart=2048, name=old-data\n").success();
+        let table = format!("label: gpt\nstart=2048, name={label}\n");
+        run_with_stdin(&mut sfdisk, &table).success();
         file.write_all_at(&NEXT_BOOT_DEVICE, 0)
             .expect("cannot write a disk image");
     }

@@ -17,6 +17,7 @@ use crate::{Process, tool};
 /// The OEM string by which the stand-in installer knows not to reboot.
 const KEXEC: &str = "ironwake-lab.kexec";
 const REPORTS: &str = "ironwake-lab.reports";
+const KUBELET: &str = "ironwake-lab.kubelet";
 
 /// What the real Talos boots with in the lab, so that a failed run can show its console. Its
 /// dashboard and separate page tables would take most of an emulated processor.
@@ -52,9 +53,15 @@ impl Guest {
         let tap = format!("tap{number}");
         network.add_tap(&tap);
 
+        let accelerator = match Accelerator::chosen() {
+            // Talos and Kubernetes overflow the default cache of translated code.
+            Accelerator::Tcg if machine.runs_talos => "tcg,tb-size=2047".to_owned(),
+            other => other.to_string(),
+        };
         let mut options = vec![
             ("-machine", format!("{},graphics=off", machine.chipset)),
-            ("-accel", Accelerator::chosen().to_string()),
+            ("-accel", accelerator),
+            ("-smp", machine.cores.to_string()),
             ("-uuid", uuid.clone()),
             ("-smbios", format!("type=1,{}", machine.smbios)),
             (
@@ -68,7 +75,11 @@ impl Guest {
         if machine.firmware == Firmware::Uefi {
             options.extend(uefi(&folder.join(format!("{name}.nvram"))));
         }
-        for (is_set, mark) in [(machine.kexecs, KEXEC), (machine.reports, REPORTS)] {
+        for (is_set, mark) in [
+            (machine.kexecs, KEXEC),
+            (machine.reports, REPORTS),
+            (machine.runs_kubelet, KUBELET),
+        ] {
             options.extend(is_set.then(|| ("-smbios", format!("type=11,value={mark}"))));
         }
         if machine.runs_talos {

@@ -36,8 +36,10 @@ pub struct Machine {
     pub(super) spare_disk: DiskSpec,
     pub(super) kexecs: bool,
     pub(super) reports: bool,
+    pub(super) runs_kubelet: bool,
     pub(super) has_bmc: bool,
     pub(super) runs_talos: bool,
+    pub(super) cores: u8,
 }
 
 impl Machine {
@@ -57,8 +59,10 @@ impl Machine {
             spare_disk: disk("/dev/sda", "ide-hd,rotation_rate=1", 16),
             kexecs: false,
             reports: false,
+            runs_kubelet: false,
             has_bmc: false,
             runs_talos: false,
+            cores: 1,
         }
     }
 
@@ -75,8 +79,10 @@ impl Machine {
             spare_disk: disk("/dev/nvme0n1", "nvme", 16),
             kexecs: false,
             reports: false,
+            runs_kubelet: false,
             has_bmc: false,
             runs_talos: false,
+            cores: 1,
         }
     }
 
@@ -93,8 +99,10 @@ impl Machine {
             spare_disk: disk("/dev/vda", "virtio-blk-pci", 16),
             kexecs: false,
             reports: false,
+            runs_kubelet: false,
             has_bmc: false,
             runs_talos: false,
+            cores: 1,
         }
     }
 
@@ -119,12 +127,24 @@ impl Machine {
         }
     }
 
+    /// Opens the kubelet's port some seconds after its kexec.
+    pub fn that_runs_a_kubelet(self) -> Self {
+        Self {
+            runs_kubelet: true,
+            ..self
+        }
+    }
+
     /// Has a BMC, and boots from its disk unless that BMC says otherwise.
     pub fn with_bmc(self) -> Self {
         Self {
             has_bmc: true,
             ..self
         }
+    }
+
+    pub fn with_cores(self, cores: u8) -> Self {
+        Self { cores, ..self }
     }
 
     /// Has the processor and the memory that the real Talos needs.

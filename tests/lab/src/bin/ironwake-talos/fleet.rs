@@ -1,13 +1,11 @@
-//! The main job: the demo's mixed fleet becomes a cluster, and one node is released again.
+//! The main job: the demo's mixed fleet is installed, and one node is released again.
 
 use std::path::Path;
 
 use ironwake_lab::netboot::{Guest, Machine, Progress};
-use ironwake_lab::{run as run_program, tool};
 
 use crate::files::Files;
-use crate::registry;
-use crate::site::{CONTROL_PLANE, Site, WORKERS};
+use crate::site::{CONTROL_PLANE, Site, WORKERS, talos_boots};
 
 pub fn run(binary: &Path, files: &Files) {
     let machines = [Machine::lenovo(), Machine::esxi(), Machine::proxmox()];
@@ -23,27 +21,22 @@ pub fn run(binary: &Path, files: &Files) {
         assert!(state != "Failed", "{:#}", site.lab.server(guest)["status"]);
         state
     });
-    for guest in site.lab.guests() {
-        assert_is_the_node_that_was_asked_for(&site, guest, &progress);
-    }
-
-    // Talos has reached its disk by kexec, which says nothing about its boot loader.
-    site.lab.guests().iter().for_each(Guest::reset);
+    // Talos reaches its disk by kexec, which would say nothing about its boot loader.
+    let mut installing = Vec::from_iter(site.lab.guests());
+    site.lab.wait("every guest has left the installer", || {
+        for guest in installing.extract_if(.., |guest| talos_boots(guest) > 1) {
+            guest.reset();
+        }
+        installing.is_empty()
+    });
     for guest in site.lab.guests() {
         assert_is_the_node_that_was_asked_for(&site, guest, &progress);
         assert_booted_from_its_disk(&site, guest, &progress);
     }
 
-    let named = |hostname: &str| {
-        let mut guests = site.lab.guests().iter();
-        let guest = guests.find(|guest| site.assigned(guest, "hostname") == hostname);
-        guest.unwrap_or_else(|| panic!("no guest is {hostname}"))
-    };
-    match files.kubernetes_version() {
-        Some(version) => bootstrap(&site, named("controlplane-0"), version, &progress),
-        None => println!("  SKIPPED: etcd and Kubernetes, since images/ has no kubelet"),
-    }
-    release(&site, named("worker-1"), &progress);
+    let mut guests = site.lab.guests().iter();
+    let last = guests.find(|guest| site.assigned(guest, "hostname") == "worker-1");
+    release(&site, last.expect("a guest is worker-1"), &progress);
 }
 
 /// Each fact comes from Talos or from the disk images, and is compared with what was asked for.
@@ -89,43 +82,6 @@ fn assert_booted_from_its_disk(site: &Site, guest: &Guest, progress: &Progress) 
     assert_eq!(site.lab.server(guest)["status"]["phase"], "Provisioned");
     let news = format!("booted from its disk under {:?}", guest.firmware);
     progress.tell(guest, &news);
-}
-
-fn bootstrap(site: &Site, control_plane: &Guest, version: &str, progress: &Progress) {
-    let lab = &site.lab;
-    for image in &site.files.images {
-        registry::push(lab, &image.archive, &image.reference);
-    }
-    site.ask(control_plane, &["bootstrap"]);
-    let members = site.ask(control_plane, &["etcd", "members"]);
-    assert!(members.contains("controlplane-0"), "{members}");
-    progress.tell(control_plane, "runs etcd");
-
-    site.ask(control_plane, &["kubeconfig", "kubeconfig"]);
-    for guest in lab.guests() {
-        // Cluster API finds a Server's Node by this label.
-        let selector = format!("--selector=metal.sidero.dev/uuid={}", guest.uuid);
-        let columns = ":.metadata.name,:.status.nodeInfo.kubeletVersion";
-        let node = lab.wait(&format!("{} is a Node", guest.name), || {
-            let mut kubectl = lab.beside_server(tool("kubectl"));
-            kubectl
-                .current_dir(lab.folder().path())
-                .env("NO_PROXY", "*")
-                .args(["--kubeconfig=kubeconfig", "--cache-dir=kubectl"])
-                .args(["get", "nodes", "--no-headers", &selector])
-                .arg(format!("--output=custom-columns={columns}"));
-            let row = run_program(&mut kubectl).into_result()?;
-            Some(row)
-                .filter(|row| !row.is_empty())
-                .ok_or("none".to_owned())
-        });
-        let hostname = site.assigned(guest, "hostname");
-        assert_eq!(
-            Vec::from_iter(node.split_whitespace()),
-            [&hostname, version]
-        );
-        progress.tell(guest, &format!("is Node {hostname}, Kubernetes {version}"));
-    }
 }
 
 /// As the manual says to for a machine with no BMC.

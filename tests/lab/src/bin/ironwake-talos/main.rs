@@ -1,6 +1,6 @@
 //! `make talos`: the lab's guests netboot and install the real Talos.
 
-mod failures;
+mod cluster;
 mod files;
 mod fleet;
 mod registry;
@@ -15,7 +15,7 @@ use ironwake_lab::netboot::Accelerator;
 
 type Scenario = fn(&Path, &Files);
 
-const SCENARIOS: [(&str, Scenario); 2] = [("fleet", fleet::run), ("failures", failures::run)];
+const SCENARIOS: [(&str, Scenario); 2] = [("fleet", fleet::run), ("cluster", cluster::run)];
 
 fn main() -> ExitCode {
     let args: Vec<String> = env::args().skip(1).collect();

@@ -87,7 +87,11 @@ impl<'a> Site<'a> {
     fn apply_base_configs(&self) {
         let kubernetes = self.files.kubernetes_version().unwrap_or(KUBERNETES);
         let offline = json!({
-            "machine": {"time": {"disabled": true}},
+            "machine": {
+                "time": {"disabled": true},
+                // An emulator translates a program again for each new address that it runs at.
+                "sysctls": {"kernel.randomize_va_space": "0"},
+            },
             "cluster": {
                 "network": {"cni": {"name": "none"}},
                 "proxy": {"disabled": true},
@@ -209,6 +213,11 @@ impl<'a> Site<'a> {
         let value = binding["spec"]["assignment"][field].as_str();
         (value.unwrap_or_else(|| panic!("{} has no {field}: {binding:#}", guest.name))).to_owned()
     }
+}
+
+/// How often Talos has started on the guest, by firmware or by kexec.
+pub fn talos_boots(guest: &Guest) -> usize {
+    guest.console().matches("[initramfs] booting Talos").count()
 }
 
 fn file_url(path: &Path) -> String {
