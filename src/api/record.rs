@@ -178,7 +178,7 @@ pub struct Reported {
     pub is_unattended: bool,
     pub is_config_accepted: bool,
     /// From when the address that fetched the config may vanish, since the config has others.
-    pub departure: Option<Timestamp>,
+    pub address_change: Option<Timestamp>,
     /// A report has come from one of those.
     pub has_moved: bool,
     /// A node's port was open before Talos could have installed, so it is another host's.

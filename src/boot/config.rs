@@ -12,7 +12,7 @@ use crate::metrics::{self, Outcome, Protocol};
 use crate::plan::access::{self, Proof};
 use crate::plan::boot::Target;
 use crate::plan::delivery::{self, Fetch};
-use crate::plan::events::departure;
+use crate::plan::events::address_change;
 use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
 use crate::plan::{Machine, Presence, World, allocation, cluster_identity};
@@ -60,12 +60,12 @@ impl Service {
                 }
             }
         }
-        let (config, departure) = outcome?;
-        if let Some(departure) = departure {
-            let wait = departure
+        let (config, address_change) = outcome?;
+        if let Some(address_change) = address_change {
+            let wait = address_change
                 .duration_since(self.site.now())
                 .max(SignedDuration::ZERO);
-            tokio::time::sleep((wait + departure::NOTICE).unsigned_abs()).await;
+            tokio::time::sleep((wait + address_change::NOTICE).unsigned_abs()).await;
         }
         Ok(config)
     }
@@ -174,8 +174,11 @@ impl Service {
                     written => drop(written?),
                 }
             }
-            let departure = stored.record.reported.departure.filter(|_| is_install);
-            return Ok((self.with_reporting(&stored, &rendered.config)?, departure));
+            let address_change = stored.record.reported.address_change.filter(|_| is_install);
+            return Ok((
+                self.with_reporting(&stored, &rendered.config)?,
+                address_change,
+            ));
         }
         Err(Error::Conflict(binding).into())
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::access::{is_reloading, needs_no_token};
 use super::boot::Target;
 use super::config::{self, Member, RenderError, Rendered};
-use super::events::departure;
+use super::events::address_change;
 use super::{Machine, Presence, World, cluster_identity, wipe};
 use crate::api::{
     CLOUD_PROVIDER_ANNOTATION, DELIVERED_ANNOTATION, Holder, Install, InstallFailure,
@@ -105,7 +105,7 @@ pub fn record(world: World, machine: &mut Machine, rendered: &Rendered, fetch: F
     record.static_addresses.truncate(MOST_STATIC_ADDRESSES);
     record.reported = Reported {
         is_unattended: rendered.config.installs_unattended(),
-        departure: departure::planned(record, is_repeat, world.now)
+        address_change: address_change::planned(record, is_repeat, world.now)
             .filter(|_| fetch.reports_directly),
         is_port_taken: is_repeat && record.reported.is_port_taken,
         ..Reported::default()

@@ -5,10 +5,10 @@
 
 pub mod events;
 pub mod grpc;
+mod install_watcher;
 mod journal;
 pub mod kernel_log;
 mod lines;
-mod lookout;
 mod meaning;
 mod messages;
 mod network;
@@ -25,12 +25,12 @@ use tokio::task::spawn_blocking;
 use crate::api::Kind;
 use crate::boot::connections::Seat;
 use crate::locking::lock;
-use crate::plan::events::{self as plan, Fact, Names, Sender, departure};
+use crate::plan::events::{self as plan, Fact, Names, Sender, address_change};
 use crate::plan::{Machine, delivery};
 use crate::site::{Errand, Fresh, Site};
 use crate::store::Error;
+pub use install_watcher::{InstallWatcher, NodePorts};
 pub use journal::Journal;
-pub use lookout::{Lookout, NodePorts};
 pub use network::Network;
 
 const PRUNING: Duration = Duration::from_secs(3600);
@@ -86,7 +86,7 @@ impl Reports {
         seat.carries_reports();
         let address = seat.address();
         let is_closed = lock(&self.closed).contains(&address);
-        if is_closed || departure::is_transient(&self.site.index().fleet(), address) {
+        if is_closed || address_change::is_transient(&self.site.index().fleet(), address) {
             seat.dismiss_for_move();
         }
     }

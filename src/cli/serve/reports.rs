@@ -18,7 +18,9 @@ use crate::boot::connections::Routes;
 use crate::boot::listen;
 use crate::cli::Failure;
 use crate::plan::events::{Destinations, Link, probe};
-use crate::reports::{Journal, Lookout, Network, NodePorts, Reports, Way, events, kernel_log};
+use crate::reports::{
+    InstallWatcher, Journal, Network, NodePorts, Reports, Way, events, kernel_log,
+};
 use crate::siderolink::{self, SideroLink};
 use crate::site::Site;
 
@@ -114,7 +116,7 @@ impl Reporting {
         let ignored = self.negative_address_filter.iter().filter_map(|net| net.0);
         let reports = Reports::new(site.clone(), Journal::new(data_dir), ignored.collect());
         parts.spawn(reports.clone().prune_logs());
-        parts.spawn(Lookout::new(reports.clone(), self.node_ports(bind)).run());
+        parts.spawn(InstallWatcher::new(reports.clone(), self.node_ports(bind)).run());
 
         let mut log_port = None;
         if let Some(port) = self.log_port(bind) {

@@ -3,7 +3,7 @@
 //! Anyone who has a machine's address can forge one. So a report only ends an install that is under
 //! way, and leads to no state that asks for a wipe or for power.
 
-pub mod departure;
+pub mod address_change;
 mod destinations;
 pub mod probe;
 mod sender;
@@ -54,7 +54,7 @@ pub fn take(world: World, machine: &mut Machine, sender: Sender, fact: &Fact) {
     if !machine.record.awaits_evidence() {
         return;
     }
-    departure::note_sender(&mut machine.record, sender);
+    address_change::note_sender(&mut machine.record, sender);
     match fact {
         Fact::Booting if machine.record.reported.is_unattended => accept_config(world, machine),
         Fact::ConfigAccepted => accept_config(world, machine),

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::reports::failure;
 use super::*;
 use crate::api::{Evidence, State, Step};
-use crate::plan::events::{Fact, departure, probe};
+use crate::plan::events::{Fact, address_change, probe};
 use crate::plan::{Machine, World};
 use crate::site::Fresh;
 
@@ -114,7 +114,7 @@ async fn reports_follow_a_node_to_the_address_that_a_patch_gives_it() {
         sim.restart().await;
         let lease = sim.host(1).address();
         let is_transient =
-            |sim: &Sim| departure::is_transient(&sim.service().site.view().fleet, lease);
+            |sim: &Sim| address_change::is_transient(&sim.service().site.view().fleet, lease);
         assert!(!is_transient(&sim));
 
         sim.report_from(STATIC.into(), Fact::ConfigAccepted).await;

@@ -13,7 +13,7 @@ use super::Sender;
 use super::sender::may_run_talos;
 use crate::api::{Fleet, Record};
 
-/// Between the record of a departure and the config, for every replica to close its connections.
+/// Between the record of an address change and the config, for every replica to close its connections.
 pub const NOTICE: SignedDuration = SignedDuration::from_secs(1);
 /// A machine that is still there after this long keeps its lease.
 const LONGEST_MOVE: SignedDuration = SignedDuration::from_secs(30);
@@ -38,7 +38,7 @@ pub fn planned(record: &Record, is_repeat: bool, now: Timestamp) -> Option<Times
 
 /// The address that may vanish, and when.
 pub fn closure(record: &Record) -> Option<(IpAddr, Range<Timestamp>)> {
-    let from = record.reported.departure?;
+    let from = record.reported.address_change?;
     let longest = (record.assigned_address()).map_or(LONGEST_PATCHED_MOVE, |_| LONGEST_MOVE);
     Some((record.address?, from..from.checked_add(longest).ok()?))
 }

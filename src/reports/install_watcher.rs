@@ -17,10 +17,10 @@ use super::Reports;
 use crate::api::{Fleet, Record, Server};
 use crate::boot::connections::Lobby;
 use crate::locking::lock;
-use crate::plan::events::{Sender, departure, probe};
+use crate::plan::events::{Sender, address_change, probe};
 use crate::site::Fresh;
 
-/// Several rounds fit into [`departure::NOTICE`].
+/// Several rounds fit into [`address_change::NOTICE`].
 const ROUND: Duration = Duration::from_millis(250);
 const PROBES_AT_ONCE: usize = 64;
 const CONNECTING: Duration = Duration::from_secs(2);
@@ -33,7 +33,7 @@ pub struct NodePorts {
     pub includes_loopback: bool,
 }
 
-pub struct Lookout {
+pub struct InstallWatcher {
     reports: Arc<Reports>,
     node_ports: NodePorts,
     /// As of the last round.
@@ -53,7 +53,7 @@ struct Awaited {
     was_closed: bool,
 }
 
-impl Lookout {
+impl InstallWatcher {
     pub fn new(reports: Arc<Reports>, node_ports: NodePorts) -> Self {
         Self {
             reports,
@@ -94,7 +94,7 @@ impl Lookout {
 
     fn read(&mut self, server: &Server, now: Timestamp) {
         let (name, record) = (server.name(), Record::stored(server).unwrap_or_default());
-        match departure::closure(&record) {
+        match address_change::closure(&record) {
             Some(closure) => self.closures.insert(name.to_owned(), closure),
             None => self.closures.remove(name),
         };
