@@ -21,7 +21,7 @@ help:
 	@echo 'make talos         install the real Talos on them; TALOS=VERSION picks its release'
 	@echo 'make test          run every test'
 	@echo 'make netboot       run the tests that boot guests; ONLY=TEXT picks them by name'
-	@echo 'make quick         run the unit tests, less those that need an API server'
+	@echo 'make quick         run the unit tests, less those that need an API server or talosctl'
 	@echo 'make bench         measure Ironwake beside its peers; ONLY=NAME,... picks rows'
 	@echo 'make lint          check formatting, Rust lints, the fuzz targets and shell scripts'
 	@echo 'make tools         install everything that the targets above need'
@@ -54,7 +54,7 @@ netboot: tools boot-files
 
 quick:
 	@scripts/install-tools unit
-	$(CARGO) test --workspace --lib --bins -- --skip store::tests::
+	$(CARGO) test --workspace --lib --bins -- --skip store::tests:: --skip talosctls_verdict
 
 bench:
 	@scripts/install-tools lab bench
