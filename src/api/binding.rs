@@ -55,6 +55,7 @@ pub struct SideroLink {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BindingStatus {
+    /// Whether the Server is Provisioned.
     #[serde_with(skip_apply)]
     #[serde(default)]
     #[schemars(skip_serializing_if = "is_default")]

@@ -4,7 +4,7 @@ use prost::Message;
 
 use super::Entry;
 use super::messages::{
-    AddressEvent, Any, ConfigErrorEvent, Error, MachineStatusEvent, SequenceEvent,
+    AddressEvent, Any, ConfigErrorEvent, Error, MachineStatusEvent, PhaseEvent, SequenceEvent,
 };
 use super::redact::redact;
 use crate::api::Step;
@@ -16,7 +16,11 @@ pub enum Event {
     Names(Names),
 }
 
-/// Phases, tasks and services are left out: the kernel log has them all.
+/// Only the install sequence has this phase, and reaches it only after a good install. That
+/// sequence's last event is often lost, since Talos stops sending as it publishes it.
+const AFTER_INSTALL: &str = "saveMeta";
+
+/// Other phases, tasks and services are left out: the kernel log has them all.
 pub fn interpret(any: &Any) -> Option<Event> {
     let bytes = any.value.as_slice();
     // Some releases have a prefix of their own in place of `type.googleapis.com`.
@@ -34,6 +38,11 @@ pub fn interpret(any: &Any) -> Option<Event> {
                 format!("the config was refused: {error}"),
                 Some(Fact::Failed(step, error)),
             )
+        }
+        "machine.PhaseEvent" => {
+            let event = PhaseEvent::decode(bytes).ok()?;
+            (event.phase == AFTER_INSTALL && event.action == PhaseEvent::STOP)
+                .then(|| ("the install is written".to_owned(), Some(Fact::Installed)))?
         }
         "machine.MachineStatusEvent" => {
             let event = MachineStatusEvent::decode(bytes).ok()?;
@@ -142,6 +151,26 @@ mod tests {
                 }),
             };
             assert_eq!(fact("SequenceEvent", &event), expected, "{event:?}");
+        }
+    }
+
+    #[test]
+    fn the_end_of_the_phase_after_the_installer_shows_an_install() {
+        for (phase, action, counts) in [
+            ("saveMeta", 1, true),
+            ("saveMeta", 0, false),
+            ("install", 1, false),
+            ("kexec", 1, false),
+        ] {
+            let event = PhaseEvent {
+                phase: phase.into(),
+                action,
+            };
+            assert_eq!(
+                fact("PhaseEvent", &event),
+                counts.then_some(Fact::Installed),
+                "{event:?}"
+            );
         }
     }
 

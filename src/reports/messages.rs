@@ -39,6 +39,18 @@ impl SequenceEvent {
 }
 
 #[derive(Message)]
+pub struct PhaseEvent {
+    #[prost(string, tag = "1")]
+    pub phase: String,
+    #[prost(int32, tag = "2")]
+    pub action: i32,
+}
+
+impl PhaseEvent {
+    pub const STOP: i32 = 1;
+}
+
+#[derive(Message)]
 pub struct Error {
     #[prost(int32, tag = "1")]
     pub code: i32,

@@ -51,6 +51,7 @@ fn provision_and_scale_down(store: Store) {
     lab.wait_for_condition(kexecs, "TalosInstalled", Some("Unconfirmed"));
     assert!(kexecs.booted_disk().is_none());
     assert_eq!(lab.server(kexecs)["status"]["phase"], "Provisioning");
+    assert_eq!(lab.binding(kexecs)["status"]["ready"], false);
     lab.wait(
         "the set counts only the nodes that it has evidence of",
         || lab.list("serversets")[0]["status"]["readyReplicas"] == 2,
@@ -90,7 +91,12 @@ fn assert_role_class_alone_takes_the_spare(lab: &Lab, guest: &Guest) {
 }
 
 fn assert_binding_is_listed(lab: &Lab, guest: &Guest) {
-    let cells = ["control-plane", "Provisioned", guest.system_disk.device];
+    let cells = [
+        "true",
+        "control-plane",
+        "Provisioned",
+        guest.system_disk.device,
+    ];
     lab.wait("the binding shows its class, phase and disk", || {
         let table = lab.operate(&["get", "serverbindings", &guest.uuid]);
         let complete = (cells.iter()).all(|&cell| table.split_whitespace().any(|c| c == cell));

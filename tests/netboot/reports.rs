@@ -63,6 +63,7 @@ fn each_failure_is_explained_and_a_corrected_config_installs_at_a_static_address
     let log = lab.wait("its log has arrived", || {
         Some(lab.operate(&["logs", &guest.uuid])).filter(|log| log.contains("installed to /dev/"))
     });
+    assert!(log.contains("event the install is written"), "{log}");
     assert!(
         log.contains("talos.config=http://") && !log.contains("token="),
         "{log}"

@@ -133,7 +133,7 @@ pub fn binding_status(
     conditions.extend(talos::conditions(machine));
     let shown = delivered.or(current);
     BindingStatus {
-        ready: true,
+        ready: machine.phase() == Phase::Provisioned,
         phase: Some(machine.phase()),
         claim: machine
             .holder()

@@ -98,6 +98,12 @@ pub fn install_fails(error: &str) -> Vec<Message> {
     install_error(&format!("task 1/1: failed, {error}"))
 }
 
+/// The last that is sure to leave a machine which has installed.
+pub fn saves_meta() -> Vec<Message> {
+    let phase = |action| event("PhaseEvent", with(1, "saveMeta").number(2, action));
+    vec![phase(0), phase(1)]
+}
+
 pub fn install_succeeds() -> Vec<Message> {
     install_error("task 1/1: failed, unix.Reboot(45584543)")
 }

@@ -170,7 +170,8 @@ fn install(config: &Config, reporter: &Reporter) -> Result<bool> {
     layout::write(&device, disk.size, &disk.device_name, &config.text)?;
     device.sync_all()?;
     say(format_args!("installed to {}", disk.device_name));
-    reporter.publish(events::install_succeeds());
+    // Talos stops its sink as it publishes the end of the sequence, which is then lost.
+    reporter.publish(events::saves_meta());
     Ok(true)
 }
 

@@ -78,7 +78,8 @@ pub fn assert_is_the_node_that_was_asked_for(site: &Site, guest: &Guest, progres
 
 fn assert_booted_from_its_disk(site: &Site, guest: &Guest, progress: &Progress) {
     let args = site.ask(guest, &["read", "/proc/cmdline"]);
-    assert!(!args.contains("talos.config="), "it netbooted: {args}");
+    // Only an install boot has this argument. GRUB may have been given `talos.config`.
+    assert!(!args.contains("talos.halt_if"), "it netbooted: {args}");
     assert_eq!(site.lab.server(guest)["status"]["phase"], "Provisioned");
     let news = format!("booted from its disk under {:?}", guest.firmware);
     progress.tell(guest, &news);
