@@ -11,20 +11,27 @@ impl Config {
     /// A digest of the Talos and Kubernetes CA certificates, which are public. It is the same for
     /// both roles, and in every generation's way of writing them.
     pub fn cluster_identity(&self) -> Option<String> {
-        let encoded = |path: &[&str]| {
-            let text = tree::find_text(self.document(None)?, path)?;
-            BASE64.decode(without_spaces(text.as_bytes())).ok()
-        };
         let of_document = || {
             let document = self.document(Some("KubeAPIServerCAConfig"))?;
             let accepted = || tree::find_text(document.get("acceptedCAs")?.items().first()?, &[]);
             let pem = tree::find_text(document, &["issuingCA", "cert"]).or_else(accepted)?;
             Some(pem.as_bytes().to_vec())
         };
-        let talos = encoded(&["machine", "ca", "crt"])?;
-        let kubernetes = encoded(&["cluster", "ca", "crt"]).or_else(of_document);
+        let talos = self.decoded(&["machine", "ca", "crt"])?;
+        let kubernetes = self.decoded(&["cluster", "ca", "crt"]).or_else(of_document);
         let both = without_spaces(&[talos, kubernetes.unwrap_or_default()].concat());
         Some(hex(&digest(&SHA256, &both).as_ref()[..8]))
+    }
+
+    /// The Talos CA's certificate and its secret key, as PEM. A worker's config lacks the key.
+    pub fn talos_authority(&self) -> Option<(Vec<u8>, Vec<u8>)> {
+        let pem = |part| self.decoded(&["machine", "ca", part]);
+        Some((pem("crt")?, pem("key")?))
+    }
+
+    fn decoded(&self, path: &[&str]) -> Option<Vec<u8>> {
+        let text = tree::find_text(self.document(None)?, path)?;
+        BASE64.decode(without_spaces(text.as_bytes())).ok()
     }
 }
 

@@ -1,0 +1,71 @@
+//! The client of Talos's machine API, by which a control-plane node leaves etcd.
+//!
+//! `identity` and `decision` judge what the nodes say, and do no I/O. `leave` asks and acts.
+
+mod credentials;
+mod decision;
+mod grpc;
+mod identity;
+mod leave;
+mod messages;
+mod node;
+#[cfg(test)]
+mod tests;
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::api::{Mac, Uuid};
+use crate::talos::Config;
+
+pub struct Departure {
+    /// The node that is to leave.
+    pub address: IpAddr,
+    /// Its SMBIOS UUID, in either byte order. An address may have passed to another node.
+    pub uuid: Option<Uuid>,
+    pub macs: Vec<Mac>,
+    /// The cluster's other control-plane nodes, as far as Ironwake knows. Never empty.
+    pub peers: Vec<IpAddr>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum LeaveError {
+    /// Talos answered, and leaving would cost etcd its quorum or its last member. Nothing was
+    /// changed.
+    Unsafe(String),
+    /// Talos cannot be reached, or what it says does not settle the matter.
+    Unknown(String),
+}
+
+#[async_trait]
+pub trait Etcd: Send + Sync {
+    /// Returns once the node is certainly no member of etcd. Safe to repeat after a crash at any
+    /// point.
+    ///
+    /// The quorum is judged for one departure, so a cluster's nodes must leave one at a time.
+    async fn leave(&self, base: &Config, departure: &Departure) -> Result<(), LeaveError>;
+}
+
+pub struct TalosApi {
+    port: u16,
+    /// The deadline of a connection, and of a call that only reads.
+    patience: Duration,
+}
+
+impl Default for TalosApi {
+    fn default() -> Self {
+        Self {
+            port: 50000,
+            patience: Duration::from_secs(4),
+        }
+    }
+}
+
+#[async_trait]
+impl Etcd for TalosApi {
+    async fn leave(&self, base: &Config, departure: &Departure) -> Result<(), LeaveError> {
+        leave::leave(self, base, departure).await
+    }
+}
