@@ -185,6 +185,7 @@ spec:
               properties:
                 ready:
                   type: boolean
+                  description: Whether the Server is Provisioned.
                 phase:
                   type: string
                   enum:

@@ -28,7 +28,7 @@ spec:
       additionalPrinterColumns:
         - name: Endpoint
           type: string
-          jsonPath: .spec.endpoint
+          jsonPath: .status.endpoint
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -99,6 +99,9 @@ spec:
             status:
               type: object
               properties:
+                endpoint:
+                  type: string
+                  description: "`spec.endpoint` without credentials and query."
                 vms:
                   type: integer
                   format: int64

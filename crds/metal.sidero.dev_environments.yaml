@@ -31,10 +31,10 @@ spec:
           jsonPath: .spec.talos.version
         - name: Kernel
           type: string
-          jsonPath: .spec.kernel.url
+          jsonPath: .status.kernel
         - name: Initrd
           type: string
-          jsonPath: .spec.initrd.url
+          jsonPath: .status.initrd
         - name: Ready
           type: string
           jsonPath: .status.ready
@@ -67,7 +67,7 @@ spec:
                   properties:
                     url:
                       type: string
-                      description: An `http://`, `https://` or `file://` URL.
+                      description: An `http://` or `https://` URL, or a `file://` one within the assets folder or a folder of `--allow-files`.
                     sha512:
                       type: string
                       description: The file's SHA-512, in hex. A file that does not match is never served.
@@ -81,7 +81,7 @@ spec:
                   properties:
                     url:
                       type: string
-                      description: An `http://`, `https://` or `file://` URL.
+                      description: An `http://` or `https://` URL, or a `file://` one within the assets folder or a folder of `--allow-files`.
                     sha512:
                       type: string
                       description: The file's SHA-512, in hex. A file that does not match is never served.
@@ -90,7 +90,7 @@ spec:
                   properties:
                     url:
                       type: string
-                      description: An `http://`, `https://` or `file://` URL.
+                      description: An `http://` or `https://` URL, or a `file://` one within the assets folder or a folder of `--allow-files`.
                     sha512:
                       type: string
                       description: The file's SHA-512, in hex. A file that does not match is never served.
@@ -138,6 +138,12 @@ spec:
                 message:
                   type: string
                   description: How far the downloads are, or why one fails.
+                kernel:
+                  type: string
+                  description: "`spec.kernel.url` without credentials and query."
+                initrd:
+                  type: string
+                  description: "`spec.initrd.url` without credentials and query."
                 conditions:
                   type: array
                   items:
@@ -167,10 +173,10 @@ spec:
           jsonPath: .spec.talos.version
         - name: Kernel
           type: string
-          jsonPath: .spec.kernel.url
+          jsonPath: .status.kernel
         - name: Initrd
           type: string
-          jsonPath: .spec.initrd.url
+          jsonPath: .status.initrd
         - name: Ready
           type: string
           jsonPath: .status.ready
@@ -203,7 +209,7 @@ spec:
                   properties:
                     url:
                       type: string
-                      description: An `http://`, `https://` or `file://` URL.
+                      description: An `http://` or `https://` URL, or a `file://` one within the assets folder or a folder of `--allow-files`.
                     sha512:
                       type: string
                       description: The file's SHA-512, in hex. A file that does not match is never served.
@@ -217,7 +223,7 @@ spec:
                   properties:
                     url:
                       type: string
-                      description: An `http://`, `https://` or `file://` URL.
+                      description: An `http://` or `https://` URL, or a `file://` one within the assets folder or a folder of `--allow-files`.
                     sha512:
                       type: string
                       description: The file's SHA-512, in hex. A file that does not match is never served.
@@ -226,7 +232,7 @@ spec:
                   properties:
                     url:
                       type: string
-                      description: An `http://`, `https://` or `file://` URL.
+                      description: An `http://` or `https://` URL, or a `file://` one within the assets folder or a folder of `--allow-files`.
                     sha512:
                       type: string
                       description: The file's SHA-512, in hex. A file that does not match is never served.
@@ -274,6 +280,12 @@ spec:
                 message:
                   type: string
                   description: How far the downloads are, or why one fails.
+                kernel:
+                  type: string
+                  description: "`spec.kernel.url` without credentials and query."
+                initrd:
+                  type: string
+                  description: "`spec.initrd.url` without credentials and query."
                 conditions:
                   type: array
                   items:

@@ -31,7 +31,7 @@ spec:
           jsonPath: .spec.hostname
         - name: BMC IP
           type: string
-          jsonPath: .spec.bmc.endpoint
+          jsonPath: .status.bmcEndpoint
           priority: 1
         - name: Accepted
           type: boolean
@@ -702,6 +702,9 @@ spec:
                 power:
                   type: string
                   description: "`on`, `off` or `unknown`."
+                bmcEndpoint:
+                  type: string
+                  description: "`spec.bmc.endpoint` without credentials and query."
                 wipePercent:
                   type: integer
                   format: int32
@@ -762,7 +765,7 @@ spec:
           jsonPath: .spec.hostname
         - name: BMC IP
           type: string
-          jsonPath: .spec.bmc.endpoint
+          jsonPath: .status.bmcEndpoint
           priority: 1
         - name: Accepted
           type: boolean
@@ -1433,6 +1436,9 @@ spec:
                 power:
                   type: string
                   description: "`on`, `off` or `unknown`."
+                bmcEndpoint:
+                  type: string
+                  description: "`spec.bmc.endpoint` without credentials and query."
                 wipePercent:
                   type: integer
                   format: int32

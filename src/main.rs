@@ -7,6 +7,7 @@ mod boot;
 mod cli;
 mod controller;
 mod election;
+mod local_socket;
 mod locking;
 mod logging;
 mod manifest;

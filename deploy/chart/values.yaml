@@ -38,6 +38,8 @@ crds:
 
 # The volume for downloads and logs, as in a pod's `volumes`. An emptyDir if empty.
 dataVolume: {}
+# A volume with kernels that Environments name as file:///srv/boot/…, as in a pod's `volumes`.
+filesVolume: {}
 resources:
   requests: {cpu: 100m, memory: 256Mi}
 nodeSelector: {}

@@ -93,7 +93,8 @@ pub struct Kernel {
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Asset {
-    /// An `http://`, `https://` or `file://` URL.
+    /// An `http://` or `https://` URL, or a `file://` one within the assets folder or a folder of
+    /// `--allow-files`.
     pub url: String,
     /// The file's SHA-512, in hex. A file that does not match is never served.
     pub sha512: String,
@@ -107,6 +108,10 @@ pub struct EnvironmentStatus {
     pub ready: String,
     /// How far the downloads are, or why one fails.
     pub message: String,
+    /// `spec.kernel.url` without credentials and query.
+    pub kernel: String,
+    /// `spec.initrd.url` without credentials and query.
+    pub initrd: String,
     /// One `Ready` condition for each file.
     pub conditions: Vec<AssetCondition>,
 }

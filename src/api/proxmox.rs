@@ -47,6 +47,8 @@ pub struct SiteSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SiteStatus {
+    /// `spec.endpoint` without credentials and query.
+    pub endpoint: String,
     /// The VMs that the token sees.
     #[serde_with(skip_apply)]
     #[serde(default)]

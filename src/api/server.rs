@@ -211,6 +211,8 @@ pub struct ServerStatus {
     pub is_clean: bool,
     /// `on`, `off` or `unknown`.
     pub power: String,
+    /// `spec.bmc.endpoint` without credentials and query.
+    pub bmc_endpoint: String,
     /// How far a running wipe has come.
     pub wipe_percent: Option<u8>,
     /// Disks that no wipe or install will touch.

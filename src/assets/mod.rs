@@ -11,7 +11,7 @@ mod sealed;
 mod shelf;
 
 pub use cmdline::read_cmdline;
-pub use downloads::{Availability, Downloads, Progress as Transferred, State};
+pub use downloads::{Availability, Downloads, Progress as Transferred, Reach, State};
 pub use files::BootFiles;
 pub use platform::Platform;
 pub use redact::{redact_url, redact_urls};

@@ -3,15 +3,31 @@
 /// The URL without its credentials, query and fragment, where passwords and signatures live.
 /// It works on the text, since a URL that does not parse must be shown too.
 pub fn redact_url(url: &str) -> String {
-    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
-    let authority_end = rest.find(['/', '?', '#']).unwrap_or(rest.len());
-    let (authority, _) = rest.split_at(authority_end);
+    // An address without a scheme may have a whole URL in its query.
+    let start = url
+        .find("://")
+        .filter(|at| !url[..*at].contains(['@', '?']));
+    let (scheme, rest) = url.split_at(start.map_or(0, |at| at + "://".len()));
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
     // A password with a bare `/`, `?` or `#` in it hides the `@` from the authority.
-    let cut_short = reqwest::Url::parse(url).is_err();
+    let cut_short = scheme.is_empty() || reqwest::Url::parse(url).is_err();
     let credentials = if cut_short { rest } else { authority };
-    let rest = &rest[credentials.rfind('@').map_or(0, |at| at + 1)..];
-    let rest = rest.split(['?', '#']).next().unwrap_or_default();
-    crate::text::one_line(&format!("{scheme}{rest}"))
+    let (dropped, rest) = rest.split_at(credentials.rfind('@').map_or(0, |at| at + 1));
+    // That `@` was in a query, whose end would be taken for the host.
+    let is_in_query = (dropped.split_once('?')).is_some_and(|(_, query)| query.contains('='));
+    let rest = if is_in_query { "…" } else { rest };
+    // A proxy takes another URL as its path, and a list has one after another.
+    let mut pieces = rest
+        .split(['?', '#'])
+        .next()
+        .unwrap_or_default()
+        .split("://");
+    let mut shown = format!("{scheme}{}", pieces.next().unwrap_or_default());
+    for piece in pieces {
+        shown += "://";
+        shown += piece.rsplit('@').next().unwrap_or_default();
+    }
+    crate::text::one_line(&shown)
 }
 
 /// [`redact_url`] on each URL in another program's message.
@@ -37,6 +53,10 @@ mod tests {
             ("https://me:se/cr?et@host/a", "https://host/a"),
             ("https://host/talos@v1?mail=a@b", "https://host/talos@v1"),
             ("file:///srv/vmlinuz", "file:///srv/vmlinuz"),
+            ("me:se/cret@192.0.2.7", "192.0.2.7"),
+            ("me:secret@host/a?next=http://b", "host/a"),
+            ("https://no host/a?mail=a@b&sig=1", "https://…"),
+            ("http://proxy/http://me:pw@host", "http://proxy/http://host"),
             ("no\nurl", "no url"),
         ] {
             assert_eq!(redact_url(url), shown);

@@ -110,7 +110,7 @@ impl Service {
             Ok(Ok(outcome)) => outcome.map(|_| bmc).map_err(|fault| fault.message),
             _ => Err(format!(
                 "the BMC at {} did not answer; check that this host can reach it",
-                bmc.endpoint
+                crate::assets::redact_url(&bmc.endpoint)
             )),
         }
     }

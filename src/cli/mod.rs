@@ -2,6 +2,7 @@
 
 mod accept;
 mod action;
+mod allowed_files;
 mod apply;
 mod assets;
 mod backup;
@@ -9,6 +10,7 @@ mod check;
 mod completions;
 mod control_plane;
 mod crds;
+mod dashboard;
 mod delete;
 mod doctor;
 mod explain;
@@ -48,6 +50,7 @@ use store_args::StoreArgs;
 enum Command {
     Serve(Box<serve::Args>),
     Doctor(Box<doctor::Args>),
+    Dashboard(dashboard::Args),
     Apply(apply::Args),
     Get(get::Args),
     Delete(delete::Args),
@@ -97,6 +100,7 @@ impl Command {
         match self {
             Self::Serve(args) => serve::run(*args).await,
             Self::Doctor(args) => doctor::run(*args).await,
+            Self::Dashboard(args) => dashboard::run(args).await,
             Self::Apply(args) => apply::run(args).await,
             Self::Get(args) => get::run(args).await,
             Self::Delete(args) => delete::run(args).await,

@@ -130,6 +130,8 @@ fn environment_status(site: &Site, spec: &EnvironmentSpec) -> EnvironmentStatus 
     EnvironmentStatus {
         ready: if message.is_empty() { "True" } else { "False" }.to_owned(),
         message,
+        kernel: redact_url(&spec.kernel.asset.url),
+        initrd: redact_url(&spec.initrd.url),
         conditions,
     }
 }

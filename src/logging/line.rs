@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level};
 
+use crate::assets::redact_urls;
 use crate::text::one_line;
 
 /// Text leaves out one of these fields if the message has its value anyway.
@@ -77,6 +78,9 @@ impl Line {
 
 impl Visit for Line {
     fn record_str(&mut self, field: &Field, value: &str) {
+        // Before the cut, which could part a password from its `@`.
+        let redacted = value.contains("://").then(|| redact_urls(value));
+        let value = redacted.as_deref().unwrap_or(value);
         let text = one_line(&value[..value.floor_char_boundary(LONGEST_VALUE)]);
         match field.name() {
             "message" => self.message = text,
@@ -115,6 +119,21 @@ mod tests {
         fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
             self.0.send(Line::of(event)).unwrap();
         }
+    }
+
+    #[test]
+    fn no_line_has_the_credentials_or_query_of_a_url() {
+        let (sender, lines) = channel();
+        let url = "https://me:secret@host/a?sig=secret";
+        tracing::subscriber::with_default(
+            tracing_subscriber::registry().with(Catcher(sender)),
+            || tracing::warn!(url, "{url} is down"),
+        );
+        let line = (lines.recv().unwrap()).written(Style::Text, Timestamp::UNIX_EPOCH);
+        assert!(
+            line.ends_with(" https://host/a is down url=https://host/a\n"),
+            "{line}"
+        );
     }
 
     #[test]

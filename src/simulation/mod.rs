@@ -61,12 +61,16 @@ impl Sim {
         let agent = files.path().join("agent/amd64");
         std::fs::create_dir_all(&agent).unwrap();
         std::fs::write(agent.join("vmlinuz"), "kernel").unwrap();
+        let reach = crate::assets::Reach {
+            allowed: vec![agent],
+            ..Default::default()
+        };
         let mut sim = Self {
             store: store::in_memory(),
             rack: Arc::default(),
             policy,
             seconds: Arc::new(AtomicI64::new(Timestamp::now().as_second() + 1)),
-            downloads: Downloads::new(files.path().join("downloads")),
+            downloads: Downloads::new(files.path().join("downloads"), reach),
             files,
             process: None,
         };

@@ -234,6 +234,11 @@ async fn reach(location: &Location) -> Result<BackEnd<'_>, Error> {
     Ok(BackEnd::Cluster(Arc::new(cluster)))
 }
 
+/// Where the embedded store of a data folder is.
+pub fn embedded_file(data_dir: &Path) -> PathBuf {
+    embedded::Folder::new(data_dir).file()
+}
+
 /// An embedded store with no file behind it.
 #[cfg(test)]
 pub fn in_memory() -> Arc<dyn Store> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Form;
-use axum::extract::{Request, State};
+use axum::extract::{RawQuery, Request, State};
 use axum::http::header::{CACHE_CONTROL, SET_COOKIE, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
@@ -11,9 +11,11 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 use serde::Deserialize;
 
-use super::guard::{self, Refusal};
+use super::guard::{self, Caller, Refusal};
 use super::layout::{Page, Problem};
+use super::token::Purpose;
 use super::{Dashboard, assets};
+use crate::store::Error;
 
 const HEADERS: [(&str, &str); 6] = [
     (
@@ -34,11 +36,16 @@ pub const SIGN_OUT: &str = "/sign-out";
 
 pub async fn pass(State(ui): State<Arc<Dashboard>>, request: Request, next: Next) -> Response {
     let path = request.uri().path();
-    let is_open = path == SIGN_IN || path.starts_with(assets::FOLDER);
-    let verdict = (ui.guard).admit(request.method(), request.headers(), ui.site.now());
-    let mut response = match verdict {
-        Err(refusal) if !is_open || refusal != Refusal::NotSignedIn => refuse(refusal, &request),
-        _ => next.run(request).await,
+    let is_open = [SIGN_IN, SIGN_OUT].contains(&path) || path.starts_with(assets::FOLDER);
+    let (method, headers) = (request.method(), request.headers());
+    let mut response = match ui.guard.admit(method, headers, &ui.sessions.token) {
+        Err(refusal) => refuse(refusal, &request),
+        Ok(caller) if is_open || caller == Caller::HasToken => next.run(request).await,
+        Ok(_) => match is_signed_in(&ui, method, headers).await {
+            Ok(true) => next.run(request).await,
+            Ok(false) => sign_in_page(wanted(&request), None),
+            Err(error) => unavailable(&format!("your session cannot be checked: {error}")),
+        },
     };
     let headers = response.headers_mut();
     for (name, value) in HEADERS {
@@ -48,21 +55,38 @@ pub async fn pass(State(ui): State<Arc<Dashboard>>, request: Request, next: Next
     response
 }
 
-fn refuse(refusal: Refusal, request: &Request) -> Response {
+async fn is_signed_in(ui: &Dashboard, method: &Method, headers: &HeaderMap) -> Result<bool, Error> {
+    let only_reads = matches!(*method, Method::GET | Method::HEAD);
+    for session in Vec::from_iter(guard::sessions(headers)) {
+        if ui.sessions.is_open(session, only_reads).await? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn unavailable(why: &str) -> Response {
+    Problem::new(StatusCode::SERVICE_UNAVAILABLE, why).into_response()
+}
+
+/// The page to come back to.
+fn wanted(request: &Request) -> &str {
     // A token is never taken from an address, and one that was put there must not stay.
     let wanted = request.uri().path_and_query().map(|it| it.as_str());
     let wanted = wanted.filter(|it| !it.contains("token="));
-    let wanted = local(wanted.unwrap_or(request.uri().path()));
+    local(wanted.unwrap_or(request.uri().path()))
+}
+
+fn refuse(refusal: Refusal, request: &Request) -> Response {
     let is_link = request.method() == Method::GET
         && (request.headers().get("sec-fetch-dest")).is_some_and(|it| it == "document");
     let text = match refusal {
-        Refusal::NotSignedIn => return sign_in_page(wanted, false),
         // A link in an alert or a chat still leads somewhere, after a click of the operator's own.
         Refusal::CrossSite if is_link => {
             let body = html! {
                 h1 { "Another site sent you here" }
                 p { "The dashboard shows nothing at another site's request." }
-                p.buttons { a.button.primary href=(wanted) { "Open the dashboard" } }
+                p.buttons { a.button.primary href=(wanted(request)) { "Open the dashboard" } }
             };
             return Page::bare("Open the dashboard", body).with_status(StatusCode::FORBIDDEN);
         }
@@ -88,17 +112,21 @@ fn local(path: &str) -> &str {
     }
 }
 
-fn sign_in_page(next: &str, has_failed: bool) -> Response {
+fn sign_in_page(next: &str, fault: Option<&str>) -> Response {
     let body = html! {
         h1 { "Sign in" }
+        p {
+            "Where " code { "ironwake serve" } " runs, " code { "ironwake dashboard" }
+            " prints a link that signs in."
+        }
         form method="post" action=(SIGN_IN) {
             input type="hidden" name="next" value=(next);
             label for="token" { "Token" }
             input id="token" type="password" name="token" autocomplete="current-password" required autofocus;
-            @if has_failed { p.bad role="alert" { "That is not the token." } }
+            @if let Some(fault) = fault { p.bad role="alert" { (fault) } }
             p.muted {
-                "It is in the file of " code { "--ui-token-file" } ", or in "
-                code { "IRONWAKE_UI_TOKEN" } "."
+                "It is in the file " code { "ui-token" } " of the data folder, unless "
+                code { "--ui-token-file" } " or " code { "IRONWAKE_UI_TOKEN" } " gives it."
             }
             p.buttons { button.primary { "Sign in" } }
         }
@@ -120,21 +148,56 @@ pub async fn sign_in(
     Form(form): Form<SignIn>,
 ) -> Response {
     let next = local(&form.next);
-    match &ui.guard.token {
-        None => Redirect::to(next).into_response(),
-        Some(token) if token.is(&form.token) => {
-            let cookie = guard::cookie(&headers, Some(&token.open_session(ui.site.now())));
-            ([(SET_COOKIE, cookie)], Redirect::to(next)).into_response()
-        }
-        Some(_) => sign_in_page(next, true),
+    match ui.sessions.token.is(&form.token) {
+        true => open_session(&ui, &headers, next).await,
+        false => sign_in_page(next, Some("That is not the token.")),
     }
 }
 
-pub async fn sign_out(headers: HeaderMap) -> impl IntoResponse {
-    (
-        [(SET_COOKIE, guard::cookie(&headers, None))],
-        Redirect::to("/"),
-    )
+/// The link of `ironwake dashboard`. The browser is sent on at once, so its code is no page's
+/// address, and is spent before any history or log has it.
+pub async fn follow_link(
+    State(ui): State<Arc<Dashboard>>,
+    method: Method,
+    headers: HeaderMap,
+    RawQuery(query): RawQuery,
+) -> Response {
+    let code = query.as_deref().and_then(|it| it.strip_prefix("code="));
+    // A program that only checks a link must not spend it.
+    let Some(code) = code.filter(|_| method == Method::GET) else {
+        return Redirect::to("/").into_response();
+    };
+    match ui.sessions.redeem(code).await {
+        Ok(true) => open_session(&ui, &headers, "/").await,
+        Ok(false) => match is_signed_in(&ui, &method, &headers).await {
+            Ok(true) => Redirect::to("/").into_response(),
+            _ => sign_in_page("/", Some("That link has been used, or is too old.")),
+        },
+        Err(error) => unavailable(&format!("the link cannot be checked: {error}")),
+    }
+}
+
+async fn open_session(ui: &Dashboard, headers: &HeaderMap, next: &str) -> Response {
+    match ui.sessions.open(Purpose::Session).await {
+        Ok(session) => {
+            let cookie = guard::cookie(headers, Some(&session));
+            ([(SET_COOKIE, cookie)], Redirect::to(next)).into_response()
+        }
+        Err(error) => Problem::from(error).into_response(),
+    }
+}
+
+pub async fn sign_out(State(ui): State<Arc<Dashboard>>, headers: HeaderMap) -> Response {
+    let mut page = Redirect::to("/").into_response();
+    for session in Vec::from_iter(guard::sessions(&headers)) {
+        if let Err(error) = ui.sessions.end(session).await {
+            page = unavailable(&format!(
+                "you are signed out here, and other replicas learn of it once the store takes \
+                 writes again: {error}"
+            ));
+        }
+    }
+    ([(SET_COOKIE, guard::cookie(&headers, None))], page).into_response()
 }
 
 pub async fn not_found() -> Problem {

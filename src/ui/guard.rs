@@ -1,23 +1,22 @@
-//! Decides from a request's headers whether it may be answered.
+//! Decides from a request's headers whether it comes from the dashboard's own pages.
 //!
-//! On loopback there may be no token, and then all that stands between a web page and a wipe is
-//! here: the page's requests are cross-site, or, after DNS rebinding, carry its own name as Host.
+//! A browser that is signed in lends its cookie to other pages of the same host. Their requests are
+//! cross-site, or, after DNS rebinding, carry their own name as Host.
 
 use std::net::IpAddr;
 
 use axum::http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method};
-use jiff::Timestamp;
 
-use super::token::{SESSION_SECONDS, Token};
+use super::sessions::SESSION_SECONDS;
+use super::token::Token;
 
 pub struct Guard {
     /// It listens beyond loopback.
     pub is_public: bool,
     /// From `--ui-host`.
     pub names: Vec<Authority>,
-    pub token: Option<Token>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +25,12 @@ pub enum Refusal {
     CrossSite,
     /// A change that does not say which page asks for it.
     NoOrigin,
-    NotSignedIn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    HasToken,
+    NeedsSession,
 }
 
 impl Guard {
@@ -34,8 +38,8 @@ impl Guard {
         &self,
         method: &Method,
         headers: &HeaderMap,
-        now: Timestamp,
-    ) -> Result<(), Refusal> {
+        token: &Token,
+    ) -> Result<Caller, Refusal> {
         let host = (host(headers).filter(|host| self.is_own(host))).ok_or(Refusal::ForeignHost)?;
         // `same-site` is another port of this host, or a sibling domain.
         let site = headers.get("sec-fetch-site");
@@ -48,18 +52,13 @@ impl Guard {
             return Err(Refusal::CrossSite);
         }
         let bearer = text(headers, AUTHORIZATION.as_str()).strip_prefix("Bearer ");
-        if (self.token.as_ref().zip(bearer)).is_some_and(|(token, given)| token.is(given)) {
-            return Ok(());
+        if bearer.is_some_and(|given| token.is(given)) {
+            return Ok(Caller::HasToken);
         }
         if origin.is_none() && !matches!(*method, Method::GET | Method::HEAD) {
             return Err(Refusal::NoOrigin);
         }
-        match &self.token {
-            Some(token) if !sessions(headers).any(|it| token.has_session(it, now)) => {
-                Err(Refusal::NotSignedIn)
-            }
-            _ => Ok(()),
-        }
+        Ok(Caller::NeedsSession)
     }
 
     /// Any port will do, since a tunnel may lead here from any. An address cannot be rebound.
@@ -98,7 +97,7 @@ fn host(headers: &HeaderMap) -> Option<Authority> {
 
 const COOKIE_PREFIX: &str = "ironwake-session-";
 
-fn sessions(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+pub fn sessions(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     let lines = headers.get_all(COOKIE).into_iter();
     let name = cookie_name(headers);
     (lines.filter_map(|line| line.to_str().ok()))
@@ -138,7 +137,6 @@ mod tests {
             names: ["metal.example.com", "lab.example.com:8443"]
                 .map(|it| it.parse().unwrap())
                 .into(),
-            token: None,
         };
         let mut words = request.split(' ');
         let method = words.next().unwrap().parse().unwrap();
@@ -146,7 +144,8 @@ mod tests {
         let headers = (names.into_iter().zip(words))
             .filter(|(_, value)| *value != "-")
             .map(|(name, value)| (name, value.parse().unwrap()));
-        (guard.admit(&method, &headers.collect(), Timestamp::UNIX_EPOCH)).err()
+        let token = Token::new(b"0123456789abcdef").unwrap();
+        guard.admit(&method, &headers.collect(), &token).err()
     }
 
     #[test]

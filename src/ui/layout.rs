@@ -34,7 +34,6 @@ pub struct Page {
 
 struct Frame {
     tab: Tab,
-    has_token: bool,
     has_proxmox: bool,
     /// The store cannot be watched.
     is_blind: bool,
@@ -49,7 +48,6 @@ impl Page {
             has_proxmox: !fleet.proxmox_sites.is_empty() || !fleet.proxmox_pools.is_empty(),
             is_blind: !ui.site.index().is_watching(),
             tab,
-            has_token: ui.guard.token.is_some(),
             notice: None,
         };
         Self {
@@ -135,9 +133,7 @@ impl Frame {
                 }
             }
             span.pulse id="pulse" {}
-            @if self.has_token {
-                form method="post" action=(gate::SIGN_OUT) { button.quiet { "Sign out" } }
-            }
+            form method="post" action=(gate::SIGN_OUT) { button.quiet { "Sign out" } }
         }
     }
 }

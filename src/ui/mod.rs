@@ -1,8 +1,8 @@
 //! The dashboard: pages that are rendered here, and a script that fetches them again.
 //!
 //! It reads the index and the status that the controller wrote, and asks for changes as the
-//! commands do, so it works on any replica. Nothing runs between requests, and whatever takes time
-//! in proportion to the fleet runs on one thread that is not the boot service's.
+//! commands do, so it works on any replica. Nothing is computed between requests, and whatever
+//! takes time in proportion to the fleet runs on one thread that is not the boot service's.
 
 mod act;
 mod assets;
@@ -14,10 +14,14 @@ mod filter;
 mod gate;
 mod guard;
 mod layout;
+pub mod link;
+pub mod own_token;
 mod pages;
 mod parts;
+mod sessions;
 mod token;
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -27,25 +31,31 @@ use axum::routing::get;
 use axum::{Router, middleware};
 use tokio::net::TcpListener;
 
+use crate::local_socket::Listener;
 use crate::power::BootMode;
 use crate::reports::Journal;
 use crate::site::Site;
 use census::Keeper;
 use explainer::Explainer;
 pub use guard::Guard;
-pub use token::Token;
+pub use own_token::TOKEN_FILE;
+pub use sessions::{LINK_SECONDS, Sessions};
+pub use token::{Token, read_start};
 
 const LARGEST_FORM: usize = 16 * 1024;
 
 /// The dashboard's port, and who may come in.
 pub struct Door {
     pub listener: TcpListener,
+    pub address: SocketAddr,
     pub guard: Guard,
+    pub sessions: Sessions,
 }
 
 struct Dashboard {
     site: Arc<Site>,
     guard: Guard,
+    sessions: Sessions,
     journal: Journal,
     /// For a Server that names none and whose inventory does not tell.
     boot_mode: BootMode,
@@ -54,16 +64,34 @@ struct Dashboard {
 }
 
 impl Door {
-    pub async fn serve(self, site: Arc<Site>, data_dir: PathBuf, boot_mode: BootMode) {
+    pub async fn serve(
+        self,
+        site: Arc<Site>,
+        data_dir: PathBuf,
+        boot_mode: BootMode,
+        links: Option<Listener>,
+    ) {
         let ui = Arc::new(Dashboard {
             census: Keeper::new(site.clone()),
             explainer: Explainer::default(),
             site,
             guard: self.guard,
+            sessions: self.sessions,
             journal: Journal::new(&data_dir),
             boot_mode,
         });
-        crate::boot::connections::serve(self.listener, routes(ui), Default::default()).await;
+        let links = async {
+            match links {
+                Some(links) => link::give(links, ui.clone(), self.address).await,
+                None => std::future::pending().await,
+            }
+        };
+        let routes = routes(ui.clone());
+        tokio::select! {
+            _ = crate::boot::connections::serve(self.listener, routes, Default::default()) => {}
+            () = links => {}
+            () = ui.sessions.keep() => {}
+        }
     }
 }
 
@@ -82,7 +110,7 @@ fn routes(ui: Arc<Dashboard>) -> Router {
         .route("/environments", get(pages::environments::show))
         .route("/proxmox", get(pages::proxmox::show))
         .route("/assets/{name}", get(assets::get))
-        .route(gate::SIGN_IN, home().post(gate::sign_in))
+        .route(gate::SIGN_IN, get(gate::follow_link).post(gate::sign_in))
         .route(gate::SIGN_OUT, home().post(gate::sign_out))
         .fallback(gate::not_found)
         .layer(DefaultBodyLimit::max(LARGEST_FORM))

@@ -1,15 +1,26 @@
-//! The token that signs in, and the sessions that it gives.
+//! The token that signs in, and the tickets that it signs.
+
+use std::io::{self, Read};
+use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use jiff::Timestamp;
 use ring::hmac::{self, HMAC_SHA256, Key, Tag};
+use ring::rand::{self, SystemRandom};
+
+use crate::store::Error;
+use crate::text::hex;
 
 /// Sign-in is not throttled, so the token must be beyond guessing.
 const LENGTHS: std::ops::RangeInclusive<usize> = 16..=1024;
-pub const SESSION_SECONDS: i64 = 12 * 3600;
 
-/// A session is signed and not stored, so each replica knows it, and a new token ends it.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Link,
+    Session,
+}
+
+/// A new one ends every ticket that the old one signed.
 pub struct Token {
     key: Key,
     /// Of the token itself. Comparing signatures takes the same time however much is right.
@@ -36,26 +47,41 @@ impl Token {
         hmac::verify(&self.key, given.trim().as_bytes(), self.signature.as_ref()).is_ok()
     }
 
-    pub fn open_session(&self, now: Timestamp) -> String {
-        let end = now.as_second() + SESSION_SECONDS;
-        let signature = hmac::sign(&self.key, claim(end).as_bytes());
-        format!("{end}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature))
+    /// It ends in a hexadecimal digit, since terminals leave a last `-` or `_` out of a link.
+    pub fn sign(&self, purpose: Purpose, id: &str) -> String {
+        let signature = hmac::sign(&self.key, claim(purpose, id).as_bytes());
+        format!("{}.{id}", BASE64_URL_SAFE_NO_PAD.encode(signature))
     }
 
-    pub fn has_session(&self, session: &str, now: Timestamp) -> bool {
-        let check = || {
-            let (end, signature) = session.split_once('.')?;
-            let end = end.parse().ok().filter(|end| now.as_second() < *end)?;
-            let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?;
-            hmac::verify(&self.key, claim(end).as_bytes(), &signature).ok()
-        };
-        check().is_some()
+    /// The ticket's id.
+    pub fn verify<'a>(&self, purpose: Purpose, ticket: &'a str) -> Option<&'a str> {
+        let (signature, id) = ticket.split_once('.')?;
+        let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?;
+        hmac::verify(&self.key, claim(purpose, id).as_bytes(), &signature).ok()?;
+        Some(id)
     }
 }
 
 /// It has spaces, so no token is the same text.
-fn claim(end: i64) -> String {
-    format!("a session until {end}")
+fn claim(purpose: Purpose, id: &str) -> String {
+    match purpose {
+        Purpose::Link => format!("the link {id}"),
+        Purpose::Session => format!("the session {id}"),
+    }
+}
+
+/// For a token, or a ticket's id.
+pub fn random_word() -> Result<String, Error> {
+    let random = rand::generate::<[u8; 20]>(&SystemRandom::new())
+        .map_err(|_| Error::Unavailable("the system has no random numbers".to_owned()))?;
+    Ok(hex(&random.expose()))
+}
+
+/// Enough to tell that a file is too long for a token, even one that never ends.
+pub fn read_start(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    (std::fs::File::open(path)?.take(4096)).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 #[cfg(test)]
@@ -83,14 +109,12 @@ mod tests {
     }
 
     #[test]
-    fn a_session_ends_in_time_and_with_its_token() {
-        let at = |second| Timestamp::from_second(second).unwrap();
+    fn a_ticket_holds_unchanged_and_under_its_own_token() {
         let token = Token::new(TEXT.as_bytes()).unwrap();
-        let session = token.open_session(at(0));
-        assert!(token.has_session(&session, at(SESSION_SECONDS - 1)));
-        assert!(!token.has_session(&session, at(SESSION_SECONDS)));
-        assert!(!token.has_session(&format!("9{session}"), at(0)));
+        let session = token.sign(Purpose::Session, "a1");
+        assert_eq!(token.verify(Purpose::Session, &session), Some("a1"));
+        assert_eq!(token.verify(Purpose::Session, &format!("{session}9")), None);
         let other = Token::new(b"fedcba9876543210").unwrap();
-        assert!(!other.has_session(&session, at(0)));
+        assert_eq!(other.verify(Purpose::Session, &session), None);
     }
 }

@@ -194,4 +194,22 @@ fn a_standby_with_the_least_rights_acts_and_asks_before_it_cuts_power() {
         let events = api.kubectl(["get", "events", "-A"]).success();
         events.contains("power-off was asked for on the dashboard")
     });
+
+    // Behind one name, a link and a cookie reach any replica.
+    assert_eq!(leader.own_token(), standby.own_token());
+    let link = leader.link().replace(&leader.origin(), "");
+    let host = ["-H", "Host: localhost"];
+    let cookie = standby.ask(&link, &host).cookie();
+    assert_eq!(leader.ask(&link, &host).status, 401);
+    let signed_in = [&host[..], &["-b", &cookie]].concat();
+    let statuses = || [&leader, &standby].map(|site| site.ask("/", &signed_in).status);
+    assert_eq!(statuses(), [200; 2]);
+    let form = ["-H", "Origin: http://localhost", "-d", ""];
+    assert_eq!(
+        leader
+            .ask("/sign-out", &[&signed_in[..], &form].concat())
+            .status,
+        303
+    );
+    assert_eq!(statuses(), [401; 2]);
 }

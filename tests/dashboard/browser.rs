@@ -128,6 +128,9 @@ fn hostile_text_stays_text_and_every_page_fits_a_phone_in_light_and_dark() {
     site.wait_for("/", "Needs attention");
     let browser = Browser::start();
 
+    browser.open(&site.link());
+    let landed = browser.value("[location.href, document.referrer, $('#pulse') != null]");
+    assert_eq!(landed, json!([format!("{}/", site.origin()), "", true]));
     browser.open(&format!("{}{}", site.origin(), machine.path("")));
     machine.log(1, &hostile);
     browser.wait(&format!(

@@ -18,6 +18,11 @@ fn the_default_port_is_used_if_it_is_free_and_a_given_one_must_be() {
     let serve = |site: &Site, flags: &str| site.command(&format!("{} {flags}", site.serve_line()));
     let off = first.start(&serve(&first, "--ui-addr off"));
     assert!(TcpStream::connect(default).is_err());
+    let error = first.run("dashboard").failure();
+    assert!(
+        error.contains("no dashboard") && error.contains("--ui-addr off"),
+        "{error}"
+    );
     drop(off);
 
     let running = first.start(&serve(&first, ""));
@@ -26,9 +31,13 @@ fn the_default_port_is_used_if_it_is_free_and_a_given_one_must_be() {
             .log()
             .contains(&format!("the dashboard is on http://{default} "))
     );
-    let page = curl(&format!("http://{default}/"), &[]);
+    let cookie = curl(&first.link(), &[]).cookie();
+    let page = curl(&format!("http://{default}/"), &["-b", &cookie]);
     assert!(page.text().contains("No machine has registered yet"));
-    assert_eq!(curl(&format!("http://{default}/ipxe"), &[]).status, 404);
+    assert_eq!(
+        curl(&format!("http://{default}/ipxe"), &["-b", &cookie]).status,
+        404
+    );
     let on_boot_port = curl(
         &format!("http://127.0.0.1:{}/classes", first.boot_port),
         &[],
@@ -56,7 +65,7 @@ fn the_default_port_is_used_if_it_is_free_and_a_given_one_must_be() {
 }
 
 #[test]
-fn beyond_loopback_it_starts_only_with_a_token_that_no_output_shows() {
+fn a_given_token_must_be_sound_and_no_output_shows_it() {
     if !enter_namespace() {
         return;
     }
@@ -64,7 +73,6 @@ fn beyond_loopback_it_starts_only_with_a_token_that_no_output_shows() {
     let line = format!("{} --ui-addr :{}", site.serve_line(), site.ui_port);
     site.folder.write("short", SECRET);
     for (flags, why) in [
-        (String::new(), "needs a token"),
         ("--ui-token-file short".to_owned(), "16 to 1024 characters"),
         (format!("--ui-token-file {TOKEN}"), "cannot read"),
     ] {
@@ -84,18 +92,25 @@ fn beyond_loopback_it_starts_only_with_a_token_that_no_output_shows() {
             .arg(env!("CARGO_BIN_EXE_ironwake"))
             .args(line.split(' ')),
     );
-    assert_eq!(site.request("/", &[]).status, 401);
+    assert_eq!(site.ask("/", &[]).status, 401);
     let bearer = format!("Authorization: Bearer {TOKEN}");
     assert_eq!(
-        site.request("/", &["-H", &bearer, "-H", "Host: 192.0.2.1"])
+        site.ask("/", &["-H", &bearer, "-H", "Host: 192.0.2.1"])
             .status,
         200
     );
     assert_eq!(
-        site.request("/", &["-H", &bearer, "-H", "Host: example.com"])
+        site.ask("/", &["-H", &bearer, "-H", "Host: example.com"])
             .status,
         403
     );
+    let link = site.link();
+    assert!(
+        link.starts_with(&site.origin()) && !link.contains(SECRET),
+        "{link}"
+    );
+    assert_eq!(curl(&link, &[]).status, 303);
+    assert!(!site.folder.join("ironwake-data/ui-token").exists());
     assert!(!serve.log().contains(SECRET));
 }
 
@@ -105,6 +120,8 @@ fn with_a_token_nothing_is_shown_or_done_before_signing_in() {
     site.folder.write("token", format!("{TOKEN}\n"));
     let _serve = site.serve("--ui-token-file token");
     let machine = Machine::registered(&site, 1, "Blank");
+    let origin = format!("Origin: {}", site.origin());
+    let post = |path: &str, form: &str| site.ask(path, &["-H", &origin, "-d", form]);
     let in_url = format!("/?token={TOKEN}");
     for path in [
         "/",
@@ -113,20 +130,20 @@ fn with_a_token_nothing_is_shown_or_done_before_signing_in() {
         &machine.path("/log"),
         &in_url,
     ] {
-        let reply = site.request(path, &[]);
+        let reply = site.ask(path, &[]);
         assert!(
             reply.status == 401 && !reply.body.contains("rack-1"),
             "{path}"
         );
     }
-    assert!(!site.request(&in_url, &[]).body.contains(SECRET));
-    assert_eq!(site.post(&machine.path("/cordon"), "").status, 401);
+    assert!(!site.ask(&in_url, &[]).body.contains(SECRET));
+    assert_eq!(post(&machine.path("/cordon"), "").status, 401);
     assert_ne!(machine.server()["spec"]["cordoned"], true);
-    let wrong = site.post("/sign-in", &format!("token={}", &TOKEN[..20]));
+    let wrong = post("/sign-in", &format!("token={}", &TOKEN[..20]));
     assert_eq!((wrong.status, wrong.header("set-cookie")), (401, ""));
     assert!(!wrong.body.contains(SECRET));
 
-    let sign_in = |next: &str| site.post("/sign-in", &format!("token={TOKEN}&next={next}"));
+    let sign_in = |next: &str| post("/sign-in", &format!("token={TOKEN}&next={next}"));
     for elsewhere in [
         "//example.com",
         "/%5Cexample.com",
@@ -140,9 +157,9 @@ fn with_a_token_nothing_is_shown_or_done_before_signing_in() {
     let (cookie, flags) = reply.header("set-cookie").split_once(';').unwrap();
     assert!(flags.contains("HttpOnly") && flags.contains("SameSite=Strict"));
     assert!(!cookie.contains(SECRET));
-    assert!(site.request("/", &["-b", cookie]).body.contains("rack-1"));
+    assert!(site.ask("/", &["-b", cookie]).body.contains("rack-1"));
     assert_eq!(
-        site.request("/", &["-b", &cookie.replacen('=', "=1", 1)])
+        site.ask("/", &["-b", &cookie.replacen('=', "=1", 1)])
             .status,
         401
     );
@@ -153,9 +170,15 @@ fn only_its_own_pages_may_ask_also_through_a_tunnel_or_a_named_proxy() {
     let site = Site::new();
     let _serve = site.serve("--ui-host metal.example.com");
     let machine = Machine::registered(&site, 1, "Blank");
+    // A browser has a cookie for each port by which it has signed in.
+    let cookie = curl(&site.link(), &[]).cookie();
+    let (_, session) = cookie.split_once('=').unwrap();
+    let cookies = [site.ui_port, 9999, 0].map(|port| format!("ironwake-session-{port}={session}"));
+    let cookies = format!("Cookie: {}", cookies.join("; "));
     let send = |path: &str, form: &[&str], headers: &[&str]| {
-        let headers = headers.iter().flat_map(|header| ["-H", header]);
-        site.request(path, &Vec::from_iter(headers.chain(form.iter().copied())))
+        let headers = headers.iter().copied().chain([cookies.as_str()]);
+        let headers = headers.flat_map(|header| ["-H", header]);
+        site.ask(path, &Vec::from_iter(headers.chain(form.iter().copied())))
     };
     let own = format!("Origin: {}", site.origin());
     let other_port = format!("Origin: http://127.0.0.1:{}", site.boot_port);

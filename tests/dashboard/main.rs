@@ -8,6 +8,7 @@ mod browser;
 mod guards;
 mod machine;
 mod pages;
+mod sessions;
 mod site;
 mod webdriver;
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::process::Command;
+use std::sync::OnceLock;
 
 use ironwake_lab::{Output, Process, Scratch, free_port, run, run_with_stdin, tool, wait_until};
 use serde_json::{Value, json};
@@ -20,6 +21,7 @@ pub struct Site {
     pub ui_port: u16,
     /// The flags that name its store.
     pub store: Vec<String>,
+    pub cookie: OnceLock<String>,
 }
 
 pub fn object(kind: &str, name: &str, spec: Value) -> Value {
@@ -37,7 +39,8 @@ impl Site {
         fs::create_dir_all(folder.join("assets/agent/amd64")).unwrap();
         folder.write("assets/agent/amd64/vmlinuz", "kernel");
         folder.write("assets/agent/amd64/initramfs", "initramfs");
-        let asset = json!({"url": format!("file://{}", folder.write("talos", "talos").display())});
+        let asset =
+            json!({"url": format!("file://{}", folder.write("assets/talos", "talos").display())});
         let base = format!(
             "version: v1alpha1\nmachine:\n  type: worker\n  token: {SECRET}\n  ca: {{crt: Y3J0}}\n  \
             install: {{disk: /dev/sda}}\ncluster:\n  controlPlane: {{endpoint: https://192.0.2.99:6443}}\n"
@@ -62,6 +65,7 @@ impl Site {
             log_port: free_port(),
             ui_port: free_port(),
             store: Vec::new(),
+            cookie: OnceLock::new(),
         }
     }
 
@@ -117,8 +121,26 @@ impl Site {
         format!("http://127.0.0.1:{}", self.ui_port)
     }
 
-    pub fn request(&self, path: &str, args: &[&str]) -> Reply {
+    /// From `ironwake dashboard`.
+    pub fn link(&self) -> String {
+        self.run("dashboard").success().trim_end().to_owned()
+    }
+
+    /// The token that `serve` has made.
+    pub fn own_token(&self) -> String {
+        let text = fs::read_to_string(self.folder.join("ironwake-data/ui-token"));
+        text.unwrap().trim_end().to_owned()
+    }
+
+    /// With no cookie or token but what `args` have.
+    pub fn ask(&self, path: &str, args: &[&str]) -> Reply {
         curl(&format!("{}{path}", self.origin()), args)
+    }
+
+    /// As a browser that has signed in by a link.
+    pub fn request(&self, path: &str, args: &[&str]) -> Reply {
+        let cookie = (self.cookie).get_or_init(|| curl(&self.link(), &[]).cookie());
+        self.ask(path, &[&["-b", cookie.as_str()], args].concat())
     }
 
     /// Sends a form as the dashboard's own page would.
@@ -178,6 +200,13 @@ impl Reply {
     pub fn header(&self, name: &str) -> &str {
         let start = format!("{name}: ");
         (self.head.lines().find_map(|line| line.strip_prefix(&start))).unwrap_or_default()
+    }
+
+    /// The one that it sets, as a browser sends it back.
+    #[track_caller]
+    pub fn cookie(&self) -> String {
+        let (cookie, _) = self.header("set-cookie").split_once(';').unwrap();
+        cookie.to_owned()
     }
 
     /// Without tags, and with one space between words.

@@ -48,6 +48,19 @@ fn monitoring_scrapes_the_health_port_and_carries_the_rules() {
 }
 
 #[test]
+fn a_volume_of_boot_files_is_mounted_and_allowed() {
+    let values = "interface=eth0,filesVolume.persistentVolumeClaim.claimName=talos";
+    let chart = objects(&template(values).success());
+    let pod = of_kind(&chart, "Deployment").remove(0)["spec"]["template"]["spec"].take();
+    let (container, volume) = (&pod["containers"][0], &pod["volumes"][1]);
+    let mount = &container["volumeMounts"][1];
+    assert_eq!(volume["persistentVolumeClaim"]["claimName"], "talos");
+    assert_eq!(mount["name"], volume["name"]);
+    let flag = format!("--allow-files={}", mount["mountPath"].as_str().unwrap());
+    assert!(container["args"].as_array().unwrap().contains(&flag.into()));
+}
+
+#[test]
 fn values_that_cannot_work_are_refused() {
     for (values, fix) in [
         ("replicas=1", "set interface, apiEndpoint or both"),

@@ -113,6 +113,9 @@ impl Site {
             .args(flags.split(' '))
             .arg("--assets-dir")
             .arg(assets);
+        for folder in [self.folder.path(), &repository().join("target/lab")] {
+            command.arg("--allow-files").arg(folder);
+        }
         let mut serve = self.start("serve", &command);
         wait_until("ironwake is ready", DEADLINE, || {
             serve.assert_running();

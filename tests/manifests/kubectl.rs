@@ -12,6 +12,42 @@ fn kubectl(line: &str) -> String {
 }
 
 #[test]
+fn no_column_of_kubectl_and_no_refusal_shows_the_credentials_or_query_of_a_url() {
+    let url = "https://me:hunter2@127.0.0.1:1/a?sig=hunter2";
+    let token = json!({"namespace": "default", "name": "none", "key": "token"});
+    let site = json!({"apiVersion": "ironwake.dev/v1alpha1", "kind": "ProxmoxSite",
+        "metadata": {"name": "signed"}, "spec": {"endpoint": url, "tokenSecretRef": token}});
+    let files = json!({"kernel": {"url": url}, "initrd": {"url": url}});
+    let metal = |kind: &str, spec: Value| {
+        json!({"apiVersion": "metal.sidero.dev/v1alpha2", "kind": kind,
+            "metadata": {"name": "signed"}, "spec": spec})
+    };
+    for object in [
+        site,
+        metal("Environment", files),
+        metal("Server", json!({"bmc": {"endpoint": url}})),
+    ] {
+        CLUSTER.apply(&object.to_string()).success();
+        let named = format!("{} signed", object["kind"].as_str().unwrap());
+        let table = kubectl(&format!("get {named} -o wide"));
+        assert!(
+            table.contains("signed") && !table.contains("hunter2"),
+            "{table}"
+        );
+        kubectl(&format!("delete {named}"));
+    }
+    let release = json!({"talos": {"version": "v1.13.9", "factory": url}});
+    let wrong = metal("Environment", release).to_string();
+    let error = User::embedded()
+        .run_with_stdin("apply -f -", &wrong)
+        .failure();
+    assert!(
+        error.contains("127.0.0.1:1/a") && !error.contains("hunter2"),
+        "{error}"
+    );
+}
+
+#[test]
 fn the_checked_in_crds_are_the_generated_ones() {
     let update = "To update: IRONWAKE_REGENERATE=1 cargo test --test manifests checked_in";
     let folder = repository().join("crds");

@@ -65,7 +65,8 @@ impl Management {
             .api
             .kubeconfig_for_service_account("ironwake-system", "ironwake");
         let mut command = self.command(&format!(
-            "serve --http-port {} --namespace ironwake-system --enable-leader-election=false {flags}",
+            "serve --http-port {} --allow-files . --namespace ironwake-system \
+             --enable-leader-election=false {flags}",
             self.port
         ));
         command.arg("--kubeconfig").arg(account);

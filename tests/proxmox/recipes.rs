@@ -49,7 +49,7 @@ fn follow(name: &str, workers: usize) -> Vec<Vm> {
     recipe.shell(recipe.block("talosctl gen config")).success();
     let secret = fs::read_to_string(recipe.folder.join("secret.yaml")).unwrap();
     (rig.feed("apply -f -", &(secret + &recipe.manifest()))).success();
-    rig.serve(&[]);
+    rig.serve(&["--allow-files", &recipe.folder.path().to_string_lossy()]);
 
     let names = |role: &'static str, count: usize| (1..=count).map(move |n| format!("{role}-{n}"));
     let wanted = Vec::from_iter(names("cp", 3).chain(names("worker", workers)));

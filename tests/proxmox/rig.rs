@@ -103,7 +103,7 @@ impl Rig {
     pub fn serve(&mut self, flags: &[&str]) {
         self.kill();
         let mut command = self.command(&format!(
-            "serve --assets-dir assets --http-port {}",
+            "serve --assets-dir assets --allow-files . --http-port {}",
             self.port
         ));
         command

@@ -34,7 +34,8 @@ impl Site {
         api.apply(&role.unwrap()).success();
         std::fs::create_dir_all(folder.join("assets/agent/amd64")).unwrap();
         folder.write("assets/agent/amd64/vmlinuz", "the agent's kernel");
-        let asset = json!({"url": format!("file://{}", folder.write("talos", KERNEL).display())});
+        let asset =
+            json!({"url": format!("file://{}", folder.write("assets/talos", KERNEL).display())});
         let set = json!({
             "replicas": 0,
             "serverClassRef": {"name": "any"},

@@ -53,7 +53,8 @@ pub fn run(bench: &Bench) -> Vec<Row> {
         "spec": {"kernel": file, "initrd": file},
     });
     let manifest = origin.write("environment.json", environment.to_string());
-    let serve = Serve::start(bench, &["--manifests", &manifest.to_string_lossy()]);
+    let (manifest, folder) = (manifest.to_string_lossy(), origin.path().to_string_lossy());
+    let serve = Serve::start(bench, &["--manifests", &manifest, "--allow-files", &folder]);
     let id = serve.process.id();
     wait_until("the initramfs is ready", LONGEST_ROUND, || {
         Serve::get(serve.http, PATH)

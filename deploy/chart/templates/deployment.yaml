@@ -55,6 +55,9 @@ spec:
             {{- if not .Values.hostNetwork }}
             - --disable-dhcp-proxy
             {{- end }}
+            {{- if .Values.filesVolume }}
+            - --allow-files=/srv/boot
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -85,6 +88,13 @@ spec:
             capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
           volumeMounts:
             - {name: data, mountPath: /var/lib/ironwake}
+            {{- if .Values.filesVolume }}
+            - {name: files, mountPath: /srv/boot, readOnly: true}
+            {{- end }}
       volumes:
         - name: data
           {{- .Values.dataVolume | default (dict "emptyDir" dict) | toYaml | nindent 10 }}
+        {{- with .Values.filesVolume }}
+        - name: files
+          {{- toYaml . | nindent 10 }}
+        {{- end }}

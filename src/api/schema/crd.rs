@@ -47,6 +47,9 @@ pub struct Column {
     pub json_path: &'static str,
     /// Shown only with `-o wide`.
     pub is_wide: bool,
+    /// The field of which `json_path` has a copy without credentials and query. kubectl cannot
+    /// redact, but `ironwake get` can, and so need not wait for a status.
+    pub url_path: Option<&'static str>,
 }
 
 impl Column {
@@ -56,6 +59,7 @@ impl Column {
             r#type,
             json_path,
             is_wide: false,
+            url_path: None,
         }
     }
 
@@ -78,6 +82,10 @@ impl Column {
 
 pub fn columns(kind: Kind) -> Vec<Column> {
     let text = |name, path| Column::new(name, "string", path);
+    let url = |name, path, url_path| Column {
+        url_path: Some(url_path),
+        ..text(name, path)
+    };
     let flag = |name, path| Column::new(name, "boolean", path);
     let number = |name, path| Column::new(name, "integer", path);
     let age = Column::new("Age", "date", ".metadata.creationTimestamp");
@@ -93,7 +101,7 @@ pub fn columns(kind: Kind) -> Vec<Column> {
     match kind {
         Kind::Server => vec![
             text("Hostname", ".spec.hostname"),
-            text("BMC IP", ".spec.bmc.endpoint").wide(),
+            url("BMC IP", ".status.bmcEndpoint", ".spec.bmc.endpoint").wide(),
             flag("Accepted", ".spec.accepted"),
             flag("Cordoned", ".spec.cordoned"),
             flag("Allocated", ".status.inUse"),
@@ -112,8 +120,8 @@ pub fn columns(kind: Kind) -> Vec<Column> {
         ],
         Kind::Environment => vec![
             text("Version", ".spec.talos.version"),
-            text("Kernel", ".spec.kernel.url"),
-            text("Initrd", ".spec.initrd.url"),
+            url("Kernel", ".status.kernel", ".spec.kernel.url"),
+            url("Initrd", ".status.initrd", ".spec.initrd.url"),
             text("Ready", ".status.ready"),
             age,
             text("Message", ".status.message"),
@@ -142,7 +150,7 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             message,
         ],
         Kind::ProxmoxSite => vec![
-            text("Endpoint", ".spec.endpoint"),
+            url("Endpoint", ".status.endpoint", ".spec.endpoint"),
             ready,
             number("VMs", ".status.vms"),
             number("Servers", ".status.servers"),

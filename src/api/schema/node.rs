@@ -13,6 +13,7 @@ use super::rules::{self, Rule};
 use super::{Problem, suggest};
 use crate::api::proxmox::{DISK_PATTERN, MEMORY_PATTERN};
 use crate::api::quantity::QUANTITY_PATTERN;
+use crate::assets::redact_url;
 use crate::text::{count, list};
 
 #[derive(Default)]
@@ -207,7 +208,7 @@ impl Node {
             _ if [MEMORY_PATTERN, DISK_PATTERN].contains(&source.as_str()) => Err(format!(
                 "{text:?} is not a whole number of binary units, such as 32Gi"
             )),
-            _ => Err(format!("{text:?} does not match {source}")),
+            _ => Err(format!("{} does not match {source}", quotable(text))),
         }
     }
 
@@ -310,6 +311,14 @@ impl Shape {
 }
 
 /// RFC 3339 without leap seconds, which is narrower than what jiff reads.
+/// A URL or a registry may be refused for its very credentials or query.
+fn quotable(text: &str) -> String {
+    match text.contains(['@', '?']) {
+        true => format!("{:?}, with its credentials or query,", redact_url(text)),
+        false => format!("{text:?}"),
+    }
+}
+
 fn is_time(text: &str) -> bool {
     let has_clock = matches!(
         text.as_bytes().get(10..18),

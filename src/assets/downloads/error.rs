@@ -23,6 +23,16 @@ pub enum FetchError {
     Empty,
     #[error("it is not a regular file")]
     NotAFile,
+    #[error(
+        "it is outside the folders that file:// may reach, or a link leads out of them; give the \
+         folder that the file is really in to --allow-files"
+    )]
+    OutOfReach,
+    #[error(
+        "it is among Ironwake's own data, manifests or credentials, which are never served; put \
+         boot files in the assets folder, or in a folder of their own for --allow-files"
+    )]
+    Private,
     #[error(transparent)]
     Http(reqwest::Error),
     #[error(transparent)]

@@ -2,15 +2,16 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use reqwest::Url;
 use ring::digest::{Context, SHA256, SHA256_OUTPUT_LEN, SHA512, SHA512_OUTPUT_LEN, digest};
 use tokio::fs::{self, File};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::Availability;
 use super::error::{FetchError, storing};
 use super::http::{Download, Report};
+use super::{Availability, Reach};
 use crate::api::Asset;
 use crate::text::hex;
 
@@ -20,7 +21,11 @@ const CHUNK: usize = 256 << 10;
 /// A digest, so that nothing in a manifest can choose a path and no password is in one.
 /// Exported bundles depend on it staying the same.
 pub fn file_name(asset: &Asset) -> String {
-    let identity = format!("{:?}", (&asset.url, checksum(asset)));
+    let mut identity = format!("{:?}", (&asset.url, checksum(asset)));
+    // A copy outlives its source, so its name must show that `Reach` has judged that source.
+    if Url::parse(&asset.url).is_ok_and(|url| url.scheme() == "file") {
+        identity += " within reach";
+    }
     hex(digest(&SHA256, identity.as_bytes()).as_ref())
 }
 
@@ -44,7 +49,7 @@ fn is_hex(text: &str, bytes: usize) -> bool {
 }
 
 enum Origin {
-    File(PathBuf),
+    File(PathBuf, Arc<Reach>),
     Http(Download),
 }
 
@@ -55,7 +60,7 @@ pub struct Fetch {
 }
 
 impl Fetch {
-    pub fn new(asset: &Asset, path: PathBuf) -> Result<Self, FetchError> {
+    pub fn new(asset: &Asset, path: PathBuf, reach: Arc<Reach>) -> Result<Self, FetchError> {
         let sha512 = checksum(asset);
         if (sha512.as_ref()).is_some_and(|sum| !is_hex(sum, SHA512_OUTPUT_LEN)) {
             return Err(FetchError::BadChecksum);
@@ -63,7 +68,7 @@ impl Fetch {
         let url = Url::parse(&asset.url).map_err(|_| FetchError::BadUrl)?;
         let origin = match url.scheme() {
             "http" | "https" => Origin::Http(Download::new(url, sha512.is_some())),
-            "file" => Origin::File(url.to_file_path().map_err(|()| FetchError::BadUrl)?),
+            "file" => Origin::File(url.to_file_path().map_err(|()| FetchError::BadUrl)?, reach),
             _ => return Err(FetchError::BadUrl),
         };
         Ok(Self {
@@ -74,9 +79,9 @@ impl Fetch {
     }
 
     pub async fn attempt(&mut self, report: Report<'_>) -> Result<(), FetchError> {
+        let source = self.open_source().await?;
         // With no checksum to say which content is meant, a local file's present content is.
-        let follows_source = self.sha512.is_none()
-            && matches!(&self.origin, Origin::File(source) if source.is_file());
+        let follows_source = self.sha512.is_none() && source.is_some();
         if !follows_source && self.check(&self.path).await.is_ok() {
             return Ok(());
         }
@@ -85,7 +90,7 @@ impl Fetch {
         }
         let partial = self.path.with_extension(PARTIAL);
         match &mut self.origin {
-            Origin::File(source) => copy(source, &partial).await?,
+            Origin::File(..) => copy(source.ok_or_else(absent)?, &partial).await?,
             Origin::Http(download) => download.complete(&partial, report).await?,
         }
         if let Err(error) = self.check(&partial).await {
@@ -101,45 +106,61 @@ impl Fetch {
 
     /// Whether an attempt could succeed. Nothing is written.
     pub async fn probe(&self) -> Result<Availability, FetchError> {
+        let source = self.open_source().await?;
         if self.check(&self.path).await.is_ok() {
             return Ok(Availability::Downloaded);
         }
         match &self.origin {
             Origin::Http(download) => download.probe().await?,
-            Origin::File(source) => {
-                open_regular(source).await?;
-                self.check(source).await?;
+            Origin::File(..) => {
+                let source = source.ok_or_else(absent)?;
+                self.check_content(source, FetchError::Read).await?;
             }
         }
         Ok(Availability::AtOrigin)
     }
 
+    /// A local origin's file, if it is there. It comes before any look at the copy, since the copy
+    /// of a forbidden file must not be served either.
+    async fn open_source(&self) -> Result<Option<File>, FetchError> {
+        let Origin::File(source, reach) = &self.origin else {
+            return Ok(None);
+        };
+        let (source, reach) = (source.clone(), reach.clone());
+        let opened = tokio::task::spawn_blocking(move || reach.open(&source)).await;
+        let opened = opened.map_err(|error| FetchError::Read(error.into()))?;
+        Ok(opened?.map(File::from_std))
+    }
+
     /// Judges what is on the disk, not what was meant to be written.
     async fn check(&self, path: &Path) -> Result<(), FetchError> {
-        if fs::metadata(path).await.map_err(storing(path))?.len() == 0 {
+        let file = File::open(path).await.map_err(storing(path))?;
+        self.check_content(file, storing(path)).await
+    }
+
+    async fn check_content(
+        &self,
+        file: File,
+        unreadable: impl Fn(io::Error) -> FetchError,
+    ) -> Result<(), FetchError> {
+        if file.metadata().await.map_err(&unreadable)?.len() == 0 {
             return Err(FetchError::Empty);
         }
         let Some(wanted) = &self.sha512 else {
             return Ok(());
         };
-        match sha512_of(path).await.map_err(storing(path))? {
+        match sha512_of(file).await.map_err(unreadable)? {
             actual if actual == *wanted => Ok(()),
             actual => Err(FetchError::Mismatch { actual }),
         }
     }
 }
 
-async fn open_regular(source: &Path) -> Result<File, FetchError> {
-    // A device or a pipe would never end.
-    let metadata = fs::metadata(source).await.map_err(FetchError::Read)?;
-    if !metadata.is_file() {
-        return Err(FetchError::NotAFile);
-    }
-    File::open(source).await.map_err(FetchError::Read)
+fn absent() -> FetchError {
+    FetchError::Read(rustix::io::Errno::NOENT.into())
 }
 
-async fn copy(source: &Path, target: &Path) -> Result<(), FetchError> {
-    let source = open_regular(source).await?;
+async fn copy(source: File, target: &Path) -> Result<(), FetchError> {
     let write = async {
         let mut target = File::create(target).await?;
         let mut source = tokio::io::BufReader::with_capacity(CHUNK, source);
@@ -149,8 +170,7 @@ async fn copy(source: &Path, target: &Path) -> Result<(), FetchError> {
     write.await.map_err(storing(target))
 }
 
-async fn sha512_of(path: &Path) -> io::Result<String> {
-    let mut file = File::open(path).await?;
+async fn sha512_of(mut file: File) -> io::Result<String> {
     let (mut digest, mut chunk) = (Context::new(&SHA512), vec![0; CHUNK]);
     loop {
         match file.read(&mut chunk).await? {

@@ -7,6 +7,7 @@ mod error;
 mod fetch;
 mod http;
 mod progress;
+mod reach;
 #[cfg(test)]
 mod tests;
 
@@ -28,6 +29,7 @@ use error::FetchError;
 use fetch::Fetch;
 pub(super) use fetch::is_download;
 pub use progress::Progress;
+pub use reach::Reach;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// How long an unused file stays, so that an edit which is taken back costs no download.
@@ -52,6 +54,7 @@ pub enum Availability {
 #[derive(Clone)]
 pub struct Downloads {
     dir: PathBuf,
+    reach: Arc<Reach>,
     /// By file name.
     jobs: Arc<Mutex<HashMap<String, Job>>>,
 }
@@ -70,9 +73,10 @@ impl Drop for Job {
 
 impl Downloads {
     /// The folder is made when it is first needed.
-    pub fn new(dir: impl Into<PathBuf>) -> Self {
+    pub fn new(dir: impl Into<PathBuf>, reach: Reach) -> Self {
         Self {
             dir: dir.into(),
+            reach: Arc::new(reach),
             jobs: Arc::default(),
         }
     }
@@ -95,7 +99,8 @@ impl Downloads {
             counted.fetch_add(matches!(new, State::Failed(_)).into(), Ordering::Relaxed);
             sender.send_replace(new);
         };
-        let task = tokio::spawn(obtain(asset.clone(), self.path_of(asset), publish));
+        let (path, reach) = (self.path_of(asset), self.reach.clone());
+        let task = tokio::spawn(obtain(asset.clone(), path, reach, publish));
         jobs.insert(
             name,
             Job {
@@ -109,7 +114,8 @@ impl Downloads {
     /// Looks for the file here and then at its origin, without fetching it. The error is as in
     /// [`State::Failed`].
     pub async fn availability(&self, asset: &Asset) -> Result<Availability, String> {
-        let probe = async { Fetch::new(asset, self.path_of(asset))?.probe().await };
+        let fetch = Fetch::new(asset, self.path_of(asset), self.reach.clone());
+        let probe = async { fetch?.probe().await };
         probe.await.map_err(|error| explain(asset, &error))
     }
 
@@ -171,14 +177,14 @@ impl Downloads {
 }
 
 /// Tries until the file is there, or until only an edit of the Environment can help.
-async fn obtain(asset: Asset, path: PathBuf, publish: impl Fn(State) + Sync) {
+async fn obtain(asset: Asset, path: PathBuf, reach: Arc<Reach>, publish: impl Fn(State) + Sync) {
     let url = redact_url(&asset.url);
     let fail = |error: &FetchError| {
         let reason = explain(&asset, error);
         tracing::warn!("{reason}");
         publish(State::Failed(reason));
     };
-    let mut fetch = match Fetch::new(&asset, path.clone()) {
+    let mut fetch = match Fetch::new(&asset, path.clone(), reach) {
         Ok(fetch) => fetch,
         Err(error) => return fail(&error),
     };

@@ -96,9 +96,17 @@ async fn failure(downloads: &Downloads, asset: &Asset) -> String {
     until(downloads, asset, reason).await
 }
 
+fn downloads_in(dir: impl Into<PathBuf>) -> Downloads {
+    let reach = Reach {
+        allowed: vec![std::env::temp_dir()],
+        ..Reach::default()
+    };
+    Downloads::new(dir, reach)
+}
+
 fn folder() -> (TempDir, Downloads) {
     let dir = tempdir().unwrap();
-    let downloads = Downloads::new(dir.path());
+    let downloads = downloads_in(dir.path());
     (dir, downloads)
 }
 
@@ -113,7 +121,7 @@ async fn a_download_outlives_a_restart_and_its_origin() {
         let (dir, downloads) = folder();
         assert_eq!(downloads.state(&asset), State::Idle);
         assert_eq!(content(&downloads, &asset).await, KERNEL);
-        assert_eq!(content(&Downloads::new(dir.path()), &asset).await, KERNEL);
+        assert_eq!(content(&downloads_in(dir.path()), &asset).await, KERNEL);
         assert_eq!(count(&dir), 1);
     }
 }
@@ -127,7 +135,7 @@ async fn a_damaged_or_deleted_copy_is_fetched_again() {
     fs::remove_file(&path).unwrap();
     assert_eq!(content(&downloads, &asset).await, KERNEL);
     fs::write(&path, "rotten").unwrap();
-    assert_eq!(content(&Downloads::new(dir.path()), &asset).await, KERNEL);
+    assert_eq!(content(&downloads_in(dir.path()), &asset).await, KERNEL);
 }
 
 #[tokio::test]
@@ -191,12 +199,39 @@ async fn credentials_reach_their_origin_and_nothing_else() {
 async fn a_local_file_is_copied_at_each_start_while_it_exists() {
     let (_source, path, url) = local("old");
     let (dir, asset) = (tempdir().unwrap(), unchecked(&url));
-    let start = || Downloads::new(dir.path().join("new folder"));
+    let start = || downloads_in(dir.path().join("new folder"));
     assert_eq!(content(&start(), &asset).await, "old");
     fs::write(&path, "new").unwrap();
     assert_eq!(content(&start(), &asset).await, "new");
     fs::remove_file(&path).unwrap();
     assert_eq!(content(&start(), &asset).await, "new");
+}
+
+#[tokio::test]
+async fn the_copy_of_a_file_that_is_out_of_reach_is_not_served() {
+    for asset in [checked, unchecked] {
+        let (_source, path, url) = local(KERNEL);
+        let ((dir, downloads), asset) = (folder(), asset(&url));
+        content(&downloads, &asset).await;
+        for _ in ["with its source", "without"] {
+            let narrow = Downloads::new(dir.path(), Reach::default());
+            assert!(failure(&narrow, &asset).await.contains("--allow-files"));
+            narrow.availability(&asset).await.unwrap_err();
+            drop(fs::remove_file(&path));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_copy_whose_source_was_never_judged_is_not_served() {
+    let (_source, link, url) = local("");
+    fs::remove_file(link).unwrap();
+    let (dir, downloads) = folder();
+    let identity = format!("{:?}", (&url, None::<String>));
+    let name = hex(digest(&ring::digest::SHA256, identity.as_bytes()).as_ref());
+    fs::write(dir.path().join(name), "what the link led to").unwrap();
+    let failure = failure(&downloads, &unchecked(&url)).await;
+    assert!(failure.contains("No such file"), "{failure}");
 }
 
 #[tokio::test]

@@ -8,7 +8,10 @@ use std::time::Duration;
 use super::{Location, folder_to_read, print_files};
 use crate::api::{Asset, Environment, Fleet, Kind};
 use crate::assets::bundle::{self, Folders};
-use crate::assets::{BootFiles, DOWNLOADS_FOLDER, Downloads, State, Transferred, redact_url};
+use crate::assets::{
+    BootFiles, DOWNLOADS_FOLDER, Downloads, Reach, State, Transferred, redact_url,
+};
+use crate::cli::allowed_files::AllowedFiles;
 use crate::cli::output::{FormatArg, note};
 use crate::cli::progress::Progress;
 use crate::cli::{Failure, StoreArgs};
@@ -41,6 +44,8 @@ pub struct Export {
     /// Folder with the boot files [default: as for `serve`]
     #[arg(long, value_name = "DIR", env = "IRONWAKE_ASSETS_DIR")]
     assets_dir: Option<PathBuf>,
+    #[command(flatten)]
+    allowed: AllowedFiles,
     #[command(flatten)]
     format: FormatArg,
     #[command(flatten)]
@@ -78,10 +83,11 @@ impl Export {
         let scratch = tempfile::tempdir_in(beside).map_err(|error| {
             Failure::Refused(format!("cannot write {}: {error}", self.bundle.display()))
         })?;
-        let cache = Downloads::new(self.store.data_dir.join(DOWNLOADS_FOLDER));
+        let reach = self.allowed.reach(&assets, &self.store, &self.files);
+        let cache = Downloads::new(self.store.data_dir.join(DOWNLOADS_FOLDER), reach.clone());
         for environment in &environments {
             for asset in environment::assets(&environment.spec) {
-                obtain(&asset, &cache, scratch.path())
+                obtain(&asset, &cache, scratch.path(), &reach)
                     .await
                     .map_err(|why| {
                         Failure::Refused(format!("Environment {}: {why}", environment.name()))
@@ -145,8 +151,13 @@ impl Export {
 }
 
 /// Brings a checked copy into `folder`, from the cache if that has one.
-async fn obtain(asset: &Asset, cache: &Downloads, folder: &Path) -> Result<(), String> {
-    let downloads = Downloads::new(folder);
+async fn obtain(
+    asset: &Asset,
+    cache: &Downloads,
+    folder: &Path,
+    reach: &Reach,
+) -> Result<(), String> {
+    let downloads = Downloads::new(folder, reach.clone());
     let (cached, own) = (cache.path_of(asset), downloads.path_of(asset));
     if cached.is_file() && !own.exists() && fs::hard_link(&cached, &own).is_err() {
         fs::copy(&cached, &own)

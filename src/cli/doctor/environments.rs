@@ -1,7 +1,6 @@
 //! Whether each Environment's files are here or can be had.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -10,7 +9,7 @@ use tokio::time::timeout;
 use super::finding::{Check, Finding};
 use super::objects::Objects;
 use crate::api::{Arch, Asset, DEFAULT_ENVIRONMENT, Environment, Key, Kind};
-use crate::assets::{Availability, DOWNLOADS_FOLDER, Downloads, redact_url};
+use crate::assets::{Availability, Downloads, redact_url};
 use crate::cli::progress::Progress;
 use crate::plan::environment;
 use crate::text::{count, list};
@@ -23,8 +22,7 @@ const USUAL_FIX: &str =
 /// `None` if the origin has not answered in time.
 type Answer = Option<Result<Availability, String>>;
 
-pub async fn check(objects: &Objects, data_dir: &Path) -> Vec<Finding> {
-    let downloads = Downloads::new(data_dir.join(DOWNLOADS_FOLDER));
+pub async fn check(objects: &Objects, downloads: &Downloads) -> Vec<Finding> {
     let own: Vec<&Environment> = (objects.fleet.environments.values().map(|found| &**found))
         .filter(|found| !environment::is_built_in(found))
         .collect();

@@ -81,7 +81,7 @@ async fn examine(args: &serve::Args, skipped: &[Check]) -> Vec<Finding> {
     findings.extend(boot_files::check(&args.assets_folder(), &objects.fleet));
     // These talk to other hosts.
     if !skipped.contains(&Check::Environments) {
-        findings.extend(environments::check(&objects, &args.store.data_dir).await);
+        findings.extend(environments::check(&objects, &args.downloads()).await);
     }
     if !skipped.contains(&Check::Bmcs) {
         findings.extend(bmcs::check(&objects).await);

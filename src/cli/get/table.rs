@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::api::schema::{Column, columns};
 use crate::api::{Key, Kind};
+use crate::assets::{redact_url, redact_urls};
 use crate::cli::selection::reference;
 use crate::text::{age, list, one_line};
 
@@ -41,9 +42,14 @@ impl Layout {
     }
 
     fn cell(&self, column: &Column, object: &Value) -> String {
-        let mut texts: Vec<String> = (select(object, column.json_path).into_iter())
+        let shown = |text: &str| match column.url_path {
+            Some(_) => redact_url(text),
+            None => one_line(&redact_urls(text)),
+        };
+        let path = column.url_path.unwrap_or(column.json_path);
+        let mut texts: Vec<String> = (select(object, path).into_iter())
             .filter(|value| !value.is_null() && *value != "")
-            .map(|value| value.as_str().map_or_else(|| value.to_string(), one_line))
+            .map(|value| value.as_str().map_or_else(|| value.to_string(), shown))
             .collect();
         texts.dedup();
         match (column.r#type, texts.as_slice()) {
@@ -137,6 +143,36 @@ mod tests {
             "NAMESPACE   NAME      DESIRED   CURRENT   READY   AGE   MESSAGE\n\
              lab         workers   3         0         -       3h    none  free\n"
         );
+    }
+
+    #[test]
+    fn no_table_shows_the_credentials_or_query_of_a_url() {
+        let layout = Layout {
+            is_wide: true,
+            has_headers: false,
+            shows_namespace: false,
+            shows_kind: false,
+            now: Timestamp::UNIX_EPOCH,
+        };
+        let url = "https://me:secret@host/a?sig=secret";
+        let object = json!({
+            "spec": {
+                "kernel": {"url": url},
+                "initrd": {"url": url},
+                "endpoint": url,
+                "bmc": {"endpoint": "me:secret@host/a"},
+            },
+            "status": {"message": format!("see {url}")},
+        });
+        for (kind, urls) in [
+            (Kind::Environment, 3),
+            (Kind::Server, 2),
+            (Kind::ProxmoxSite, 1),
+        ] {
+            let row = layout.row(&kind.named("x"), &object).join(" ");
+            assert!(!row.contains("secret"), "{row}");
+            assert_eq!(row.matches("host/a").count(), urls, "{row}");
+        }
     }
 
     #[test]

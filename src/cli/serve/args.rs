@@ -8,7 +8,9 @@ use jiff::SignedDuration;
 
 use super::replicas::Replicas;
 use crate::api::{BootFromDisk, WipeMode, parse_quantity};
+use crate::assets::{DOWNLOADS_FOLDER, Downloads};
 use crate::boot::dhcp::{MacPattern, Ports};
+use crate::cli::allowed_files::AllowedFiles;
 use crate::cli::{StoreArgs, assets};
 use crate::controller::PowerPolicy;
 use crate::plan::config::ClassPatches;
@@ -32,6 +34,8 @@ pub struct Args {
     /// Folder with the boot files [default: DATA_DIR/assets, else those that came with this program]
     #[arg(long, value_name = "DIR", env = "IRONWAKE_ASSETS_DIR")]
     pub assets_dir: Option<PathBuf>,
+    #[command(flatten)]
+    allowed: AllowedFiles,
     /// Namespace of the signing key and the Leases, the same for all replicas [default: the pod's, else default]
     #[arg(long, value_name = "NAME", env = "IRONWAKE_NAMESPACE")]
     pub namespace: Option<String>,
@@ -54,6 +58,12 @@ pub struct Args {
 impl Args {
     pub fn assets_folder(&self) -> PathBuf {
         assets::folder_to_read(self.assets_dir.as_deref(), &self.store.data_dir)
+    }
+
+    pub fn downloads(&self) -> Downloads {
+        let mut reach = (self.allowed).reach(&self.assets_folder(), &self.store, &self.manifests);
+        reach.private.extend(self.dashboard.ui_token_file.clone());
+        Downloads::new(self.store.data_dir.join(DOWNLOADS_FOLDER), reach)
     }
 }
 

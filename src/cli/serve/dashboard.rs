@@ -1,17 +1,20 @@
 //! The flags of the dashboard, and the port that they open.
 
-use std::io::{self, Read};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use axum::http::uri::Authority;
+use jiff::Timestamp;
+use tokio::net::TcpListener;
 
 use super::args::socket_address;
 use super::ports::Port;
 use super::sockets::Sockets;
 use crate::boot::listen;
 use crate::cli::{Failure, StoreArgs};
-use crate::ui::{Door, Guard, Token};
+use crate::store::{Location, Store};
+use crate::ui::{Door, Guard, Sessions, Token, own_token, read_start};
 
 /// Far from the ports that a second `serve` on this host would be given.
 const DEFAULT_PORT: u16 = 8469;
@@ -21,16 +24,25 @@ const TOKEN_VARIABLE: &str = "IRONWAKE_UI_TOKEN";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Dashboard")]
 pub struct Dashboard {
-    /// Serve the dashboard here, or nowhere with `off`; beyond loopback it needs a token [default: 127.0.0.1:8469, if that is free; in a pod, only with a token]
+    /// Serve the dashboard here, or nowhere with `off` [default: 127.0.0.1:8469, if that is free]
     #[arg(long, value_name = "ADDR", value_parser = place)]
     ui_addr: Option<Place>,
-    /// A file with the token that signs in to the dashboard [default: the token in IRONWAKE_UI_TOKEN]
+    /// A file with the token that signs in to the dashboard [default: the token in IRONWAKE_UI_TOKEN, else one that is made in DATA_DIR/ui-token]
     #[arg(long, value_name = "FILE")]
-    ui_token_file: Option<PathBuf>,
+    pub ui_token_file: Option<PathBuf>,
     /// A name by which browsers reach the dashboard, such as a reverse proxy's; repeatable
     #[arg(long, value_name = "NAME[:PORT]", value_delimiter = ',', value_parser = authority)]
     ui_host: Vec<Authority>,
 }
+
+/// The dashboard's port, which answers nobody yet.
+pub struct Opened {
+    listener: TcpListener,
+    given: Option<Token>,
+}
+
+/// The error says why there is no dashboard, and `serve` goes on without one.
+type Optional<T> = Result<T, String>;
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -72,26 +84,16 @@ impl Dashboard {
     }
 
     /// Comes after the boot service's ports, so that it takes none of theirs.
-    pub fn open(&self, sockets: &Sockets, store: &StoreArgs) -> Result<Option<Door>, Failure> {
+    pub fn open(&self, sockets: &Sockets) -> Result<Optional<Opened>, Failure> {
         let address = match self.ui_addr {
-            Some(Place::Off) => return Ok(None),
+            Some(Place::Off) => {
+                let why = "`ironwake serve` runs with --ui-addr off; start it without";
+                return Ok(Err(why.to_owned()));
+            }
             Some(Place::At(address)) => address,
             None => (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(),
         };
-        let token = self.token()?;
-        if !self.is_wanted(store, token.as_ref()) {
-            tracing::info!(
-                "there is no dashboard: in a pod it needs a token in {TOKEN_VARIABLE}, or --ui-addr"
-            );
-            return Ok(None);
-        }
-        let is_public = !address.ip().to_canonical().is_loopback();
-        if is_public && token.is_none() {
-            return Err(Failure::Usage(format!(
-                "--ui-addr {address} lets other hosts wipe servers, so it needs a token; make one \
-                 with `openssl rand -hex 32`, and give it in --ui-token-file or {TOKEN_VARIABLE}"
-            )));
-        }
+        let given = self.token()?;
         let mut boot_ports = std::iter::once(&sockets.first).chain(&sockets.others);
         let opened = match boot_ports.any(|web| web.address.port() == address.port()) {
             true => Err(format!(
@@ -100,36 +102,55 @@ impl Dashboard {
             )),
             false => listen::tcp(address, "--ui-addr").map_err(|error| error.to_string()),
         };
-        let listener = match opened {
-            Ok(listener) => listener,
-            Err(why) if self.ui_addr.is_some() => return Err(Failure::Refused(why)),
-            Err(why) => {
-                tracing::warn!("there is no dashboard: {why}");
-                return Ok(None);
-            }
-        };
-        let access = match token {
-            Some(_) => "for those who have the token",
-            None => "for every user of this host",
-        };
-        let address = listener.local_addr()?;
-        tracing::info!("the dashboard is on http://{address} {access}");
-        if token.is_none() && !self.ui_host.is_empty() {
-            tracing::warn!(
-                "the dashboard has no token, so the proxy of --ui-host must sign users in"
-            );
+        match opened {
+            Ok(listener) => Ok(Ok(Opened { listener, given })),
+            Err(why) => self.do_without(why),
         }
-        let guard = Guard {
-            is_public,
-            names: self.ui_host.clone(),
-            token,
-        };
-        Ok(Some(Door { listener, guard }))
     }
 
-    /// A pod on the host's network shares its loopback with other pods, to which RBAC gives no wipes.
-    fn is_wanted(&self, store: &StoreArgs, token: Option<&Token>) -> bool {
-        !store.in_cluster || self.ui_addr.is_some() || token.is_some()
+    /// Comes after the store is open, so that a `serve` which is refused the folder changes no token.
+    pub async fn lock(
+        &self,
+        opened: Optional<Opened>,
+        store: Arc<dyn Store>,
+        place: &StoreArgs,
+        namespace: &str,
+    ) -> Result<Optional<Door>, Failure> {
+        let Opened { listener, given } = match opened {
+            Ok(opened) => opened,
+            Err(why) => return Ok(Err(why)),
+        };
+        let token = match (given, place.location()) {
+            (Some(token), _) => Ok(token),
+            (None, Location::Embedded(folder)) => own_token::of_folder(&folder),
+            (None, _) => own_token::of_cluster(&*store, namespace, &place.data_dir).await,
+        };
+        let token = match token {
+            Ok(token) => token,
+            Err(error) => return self.do_without(error.to_string()),
+        };
+        let address = listener.local_addr()?;
+        tracing::info!(
+            "the dashboard is on http://{address} and `ironwake dashboard` prints a link that signs in"
+        );
+        Ok(Ok(Door {
+            listener,
+            address,
+            guard: Guard {
+                is_public: !address.ip().to_canonical().is_loopback(),
+                names: self.ui_host.clone(),
+            },
+            sessions: Sessions::new(token, store, namespace, Box::new(Timestamp::now)),
+        }))
+    }
+
+    /// A dashboard that nobody asked for must not keep machines from booting.
+    fn do_without<T>(&self, why: String) -> Result<Optional<T>, Failure> {
+        if self.ui_addr.is_some() {
+            return Err(Failure::Refused(why));
+        }
+        tracing::warn!("there is no dashboard: {why}");
+        Ok(Err(why))
     }
 
     fn token(&self) -> Result<Option<Token>, Failure> {
@@ -150,43 +171,5 @@ impl Dashboard {
             ))
         })?;
         Ok(Some(token))
-    }
-}
-
-/// Enough to tell that a file is too long for a token, even one that never ends.
-fn read_start(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    (std::fs::File::open(path)?.take(4096)).read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::Parser;
-
-    use super::*;
-
-    #[derive(Parser)]
-    struct Flags {
-        #[command(flatten)]
-        dashboard: Dashboard,
-        #[command(flatten)]
-        store: StoreArgs,
-    }
-
-    #[test]
-    fn a_pod_has_no_dashboard_that_nobody_asked_for() {
-        let is_wanted = |line: &str, token| {
-            let flags = Flags::try_parse_from(line.split(' ')).unwrap();
-            flags.dashboard.is_wanted(&flags.store, token)
-        };
-        let token = Token::new(b"0123456789abcdef0123").ok();
-        assert!(is_wanted("serve", None));
-        assert!(!is_wanted("serve --in-cluster", None));
-        assert!(is_wanted("serve --in-cluster", token.as_ref()));
-        assert!(is_wanted(
-            "serve --in-cluster --ui-addr 127.0.0.1:8469",
-            None
-        ));
     }
 }

@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::Failure;
-use crate::assets::{BootFiles, DOWNLOADS_FOLDER, Downloads};
+use crate::assets::BootFiles;
 use crate::boot::{Scripts, Service, http, listen};
 use crate::controller::{Controller, replica};
 use crate::election::Election;
@@ -27,6 +27,7 @@ use crate::site::{Noticeboard, Parts, Signer, Site};
 use crate::store::{self, Index};
 use crate::text::list;
 use crate::timeline::{Tender, socket};
+use crate::ui::link;
 pub use args::Args;
 use health::Health;
 pub use ports::{Port, Protocol};
@@ -72,7 +73,7 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
     } = tasks;
     let data_dir = &args.store.data_dir;
     let sockets = args.network.open(load_files(&args.assets_folder())?)?;
-    let dashboard = args.dashboard.open(&sockets, &args.store)?;
+    let dashboard = args.dashboard.open(&sockets)?;
     let health = Health {
         site: Arc::default(),
         stopping: stopping.clone(),
@@ -81,7 +82,8 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
         parts.spawn(health.clone().serve(listener));
     }
 
-    let index = Index::start(store::open_for_serving(&args.store.location()).await?);
+    let store = store::open_for_serving(&args.store.location()).await?;
+    let index = Index::start(store.clone());
     if !args.manifests.is_empty() {
         parts.spawn(
             Follower::start(index.clone(), args.manifests.clone())
@@ -89,14 +91,17 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
                 .run(),
         );
     }
-    let signer = Signer::load(&*index, &namespace(&args)).await?;
+    let namespace = namespace(&args);
+    let signer = Signer::load(&*index, &namespace).await?;
+    let dashboard = (args.dashboard).lock(dashboard, store, &args.store, &namespace);
+    let dashboard = dashboard.await?;
     // Before this, an installed machine would look new.
     index.synced().await;
     let site = Site::new(Parts {
         index,
         policy: args.lifecycle.policy(),
         signer,
-        downloads: Downloads::new(data_dir.join(DOWNLOADS_FOLDER)),
+        downloads: args.downloads(),
         power: Arc::new(Power::new(sockets.broadcast)),
         clock: Box::new(Timestamp::now),
     });
@@ -130,8 +135,8 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
         draining.spawn(dhcp.consulting(site.clone()).until(stopping.clone()).run());
     }
     parts.spawn(Tender::new(site.clone(), listen::neighbour_mac).run());
-    match socket::Listener::bind(data_dir).await {
-        Ok(listener) => drop(parts.spawn(listener.serve(site.clone()))),
+    match socket::listen(data_dir).await {
+        Ok(listener) => drop(parts.spawn(socket::serve(listener, site.clone()))),
         Err(error) => tracing::warn!(
             "commands cannot read the boot timeline in {}: {error}; give another --data-dir",
             data_dir.display()
@@ -139,7 +144,18 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
     }
     health.site.get_or_init(|| site.clone());
     let power = args.lifecycle.power_policy();
-    parts.extend(dashboard.map(|door| door.serve(site.clone(), data_dir.clone(), power.boot_mode)));
+    let links = (link::listen(data_dir).await).inspect_err(|error| {
+        tracing::warn!(
+            "`ironwake dashboard` cannot ask for a link in {}: {error}; give another --data-dir",
+            data_dir.display()
+        );
+    });
+    match dashboard {
+        Ok(door) => {
+            parts.spawn(door.serve(site.clone(), data_dir.clone(), power.boot_mode, links.ok()));
+        }
+        Err(why) => parts.extend(links.ok().map(|links| link::refuse(links, why))),
+    }
     match election {
         Some(election) => {
             let leases = election.leases.clone();

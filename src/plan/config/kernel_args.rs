@@ -177,7 +177,7 @@ fn cure(args: &[String], booted: &Environment, is_plain: bool) -> String {
 /// A proxy's URL may hold a password.
 fn shown(arg: &str) -> String {
     let name = arg_name(arg);
-    let is_secret = name == "talos.environment" || is_secret_key(name) || arg.contains('@');
+    let is_secret = name == "talos.environment" || is_secret_key(name) || arg.contains(['@', '?']);
     match is_secret && name != arg {
         true => one_line(&format!("{name}=…")),
         false => one_line(arg),

@@ -10,6 +10,7 @@ use super::{Survey, pool};
 use crate::api::{
     Condition, POOL_ID_ANNOTATION, PoolStatus, ProxmoxPool, ProxmoxSite, Server, SiteStatus,
 };
+use crate::assets::redact_url;
 use crate::plan::World;
 use crate::text::{count, list};
 
@@ -80,6 +81,7 @@ fn no_random_source(ids: &[u32]) -> String {
 
 pub fn unreachable_site(site: &ProxmoxSite, reason: &str, why: &str) -> SiteStatus {
     SiteStatus {
+        endpoint: redact_url(&site.spec.endpoint),
         observed_generation: site.metadata.generation,
         conditions: vec![Condition::warning("Ready", false, reason, why)],
         ..site.status.clone()
@@ -126,6 +128,7 @@ pub fn site_status(
         )
     });
     SiteStatus {
+        endpoint: redact_url(&site.spec.endpoint),
         vms: number(survey.vms.len()),
         servers: number(census.vms.len()),
         observed_generation: site.metadata.generation,

@@ -56,6 +56,8 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
             None => "unknown",
         }
         .to_owned(),
+        bmc_endpoint: (machine.server.spec.bmc.as_ref())
+            .map_or_else(String::new, |bmc| crate::assets::redact_url(&bmc.endpoint)),
         wipe_percent: presence.wipe_percent.filter(|_| is_wiping),
         protected_disks: protected.collect(),
         skipped_disks: skipped.collect(),

@@ -20,7 +20,8 @@ use tokio::time::Instant;
 
 use super::Error;
 pub use engine::Embedded;
-use folder::{Folder, PATIENCE, PAUSE};
+pub use folder::Folder;
+use folder::{PATIENCE, PAUSE};
 pub use visitor::Visitor;
 
 /// Takes the store in a folder, making it if need be, and answers commands on its socket.

@@ -7,6 +7,7 @@ use tokio::time::error::Elapsed;
 
 use super::REQUEST_LIMIT;
 use crate::api::{Key, Kind};
+use crate::assets::redact_urls;
 use crate::store::Error;
 use crate::text::one_line;
 
@@ -75,7 +76,7 @@ impl Fault {
             }
             409 if status.is_already_exists() => Error::AlreadyExists(key),
             409 => Error::Conflict(key),
-            400 | 422 => Error::Invalid(key, problems(status)),
+            400 | 422 => Error::Invalid(key, redact_urls(&problems(status))),
             413 | 500 if is_too_large(status) => {
                 Error::Invalid(key, "it is larger than the API server stores".into())
             }

@@ -82,7 +82,8 @@ impl Kubernetes {
 
     fn new(mut config: Config) -> Result<Self, Error> {
         config.connect_timeout = Some(CONNECT_LIMIT);
-        let address: Arc<str> = config.cluster_url.to_string().trim_end_matches('/').into();
+        let address = crate::assets::redact_url(&config.cluster_url.to_string());
+        let address: Arc<str> = address.trim_end_matches('/').into();
         let client = Client::try_from(config).map_err(|error| {
             Error::Unavailable(format!(
                 "cannot set up a client for {address}: {error}; check the credentials with kubectl"

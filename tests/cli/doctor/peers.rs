@@ -28,7 +28,7 @@ fn an_environment_passes_if_its_files_can_be_had() {
             "lab",
             json!({"kernel": file, "initrd": file}),
         )]);
-        user.doctor("")
+        user.doctor("--allow-files boot")
     };
     let report = with(format!("{}/absent?signature=hush", origin.url()), "");
     report.has(
@@ -43,11 +43,13 @@ fn an_environment_passes_if_its_files_can_be_had() {
     user.doctor("--skip environments");
     assert_eq!(origin.requests().len(), asked);
 
-    let file = format!("file://{}", user.0.join("kernel").display());
+    let file = format!("file://{}", user.0.join("boot/kernel").display());
     with(file.clone(), "").has("fail", "environments", &["No such file"]);
-    user.0.write("kernel", "a kernel");
+    std::fs::create_dir(user.0.join("boot")).unwrap();
+    user.0.write("boot/kernel", "a kernel");
     with(file.clone(), &"0".repeat(128)).has("fail", "environments", &["its SHA-512 is"]);
     with(file, "").has("ok", "environments", &[]);
+    (user.doctor("")).has("fail", "environments", &["--allow-files"]);
 
     user.apply(&[object(
         "ServerClass",

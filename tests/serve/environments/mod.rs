@@ -2,6 +2,7 @@
 
 mod bundles;
 mod hostile;
+mod local;
 mod talos;
 
 use std::io::{BufRead, BufReader, Write};

@@ -136,9 +136,13 @@ fn stay_up(lab: &Lab, binary: &Path) {
     let _relay = Process::spawn("the relay", inside.arg(RELAY).arg(&socket), log);
     lab.wait("the relay listens", || socket.exists());
     let address = relay::to_socket(socket);
-    println!("\nThe lab stays up, and its dashboard is at http://{address}");
+    let ask = format!("dashboard --url http://{address}");
+    let words = Vec::from_iter(ask.split(' ').chain(["--data-dir", "data"]));
+    let link = lab.ironwake(&words).success();
+    println!("\nThe lab stays up. This link signs in to its dashboard, once:\n\n  {link}");
     println!("In another terminal, try:\n");
     for command in [
+        ask.as_str(),
         "get servers",
         "get serverbindings",
         &format!("explain {server}"),

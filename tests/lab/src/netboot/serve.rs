@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::network::SERVER_INTERFACE;
-use crate::{Namespace, Process, run, tool, wait_until};
+use crate::{Namespace, Process, repository, run, tool, wait_until};
 
 const HEALTH_ADDRESS: &str = "127.0.0.1:9440";
 
@@ -37,6 +37,10 @@ impl Serve {
             .args(["--ipmi-pxe-method", "bios"])
             .arg("--data-dir")
             .arg(data_dir);
+        // Environments name the stand-in installer, and files in the scratch folders of tests.
+        for folder in [repository().join("target/lab"), env::temp_dir()] {
+            command.arg("--allow-files").arg(folder);
+        }
         if let Some(assets) = assets {
             command.arg("--assets-dir").arg(assets);
         }
