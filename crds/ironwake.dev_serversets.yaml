@@ -65,9 +65,14 @@ spec:
                   type: integer
                   format: int64
                   minimum: 0
-                  description: How many servers to hold. Lowering it wipes the members with the highest index.
+                  description: How many servers to hold. Lowering it wipes the members with the highest index. Where it is absent the set keeps its size, and a new set has one member.
                   maximum: 2147483647
-                  default: 1
+                deletionPolicy:
+                  type: string
+                  enum:
+                    - Keep
+                    - Wipe
+                  description: "What deleting the set does to its members: `Keep` (the default) leaves them running and Held, and `Wipe` releases them."
                 serverClassRef:
                   type: object
                   properties:
@@ -210,6 +215,12 @@ spec:
                   format: int64
                   minimum: 0
                   description: Those of them that are Provisioned.
+                  maximum: 4294967295
+                desiredReplicas:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: The number that the spec last asked for.
                   maximum: 4294967295
                 observedGeneration:
                   type: integer

@@ -25,7 +25,6 @@ mod simulation;
 mod site;
 mod store;
 mod talos;
-#[allow(dead_code)]
 mod talos_api;
 mod text;
 mod timeline;

@@ -23,6 +23,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("storm", fleet::storm),
     ("growth-embedded", fleet::growth_embedded),
     ("growth-kubernetes", fleet::growth_kubernetes),
+    ("disks", fleet::disks::run),
     ("idle-memory", fleet::idle_memory),
     ("guest", wire::guest::run),
 ];

@@ -25,6 +25,10 @@ impl Action {
         Self::Unprotect,
     ];
 
+    pub fn destroys(self) -> bool {
+        matches!(self, Self::Wipe | Self::Release | Self::Reprovision)
+    }
+
     /// The annotation's value that asks for this.
     pub fn request(self, cycle: u64) -> String {
         format!("{self}:{cycle}")

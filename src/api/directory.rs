@@ -16,6 +16,10 @@ impl<K, T> Default for Directory<K, T> {
 }
 
 impl<K: Ord + Clone, T: Resource> Directory<K, T> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// By name.
     pub fn get<Q: Ord + ?Sized>(&self, key: &Q) -> &[Arc<T>]
     where

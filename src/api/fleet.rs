@@ -1,6 +1,6 @@
 //! Every object that decisions are made from, whether read from a store or from files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 
@@ -9,8 +9,9 @@ use serde_json::Value;
 use super::directory::Directory;
 use super::shared_map::SharedMap;
 use super::{
-    Cluster, ClusterMachine, Environment, Key, Kind, Mac, MetalCluster, MetalMachine, ProxmoxPool,
-    ProxmoxSite, Record, Resource, Server, ServerBinding, ServerClass, ServerSet,
+    Cluster, ClusterMachine, DiskId, DiskLabel, Environment, Key, Kind, Mac, Meta, MetalCluster,
+    MetalMachine, ProxmoxPool, ProxmoxSite, Record, Resource, Server, ServerBinding, ServerClass,
+    ServerSet,
 };
 
 /// Objects are shared, and so are the maps that grow with the machines, so a copy costs little.
@@ -29,6 +30,10 @@ pub struct Fleet {
     pub cluster_machines: BTreeMap<Key, Arc<ClusterMachine>>,
     /// Objects that exist and cannot be read, with the reason. They must not be taken for absent.
     pub malformed: BTreeMap<Key, String>,
+    /// The claims that were seen to be deleted with `--cascade=orphan`, with their UIDs. Kubernetes
+    /// drops the sign of that within moments.
+    pub orphaned: BTreeMap<Key, String>,
+    by_protected_disk: Directory<DiskLabel, Server>,
     by_mac: Directory<u64, Server>,
     by_address: Directory<IpAddr, Server>,
     by_tunnel_address: Directory<Ipv6Addr, ServerBinding>,
@@ -54,7 +59,9 @@ impl Fleet {
             Ok(Arc::new(typed))
         }
         let earlier = (self.servers.get(&key.name)).map(|server| server.spec.hardware.clone());
+        let orphaned = self.orphaned.remove_entry(key);
         self.remove(key);
+        self.orphaned.extend(orphaned);
         let name = key.name.clone();
         let stored = match key.kind {
             Kind::Server => typed(object).and_then(|mut server: Arc<Server>| {
@@ -102,6 +109,9 @@ impl Fleet {
             .macs()
             .for_each(|mac| self.by_mac.add(mac.number(), &server));
         recorded_addresses(&server).for_each(|address| self.by_address.add(address, &server));
+        for label in protected_labels(&server) {
+            self.by_protected_disk.add(label, &server);
+        }
         self.census.unaccepted += usize::from(!server.spec.accepted);
         self.census.inventory_size += server.spec.hardware.size();
         self.strays.remove(server.name());
@@ -114,6 +124,9 @@ impl Fleet {
         };
         (server.macs()).for_each(|mac| self.by_mac.remove(mac.number(), &server));
         recorded_addresses(&server).for_each(|address| self.by_address.remove(address, &server));
+        for label in protected_labels(&server) {
+            self.by_protected_disk.remove(label, &server);
+        }
         self.census.unaccepted -= usize::from(!server.spec.accepted);
         self.census.inventory_size -= server.spec.hardware.size();
         if let Some(binding) = self.bindings.get(name) {
@@ -155,6 +168,7 @@ impl Fleet {
 
     pub fn remove(&mut self, key: &Key) {
         self.malformed.remove(key);
+        self.orphaned.remove(key);
         match key.kind {
             Kind::Server => self.remove_server(&key.name),
             Kind::ServerClass => drop(self.classes.remove(&key.name)),
@@ -171,13 +185,14 @@ impl Fleet {
         }
     }
 
-    /// The classes and Environments alone.
+    /// The classes, the Environments, and which disks are protected.
     pub fn without_machines(&self) -> Self {
         let is_kept = |key: &Key| matches!(key.kind, Kind::ServerClass | Kind::Environment);
         let malformed = self.malformed.iter().filter(|(key, _)| is_kept(key));
         Self {
             classes: self.classes.clone(),
             environments: self.environments.clone(),
+            by_protected_disk: self.by_protected_disk.clone(),
             malformed: malformed
                 .map(|(key, why)| (key.clone(), why.clone()))
                 .collect(),
@@ -201,6 +216,30 @@ impl Fleet {
             .get(&claim.metadata.owner(Kind::Machine)?)
     }
 
+    pub fn is_orphaned(&self, key: &Key, meta: &Meta) -> bool {
+        meta.has_finalizer("orphan") || self.orphaned.get(key) == Some(&meta.uid)
+    }
+
+    /// Those of a Server's disks that another Server protects.
+    pub fn protected_elsewhere(&self, server: &Server) -> Vec<DiskId> {
+        if self.by_protected_disk.is_empty() || !DiskLabel::are_meaningful_for(server) {
+            return Vec::new();
+        }
+        let has_other_protector = |label: DiskLabel| {
+            (self.by_protected_disk.get(&label).iter()).any(|other| other.name() != server.name())
+        };
+        let disks = server.disks().iter();
+        (disks.filter(|disk| DiskLabel::of_disk(disk).any(has_other_protector)))
+            .map(DiskId::of)
+            .collect()
+    }
+
+    /// Those of a Server's disks that its own record, valid or not, or another's keeps from installs.
+    pub fn safeguarded_disks(&self, server: &Server) -> Vec<DiskId> {
+        let own = Record::stored(server).map(|record| record.safeguards.disks());
+        [own.unwrap_or_default(), self.protected_elsewhere(server)].concat()
+    }
+
     pub fn servers_with_mac(&self, mac: Mac) -> impl Iterator<Item = &Arc<Server>> {
         self.by_mac.get(&mac.number()).iter()
     }
@@ -221,6 +260,15 @@ impl Fleet {
     /// Those whose Server is missing or cannot be read.
     pub fn stray_bindings(&self) -> impl Iterator<Item = &Arc<ServerBinding>> {
         self.strays.values()
+    }
+}
+
+fn protected_labels(server: &Server) -> BTreeSet<DiskLabel> {
+    match DiskLabel::are_meaningful_for(server) {
+        true => (Record::protected_by_rules(server).iter())
+            .flat_map(DiskLabel::of_id)
+            .collect(),
+        false => BTreeSet::new(),
     }
 }
 

@@ -1,9 +1,10 @@
 //! What cannot be observed again about a Server, kept as JSON in one of its annotations.
 //!
-//! Status would be the usual place, but backups and `clusterctl move` drop it. This JSON is a
-//! stored format: add fields with defaults, and raise [`RECORD_VERSION`] for anything that an
-//! older release would misread.
+//! Status would be the usual place, but backups and `clusterctl move` drop it. These types are a
+//! stored format: add fields with defaults, and raise [`super::RECORD_VERSION`] for anything that
+//! an older release would misread.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
 
@@ -17,12 +18,12 @@ use super::{
     is_default,
 };
 
-pub const RECORD_VERSION: u32 = 1;
-pub const RECORD_ANNOTATION: &str = "ironwake.dev/record";
 /// On a binding: `UID:REVISION` of the record at allocation, and again at delivery.
 pub const REVISION_ANNOTATION: &str = "ironwake.dev/record-revision";
 /// On a binding: the UID of the ServerSet or MetalMachine that it was made for.
 pub const OWNER_ANNOTATION: &str = "ironwake.dev/owner";
+/// On a binding: the stamp of the install, for a Server whose record is lost.
+pub const STAMP_ANNOTATION: &str = "ironwake.dev/install";
 /// On a binding: a summary of the config that was delivered.
 pub const DELIVERED_ANNOTATION: &str = "ironwake.dev/delivered";
 /// On a binding: the config that was delivered leaves the provider ID to a cloud controller manager.
@@ -52,6 +53,12 @@ pub struct Record {
     /// The disks that the machine had when it was allocated.
     pub allocated_disks: Vec<DiskId>,
     pub install_disk: Option<DiskId>,
+    pub install: InstallId,
+    /// The disks that the standing acceptance or wipe order covers. It is made from the inventory
+    /// of that moment, or else from the first, and no other disk is ever wiped by it.
+    pub wipe_list: Option<Vec<DiskId>>,
+    /// An earlier record was lost, so `spec.accepted` may have had its wipe already.
+    pub is_acceptance_spent: bool,
     /// Kept here because the class that asked for it may be gone at release.
     pub wipe_mode: Option<WipeMode>,
     /// How many wipes have finished. A config token is good between two of them.
@@ -67,7 +74,7 @@ pub struct Record {
     /// It was moved or restored here, and may be in use where it came from. It is not switched on
     /// until a claim is short of servers.
     pub is_dormant: bool,
-    /// `ironwake restore` brought it here, from a backup that may be old.
+    /// It comes from a backup or a snapshot that may be old, and no wipe has finished since.
     pub is_restored: bool,
     /// Power actions in this state.
     pub power: PowerActions,
@@ -123,9 +130,41 @@ pub struct Order {
     pub expires: Timestamp,
     /// Whether Talos may be destroyed. Only a release or an operator says so.
     pub overwrites_talos: bool,
+    pub given_by: Giver,
+    /// The machine may have been a node since the last look, so the order is for [`Record::install`].
+    /// Any other is for the disks as that look found them.
+    pub ends_install: bool,
+    /// It leaves the disks that hold nothing of the install.
+    pub spares_data_disks: bool,
+    /// It may come from an old copy of the store, so it stands only where its install is recognised.
+    pub may_be_old: bool,
     /// The agent that is running has it. No other boot gets it.
     pub taken: bool,
     pub failure: Option<WipeFailure>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Giver {
+    /// Someone who named this very server.
+    #[default]
+    Operator,
+    /// A ServerSet, which gives up whichever server its records point to.
+    Set,
+    /// The same for Cluster API or a pool's VM, where nobody is there to be asked.
+    Automation,
+}
+
+/// What tells one install of Talos from every other. Either part may be unknown.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InstallId {
+    /// What its installer was told to write into META.
+    pub stamp: String,
+    /// The stamp may not have reached the installer, as with a UKI that keeps its own arguments.
+    pub may_lack_stamp: bool,
+    /// The GUIDs of the partition tables that it is on.
+    pub tables: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,6 +186,8 @@ pub struct Install {
     pub launched: Option<Timestamp>,
     /// The grace period has ended with no evidence of an install.
     pub is_overdue: bool,
+    /// The clock was set back, so nobody knows how long ago the config was fetched.
+    pub is_window_lost: bool,
     /// Of the config last served.
     pub fingerprint: String,
     /// Attempts after which the look found no Talos.
@@ -213,6 +254,14 @@ pub enum Hold {
         device: String,
     },
     OrderExpired,
+    /// The Talos on this disk is not the install that the record is of.
+    OtherInstall {
+        device: String,
+    },
+    /// An order may be old, and nothing shows that the disks still hold what it was given for.
+    OrderUnverified,
+    /// Status says that it was held, and the record that said why was replaced.
+    RecordReplaced,
     /// The binding or its claim is gone, and nobody released the server.
     Vanished {
         resume: Box<State>,
@@ -257,15 +306,15 @@ pub enum Step {
 #[serde(rename_all = "camelCase")]
 pub struct Safeguards {
     pub protected: Vec<DiskId>,
-    /// First seen after allocation, as an attached volume is.
+    /// First seen after allocation, as an attached volume is, or after a wipe was ordered.
     pub late: Vec<DiskId>,
     pub install_disk_only: bool,
-    /// Held data when a wipe took the install disk alone.
+    /// Held data when a wipe took the system's disks alone. No install takes them.
     pub kept: Vec<DiskId>,
 }
 
 impl Safeguards {
-    /// The disks that neither a wipe nor an install may touch.
+    /// The disks that no install may touch.
     pub fn disks(&self) -> Vec<DiskId> {
         [self.protected.as_slice(), &self.late, &self.kept].concat()
     }
@@ -357,6 +406,10 @@ pub struct AgentBoot {
     pub talos: Vec<DiskId>,
     /// Disks with something else on them.
     pub data: Vec<DiskId>,
+    /// The GUID of each partition table, by device name. None if the look did not ask.
+    pub tables: Option<BTreeMap<String, String>>,
+    /// The stamp of each install, by device name.
+    pub stamps: BTreeMap<String, String>,
     /// A digest of the disks that it reported.
     pub inventory: String,
     pub has_os: bool,
@@ -384,16 +437,6 @@ pub struct PowerActions {
 }
 
 impl Record {
-    /// What the annotation holds, whether or not it is valid for this Server.
-    pub fn stored(server: &Server) -> Option<Self> {
-        serde_json::from_str(&server.metadata.annotation(RECORD_ANNOTATION)?).ok()
-    }
-
-    /// Disks that the record keeps from installs. A void record still protects.
-    pub fn protected_disks(server: &Server) -> Vec<DiskId> {
-        Self::stored(server).map_or_else(Vec::new, |record| record.safeguards.disks())
-    }
-
     /// The NIC that the machine netboots from. Without the agent's word, the inventory may tell.
     pub fn boot_nic(&self, server: &Server) -> Option<Mac> {
         let booted = Mac::parse(&self.boot_mac);
@@ -458,22 +501,6 @@ impl Record {
         }
     }
 
-    /// Fails for a record of a later release, which must be neither obeyed nor replaced.
-    pub fn check_version(server: &Server) -> Result<(), String> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let text = server.metadata.annotation(RECORD_ANNOTATION);
-        match text.and_then(|text| serde_json::from_str(&text).ok()) {
-            Some(Versioned { version }) if version > RECORD_VERSION => Err(format!(
-                "its record has format {version}, and this release reads up to {RECORD_VERSION}; \
-                 upgrade Ironwake"
-            )),
-            _ => Ok(()),
-        }
-    }
-
     /// The value for [`REVISION_ANNOTATION`].
     pub fn stamp(&self) -> String {
         format!("{}:{}", self.uid, self.revision)
@@ -484,35 +511,5 @@ impl Record {
         let stamp = binding.metadata.annotation(REVISION_ANNOTATION)?;
         let (uid, revision) = stamp.split_once(':')?;
         (uid == server.metadata.uid).then(|| revision.parse().ok())?
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Records as format 1 stores them. Every later release must read these, and lose nothing.
-    const FORMAT_1: &str = include_str!("../../tests/data/records-v1.jsonl");
-
-    #[test]
-    fn records_of_format_1_open_whole() {
-        assert!(FORMAT_1.lines().count() >= 10);
-        for line in FORMAT_1.lines() {
-            let record: Record = serde_json::from_str(line).unwrap();
-            let written: Value = serde_json::from_str(line).unwrap();
-            assert_eq!(json!(record), written);
-        }
-    }
-
-    #[test]
-    fn a_record_of_a_later_format_is_refused() {
-        let mut server = Server::default();
-        let annotations = &mut server.metadata.annotations;
-        annotations.insert(RECORD_ANNOTATION.into(), r#"{"version":2}"#.into());
-        assert!(
-            Record::check_version(&server)
-                .unwrap_err()
-                .contains("upgrade")
-        );
     }
 }

@@ -15,10 +15,15 @@ pub type ServerSet = Object<SetSpec, SetStatus>;
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = rules::validations(rules::SET)))]
 pub struct SetSpec {
-    /// How many servers to hold. Lowering it wipes the members with the highest index.
-    #[serde(default = "one")]
+    /// How many servers to hold. Lowering it wipes the members with the highest index. Where it is
+    /// absent the set keeps its size, and a new set has one member.
+    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(range(max = i32::MAX))]
-    pub replicas: u32,
+    pub replicas: Option<u32>,
+    /// What deleting the set does to its members: `Keep` (the default) leaves them running and
+    /// Held, and `Wipe` releases them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deletion_policy: Option<DeletionPolicy>,
     /// The class to allocate through. Give this or `serverClassSelector`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub server_class_ref: Option<ObjectRef>,
@@ -32,8 +37,10 @@ pub struct SetSpec {
     pub node: NodeSpec,
 }
 
-fn one() -> u32 {
-    1
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    Keep,
+    Wipe,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -60,11 +67,23 @@ pub struct SetStatus {
     #[serde(default)]
     #[schemars(skip_serializing_if = "is_default")]
     pub ready_replicas: u32,
+    /// The number that the spec last asked for.
+    pub desired_replicas: Option<u32>,
     pub observed_generation: i64,
     pub conditions: Vec<Condition>,
 }
 
 impl ServerSet {
+    /// How many servers it is to hold. The controller writes that into a spec which does not say.
+    pub fn replicas(&self) -> u32 {
+        let kept = || (self.status.desired_replicas.unwrap_or(1)).max(self.status.replicas);
+        self.spec.replicas.unwrap_or_else(kept)
+    }
+
+    pub fn wipes_on_deletion(&self) -> bool {
+        self.spec.deletion_policy == Some(DeletionPolicy::Wipe)
+    }
+
     /// The Secret that holds the base config, and the key within it.
     pub fn config_secret(&self) -> (Key, &str) {
         let ConfigSecretRef { name, key } = &self.spec.config_secret_ref;

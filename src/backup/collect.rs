@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::{Backup, own_kinds};
 use crate::api::{
@@ -43,11 +43,13 @@ pub async fn collect(
             found.push((key, object));
         }
     }
+    let policy = Policy::published(&fleet);
     let world = World {
         fleet: &fleet,
-        classes: &Classes::new(&fleet.classes, Default::default()),
-        policy: &Policy::default(),
+        classes: &Classes::new(&fleet.classes, policy.class_patches.unwrap_or_default()),
+        policy: &policy,
         now: Timestamp::now(),
+        stepped_back: None,
     };
     let mut warnings = Vec::new();
     found.retain_mut(|(key, object)| prepare(world, key, object, &mut warnings));
@@ -107,7 +109,7 @@ fn prepare(world: World, key: &Key, object: &mut Value, warnings: &mut Vec<Strin
         Kind::Server => {
             if let Some(machine) = machine() {
                 annotations[RECORD_ANNOTATION] =
-                    json!(carry::carried(world, &machine)).to_string().into();
+                    carry::carried(world, &machine).into_annotation().into();
                 warnings.extend(unfinished(&machine).map(|what| format!("{key} {what}")));
             }
         }

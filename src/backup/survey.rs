@@ -83,12 +83,14 @@ pub async fn survey(
     for (key, _) in wanted().filter(|(key, _)| key.kind == Kind::Secret) {
         present.extend(store.get(key).await?.map(|secret| (key.clone(), secret)));
     }
+    let policy = Policy::published(&fleet);
     let comparison = Comparison {
         world: World {
             fleet: &fleet,
-            classes: &Classes::new(&fleet.classes, Default::default()),
-            policy: &Policy::default(),
+            classes: &Classes::new(&fleet.classes, policy.class_patches.unwrap_or_default()),
+            policy: &policy,
             now: jiff::Timestamp::now(),
+            stepped_back: None,
         },
         mark: backup.taken.to_string(),
         options,
@@ -230,7 +232,7 @@ impl Comparison<'_> {
         record.safeguards.install_disk_only |= own.install_disk_only;
         let mut labels = server.metadata.labels.to_map();
         labels.retain(|name, _| !machine.server.metadata.labels.contains_key(name));
-        let annotations = json!({RECORD_ANNOTATION: json!(record).to_string()});
+        let annotations = json!({RECORD_ANNOTATION: record.into_annotation()});
         Some(json!({"metadata": {"annotations": annotations, "labels": labels}}))
     }
 

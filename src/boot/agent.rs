@@ -17,7 +17,7 @@ use crate::metrics::{self, Limit};
 use crate::plan::agent::{self, Reply, SessionOver};
 use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
-use crate::plan::{Machine, World, look, registration};
+use crate::plan::{Machine, World, look, order, registration};
 use crate::shutdown::Stopping;
 use crate::site::{Call, Errand, Fresh, Grant, Queue, Turn};
 use crate::store::Error;
@@ -86,6 +86,7 @@ impl Service {
             .inspect_err(note)?;
         let changed = (self.site).change_in_turn(&turn, Fresh::Machine, |world, machine| {
             look::check_token(machine, uid.as_deref(), booted)?;
+            order::note_age(machine, &self.site.presence(machine));
             look::register(world, machine, booted, &report)?;
             machine.record.address = Some(address);
             machine.record.boot_mac = marks

@@ -42,7 +42,26 @@ impl Service {
     ) -> Result<Sensitive, Refusal> {
         let (machine, proof) = (self.identify(request, address, neighbour))
             .inspect_err(|_| metrics::request(Protocol::Config, Outcome::Missing))?;
-        let outcome = self.deliver(&machine, &proof, address).await;
+        let grant = self
+            .site
+            .signer
+            .open(request.token.expose(), self.site.now());
+        let fetch = Fetch {
+            address,
+            reports_directly: (self.scripts.destinations.as_ref())
+                .is_some_and(|destinations| destinations.borrow().link.is_none()),
+            is_stamped: matches!(
+                grant,
+                Some((
+                    Grant::Config {
+                        is_stamped: true,
+                        ..
+                    },
+                    _
+                ))
+            ),
+        };
+        let outcome = self.deliver(&machine, &proof, fetch).await;
         let refusal = outcome.as_ref().err().map(ToString::to_string);
         let name = machine.name();
         let before = self.site.with_presence(&machine, |presence| {
@@ -80,7 +99,7 @@ impl Service {
         let world = view.world();
         let unknown = || Refusal::NotFound("no Server has this UUID".to_owned());
         let grant = self.site.signer.open(request.token.expose(), world.now);
-        if let Some((Grant::Config { server, lease }, is_current)) = grant {
+        if let Some((Grant::Config { server, lease, .. }, is_current)) = grant {
             let machine = Machine::named(world, &server).ok_or_else(unknown)?;
             let proof = match is_current {
                 true => Proof::Token(lease),
@@ -116,7 +135,7 @@ impl Service {
         &self,
         cached: &Machine,
         proof: &Proof,
-        address: IpAddr,
+        fetch: Fetch,
     ) -> Result<(Sensitive, Option<Timestamp>), Refusal> {
         // Asking the index first keeps a stranger's requests away from the store.
         access::admit(self.site.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
@@ -134,11 +153,6 @@ impl Service {
         if let Some(why) = cluster_identity::bars(self.site.view().world(), cached, &base) {
             return Err(Refusal::Unavailable(why));
         }
-        let fetch = Fetch {
-            address,
-            reports_directly: (self.scripts.destinations.as_ref())
-                .is_some_and(|destinations| destinations.borrow().link.is_none()),
-        };
         let assignment = self.uncontested_assignment(cached).await?;
         let decide = |world: World, machine: &mut Machine| {
             access::admit(world, machine, proof).map_err(Refusal::Forbidden)?;

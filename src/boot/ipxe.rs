@@ -13,7 +13,7 @@ use crate::plan::boot::{self, Boot, Target};
 use crate::plan::environment::{Files, Image, NEEDS_UEFI};
 use crate::plan::history::Step;
 use crate::plan::identity::{self, Marks};
-use crate::plan::{Machine, Netboot, World, config_url, environment};
+use crate::plan::{Machine, Netboot, World, config_url, environment, install};
 use crate::site::Grant;
 use crate::timeline::Asker;
 
@@ -187,9 +187,11 @@ impl Service {
         let mut args = image.args(&self.ready_cmdline(&image)?);
         let is_uki = matches!(image.files, Files::Uki(_));
         // A UKI that is given no arguments keeps its own.
-        if !(is_uki && args.is_empty()) {
-            args.extend(boot::install_guard(machine, &args));
-        }
+        let takes_args = !(is_uki && args.is_empty());
+        let stamp = install::stamp_arg(machine, &args).filter(|_| takes_args);
+        let is_stamped = stamp.is_some();
+        args.extend(boot::install_guard(machine, &args).filter(|_| takes_args));
+        args.extend(stamp);
         if !is_uki && config_url::is_foreign(&args, &self.scripts.base) {
             self.site.with_presence(machine, |presence| {
                 (presence.netboots.back_mut().into_iter())
@@ -197,7 +199,11 @@ impl Service {
             });
         }
         let server = machine.name().to_owned();
-        let grant = Lease::of(machine).map(|lease| Grant::Config { server, lease });
+        let grant = Lease::of(machine).map(|lease| Grant::Config {
+            server,
+            lease,
+            is_stamped,
+        });
         let token = grant.map(|grant| self.site.signer.sign(&grant, world.now));
         let launch = Launch {
             environment: &environment,

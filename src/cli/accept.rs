@@ -1,8 +1,9 @@
 //! `ironwake accept`.
 
 use super::action::{self, find_machine};
-use super::output::{confirm, note, print};
+use super::output::{note, print};
 use super::selection::reference;
+use super::wipe_preview::Shown;
 use super::{Failure, StoreArgs, wipe_preview};
 use crate::api::{Phase, Resource};
 use crate::operate::Wish;
@@ -50,7 +51,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         if !wish.wipes(machine) {
             continue;
         }
-        wipe_preview::show(view.world(), machine);
+        wipe_preview::show(view.world(), machine, wish);
         wiped += 1;
         if !args.wipe
             && machine.phase() == Phase::Discovered
@@ -64,10 +65,13 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         }
     }
     if wiped > 0 {
-        confirm(
-            &format!("Accept and wipe {}?", count(wiped, "server")),
-            args.yes,
-        )?;
+        let shown = Shown {
+            view: &view,
+            machines: wipe_preview::by_name(&machines),
+            wish,
+        };
+        let question = format!("Accept and wipe {}?", count(wiped, "server"));
+        shown.confirm(&*store, &question, args.yes).await?;
     }
     for machine in &machines {
         action::request(&*store, machine, wish).await?;

@@ -3,14 +3,15 @@
 use super::output::{confirm, note, print};
 use super::selection::{Namespace, reference};
 use super::store_args::find_server;
+use super::wipe_preview::Shown;
 use super::{Failure, StoreArgs, control_plane, scale, wipe_preview};
 use crate::api::{ACTION_ANNOTATION, Action, Holder, Kind, ReplicaRef, Resource, ServerSet};
 use crate::operate::{Answer, Preview, Wish};
-use crate::plan::Machine;
 use crate::plan::allocation::{self, Members};
+use crate::plan::{Machine, action};
 use crate::site::View;
 use crate::store::{Error, Store};
-use crate::text::{list, one_line};
+use crate::text::{count, list, one_line};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,13 +61,25 @@ pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
             args.yes,
         )?;
     } else {
-        wipe_preview::show(view.world(), &machine);
-        let owner = Preview::of(view.world(), &machine).owner;
-        if let Some(set) = owner.filter(|_| action == Action::Release) {
-            note(&format!("{set} will have one replica fewer"));
+        let shown = Shown {
+            view: &view,
+            machines: wipe_preview::by_name(std::slice::from_ref(&machine)),
+            wish: Wish::Act(action),
+        };
+        wipe_preview::show(view.world(), &machine, shown.wish);
+        let owner = Preview::of(view.world(), &machine, None).owner;
+        let set = owner.and_then(|key| view.fleet.sets.get(&key));
+        if let Some(set) = set.filter(|_| action == Action::Release) {
+            let size = action::size_after_release(view.world(), set);
+            note(&format!(
+                "{} will ask for {}",
+                set.key(),
+                count(size as usize, "replica")
+            ));
         }
         let role = control_plane::warn(&*store, &[&machine]).await;
-        confirm(&format!("Wipe server {name}{role}?"), args.yes)?;
+        let question = format!("Wipe server {name}{role}?");
+        shown.confirm(&*store, &question, args.yes).await?;
     }
     request(&*store, &machine, Wish::Act(action)).await?;
     print(&format!(
@@ -135,7 +148,7 @@ async fn join(
             .await?;
         size += 1;
     }
-    if size > set.spec.replicas {
+    if size > set.replicas() {
         scale::resize(store, set.clone(), size).await?;
         note(&format!("{} now has {size} replicas", set.key()));
     }

@@ -5,23 +5,27 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::progress::Progress;
 use super::selection::{Namespace, Selection, reference};
 use super::store_args::lookup_server;
 use super::{Failure, StoreArgs, apply, output, wipe_preview};
-use crate::api::{Key, Kind};
+use crate::api::{DeletionPolicy, Key, Kind, ServerSet};
 use crate::manifest::apply_order;
+use crate::plan::allocation::FINALIZER;
 use crate::store::{self, Error, Precondition, Store, finalizers, meta_text};
 use crate::text::list;
 
 /// Long enough for an embedded store to be let go meanwhile, so that `serve` can start.
 const POLL: Duration = Duration::from_secs(1);
+/// The controller writes a set's status meanwhile.
+const ATTEMPTS: usize = 20;
 
 /// Delete objects, by name or from manifests
 ///
-/// Deleting a ServerSet releases its servers, and released servers are wiped.
+/// The nodes of a deleted ServerSet keep running, and are held until a set of that name takes them
+/// back. With --wipe, or with its deletionPolicy: Wipe, they are released and wiped.
 ///
 /// Examples:
 ///   ironwake delete serverclass thinkcentre
@@ -47,6 +51,9 @@ pub struct Args {
     /// Wait until objects that have finalizers are gone
     #[arg(long)]
     wait: bool,
+    /// Release and wipe the members of each ServerSet
+    #[arg(long)]
+    wipe: bool,
     /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
@@ -58,6 +65,8 @@ pub struct Args {
 struct Target {
     key: Key,
     uid: String,
+    /// It is a set whose deletion wipes its members.
+    wipes: bool,
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
@@ -68,11 +77,22 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         true => with_whole_names(&*store, keys, args.yes).await?,
         false => keys,
     };
-    let targets = find(&*store, keys, args.ignore_not_found).await?;
-    let sets = (targets.iter()).filter(|target| target.key.kind == Kind::ServerSet);
-    let emptied: Vec<(Key, u32)> = sets.map(|set| (set.key.clone(), 0)).collect();
+    let mut targets = find(&*store, keys, args.ignore_not_found).await?;
+    for target in &mut targets {
+        target.wipes |= args.wipe && target.key.kind == Kind::ServerSet;
+    }
+    let wiping = targets.iter().filter(|target| target.wipes);
+    let emptied: Vec<(Key, u32)> = wiping.map(|set| (set.key.clone(), 0)).collect();
     wipe_preview::confirm_scaling(&*store, &emptied, args.yes).await?;
     for target in &targets {
+        if target.wipes {
+            target.order_wipes(&*store).await?;
+        } else if target.key.kind == Kind::ServerSet {
+            output::note(&format!(
+                "any nodes of {} keep running, and are held; `ironwake release` wipes one",
+                target.key
+            ));
+        }
         target.delete(&*store).await?;
     }
     for target in targets.iter().filter(|_| args.wait) {
@@ -147,7 +167,8 @@ async fn find(store: &dyn Store, keys: Vec<Key>, may_lack: bool) -> Result<Vec<T
         match store.get(&key).await? {
             Some(object) => {
                 let uid = meta_text(&object, "uid").to_owned();
-                targets.push(Target { key, uid });
+                let wipes = object["spec"]["deletionPolicy"] == json!(DeletionPolicy::Wipe);
+                targets.push(Target { key, uid, wipes });
             }
             None => missing.push(Error::NotFound(key)),
         }
@@ -162,6 +183,29 @@ async fn find(store: &dyn Store, keys: Vec<Key>, may_lack: bool) -> Result<Vec<T
 }
 
 impl Target {
+    /// The finalizer comes with the policy, so that the set stays until a controller has acted.
+    async fn order_wipes(&self, store: &dyn Store) -> Result<(), Error> {
+        for _ in 0..ATTEMPTS {
+            let found = store.read::<ServerSet>(&self.key).await?;
+            let set = found.filter(|set| set.metadata.uid == self.uid);
+            let meta = set
+                .ok_or_else(|| Error::NotFound(self.key.clone()))?
+                .metadata;
+            let finalizers = meta
+                .finalizers_with(FINALIZER, true)
+                .unwrap_or(meta.finalizers);
+            let patch = json!({
+                "metadata": {"resourceVersion": meta.resource_version, "finalizers": finalizers},
+                "spec": {"deletionPolicy": DeletionPolicy::Wipe},
+            });
+            match store.patch(&self.key, patch).await {
+                Err(Error::Conflict(_)) => {}
+                outcome => return outcome.map(drop),
+            }
+        }
+        Err(Error::Conflict(self.key.clone()))
+    }
+
     async fn delete(&self, store: &dyn Store) -> Result<(), Failure> {
         let only_if = Precondition {
             uid: Some(self.uid.clone()),

@@ -70,7 +70,9 @@ enum Command {
     ///   ironwake release worker-1
     #[command(verbatim_doc_comment)]
     Release(action::Args),
-    /// Wipe a server and install it again, keeping its Server, labels and claim
+    /// Wipe a server's system disks and install it again, keeping its Server, labels and claim
+    ///
+    /// Its other disks stay as they are, unless it has wipe.scope: AllDisks.
     ///
     /// Example:
     ///   ironwake reprovision worker-1 --yes

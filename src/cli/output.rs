@@ -65,10 +65,15 @@ pub fn note(message: &str) {
     drop(writeln!(io::stderr(), "{}", escape_controls(&message)));
 }
 
-/// Asks before something that cannot be undone, if a person is there to answer.
+/// Asks before something that cannot be undone. With nobody there to answer, it needs `yes`.
 pub fn confirm(question: &str, yes: bool) -> Result<(), Failure> {
-    if !asks(yes) {
+    if yes {
         return Ok(());
+    }
+    if !asks(yes) {
+        return Err(Failure::Refused(format!(
+            "nothing was changed: there is no terminal to ask \"{question}\" on; give --yes to agree"
+        )));
     }
     write!(io::stderr(), "{} [y/N] ", escape_controls(question))?;
     let mut answer = String::new();

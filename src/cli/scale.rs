@@ -13,6 +13,7 @@ const ATTEMPTS: usize = 20;
 /// Set how many servers a ServerSet holds
 ///
 /// Lowering the number releases the members with the highest index, and they are wiped.
+/// A control-plane node goes only once it has left etcd, and the last one never.
 /// To choose which one goes, use `ironwake release`.
 ///
 /// Example:
@@ -50,7 +51,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     };
     let store = args.store.connect().await?;
     let set = read(&*store, &key).await?;
-    let current = set.spec.replicas;
+    let current = set.replicas();
     if let Some(expected) = args.current_replicas.filter(|given| *given != current) {
         return Err(Failure::Refused(format!(
             "nothing was changed: {key} asks for {current}, not {expected}"
@@ -74,7 +75,7 @@ async fn read(store: &dyn Store, key: &Key) -> Result<ServerSet, Error> {
 /// Writes only while the set is the one that was seen and has the size that was seen.
 pub async fn resize(store: &dyn Store, seen: ServerSet, replicas: u32) -> Result<(), Error> {
     let key = seen.key();
-    let mut version = seen.metadata.resource_version;
+    let mut version = seen.metadata.resource_version.clone();
     for _ in 0..ATTEMPTS {
         let patch =
             json!({"metadata": {"resourceVersion": version}, "spec": {"replicas": replicas}});
@@ -83,7 +84,7 @@ pub async fn resize(store: &dyn Store, seen: ServerSet, replicas: u32) -> Result
             outcome => return outcome.map(drop),
         }
         let now = read(store, &key).await?;
-        if now.metadata.uid != seen.metadata.uid || now.spec.replicas != seen.spec.replicas {
+        if now.metadata.uid != seen.metadata.uid || now.replicas() != seen.replicas() {
             break;
         }
         version = now.metadata.resource_version;
@@ -110,6 +111,6 @@ mod tests {
 
         let late = resize(&*store, seen, 2).await;
         assert!(matches!(late, Err(Error::Conflict(_))), "{late:?}");
-        assert_eq!(read(&*store, &key).await.unwrap().spec.replicas, 5);
+        assert_eq!(read(&*store, &key).await.unwrap().replicas(), 5);
     }
 }

@@ -1,9 +1,9 @@
-//! Says which disks a command will wipe, and asks before it does.
+//! Says which disks a command will wipe, asks before it does, and holds it to what was shown.
 
-use super::output::{confirm, note};
+use super::output::{asks, confirm, note};
 use super::{Failure, control_plane};
-use crate::api::{Key, format_bytes};
-use crate::operate::{Preview, PreviewedDisk};
+use crate::api::{Action, Key, format_bytes};
+use crate::operate::{Preview, PreviewedDisk, Wish};
 use crate::plan::allocation::Members;
 use crate::plan::wipe::Fate;
 use crate::plan::{Machine, World};
@@ -11,13 +11,13 @@ use crate::site::View;
 use crate::store::Store;
 use crate::text::{count, one_line};
 
-pub fn show(world: World, machine: &Machine) {
+pub fn show(world: World, machine: &Machine, wish: Wish) {
     let hostname = match machine.server.spec.hostname.as_str() {
         "" => String::new(),
         hostname => format!(" ({})", one_line(hostname)),
     };
     note(&format!("server {}{hostname}:", machine.name()));
-    let preview = Preview::of(world, machine);
+    let preview = Preview::of(world, machine, Some(wish));
     if preview.disks.is_empty() {
         note(&format!("  {}", Preview::NO_DISKS));
     }
@@ -30,6 +30,7 @@ pub fn show(world: World, machine: &Machine) {
         let fate = match fate {
             Fate::Wiped if holds_talos => "WIPE, holds Talos".to_owned(),
             Fate::Wiped => "WIPE".to_owned(),
+            Fate::WipedIfTalos => "keep, unless it has Talos's system partitions".to_owned(),
             kept => format!("keep: {kept}"),
         };
         let size = format_bytes(disk.size);
@@ -37,6 +38,47 @@ pub fn show(world: World, machine: &Machine) {
         note(&one_line(&format!(
             "  {device:<14}{size:>9}  {model:<24} {serial:<20} {fate}"
         )));
+    }
+}
+
+/// What a question is about.
+pub struct Shown<'a, F: Fn(&View) -> Vec<Machine>> {
+    pub view: &'a View,
+    /// Finds the machines in that view, and in a later one.
+    pub machines: F,
+    pub wish: Wish,
+}
+
+impl<F: Fn(&View) -> Vec<Machine>> Shown<'_, F> {
+    /// A person may take long to answer, so the store is read again afterwards.
+    pub async fn confirm(
+        &self,
+        store: &dyn Store,
+        question: &str,
+        yes: bool,
+    ) -> Result<(), Failure> {
+        confirm(question, yes)?;
+        if asks(yes) && self.fingerprints(&View::read(store).await?) != self.fingerprints(self.view)
+        {
+            let why = "nothing was changed: the list no longer holds; run the command again";
+            return Err(Failure::Refused(why.to_owned()));
+        }
+        Ok(())
+    }
+
+    fn fingerprints(&self, view: &View) -> Vec<String> {
+        let of = |machine: &Machine| Preview::fingerprint(view.world(), machine, Some(self.wish));
+        (self.machines)(view).iter().map(of).collect()
+    }
+}
+
+/// Finds these machines again.
+pub fn by_name(machines: &[Machine]) -> impl Fn(&View) -> Vec<Machine> {
+    |view| {
+        (machines
+            .iter()
+            .filter_map(|it| Machine::named(view.world(), it.name())))
+        .collect()
     }
 }
 
@@ -49,22 +91,35 @@ pub async fn confirm_scaling(
     if sizes.is_empty() {
         return Ok(());
     }
-    let view = View::read(store).await?;
+    let shown = Shown {
+        view: &View::read(store).await?,
+        machines: |view: &View| released(view, sizes),
+        wish: Wish::Act(Action::Release),
+    };
+    let wiped = released(shown.view, sizes);
+    if wiped.is_empty() {
+        return Ok(());
+    }
+    (wiped.iter()).for_each(|machine| show(shown.view.world(), machine, shown.wish));
+    let role = control_plane::warn(store, &Vec::from_iter(&wiped)).await;
+    let question = format!("Release and wipe {}{role}?", count(wiped.len(), "server"));
+    shown.confirm(store, &question, yes).await
+}
+
+fn released(view: &View, sizes: &[(Key, u32)]) -> Vec<Machine> {
     let machines = view.machines();
-    let machines: Vec<&Machine> = machines.iter().collect();
+    let machines = Vec::from_iter(&machines);
     let mut wiped = Vec::new();
     for (key, replicas) in sizes {
         if let Some(set) = view.fleet.sets.get(key) {
             let members = Members::of(view.world(), set, &machines);
             let leaving = members.beyond(usize::try_from(*replicas).unwrap_or(usize::MAX));
-            wiped.extend(leaving.filter(|member| member.is_wiped_on_release()));
+            wiped.extend(
+                leaving
+                    .filter(|member| member.is_wiped_on_release())
+                    .cloned(),
+            );
         }
     }
-    if wiped.is_empty() {
-        return Ok(());
-    }
-    wiped.iter().for_each(|machine| show(view.world(), machine));
-    let role = control_plane::warn(store, &wiped).await;
-    let servers = count(wiped.len(), "server");
-    confirm(&format!("Release and wipe {servers}{role}?"), yes)
+    wiped
 }

@@ -6,6 +6,8 @@
 mod bases;
 mod catalogue;
 mod classes;
+mod etcd;
+mod policy;
 mod power;
 mod provider;
 pub mod proxmox;
@@ -26,6 +28,7 @@ use crate::site::Site;
 use crate::store::Error;
 use bases::Bases;
 use classes::Rolls;
+use etcd::Departures;
 pub use power::PowerPolicy;
 use power::Switcher;
 use provider::Provider;
@@ -53,6 +56,7 @@ pub struct Controller {
     bases: Bases,
     tracker: Tracker,
     sets: Sets,
+    departures: Departures,
     rolls: Rolls,
     switcher: Switcher,
     provider: Provider,
@@ -87,6 +91,7 @@ impl Controller {
             tracker: Tracker::default(),
             provider: Provider::default(),
             sets: Sets::default(),
+            departures: Departures::default(),
             rolls: Rolls::default(),
             thought: Duration::ZERO,
             has_backlog: false,
@@ -117,7 +122,10 @@ impl Controller {
     /// Takes every object one step on. A failure holds up only the object that it concerns.
     pub async fn pass(&mut self) {
         let site = &*self.site;
-        let mut outcomes = vec![self.bases.refresh(site).await];
+        let mut outcomes = vec![policy::publish(site).await, self.bases.refresh(site).await];
+        if self.departures.collect(site.now()) {
+            self.tracker.retry_sets();
+        }
         let began = Instant::now();
         let has_news = self.tracker.observe(site, &self.bases);
         self.thought = began.elapsed();
@@ -126,7 +134,8 @@ impl Controller {
         outcomes.extend(kept.await);
         if has_news {
             // Before the servers, so that a set owns a new member before anything else is asked.
-            outcomes.extend(self.sets.reconcile(site, &self.tracker, &self.bases).await);
+            let kept = (self.sets).reconcile(site, &self.tracker, &self.bases, &self.departures);
+            outcomes.extend(kept.await);
             self.thought += self.sets.thought;
             if self.tracker.observe(site, &self.bases) {
                 self.tracker.retry_sets();
@@ -135,7 +144,7 @@ impl Controller {
         let visits = self.tracker.take_due(SERVERS_A_PASS, site.now());
         self.has_backlog = visits.len() == SERVERS_A_PASS;
         let work = Vec::from_iter(visits.into_iter().map(|visit| async {
-            let outcome = servers::reconcile(site, &visit, &self.bases).await;
+            let outcome = servers::reconcile(site, &visit, &self.bases, &self.departures).await;
             (visit, outcome)
         }));
         let done: Vec<_> = futures::stream::iter(work)

@@ -1,19 +1,24 @@
 //! Keeps one Server's record, answers its operator's request, and reports its status.
 
 use super::bases::Bases;
+use super::etcd::Departures;
 use super::status;
 use super::tracker::Visit;
 use crate::api::{Action, Kind, Phase, ServerStatus};
 use crate::plan::action::{self, Preparation};
 use crate::plan::config::Rendered;
-use crate::plan::{Machine, World, cluster_identity, delivery, report};
+use crate::plan::control_plane::{self, Leaver};
+use crate::plan::{Machine, World, cluster_identity, delivery, events, order, report};
 use crate::site::{Fresh, Site};
 use crate::store::{Error, Precondition};
+use crate::talos_api::LeaveError;
 
 /// What there is to do once the record is stored.
 #[derive(Default)]
 struct Sequel {
     preparation: Option<Preparation>,
+    /// The request waits until the node has left etcd, or cannot be made to.
+    leaver: Option<Leaver>,
     answered: Option<Action>,
     ignored: Option<String>,
 }
@@ -26,7 +31,12 @@ pub enum Progress {
     Postponed,
 }
 
-pub async fn reconcile(site: &Site, visit: &Visit, bases: &Bases) -> Result<Progress, Error> {
+pub async fn reconcile(
+    site: &Site,
+    visit: &Visit,
+    bases: &Bases,
+    departures: &Departures,
+) -> Result<Progress, Error> {
     let Some(turn) = site.traffic.turn_if_free(&visit.server) else {
         return Ok(Progress::Busy);
     };
@@ -42,15 +52,22 @@ pub async fn reconcile(site: &Site, visit: &Visit, bases: &Bases) -> Result<Prog
         _ => None,
     };
     let bases = fresh.as_ref().unwrap_or(bases);
-    let decide = |world: World, machine: &mut Machine| advance(site, world, machine, bases);
+    let decide =
+        |world: World, machine: &mut Machine| advance(site, world, machine, bases, departures);
     let foreseen = decide(site.view().world(), &mut machine);
-    let must_change = !machine.is_stored() || foreseen.preparation.is_some();
+    let must_change = !machine.is_stored()
+        || foreseen.preparation.is_some()
+        || (foreseen.leaver.is_some() && departures.is_idle());
     if must_change {
         let changed = site.change_in_turn(&turn, Fresh::Classes, decide).await?;
-        let Some((stored, sequel)) = changed else {
+        let Some((stored, mut sequel)) = changed else {
             return Ok(Progress::Done);
         };
         machine = stored;
+        if let Some((leaver, holder)) = sequel.leaver.take().zip(machine.holder()) {
+            let base = bases.of(&holder.key()).cloned().map_err(str::to_owned);
+            departures.begin(site, leaver, base);
+        }
         follow_up(site, &machine, sequel).await?;
     }
     delete_released_binding(site, &machine).await?;
@@ -66,8 +83,19 @@ pub async fn reconcile(site: &Site, visit: &Visit, bases: &Bases) -> Result<Prog
     Ok(Progress::Done)
 }
 
-fn advance(site: &Site, world: World, machine: &mut Machine, bases: &Bases) -> Sequel {
-    delivery::note_script(world, machine, &site.presence(machine));
+fn advance(
+    site: &Site,
+    world: World,
+    machine: &mut Machine,
+    bases: &Bases,
+    departures: &Departures,
+) -> Sequel {
+    let presence = site.presence(machine);
+    order::note_age(machine, &presence);
+    delivery::note_script(world, machine, &presence);
+    events::follow_lease(machine, &presence, |address, uid| {
+        site.is_used_by_another(address, uid)
+    });
     if machine.phase() == Phase::Failed
         && let Some(Ok(rendered)) = current_config(world, machine, bases)
     {
@@ -87,12 +115,42 @@ fn advance(site: &Site, world: World, machine: &mut Machine, bases: &Bases) -> S
                 let base = bases.of(&machine.holder()?.key()).ok()?;
                 cluster_identity::bars(site.view().world(), machine, base)
             });
-            sequel.preparation = action::answer(world, machine, action, fault.as_deref());
+            let whole = site.view();
+            let leaver = (action::refusal(world, machine, action, fault.as_deref()).is_none())
+                .then(|| leaver(whole.world(), machine, action, bases));
+            if let Some(leaver) = leaver.flatten() {
+                match departures.outcome(&leaver) {
+                    None => {
+                        sequel.leaver = Some(leaver);
+                        return sequel;
+                    }
+                    Some(Err(LeaveError::Unsafe(why))) => {
+                        machine.advance_cycle(format!(
+                            "{action} was refused, since the node cannot leave etcd: {why}; repair \
+                             or remove the other members first"
+                        ));
+                        return sequel;
+                    }
+                    // Where Talos cannot be asked, the operator's word stands for it.
+                    Some(Ok(()) | Err(LeaveError::Unknown(_))) => {}
+                }
+            }
+            sequel.preparation =
+                action::answer((world, whole.world()), machine, action, fault.as_deref());
             let is_done = sequel.preparation.is_none() && machine.record.refusal.is_empty();
             sequel.answered = is_done.then_some(action);
         }
     }
     sequel
+}
+
+/// The machine, if it should leave etcd before this action.
+fn leaver(whole: World, machine: &Machine, action: Action, bases: &Bases) -> Option<Leaver> {
+    let set = machine.holder()?.set().filter(|_| action.destroys())?;
+    let base = bases.of(&set).ok();
+    let peers = control_plane::may_be_in_etcd(machine, base)
+        .then(|| control_plane::peers(whole, machine, base))?;
+    (!peers.is_empty()).then(|| Leaver::new(machine, &peers))
 }
 
 fn current_config(

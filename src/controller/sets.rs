@@ -12,11 +12,12 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 
 use super::bases::Bases;
+use super::etcd::Departures;
 use super::tracker::Tracker;
 use super::{status, steps};
-use crate::api::{Key, Kind, Resource, ServerSet};
+use crate::api::{Key, Kind, Resource, ServerSet, SetStatus};
 use crate::plan::Machine;
-use crate::plan::allocation::{self, Ledger, Step};
+use crate::plan::allocation::{self, Leaving, Ledger, Plan, Step};
 use crate::site::{self, Site, View};
 use crate::store::Error;
 
@@ -57,6 +58,7 @@ impl Sets {
         site: &Site,
         tracker: &Tracker,
         bases: &Bases,
+        departures: &Departures,
     ) -> Vec<Result<(), Error>> {
         let began = Instant::now();
         let machines: Vec<&Machine> = tracker.all().map(|tracked| &tracked.machine).collect();
@@ -70,7 +72,14 @@ impl Sets {
         };
         self.thought = began.elapsed();
         let mut outcomes = Vec::new();
-        for (set, plan) in plans {
+        for (set, mut plan) in plans {
+            if let Some(leaving) = &plan.leaving {
+                let outcome = departures.outcome(&leaving.leaver);
+                if outcome == Some(Ok(())) || (outcome.is_none() && departures.is_idle()) {
+                    outcomes.push(take_out_of_etcd(site, &set.key(), departures).await);
+                }
+                explain_wait(&mut plan.status, leaving, departures);
+            }
             outcomes.push(if plan.steps.is_empty() {
                 status::write(site, &*set, plan.status, |status| &mut status.conditions).await
             } else {
@@ -106,7 +115,9 @@ impl Sets {
         };
         let set = (view.fleet.sets.get(&key)).ok_or_else(|| Error::NotFound(key.clone()))?;
         let trusted = run.as_ref().filter(|_| source == Source::Index);
-        let mut steps = plan_on(site, &view, set, trusted.map(|_| tracker)).await?;
+        let mut steps = plan_on(site, &view, set, trusted.map(|_| tracker))
+            .await?
+            .steps;
         let is_allowed = trusted.is_none_or(|run| run.is_for(set) && binds_only(&steps));
         if steps.is_empty() || !is_allowed {
             // The index is behind, so the set is looked at again.
@@ -157,7 +168,7 @@ async fn plan_on(
     view: &View,
     set: &ServerSet,
     tracker: Option<&Tracker>,
-) -> Result<Vec<Step>, Error> {
+) -> Result<Plan, Error> {
     let base = site::base_config(site.store(), &set.key()).await?;
     let base = base.as_ref().map_err(String::as_str);
     let machines = match tracker {
@@ -165,7 +176,33 @@ async fn plan_on(
         None => view.machines().into_iter().map(Cow::Owned).collect(),
     };
     let machines: Vec<&Machine> = machines.iter().map(|machine| &**machine).collect();
-    Ok(allocation::plan(view.world(), set, &machines, base).steps)
+    Ok(allocation::plan(view.world(), set, &machines, base))
+}
+
+/// Has the set's next control-plane node leave etcd, or releases it if it has.
+async fn take_out_of_etcd(site: &Site, key: &Key, departures: &Departures) -> Result<(), Error> {
+    let view = site.fresh_view().await?;
+    let set = (view.fleet.sets.get(key)).ok_or_else(|| Error::NotFound(key.clone()))?;
+    let plan = plan_on(site, &view, set, None).await?;
+    let leaving = plan.leaving.ok_or_else(|| Error::Conflict(key.clone()))?;
+    steps::confirm_deletion(site, &**set, true).await?;
+    match departures.outcome(&leaving.leaver) {
+        Some(Ok(())) => return steps::take(site, &**set, vec![leaving.release]).await,
+        Some(Err(_)) => {}
+        None => departures.begin(
+            site,
+            leaving.leaver,
+            site::base_config(site.store(), key).await?,
+        ),
+    }
+    Ok(())
+}
+
+fn explain_wait(status: &mut SetStatus, leaving: &Leaving, departures: &Departures) {
+    let allocated = (status.conditions.iter_mut()).find(|it| it.r#type == "Allocated");
+    if let Some((allocated, why)) = allocated.zip(departures.last_failure(&leaving.leaver)) {
+        allocated.message += &format!(", which Ironwake cannot see to: {why}; {}", leaving.advice);
+    }
 }
 
 fn binds_only(steps: &[Step]) -> bool {

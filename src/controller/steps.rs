@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use futures::StreamExt;
 
 use super::status;
-use crate::api::{Fleet, Kind, Meta, Resource, Server};
+use crate::api::{Fleet, Kind, Meta, Phase, Resource, Server};
 use crate::plan::allocation::Step;
 use crate::site::Site;
 use crate::store::{Error, version_number};
@@ -16,14 +16,9 @@ const BINDINGS_AT_ONCE: usize = 64;
 const NAMED: usize = 8;
 
 pub async fn take(site: &Site, claim: &impl Resource, steps: Vec<Step>) -> Result<(), Error> {
-    let kind = claim.key().kind;
-    let is_last_release =
-        claim.meta().is_deleting() && matches!(steps.first(), Some(Step::Release(_)));
-    if is_last_release && site.store().is_being_uninstalled(kind).await? {
-        return Err(Error::Unavailable(format!(
-            "the {kind} CRD is being deleted, which is no order to wipe, so nothing is released; \
-             remove the finalizers of each {kind} to let it go, and their servers will be held"
-        )));
+    if steps.iter().any(|step| matches!(step, Step::Release(_))) {
+        let wipes = |step: &Step| matches!(step, Step::Release(it) if it.phase() != Phase::Held);
+        confirm_deletion(site, claim, steps.iter().any(wipes)).await?;
     }
     for step in steps {
         match step {
@@ -48,6 +43,32 @@ pub async fn take(site: &Site, claim: &impl Resource, steps: Vec<Step>) -> Resul
         }
     }
     Ok(())
+}
+
+/// Fails if the claim is being deleted in a way that may be no order to wipe.
+pub async fn confirm_deletion(
+    site: &Site,
+    claim: &impl Resource,
+    wipes: bool,
+) -> Result<(), Error> {
+    let key = claim.key();
+    if !claim.meta().is_deleting() {
+        return Ok(());
+    }
+    let kind = key.kind;
+    if site.store().is_being_uninstalled(kind).await? {
+        return Err(Error::Unavailable(format!(
+            "the {kind} CRD is being deleted, which is no order to wipe, so nothing is released; \
+             remove the finalizers of each {kind} to let it go, and their servers will be held"
+        )));
+    }
+    // Only the watch tells of `--cascade=orphan`, so it must have brought the deletion.
+    let version = claim.meta().resource_version.parse().unwrap_or(0);
+    let is_known = site.index().has_watched(kind, version);
+    match !wipes || (is_known && !site.index().fleet().is_orphaned(&key, claim.meta())) {
+        true => Ok(()),
+        false => Err(Error::Conflict(key)),
+    }
 }
 
 /// Takes steps that each bind a server, side by side, and gives the resource version of the first

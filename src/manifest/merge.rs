@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{Manifest, hide_secrets};
 use crate::api::{
     ACTION_ANNOTATION, DELIVERED_ANNOTATION, Kind, OWNER_ANNOTATION, POOL_ID_ANNOTATION,
-    RECORD_ANNOTATION, REVISION_ANNOTATION, ROLL_ANNOTATION,
+    RECORD_ANNOTATION, REVISION_ANNOTATION, ROLL_ANNOTATION, STAMP_ANNOTATION,
 };
 use crate::plan::allocation::RELEASING_ANNOTATION;
 use crate::store::drop_nulls_in_lists;
@@ -18,7 +18,8 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub const FOLLOWED: &str = "ironwake.dev/followed";
 
 /// Annotations that describe one stored object, and must never travel in a file.
-const NEVER_APPLIED: [&str; 7] = [
+const NEVER_APPLIED: [&str; 8] = [
+    STAMP_ANNOTATION,
     LAST_APPLIED,
     FOLLOWED,
     RECORD_ANNOTATION,
@@ -59,14 +60,7 @@ impl Mode {
 
 /// What a manifest asks for.
 pub fn wanted(manifest: &Manifest) -> Value {
-    let mut wanted = applicable(&manifest.object);
-    // The default is for a new set. It must not scale down one that exists.
-    if manifest.replicas().is_none()
-        && let Some(Value::Object(spec)) = wanted.get_mut("spec")
-    {
-        spec.shift_remove("replicas");
-    }
-    wanted
+    applicable(&manifest.object)
 }
 
 /// The object to create.
@@ -89,7 +83,15 @@ pub fn update(manifest: &Manifest, mode: Mode, live: &Value) -> Option<Update> {
     let annotations = &live["metadata"]["annotations"];
     let [own, other] = (mode.annotations())
         .map(|name| serde_json::from_str::<Value>(annotations[name].as_str()?).ok());
-    let is_remembered = own == Some(memory(manifest.key.kind, &wanted));
+    let mut remembered = wanted.clone();
+    // The line may be missing only because the file is half written, and its return is no change.
+    let replicas = (own.as_ref()).and_then(|own| own.pointer("/spec/replicas"));
+    if let (Mode::Follow, Some(replicas), Some(Value::Object(spec))) =
+        (mode, replicas, remembered.get_mut("spec"))
+    {
+        spec.entry("replicas").or_insert_with(|| replicas.clone());
+    }
+    let is_remembered = own == Some(memory(manifest.key.kind, &remembered));
     let mut before = own
         .or(other)
         .map_or(Value::Null, |found| applicable(&found));
@@ -101,7 +103,7 @@ pub fn update(manifest: &Manifest, mode: Mode, live: &Value) -> Option<Update> {
     let changes = difference("", mode, &before, &wanted, live);
     let changes_fields = !changes.is_empty();
     let mut patch = Value::Object(changes);
-    remember(manifest.key.kind, &wanted, mode, &mut patch);
+    remember(manifest.key.kind, &remembered, mode, &mut patch);
     (changes_fields || !is_remembered).then_some(Update {
         patch,
         changes_fields,
@@ -200,7 +202,7 @@ fn is_same(wanted: &Value, live: &Value) -> bool {
 /// Whether a field goes from the object when it goes from the file.
 fn may_remove(path: &str, before: &Value, live: &Value) -> bool {
     match path {
-        // It would fall back to one, and wipe the other members.
+        // The set keeps its size.
         "/spec/replicas" => false,
         // What the agent has reported since is not the file's to remove.
         _ if path.starts_with("/spec/hardware") => before == live,

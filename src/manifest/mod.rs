@@ -42,12 +42,6 @@ impl Manifest {
     pub fn locate(&self, field: &str) -> Place {
         self.origin.locate(field)
     }
-
-    /// A ServerSet's `replicas`, unless the file leaves them to the default.
-    pub fn replicas(&self) -> Option<u64> {
-        let written = self.origin.node.get("spec")?.get("replicas")?;
-        (self.object["spec"]["replicas"].as_u64()).filter(|_| !written.is_null())
-    }
 }
 
 /// Shows no content, which may be secret.

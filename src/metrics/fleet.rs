@@ -87,7 +87,7 @@ fn among<T: PartialEq>(items: &[T], wanted: T) -> usize {
 fn waiting_claims(fleet: &Fleet) -> [(Labels, usize); 2] {
     let replicas = (fleet.sets.values())
         .filter(|set| !set.metadata.is_deleting())
-        .map(|set| set.spec.replicas.saturating_sub(set.status.replicas) as usize);
+        .map(|set| set.replicas().saturating_sub(set.status.replicas) as usize);
     let machines = (fleet.metal_machines.values())
         .filter(|claim| !claim.metadata.is_deleting() && !claim.status.ready);
     [

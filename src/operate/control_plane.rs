@@ -43,9 +43,9 @@ fn advice(machine: &Machine) -> String {
     let node = node.split('.').next().unwrap_or(node);
     let address = (machine.record.node_address()).map_or("ADDRESS".to_owned(), |it| it.to_string());
     format!(
-        "server {} is a control-plane node, and etcd can lose its quorum without it; first \
-         run `kubectl drain {node} --ignore-daemonsets --delete-emptydir-data` and \
-         `talosctl --nodes {address} etcd leave`",
+        "server {} is a control-plane node; first run `kubectl drain {node} --ignore-daemonsets \
+         --delete-emptydir-data`. Ironwake has it leave etcd if it can reach Talos on it; if it \
+         cannot, etcd can lose its quorum unless you run `talosctl --nodes {address} etcd leave`",
         machine.name()
     )
 }

@@ -114,7 +114,7 @@ impl Wish {
         Ok(answer)
     }
 
-    fn action(self) -> Option<Action> {
+    pub fn action(self) -> Option<Action> {
         match self {
             Self::Accept | Self::Cordon(_) => None,
             Self::AcceptAndWipe => Some(Action::Wipe),

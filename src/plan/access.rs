@@ -85,6 +85,12 @@ pub fn admit(world: World, machine: &Machine, proof: &Proof) -> Result<(), Strin
     }
     let window = world.policy.config_window;
     let last = install.asked_again.or(install.fetched);
+    if install.is_window_lost {
+        return Err(
+            "the clock was set back since the config was fetched; netboot the machine again"
+                .to_owned(),
+        );
+    }
     if last.is_some_and(|last| world.has_passed(window, last)) {
         return Err(format!(
             "the config was fetched more than {window:#} ago; netboot the machine again, or see \

@@ -1,8 +1,10 @@
 //! What an operator's request does to a machine, or why it is refused.
 
 use super::allocation::RELEASING_ANNOTATION;
-use super::{Machine, World, look, settle};
-use crate::api::{Action, Hold, Key, Kind, Resource, Safeguards, State};
+use super::{Machine, World, look, order, settle, wipe};
+use crate::api::{
+    Action, DiskId, DiskSet, Hold, Key, Kind, Resource, Safeguards, ServerSet, State,
+};
 use serde_json::{Value, json};
 
 pub const NO_BASE_CONFIG: &str = "it has no ServerSet or MetalMachine to take a base config from";
@@ -21,8 +23,9 @@ pub enum Preparation {
 }
 
 /// `config_fault` is why the machine's config cannot be rendered now, if it cannot.
+/// `whole` has all Servers, from the index, where `world` may have this one alone.
 pub fn answer(
-    world: World,
+    (world, whole): (World, World),
     machine: &mut Machine,
     action: Action,
     config_fault: Option<&str>,
@@ -31,28 +34,44 @@ pub fn answer(
         machine.advance_cycle(format!("{action} was refused: {why}"));
         return None;
     }
-    if let Some(first) = preparation(world, machine, action) {
+    if let Some(first) = preparation(world, whole, machine, action) {
         return Some(first);
     }
-    match action {
-        Action::Reprovision => machine.order_wipe(world),
-        Action::Wipe if !machine.has_lost_its_claim() => machine.order_wipe(world),
-        Action::Wipe | Action::Release => {
-            machine.give_up_claim();
-            machine.order_wipe(world);
-        }
-        Action::Adopt => adopt(machine),
-        Action::Unprotect => {
-            machine.record.safeguards = Safeguards::default();
-            machine.record.allocated_disks.clear();
-            let disks = machine.server.disks();
-            (machine.record.install_disk)
-                .take_if(|id| super::wipe::lookalikes(id, disks).is_empty());
-        }
-    }
+    carry_out(world, machine, action);
     machine.advance_cycle(String::new());
     settle::settle(world, machine);
     None
+}
+
+/// What a granted action does to the record. Previews call it too, on a copy.
+pub fn carry_out(world: World, machine: &mut Machine, action: Action) {
+    match action {
+        Action::Reprovision => order::give(world, machine, order::Kind::Reprovision),
+        Action::Wipe | Action::Release => {
+            let frees = action == Action::Release || machine.has_lost_its_claim();
+            order::give(world, machine, order::Kind::Wipe);
+            if frees {
+                machine.give_up_claim();
+            }
+        }
+        Action::Adopt => adopt(machine),
+        Action::Unprotect => unprotect(machine),
+    }
+}
+
+fn unprotect(machine: &mut Machine) {
+    let (disks, not_blank) = (machine.server.disks(), wipe::not_blank(machine));
+    // A blank replacement may join an order that waits, or the install would have no disk.
+    let has_looked = machine.running_agent().is_some();
+    let blank = (disks.iter()).filter(|disk| has_looked && !not_blank.contains(disk));
+    let blank = Vec::from_iter(blank.map(DiskId::of));
+    let record = &mut machine.record;
+    record.safeguards = Safeguards::default();
+    record.allocated_disks.clear();
+    (record.install_disk).take_if(|id| DiskSet::lookalikes([&*id], disks).is_empty());
+    if let Some(list) = &mut record.wipe_list {
+        wipe::add_disks(list, blank, disks);
+    }
 }
 
 pub fn refusal(
@@ -63,8 +82,7 @@ pub fn refusal(
 ) -> Option<String> {
     let name = machine.name();
     let state = &machine.record.state;
-    let destroys = matches!(action, Action::Wipe | Action::Release | Action::Reprovision);
-    if destroys && !machine.is_accepted() {
+    if action.destroys() && !machine.is_accepted() {
         return Some(format!(
             "the server is not accepted; `ironwake accept {name} --wipe` accepts and wipes it, \
              and `ironwake adopt {name}` accepts it as it is"
@@ -115,7 +133,12 @@ pub fn deletion_that_releases(world: World, machine: &Machine) -> Option<String>
     ))
 }
 
-fn preparation(world: World, machine: &Machine, action: Action) -> Option<Preparation> {
+fn preparation(
+    world: World,
+    whole: World,
+    machine: &Machine,
+    action: Action,
+) -> Option<Preparation> {
     let set = machine.set(world);
     match action {
         Action::Release => {
@@ -128,7 +151,7 @@ fn preparation(world: World, machine: &Machine, action: Action) -> Option<Prepar
                     "resourceVersion": set.metadata.resource_version,
                     "annotations": {RELEASING_ANNOTATION: machine.mark()},
                 },
-                "spec": {"replicas": set.spec.replicas.saturating_sub(1)},
+                "spec": {"replicas": size_after_release(whole, set)},
             });
             Some(Preparation::Shrink {
                 set: set.key(),
@@ -146,7 +169,26 @@ fn preparation(world: World, machine: &Machine, action: Action) -> Option<Prepar
     }
 }
 
+/// A set that has been scaled down already, and waits for this release, is not lowered again.
+pub fn size_after_release(world: World, set: &ServerSet) -> u32 {
+    let key = set.key();
+    let of_set = (world.fleet.bindings.values()).filter(|it| {
+        it.spec
+            .server_set_ref
+            .as_ref()
+            .is_some_and(|own| own.set() == key)
+    });
+    let owned = (of_set.filter_map(|binding| world.fleet.servers.get(binding.name())))
+        .filter(|server| Machine::for_netboot(world, server).is_owned_by(set));
+    let has_surplus = u32::try_from(owned.count()).is_ok_and(|owned| owned > set.replicas());
+    set.replicas().saturating_sub((!has_surplus).into())
+}
+
 fn adopt(machine: &mut Machine) {
+    // The operator vouches for whatever runs there now, which an old record cannot name.
+    if std::mem::take(&mut machine.record.is_restored) && machine.record.agent.is_none() {
+        machine.record.install = Default::default();
+    }
     match &machine.record.state {
         State::Provisioned { .. } if !machine.record.is_unconfirmed() => {}
         State::Held(Hold::Vanished { .. }) => {

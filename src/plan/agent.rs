@@ -1,10 +1,16 @@
 //! What a polling agent has done, and what it does next. This alone hands out wipes.
 
+use std::collections::HashSet;
+
 use ironwake_agent::wire::{Activity, WipeOrder};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Machine, World, leftovers, look, settle, wipe};
-use crate::api::{BmcSetUp, DiskId, Hold, Install, Order, Server, State, WipeFailure};
+use super::wipe::Fate;
+use super::{Machine, World, install, leftovers, look, order, settle, wipe};
+use crate::api::{
+    BmcSetUp, Disk, DiskId, DiskIndex, DiskSet, Hold, Install, InstallId, Order, Server, State,
+    WipeFailure,
+};
 use crate::text::one_line;
 
 const FIRST_RETRY: SignedDuration = SignedDuration::from_secs(30);
@@ -98,22 +104,30 @@ fn order_id(machine: &Machine) -> Option<String> {
 }
 
 fn finish_wipe(world: World, machine: &mut Machine) {
-    let wiped: Vec<DiskId> = wipe::targets(world, machine)
-        .into_iter()
-        .map(DiskId::of)
-        .collect();
-    let not_blank = wipe::not_blank(machine);
-    let kept: Vec<DiskId> = (wipe::fates(world, machine).into_iter())
-        .filter(|(disk, fate)| *fate == wipe::Fate::OutOfScope && not_blank.contains(disk))
-        .map(|(disk, _)| DiskId::of(disk))
-        .collect();
-    let record = &mut machine.record;
-    wipe::add_disks(&mut record.safeguards.kept, kept, machine.server.disks());
+    let (record, disks) = (&mut machine.record, machine.server.disks());
+    let wiped = record.wipe_list.take().unwrap_or_default();
+    let index = DiskIndex::new(disks);
+    let is_wiped = HashSet::<&DiskId>::from_iter(&wiped);
+    let is_there = |id: &DiskId| {
+        index
+            .find(id)
+            .is_none_or(|it| !is_wiped.contains(&DiskId::of(it)))
+    };
+    record.safeguards.kept.retain(is_there);
     if let Some(boot) = &mut record.agent {
-        boot.talos.retain(|disk| !wiped.contains(disk));
-        boot.data.retain(|disk| !wiped.contains(disk));
+        boot.talos.retain(|disk| !is_wiped.contains(disk));
+        boot.data.retain(|disk| !is_wiped.contains(disk));
+        for disk in &wiped {
+            boot.stamps.remove(&disk.device_name);
+            (boot.tables.iter_mut()).for_each(|tables| drop(tables.remove(&disk.device_name)));
+        }
         boot.has_os = false;
     }
+    record.is_restored = false;
+    record.install = match record.claim {
+        Some(_) => install::next(&format!("{} {} {}", record.uid, record.wipes, world.now)),
+        None => InstallId::default(),
+    };
     record.wipes = record.wipes.saturating_add(1);
     record.allocated_disks.clear();
     record.install_disk = None;
@@ -183,8 +197,12 @@ fn start_acceptance(world: World, machine: &mut Machine) -> Reply {
     if let Some(doubt) = machine.doubt(world) {
         return Reply::Wait(doubt);
     }
-    let state = match wipe::with_talos(machine).first() {
-        Some(disk) => look::held_for(disk),
+    let (targets, not_blank) = (wipe::targets(world, machine), wipe::not_blank(machine));
+    let with_data = targets.iter().find(|disk| not_blank.contains(disk));
+    let obstacle = (wipe::with_talos(machine).first())
+        .or(with_data.filter(|_| machine.record.is_acceptance_spent));
+    let state = match obstacle {
+        Some(disk) => order::held_for(machine, disk),
         None => State::Wiping(Order {
             expires: world.after(world.policy.order_lifetime),
             ..Order::default()
@@ -217,10 +235,7 @@ fn hand_out(world: World, machine: &mut Machine, order: Order) -> Reply {
         fail_wipe(world, machine, &error);
         return Reply::Wait(error);
     }
-    let disks: Vec<DiskId> = wipe::targets(world, machine)
-        .into_iter()
-        .map(DiskId::of)
-        .collect();
+    let disks = fix_disks(world, machine);
     if disks.is_empty() {
         finish_wipe(world, machine);
         return next(world, machine);
@@ -231,6 +246,24 @@ fn hand_out(world: World, machine: &mut Machine, order: Order) -> Reply {
         disks,
         unless_talos,
     })
+}
+
+/// Narrows the order to the disks that the agent is told, and records those that stay.
+fn fix_disks(world: World, machine: &mut Machine) -> Vec<DiskId> {
+    let (fates, not_blank) = (wipe::fates(world, machine), wipe::not_blank(machine));
+    let spared = DiskSet::lookalikes(&machine.record.safeguards.kept, machine.server.disks());
+    let those = |is_meant: &dyn Fn(&Disk, Fate) -> bool| {
+        let meant = fates.iter().filter(|(disk, fate)| is_meant(disk, *fate));
+        Vec::from_iter(meant.map(|(disk, _)| DiskId::of(disk)))
+    };
+    let wiped = those(&|_, fate| fate == Fate::Wiped);
+    let kept = those(&|disk, fate| fate == Fate::OutOfScope && not_blank.contains(disk));
+    let late = those(&|disk, fate| fate == Fate::Unlisted && !spared.contains(disk));
+    let (record, disks) = (&mut machine.record, machine.server.disks());
+    wipe::add_disks(&mut record.safeguards.kept, kept, disks);
+    wipe::add_disks(&mut record.safeguards.late, late, disks);
+    record.wipe_list = Some(wiped.clone());
+    wiped
 }
 
 /// The agent's key, if its BMC is to be set up now.

@@ -149,8 +149,9 @@ pub fn describe_next(fleet: &Fleet, classes: &Classes, server: &Server, now: Tim
     let world = World {
         fleet,
         classes,
-        policy: &Policy::default(),
+        policy: &Policy::published(fleet),
         now,
+        stepped_back: None,
     };
     let machine = Machine::of(world, &server.clone().into());
     next(world, &machine, &Presence::default()).to_string()

@@ -33,6 +33,7 @@ pub fn taken_over(carried: Record, first: Record) -> Record {
         cycle: first.cycle,
         since: first.since,
         safeguards: first.safeguards,
+        is_acceptance_spent: first.is_acceptance_spent,
         // Anyone may have written it, so it is filtered here too.
         ..kept(carried)
     }
@@ -47,11 +48,14 @@ fn kept(record: Record) -> Record {
         safeguards,
         allocated_disks,
         install_disk,
+        install,
+        is_acceptance_spent,
         wipe_mode,
         wipes,
         address,
         static_addresses,
         boot_mac,
+        wipe_list: _,
         version: _,
         uid: _,
         revision: _,
@@ -79,6 +83,8 @@ fn kept(record: Record) -> Record {
         safeguards,
         allocated_disks,
         install_disk,
+        install,
+        is_acceptance_spent,
         wipe_mode,
         wipes,
         address,

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::allocation::Step;
+use super::control_plane::{self, ROLE_ANNOTATION};
 use super::{Machine, World};
 use crate::api::{Resource, ServerBinding, ServerSet, State};
 use crate::talos::Config;
@@ -66,23 +67,31 @@ fn is_node(world: World, binding: &ServerBinding) -> bool {
         }
 }
 
-/// Gives the present identity to nodes that have none, such as adopted ones.
+/// Gives the base config's identity and role to nodes that lack them, such as adopted ones.
 pub fn record_missing(world: World, set: &ServerSet, base: &Config, all: &[&Machine]) -> Vec<Step> {
     let nodes = (all.iter()).filter(|it| matches!(it.record.state, State::Provisioned { .. }));
-    let bindings = nodes.filter_map(|member| member.binding.as_ref());
-    let mut lacking =
-        (bindings.filter(|it| it.metadata.annotation(ANNOTATION).is_none())).peekable();
-    let identity = (lacking.peek().and_then(|_| base.cluster_identity()))
-        .filter(|_| conflict(world, set, base, None).is_none());
-    let Some(identity) = identity else {
+    let lacks = |binding: &ServerBinding, name: &str| binding.metadata.annotation(name).is_none();
+    let mut bindings = Vec::from_iter(nodes.filter_map(|member| member.binding.as_deref()));
+    bindings.retain(|it| lacks(it, ANNOTATION) || lacks(it, ROLE_ANNOTATION));
+    if bindings.is_empty() || conflict(world, set, base, None).is_some() {
         return Vec::new();
+    }
+    let role = control_plane::role(base).to_owned();
+    let known = [
+        (ANNOTATION, base.cluster_identity()),
+        (ROLE_ANNOTATION, Some(role)),
+    ];
+    let step = |binding: &ServerBinding| {
+        let missing = (known.iter().filter(|(name, _)| lacks(binding, name)))
+            .filter_map(|(name, value)| Some(((*name).to_owned(), json!(value.as_ref()?))));
+        let annotations = Some(serde_json::Map::from_iter(missing)).filter(|it| !it.is_empty())?;
+        Some(Step::Assign {
+            server: binding.name().to_owned(),
+            patch: json!({"metadata": {
+                "resourceVersion": binding.metadata.resource_version,
+                "annotations": annotations,
+            }}),
+        })
     };
-    let step = |binding: &std::sync::Arc<ServerBinding>| Step::Assign {
-        server: binding.name().to_owned(),
-        patch: json!({"metadata": {
-            "resourceVersion": binding.metadata.resource_version,
-            "annotations": {ANNOTATION: identity},
-        }}),
-    };
-    lacking.map(step).collect()
+    bindings.into_iter().filter_map(step).collect()
 }

@@ -9,10 +9,10 @@ use super::access::{is_reloading, needs_no_token};
 use super::boot::Target;
 use super::config::{self, Member, RenderError, Rendered};
 use super::events::address_change;
-use super::{Machine, Presence, World, cluster_identity, wipe};
+use super::{Machine, Presence, World, cluster_identity, control_plane, wipe};
 use crate::api::{
     CLOUD_PROVIDER_ANNOTATION, DELIVERED_ANNOTATION, Holder, Install, InstallFailure,
-    REVISION_ANNOTATION, Reported, State,
+    REVISION_ANNOTATION, Reported, STAMP_ANNOTATION, State,
 };
 use crate::talos::Config;
 
@@ -59,7 +59,7 @@ pub fn render(
                 .and_then(|_| machine.record.boot_nic(&machine.server)),
             ..member
         },
-        protected: &wipe::safeguarded(machine),
+        protected: &wipe::safeguarded(machine).ids(),
         environments: &world.fleet.environments,
     })
 }
@@ -70,6 +70,8 @@ pub struct Fetch {
     pub address: IpAddr,
     /// Talos is told to report here, and not through the tunnel, which outlives an address.
     pub reports_directly: bool,
+    /// Its token is from a script that had the stamp.
+    pub is_stamped: bool,
 }
 
 /// Notes that Talos has the config. Returns whether it may install from it.
@@ -100,6 +102,7 @@ pub fn record(world: World, machine: &mut Machine, rendered: &Rendered, fetch: F
         _ => return false,
     }
     record.install_disk.clone_from(&rendered.install_disk.id);
+    record.install.may_lack_stamp |= !fetch.is_stamped;
     record.address = Some(fetch.address);
     record.static_addresses = rendered.config.static_addresses();
     record.static_addresses.truncate(MOST_STATIC_ADDRESSES);
@@ -123,8 +126,10 @@ pub fn binding_patch(stored: &Machine, rendered: &Rendered, base: &Config) -> Op
         "annotations": {
             DELIVERED_ANNOTATION: rendered.summary().to_annotation(),
             REVISION_ANNOTATION: stored.record.stamp(),
+            STAMP_ANNOTATION: Some(&stored.record.install.stamp).filter(|it| !it.is_empty()),
             CLOUD_PROVIDER_ANNOTATION: cloud_provider,
             cluster_identity::ANNOTATION: base.cluster_identity(),
+            control_plane::ROLE_ANNOTATION: control_plane::role(&rendered.config),
         },
     }}))
 }
@@ -137,6 +142,7 @@ pub fn note_script(world: World, machine: &mut Machine, presence: &Presence) {
         && let State::Provisioning(install) = &mut machine.record.state
     {
         install.script_address = Some(netboot.address);
+        machine.record.install.may_lack_stamp = true;
         if netboot.has_foreign_config {
             machine.record.address.get_or_insert(netboot.address);
             note_launch(machine, netboot.at);

@@ -1,14 +1,15 @@
 //! Which Server a machine is.
 //!
 //! A UUID alone proves little: boards ship with placeholders, clones share one, and its byte order
-//! depends on who reads it. So a machine is a Server when both its UUID and its NICs agree.
+//! depends on who reads it. So a machine is a Server when both its UUID and its NICs agree, or
+//! when one of the two has changed and its serial number and its disks agree.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ring::digest::{SHA256, digest};
 
-use crate::api::{Fleet, Hardware, Mac, Record, Server, Uuid, macs_of};
+use crate::api::{Disk, DiskLabel, Fleet, Hardware, Mac, Record, Server, Uuid, macs_of};
 
 /// UUIDs that makers leave in many boards, apart from those that are one or two repeated digits.
 #[allow(clippy::unusual_byte_groupings, reason = "grouped as UUIDs are")]
@@ -33,6 +34,8 @@ pub struct Marks {
     /// Every NIC, where the agent has told. They are sorted.
     pub macs: Vec<Mac>,
     pub serial: String,
+    /// Of each disk that has any, where the agent has told.
+    pub disks: Vec<Vec<DiskLabel>>,
 }
 
 impl Marks {
@@ -44,6 +47,7 @@ impl Marks {
             boot_mac: Mac::parse(mac),
             macs: Vec::new(),
             serial: serial.trim().to_owned(),
+            disks: Vec::new(),
         }
     }
 
@@ -63,6 +67,7 @@ impl Marks {
             .serial_number
             .trim()
             .clone_into(&mut self.serial);
+        self.disks = labels_of(&hardware.storage.devices);
         self
     }
 
@@ -85,17 +90,33 @@ impl Marks {
         }
     }
 
+    /// Whether it has the Server's serial number, and most disks of either are the other's.
+    fn has_parts_of(&self, server: &Server) -> bool {
+        let known = labels_of(server.disks());
+        let labels = BTreeSet::from_iter(known.iter().flatten());
+        let shared = (self.disks.iter()).filter(|own| own.iter().any(|it| labels.contains(it)));
+        server.spec.hardware.serial_number.trim() == self.serial
+            && DiskLabel::are_meaningful_for(server)
+            && 2 * shared.count() > self.disks.len().max(known.len())
+    }
+
     fn serial_differs_from(&self, server: &Server) -> bool {
         let known = server.spec.hardware.serial_number.trim();
         !known.is_empty() && !self.serial.is_empty() && known != self.serial
     }
 }
 
+fn labels_of(disks: &[Disk]) -> Vec<Vec<DiskLabel>> {
+    let fixed = disks.iter().filter(|disk| disk.skip_reason().is_none());
+    let labels = fixed.map(|disk| Vec::from_iter(DiskLabel::of_disk(disk)));
+    labels.filter(|labels| !labels.is_empty()).collect()
+}
+
 pub fn plausible(text: &str) -> Option<Uuid> {
     Uuid::parse(text).filter(is_plausible)
 }
 
-fn is_plausible(uuid: &Uuid) -> bool {
+pub fn is_plausible(uuid: &Uuid) -> bool {
     let is_listed = (PLACEHOLDERS.iter()).any(|bad| same(Uuid(bad.to_be_bytes()), *uuid));
     let is_filler =
         uuid.0 == [uuid.0[0]; 16] || uuid.0.iter().all(|byte| matches!(byte, 0x00 | 0xff));
@@ -128,7 +149,30 @@ pub fn find<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
     if by_mac.len() > 1 {
         by_mac.sort_by_cached_key(|server| last_boot(server));
     }
-    by_mac.pop().or_else(|| find_by_name(fleet, marks))
+    (by_mac.pop())
+        .or_else(|| find_by_name(fleet, marks))
+        .or_else(|| find_by_parts(fleet, marks))
+}
+
+/// After a firmware update has changed the UUID, or the NIC was replaced.
+fn find_by_parts<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
+    marks.disks.first()?;
+    // A VM with another UUID was made anew, with whatever its template pins.
+    let is_recreated = |server: &Server| server.spec.hardware.is_virtual && marks.uuid.is_some();
+    let with_nics = (marks
+        .macs
+        .iter()
+        .flat_map(|mac| fleet.servers_with_mac(*mac)))
+    .filter(|server| marks.shares_nics_with(server) && !is_recreated(server));
+    // A twin has a derived name, so all Servers are searched if the UUID is known at all.
+    let spellings = marks
+        .uuid
+        .into_iter()
+        .flat_map(|uuid| [uuid, uuid.swapped()]);
+    let is_known = (spellings.into_iter()).any(|it| fleet.servers.contains_key(&it.to_string()));
+    let with_uuid = (fleet.servers.values().take_while(|_| is_known))
+        .filter(|server| marks.uuid_agrees_with(server));
+    (with_nics.chain(with_uuid)).find(|server| marks.has_parts_of(server))
 }
 
 /// Serves where one side has no MAC to compare: a Server declared ahead, or a bare request.

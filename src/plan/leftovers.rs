@@ -31,12 +31,14 @@ pub fn describe(world: World, machine: &Machine) -> Option<String> {
     let both = format!("run `ironwake unprotect {name}` and {wipe}");
     let of_disk = |(disk, fate): (&Disk, Fate)| {
         let (why, way) = match fate {
-            Fate::Wiped => (String::new(), format!("run {wipe}, which now takes it")),
+            Fate::Wiped | Fate::WipedIfTalos => {
+                (String::new(), format!("run {wipe}, which now takes it"))
+            }
             Fate::Protected => (
                 format!(" ({fate})"),
                 format!("remove the rule that protects it, then {both}"),
             ),
-            Fate::Late => (format!(" ({fate})"), both.clone()),
+            Fate::Late | Fate::Unlisted => (format!(" ({fate})"), both.clone()),
             Fate::OutOfScope => (
                 format!(" ({fate})"),
                 format!("protect the disks that must stay, set wipe.scope: AllDisks, then {both}"),
@@ -52,8 +54,10 @@ pub fn describe(world: World, machine: &Machine) -> Option<String> {
             disk.device_name
         )
     };
-    let found = (fates(world, machine).into_iter())
-        .filter(|(disk, fate)| with_talos.contains(disk) && (is_barred || *fate != Fate::Wiped));
+    let found = (fates(world, machine).into_iter()).filter(|(disk, fate)| {
+        with_talos.contains(disk)
+            && (is_barred || !matches!(fate, Fate::Wiped | Fate::WipedIfTalos))
+    });
     let parts = Vec::from_iter(found.map(of_disk));
     (!parts.is_empty()).then(|| parts.join("; it also "))
 }

@@ -1,12 +1,16 @@
 //! What follows from an agent's registration: a new inventory, and the look at each disk.
 
-use ironwake_agent::wire::{Content, Registration};
+use std::collections::{BTreeMap, HashMap};
+
+use ironwake_agent::wire::{Content, Registration, Sighting};
 use jiff::Timestamp;
 
 use super::agent::SessionOver;
-use super::{Machine, World, settle, wipe};
+use super::install::{self, Found};
+use super::{Machine, World, order, settle, wipe};
 use crate::api::{
-    AgentBoot, BmcSetUp, Disk, DiskId, Evidence, Hold, Install, InstallFailure, Order, State,
+    AgentBoot, BmcSetUp, Disk, DiskId, DiskSet, Evidence, Hold, Install, InstallFailure, Order,
+    State,
 };
 
 /// Installs that may leave no Talos before the server is `Failed`.
@@ -44,38 +48,66 @@ pub fn register(
         Some(known) if known.booted >= booted => return Err(SessionOver),
         _ => {}
     }
+    let before = machine.server.clone();
     machine.set_inventory(report.hardware.clone(), &report.hostname);
     note_late_disks(machine);
-    let look = Look(report);
-    machine.record.agent = Some(AgentBoot {
+    let look = Look::of(report);
+    let ids = |content| Vec::from_iter(look.with(content).map(DiskId::of));
+    let (talos, data) = (ids(Content::Talos), ids(Content::Other));
+    let earlier = machine.record.agent.replace(AgentBoot {
         booted,
         left: None,
-        talos: look.with(Content::Talos).map(DiskId::of).collect(),
-        data: look.with(Content::Other).map(DiskId::of).collect(),
+        has_os: !(talos.is_empty() && data.is_empty()),
+        talos,
+        data,
+        tables: Some(look.by_device(|seen| &seen.table)),
+        stamps: look.by_device(|seen| &seen.stamp),
         inventory: wipe::digest(machine.server.disks()),
-        has_os: look
-            .with(Content::Talos)
-            .chain(look.with(Content::Other))
-            .next()
-            .is_some(),
         bmc: (report.bmc_key.clone()).map(|key| BmcSetUp::Possible { key }),
     });
     // The new inventory may bring disks under a rule that protects them.
     settle::settle(world, machine);
-    judge(world, machine, &look);
+    if let Some(earlier) = &earlier {
+        void_requests(machine, before.disks(), earlier);
+    }
+    match order::objection(world, machine, earlier.as_ref()).or_else(|| other_install(machine)) {
+        Some(held) => machine.enter(held),
+        None => judge(world, machine, &look),
+    }
+    // Before an install, the record has the stamp that it is to get.
+    if !matches!(machine.record.state, State::Provisioning(_)) {
+        install::learn(machine);
+    }
     Ok(())
 }
 
-struct Look<'a>(&'a Registration);
+struct Look<'a> {
+    disks: &'a [Disk],
+    seen: HashMap<&'a str, &'a Sighting>,
+}
 
-impl Look<'_> {
+impl<'a> Look<'a> {
+    fn of(report: &'a Registration) -> Self {
+        Self {
+            disks: &report.hardware.storage.devices,
+            seen: (report.look.iter().map(|it| (&*it.device_name, it))).collect(),
+        }
+    }
+
     fn at(&self, disk: &Disk) -> Content {
-        let seen = (self.0.look.iter()).find(|seen| seen.device_name == disk.device_name);
-        seen.map_or(Content::Unreadable, |seen| seen.content)
+        (self.seen.get(&*disk.device_name)).map_or(Content::Unreadable, |seen| seen.content)
     }
 
     fn with(&self, content: Content) -> impl Iterator<Item = &Disk> {
-        (self.0.hardware.storage.devices.iter()).filter(move |disk| self.at(disk) == content)
+        (self.disks.iter()).filter(move |disk| self.at(disk) == content)
+    }
+
+    fn by_device(&self, read: fn(&Sighting) -> &String) -> BTreeMap<String, String> {
+        let entry = |disk: &Disk| {
+            let text = Some(read(self.seen.get(&*disk.device_name)?)).filter(|it| !it.is_empty());
+            Some((disk.device_name.clone(), text?.clone()))
+        };
+        self.disks.iter().filter_map(entry).collect()
     }
 }
 
@@ -84,9 +116,51 @@ fn note_late_disks(machine: &mut Machine) {
     if record.allocated_disks.is_empty() {
         return;
     }
-    let known = wipe::all_lookalikes(&record.allocated_disks, disks);
+    let known = DiskSet::lookalikes(&record.allocated_disks, disks);
     let late = (disks.iter()).filter(|disk| !known.contains(disk) && disk.skip_reason().is_none());
-    wipe::add_disks(&mut record.safeguards.late, late.map(DiskId::of), disks);
+    wipe::add_disks(
+        &mut record.safeguards.late,
+        late.map(DiskId::of).collect(),
+        disks,
+    );
+}
+
+/// A request names a cycle, and so the disks that its author could see. A node's late disks are
+/// safeguarded, and its content is expected to change.
+fn void_requests(machine: &mut Machine, before: &[Disk], earlier: &AgentBoot) {
+    if !machine.record.allocated_disks.is_empty() {
+        return;
+    }
+    let (before, disks) = (
+        Vec::from_iter(before.iter().map(DiskId::of)),
+        machine.server.disks(),
+    );
+    let (known, changed) = (
+        DiskSet::named(&before, disks),
+        order::changed_disks(machine, earlier),
+    );
+    let is_news = |disk: &Disk| !known.contains(disk) || changed.contains(disk);
+    if (disks.iter()).any(|disk| disk.skip_reason().is_none() && is_news(disk)) {
+        let refusal = (machine.pending_action()).map(|action| {
+            format!("{action} was refused: the disks have changed since it was asked for")
+        });
+        machine.advance_cycle(refusal.unwrap_or_default());
+    }
+}
+
+/// A node that runs another install than the record's is not its claim's to release.
+fn other_install(machine: &Machine) -> Option<State> {
+    let is_node = match &machine.record.state {
+        State::Provisioning(install) => install.may_have_talos(),
+        State::Provisioned { .. } | State::Failed(_) | State::Held(Hold::Vanished { .. }) => true,
+        _ => false,
+    };
+    match install::recognise(machine) {
+        Found::Other(disk) if is_node => Some(State::Held(Hold::OtherInstall {
+            device: disk.device_name.clone(),
+        })),
+        _ => None,
+    }
 }
 
 fn judge(world: World, machine: &mut Machine, look: &Look) {
@@ -102,13 +176,16 @@ fn judge(world: World, machine: &mut Machine, look: &Look) {
                 waits_until: has_os.then_some(end),
             };
         }
-        State::Wiping(order) if order.taken && has_os && world.now >= order.expires => {
+        State::Wiping(given)
+            if given.taken && has_os && order::has_expired(world, machine, &given) =>
+        {
             machine.enter(State::Held(Hold::OrderExpired));
         }
         // An order is used once. What is left to do after an interruption is guarded by the look.
         State::Wiping(order) if order.taken => machine.enter(State::Wiping(Order {
             expires: world.after(world.policy.order_lifetime),
             failure: order.failure,
+            spares_data_disks: order.spares_data_disks,
             ..Order::default()
         })),
         State::Available { needs_inventory } => match hold_if_used(world, machine) {
@@ -157,13 +234,9 @@ fn hold_if_used(world: World, machine: &Machine) -> Option<State> {
         .map(held_for)
         .or_else(|| {
             let (safeguarded, used) = (wipe::safeguarded(machine), wipe::not_blank(machine));
-            let at_risk = |disk: &&Disk| {
-                disk.skip_reason().is_none() && !safeguarded.contains(&DiskId::of(disk))
-            };
-            let disk = used
-                .into_iter()
-                .find(at_risk)
-                .filter(|_| machine.record.wipes > 0)?;
+            let at_risk =
+                |disk: &&Disk| disk.skip_reason().is_none() && !safeguarded.contains(disk);
+            let disk = (used.iter().find(at_risk)).filter(|_| machine.record.wipes > 0)?;
             Some(State::Held(Hold::DataFound {
                 device: disk.device_name.clone(),
             }))
@@ -207,8 +280,8 @@ fn confirm(machine: &mut Machine) -> bool {
 
 fn talos_on_clean_disk(machine: &Machine) -> Option<&Disk> {
     let safeguarded = wipe::safeguarded(machine);
-    (wipe::with_talos(machine).into_iter())
-        .find(|disk| disk.skip_reason().is_none() && !safeguarded.contains(&DiskId::of(disk)))
+    (wipe::with_talos(machine).iter())
+        .find(|disk| disk.skip_reason().is_none() && !safeguarded.contains(disk))
 }
 
 fn judge_failed_install(machine: &mut Machine, look: &Look, install: Install) {

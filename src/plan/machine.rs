@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::config::Settings;
-use super::{World, labels, settle};
+use super::{World, labels, settle, void};
 use crate::api::{
-    ACTION_ANNOTATION, Action, AgentBoot, Bmc, Evidence, Hardware, Hold, Holder, Key, Kind,
-    MetalMachine, Object, Order, Phase, PowerActions, RECORD_ANNOTATION, Record, Reported, Server,
-    ServerBinding, ServerSet, State, replacement,
+    ACTION_ANNOTATION, Action, AgentBoot, Bmc, DiskId, Evidence, Hardware, Hold, Holder, Key, Kind,
+    MetalMachine, Object, Phase, PowerActions, RECORD_ANNOTATION, RECORD_VERSION, Record, Reported,
+    Server, ServerBinding, ServerSet, State, replacement,
 };
 
 /// Sidero's name, so that Servers taken over from it can be deleted.
@@ -23,6 +23,8 @@ pub struct Machine {
     /// Not one that was released and awaits its deletion.
     pub binding: Option<Arc<ServerBinding>>,
     pub record: Record,
+    /// Those of its disks that another Server protects.
+    pub protected_elsewhere: Vec<DiskId>,
     /// The Server as the store has it.
     stored_server: Arc<Server>,
     /// Whether the record in it is valid. A whole fleet of these is kept, so no second copy is.
@@ -68,13 +70,14 @@ impl Machine {
         let stored_record = settle::valid_record(server, binding.map(Arc::as_ref));
         let has_stored_record = stored_record.is_some();
         let record = stored_record
-            .unwrap_or_else(|| settle::assumed_record(world, server, binding.map(Arc::as_ref)));
+            .unwrap_or_else(|| void::assumed_record(world, server, binding.map(Arc::as_ref)));
         Self {
             server: server.clone(),
             binding: (binding.cloned()).filter(|found| {
                 record.released_binding.is_empty() || found.metadata.uid != record.released_binding
             }),
             record,
+            protected_elsewhere: Vec::new(),
             stored_server: server.clone(),
             has_stored_record,
             is_request_consumed: false,
@@ -201,19 +204,14 @@ impl Machine {
             self.record.reported = Reported::default();
             self.record.static_addresses.clear();
         }
+        if !matches!(state, State::Wiping(_)) {
+            self.record.wipe_list = None;
+        }
+        self.record.is_acceptance_spent = false;
         self.record.state = state;
         self.record.since = self.now;
         self.record.is_dormant = false;
         self.record.power = PowerActions::default();
-    }
-
-    /// Records an operator's or a claim's permission to destroy what is on the disks.
-    pub fn order_wipe(&mut self, world: World) {
-        self.enter(State::Wiping(Order {
-            expires: world.after(world.policy.order_lifetime),
-            overwrites_talos: true,
-            ..Order::default()
-        }));
     }
 
     /// The controller deletes the binding once this is stored.
@@ -291,6 +289,7 @@ impl Machine {
 
     fn next_record(&self) -> Record {
         Record {
+            version: RECORD_VERSION,
             revision: self.record.revision.saturating_add(1),
             ..self.record.clone()
         }
@@ -300,7 +299,7 @@ impl Machine {
     pub fn patch(&self) -> Value {
         let mut patch = json!({"metadata": {
             "resourceVersion": self.server.metadata.resource_version,
-            "annotations": {RECORD_ANNOTATION: json!(self.next_record()).to_string()},
+            "annotations": {RECORD_ANNOTATION: self.next_record().into_annotation()},
         }});
         if self.is_request_consumed {
             patch["metadata"]["annotations"][ACTION_ANNOTATION] = Value::Null;

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::boot::Target;
-use super::{Machine, Presence, World, agent};
+use super::{Machine, Presence, World, agent, order};
 use crate::api::State;
 
 pub const ATTEMPTS: u32 = 3;
@@ -34,6 +34,7 @@ pub fn need(world: World, machine: &Machine, presence: &Presence) -> Option<Need
         return None;
     }
     match &record.state {
+        State::Wiping(given) if order::is_in_doubt(machine, presence, given) => Some(Need::WhenOff),
         State::Wiping(order) if order.overwrites_talos && !order.taken => Some(Need::Now),
         State::Provisioning(install) if install.may_have_talos() => None,
         // The record may be from a backup, of a machine that has since been installed. So only one

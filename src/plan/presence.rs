@@ -1,4 +1,4 @@
-//! What has lately been seen of a machine. Losing it delays things and harms nothing.
+//! What has lately been seen of a machine. Losing it delays things, and makes orders suspect.
 //!
 //! It lives in memory. Replicas pass on their part in a [`super::bulletin`].
 
@@ -35,6 +35,14 @@ pub struct Presence {
     pub config_refusal: Option<String>,
     /// When that request came.
     pub config_answered: Option<Timestamp>,
+    /// The highest revision of its record that this process has seen.
+    pub revision: u64,
+    /// When the wipe order was given that this process found waiting as it started.
+    pub order_at_start: Option<Timestamp>,
+    /// The cycle of the request for one that it found then.
+    pub request_at_start: Option<u64>,
+    /// Since when it had been free then, if it is a pool's VM.
+    pub spare_at_start: Option<Timestamp>,
     /// What the timeline makes of its boot, if that has stopped.
     pub stall: Option<Arc<Condition>>,
 }

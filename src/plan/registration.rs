@@ -3,7 +3,7 @@
 use ironwake_agent::wire::{Registration, Sighting};
 
 use super::{Machine, World};
-use crate::api::{entries_of, format_bytes};
+use crate::api::{entries_of, fits_in_record, format_bytes};
 
 /// Several times the inventory of a usual server. A known machine may always have this much.
 const ORDINARY_INVENTORY: u64 = 32 * 1024;
@@ -12,6 +12,10 @@ const LONGEST_HOSTNAME: usize = 253;
 const LONGEST_KEY: usize = 256;
 /// A disk counts twice, with what is on it. Matching lists costs more than their length.
 const MOST_ENTRIES: usize = 8192;
+/// With long SAS paths, this many fill the largest request that the boot service takes.
+const MOST_DISKS: usize = 640;
+/// A GUID has this many digits, and a stamp fewer.
+const LONGEST_MARK: usize = 32;
 
 /// Drops what would be stored beside the inventory, if no agent could have sent it.
 pub fn tidy(report: &mut Registration) {
@@ -19,9 +23,28 @@ pub fn tidy(report: &mut Registration) {
         report.hostname = String::new();
     }
     report.bmc_key.take_if(|key| key.len() > LONGEST_KEY);
+    for seen in &mut report.look {
+        for mark in [&mut seen.table, &mut seen.stamp] {
+            if mark.len() > LONGEST_MARK || !mark.bytes().all(|it| it.is_ascii_hexdigit()) {
+                *mark = String::new();
+            }
+        }
+    }
 }
 
 pub fn check_entries(report: &Registration) -> Result<(), String> {
+    let disks = &report.hardware.storage.devices;
+    if disks.len() > MOST_DISKS {
+        return Err(format!(
+            "the machine has {} disks, and {MOST_DISKS} is the most; detach some, or their enclosure",
+            disks.len()
+        ));
+    }
+    if !fits_in_record(disks) {
+        return Err(
+            "the disks' identifiers are too long to be recorded; detach some disks".to_owned(),
+        );
+    }
     match entries_of(&report.hardware) + report.look.len() {
         ..=MOST_ENTRIES => Ok(()),
         entries => Err(format!(

@@ -2,16 +2,13 @@
 //!
 //! Nothing here orders a wipe, and settling twice changes nothing more.
 
-use ring::digest::{SHA256, digest};
-
-use super::{Machine, World, carry, wipe};
+use super::{Machine, World, install, order, wipe};
 use crate::api::{
     Claim, DiskId, Evidence, Hold, Holder, Install, Kind, MetalMachine, OWNER_ANNOTATION,
-    RECORD_ANNOTATION, RECORD_VERSION, REVISION_ANNOTATION, Record, Server, ServerBinding, State,
-    WipeScope, is_default,
+    REVISION_ANNOTATION, Record, Server, ServerBinding, State, WipeScope, is_default,
 };
 
-const ASSUMED: State = State::Provisioned {
+pub const ASSUMED: State = State::Provisioned {
     evidence: Evidence::Assumed,
 };
 
@@ -22,74 +19,15 @@ pub fn valid_record(server: &Server, binding: Option<&ServerBinding>) -> Option<
     })
 }
 
-fn known_revision(server: &Server, binding: Option<&ServerBinding>) -> u64 {
+pub fn known_revision(server: &Server, binding: Option<&ServerBinding>) -> u64 {
     let stamped = binding.and_then(|binding| Record::stamped_revision(server, binding));
     stamped.unwrap_or(0).max(server.status.record_revision)
-}
-
-/// The record of a Server that has no valid one. A void one passes on only what protects, a
-/// hold included, and what a move must not lose: the addresses, and the disk that has the keys.
-pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBinding>) -> Record {
-    let void = Record::stored(server).unwrap_or_default();
-    let status = &server.status;
-    let is_clean_for_sidero = status.is_clean
-        && !status.in_use
-        && status.phase.is_none()
-        && server.metadata.annotation(RECORD_ANNOTATION).is_none();
-    let is_copy = !void.uid.is_empty() && void.uid != server.metadata.uid;
-    let carried = (void.uid == carry::CARRIED).then(|| void.clone());
-    let mut safeguards = void.safeguards;
-    let shown = (server.disks().iter().map(DiskId::of))
-        .filter(|disk| status.protected_disks.contains(&disk.to_string()));
-    wipe::add_disks(&mut safeguards.protected, shown, server.disks());
-    let first = Record {
-        version: RECORD_VERSION,
-        uid: server.metadata.uid.clone(),
-        revision: void.revision.max(known_revision(server, binding)),
-        cycle: first_cycle(server),
-        state: match binding {
-            Some(_) => ASSUMED,
-            None if is_clean_for_sidero => State::Available {
-                needs_inventory: false,
-            },
-            None => match void.state {
-                State::Held(Hold::Vanished { .. }) => State::default(),
-                held @ State::Held(_) => held,
-                State::Provisioned { .. } if void.claim.is_none() => ASSUMED,
-                _ => State::default(),
-            },
-        },
-        since: world.now,
-        safeguards,
-        allocated_disks: void.allocated_disks,
-        install_disk: void.install_disk.filter(|_| is_copy && binding.is_some()),
-        address: void.address,
-        static_addresses: void.static_addresses,
-        assignment: void.assignment,
-        boot_mac: void.boot_mac,
-        is_dormant: is_copy && binding.is_none(),
-        ..Record::default()
-    };
-    match carried {
-        Some(carried) => carry::taken_over(carried, first),
-        None => first,
-    }
-}
-
-/// Not a fixed number, which a request kept in a backup or in Git would meet again.
-fn first_cycle(server: &Server) -> u64 {
-    let meta = &server.metadata;
-    let seed = digest(
-        &SHA256,
-        format!("{}/{}", meta.uid, meta.resource_version).as_bytes(),
-    );
-    let number = (seed.as_ref().iter().take(8)).fold(0, |sum, byte| sum << 8 | u64::from(*byte));
-    100_000 + number % 900_000
 }
 
 pub fn settle(world: World, machine: &mut Machine) {
     settle_state(world, machine);
     follow_classes(world, machine);
+    order::list_disks(world, machine);
 }
 
 /// All that bears on what a machine boots.
@@ -132,7 +70,7 @@ fn follow_binding(world: World, machine: &mut Machine) {
         || malformed.contains_key(&key);
     if !exists && claim.owner.is_some() {
         hold(machine);
-    } else if let State::Held(Hold::Vanished { resume }) = &machine.record.state {
+    } else if let (true, State::Held(Hold::Vanished { resume })) = (exists, &machine.record.state) {
         machine.enter(State::clone(resume));
     }
 }
@@ -160,11 +98,13 @@ fn bind(machine: &mut Machine, binding: &ServerBinding) {
         State::Available { .. } if is_clean && !machine.awaits_look() => {
             machine.enter(State::Provisioning(Install::default()));
             machine.record.allocated_disks.clear();
+            let occasion = format!("{} {}", binding.metadata.uid, machine.record.wipes);
+            machine.record.install = install::next(&occasion);
             // A binding from a backup names its set too, and must not push out a real member.
             let is_fresh = stamp == Some(machine.record.revision);
             owner = (binding.metadata.annotation(OWNER_ANNOTATION)).filter(|_| is_fresh);
         }
-        State::Provisioned { .. } | State::Failed(_) => {}
+        State::Provisioned { .. } | State::Failed(_) | State::Held(_) => {}
         State::Wiping(ref order) if order.taken => {}
         _ => machine.enter(ASSUMED),
     }
@@ -201,12 +141,14 @@ fn follow_assignment(machine: &mut Machine) {
 
 fn follow_clock(world: World, machine: &mut Machine) {
     match machine.record.state {
-        State::Wiping(ref order) if !order.taken && world.now >= order.expires => {
+        State::Wiping(ref given) if !given.taken && order::has_expired(world, machine, given) => {
             machine.enter(State::Held(Hold::OrderExpired));
         }
         State::Provisioning(ref mut install) => {
             let is_late = |began| world.has_passed(world.policy.install_grace, began);
             install.is_overdue |= install.began().is_some_and(is_late);
+            let last = install.asked_again.or(install.fetched);
+            install.is_window_lost |= last.is_some_and(|last| world.is_age_unknown(last));
         }
         _ => {}
     }
@@ -229,9 +171,10 @@ fn follow_acceptance(machine: &mut Machine) {
 fn follow_classes(world: World, machine: &mut Machine) {
     let settings = machine.settings(world);
     let protected = world.classes.protected_disks(&machine.server);
+    machine.protected_elsewhere = world.fleet.protected_elsewhere(&machine.server);
     let (record, disks) = (&mut machine.record, machine.server.disks());
     wipe::add_disks(&mut record.safeguards.protected, protected, disks);
-    record.safeguards.install_disk_only |= settings.wipe_scope == WipeScope::InstallDisk;
+    record.safeguards.install_disk_only |= settings.wipe_scope == Some(WipeScope::InstallDisk);
     if record.claim.is_some() {
         record.wipe_mode = settings.wipe_mode.or(record.wipe_mode);
     }

@@ -3,9 +3,10 @@
 use std::str::FromStr;
 
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use super::config::{ClassPatches, Classes};
-use crate::api::{BootFromDisk, Fleet, WipeMode};
+use crate::api::{ANY_CLASS, BootFromDisk, Fleet, WipeMode, is_default};
 
 #[derive(Clone, Copy)]
 pub struct World<'a> {
@@ -13,9 +14,19 @@ pub struct World<'a> {
     pub classes: &'a Classes,
     pub policy: &'a Policy,
     pub now: Timestamp,
+    /// What the clock said just after it was last set back.
+    pub stepped_back: Option<Timestamp>,
 }
 
+/// How far a clock may be behind another replica's, or behind its own past, with no consequence.
+pub const CLOCK_DRIFT: SignedDuration = SignedDuration::from_mins(2);
+
 impl World<'_> {
+    /// Whether the clock has been set back since, so that any time at all may have passed.
+    pub fn is_age_unknown(&self, since: Timestamp) -> bool {
+        since.duration_since(self.now) > CLOCK_DRIFT || Some(since) < self.stepped_back
+    }
+
     pub fn has_passed(&self, duration: SignedDuration, since: Timestamp) -> bool {
         self.now.duration_since(since) >= duration
     }
@@ -68,6 +79,40 @@ impl Default for Policy {
             max_servers: 100_000,
             max_inventory_size: 512 << 20,
         }
+    }
+}
+
+/// On the class `any`: the flags that bear on a wipe, unless they have their defaults. Commands
+/// read it, so that they show what `serve` will do.
+pub const POLICY_ANNOTATION: &str = "ironwake.dev/policy";
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Published {
+    class_patches: ClassPatches,
+    wipe_mode: WipeMode,
+}
+
+impl Policy {
+    /// The defaults, with what `serve` has published in this store.
+    pub fn published(fleet: &Fleet) -> Self {
+        let any = fleet.classes.get(ANY_CLASS);
+        let text = any.and_then(|class| class.metadata.annotation(POLICY_ANNOTATION));
+        let found: Option<Published> = text.and_then(|text| serde_json::from_str(&text).ok());
+        Self {
+            class_patches: found.as_ref().map(|found| found.class_patches),
+            wipe_mode: found.unwrap_or_default().wipe_mode,
+            ..Self::default()
+        }
+    }
+
+    /// The value for [`POLICY_ANNOTATION`].
+    pub fn publication(&self) -> Option<String> {
+        let published = Published {
+            class_patches: self.class_patches.unwrap_or_default(),
+            wipe_mode: self.wipe_mode,
+        };
+        (!is_default(&published)).then(|| serde_json::json!(published).to_string())
     }
 }
 

@@ -1,13 +1,17 @@
 //! A machine: firmware, the agent and Talos, each reduced to what the server can observe.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD as BASE64;
 use ironwake_agent::wire::{
     Activity, Content, Interface, Order, Registration, SealKey, Sighting, WipeOrder,
 };
 
 use super::operator::BASE;
-use crate::api::{Disk, Hardware, Mac, Sensitive, WipeMode};
+use crate::api::{Disk, DiskIndex, Hardware, Mac, Sensitive, WipeMode};
 use crate::boot::{ConfigRequest, Refusal, ScriptRequest, Service};
 use crate::talos::{Config, InstallTarget, Pick};
 
@@ -48,12 +52,47 @@ pub enum Talos {
     CannotLoadConfig,
 }
 
+/// What is on a disk, told apart from all that has ever been on any.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Writing {
+    pub number: u64,
+    pub stamp: String,
+    /// The number of the install that it is, or that wrote it.
+    pub install: Option<u64>,
+    /// The token in that install's config.
+    pub token: String,
+}
+
+impl Writing {
+    pub fn new() -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(1);
+        Self {
+            number: COUNT.fetch_add(1, Relaxed),
+            ..Self::default()
+        }
+    }
+}
+
+/// Something that was wiped or installed over.
+#[derive(Clone, Debug)]
+pub struct Loss {
+    pub serial: String,
+    pub writing: Writing,
+    pub was_in_etcd: bool,
+}
+
 #[derive(Clone)]
 pub struct Host {
     pub number: u8,
     pub uuid: String,
     pub macs: Vec<String>,
     pub disks: Vec<(Disk, Content)>,
+    /// By the disk's serial number. Content with no entry has no partition table.
+    pub writings: BTreeMap<String, Writing>,
+    pub losses: Vec<Loss>,
+    pub is_in_etcd: bool,
+    /// The last part of its DHCP address.
+    pub lease: u8,
     pub runs: Runs,
     pub talos: Talos,
     /// It has booted from its disk, and has yet to get that event through.
@@ -99,6 +138,10 @@ impl Host {
                 (disk("sda", &format!("SYS{number}"), 100), Content::Blank),
                 (disk("sdb", &format!("DATA{number}"), 900), Content::Other),
             ],
+            writings: BTreeMap::new(),
+            losses: Vec::new(),
+            is_in_etcd: false,
+            lease: number,
             runs: Runs::Off,
             talos: Talos::default(),
             has_news: false,
@@ -116,7 +159,7 @@ impl Host {
     }
 
     pub fn address(&self) -> IpAddr {
-        IpAddr::from([192, 0, 2, self.number])
+        IpAddr::from([192, 0, 2, self.lease])
     }
 
     pub fn has_talos(&self) -> bool {
@@ -133,6 +176,36 @@ impl Host {
         self.disks.iter().map(|(disk, _)| disk.clone()).collect()
     }
 
+    /// Puts something new on a disk, as a person or a workload would.
+    pub fn write(&mut self, position: usize, content: Content, writing: Writing) {
+        self.disks[position].1 = content;
+        (self.writings).insert(self.disks[position].0.serial_number.clone(), writing);
+    }
+
+    /// Clears a disk for Ironwake, and notes what was on it.
+    fn destroy(&mut self, position: usize) {
+        let (disk, content) = &mut self.disks[position];
+        let was_in_etcd = *content == Content::Talos && std::mem::take(&mut self.is_in_etcd);
+        let serial = disk.serial_number.clone();
+        if let Some(writing) = self.writings.remove(&serial) {
+            self.losses.push(Loss {
+                serial,
+                writing,
+                was_in_etcd,
+            });
+        }
+        *content = Content::Blank;
+    }
+
+    fn stamp(&self) -> String {
+        let mut args = self.script.split_whitespace();
+        let meta = args.find_map(|it| it.strip_prefix("talos.environment=INSTALLER_META_BASE64="));
+        let text = String::from_utf8(BASE64.decode(meta.unwrap_or_default()).unwrap()).unwrap();
+        text.strip_prefix("0xe=ironwake:")
+            .unwrap_or_default()
+            .to_owned()
+    }
+
     pub fn report(&self) -> Registration {
         let mut hardware = Hardware {
             firmware: "uefi".into(),
@@ -145,9 +218,13 @@ impl Host {
             ..Interface::default()
         };
         hardware.network.interfaces = self.macs.iter().map(nic).collect();
-        let sighting = |(disk, content): &(Disk, Content)| Sighting {
-            device_name: disk.device_name.clone(),
-            content: *content,
+        let sighting = |(disk, content): &(Disk, Content)| {
+            let mut seen = Sighting::new(&disk.device_name, *content);
+            let writing = self.writings.get(&disk.serial_number);
+            if let Some(writing) = writing.filter(|_| *content != Content::Blank) {
+                (seen.table, seen.stamp) = (format!("{:x}", writing.number), writing.stamp.clone());
+            }
+            seen
         };
         Registration {
             hardware,
@@ -255,26 +332,22 @@ impl Host {
             return Activity::WipeFailed { order, error };
         }
         let inventory = self.inventory();
-        let targets: Vec<&Disk> = disks
-            .iter()
-            .map(|id| id.find(&inventory).unwrap())
-            .collect();
-        let mut targets: Vec<_> = self
-            .disks
-            .iter_mut()
-            .filter(|(disk, _)| targets.contains(&disk))
-            .collect();
-        if let Some((disk, _)) = targets
-            .iter()
-            .find(|(_, content)| unless_talos && *content == Content::Talos)
-        {
+        let index = DiskIndex::new(&inventory);
+        let position = |id| {
+            inventory
+                .iter()
+                .position(|disk| Some(disk) == index.find(id))
+        };
+        let targets = Vec::from_iter(disks.iter().map(|id| position(id).unwrap()));
+        let mut found = targets.iter().map(|position| &self.disks[*position]);
+        if let Some((disk, _)) = found.find(|it| unless_talos && it.1 == Content::Talos) {
             let device = disk.device_name.clone();
             return Activity::FoundTalos { order, device };
         }
-        for (disk, content) in &mut targets {
-            self.deeds
-                .push(Deed::Wiped(disk.serial_number.clone(), *content, mode));
-            *content = Content::Blank;
+        for position in targets {
+            let (disk, content) = &self.disks[position];
+            (self.deeds).push(Deed::Wiped(disk.serial_number.clone(), *content, mode));
+            self.destroy(position);
         }
         Activity::Wiped { order }
     }
@@ -301,22 +374,29 @@ impl Host {
             _ => {}
         }
         let inventory = self.inventory();
-        let device = match Config::parse(&self.config).unwrap().install_target() {
+        let config = Config::parse(&self.config).unwrap();
+        let device = match config.install_target() {
             InstallTarget::Device(device) => device,
             InstallTarget::Selector(selector) => match selector.pick(&inventory) {
                 Pick::Disk(disk) => disk.device_name.clone(),
-                _ => panic!("the selector picks no disk"),
+                // Talos refuses such a config, and asks again.
+                _ => return Ok(Runs::Installer(url.into())),
             },
             InstallTarget::Unnamed => panic!("the config names no disk"),
         };
-        let (disk, content) = self
-            .disks
-            .iter_mut()
-            .find(|(disk, _)| disk.device_name == device)
-            .unwrap();
-        self.deeds
-            .push(Deed::Installed(disk.serial_number.clone(), *content));
-        *content = Content::Talos;
+        let position = (inventory.iter().position(|disk| disk.device_name == device)).unwrap();
+        let (disk, content) = &self.disks[position];
+        (self.deeds).push(Deed::Installed(disk.serial_number.clone(), *content));
+        self.destroy(position);
+        let mut writing = Writing::new();
+        let token = self
+            .config
+            .lines()
+            .find_map(|it| it.trim().strip_prefix("token: "));
+        (writing.stamp, writing.token) = (self.stamp(), token.unwrap_or_default().to_owned());
+        writing.install = Some(writing.number);
+        self.write(position, Content::Talos, writing);
+        self.is_in_etcd = config.is_control_plane();
         self.has_news = self.talos == Talos::KexecsAndReports;
         Ok(match self.talos {
             Talos::Reboots => Runs::Firmware,

@@ -3,6 +3,7 @@
 //! A step is one second: the controller makes a pass, and each machine makes one request.
 
 mod cluster_api;
+mod consent;
 mod faults;
 mod host;
 mod model;
@@ -102,6 +103,7 @@ impl Sim {
             policy: self.policy.clone(),
             downloads: self.downloads.clone(),
             power: self.rack.clone(),
+            etcd: self.rack.clone(),
             clock: Box::new(move || Timestamp::from_second(seconds.load(SeqCst)).unwrap()),
         });
         let power = PowerPolicy {

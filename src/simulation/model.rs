@@ -35,12 +35,16 @@ struct Model {
     nodes_wiped: usize,
 }
 
+pub fn seeds(usual: &str) -> std::ops::Range<u64> {
+    let range = std::env::var("IRONWAKE_MODEL_SEEDS").unwrap_or(usual.into());
+    let (first, end) = range.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
 #[tokio::test]
 async fn no_sequence_of_events_wipes_without_an_order_or_allocates_twice() {
-    let range = std::env::var("IRONWAKE_MODEL_SEEDS").unwrap_or("0..10".into());
-    let (first, end) = range.split_once("..").unwrap();
     let mut nodes_wiped = 0;
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+    for seed in seeds("0..10") {
         let mut model = Model::new(seed).await;
         for _ in 0..MOVES {
             model.make_move().await;
@@ -116,13 +120,13 @@ impl Model {
             }
             (0..=2, _, Some(set)) => {
                 let replicas = self.below(5) as u32;
-                self.leaving += set.spec.replicas.saturating_sub(replicas);
+                self.leaving += set.replicas().saturating_sub(replicas);
                 self.sim.scale(replicas).await;
                 format!("scale to {replicas}")
             }
-            (3, _, Some(_)) if self.below(3) == 0 => {
+            (3, _, Some(set)) if self.below(3) == 0 && !set.metadata.is_deleting() => {
                 self.leaving += u32::from(MACHINES);
-                self.sim.delete(&set_key()).await;
+                self.sim.delete_and_wipe(&set_key()).await;
                 "delete the set".into()
             }
             (4, Some(_), _) => {

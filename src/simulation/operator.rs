@@ -6,9 +6,10 @@ use super::Sim;
 use super::host::{Deed, Host};
 use crate::api::{
     ACTION_ANNOTATION, Action, Condition, Key, Kind, Phase, Resource, Secret, Server,
-    ServerBinding, ServerSet,
+    ServerBinding, ServerSet, replacement,
 };
 use crate::plan::Policy;
+use crate::plan::allocation::FINALIZER;
 use crate::store::{self, Precondition, key_of};
 
 pub const BASE: &str = "version: v1alpha1\nmachine:\n  type: worker\n  token: cluster-key\n  \
@@ -68,6 +69,72 @@ impl Sim {
     pub async fn create_set(&self, replicas: u32) {
         let spec = json!({"replicas": replicas, "serverClassRef": {"name": "any"}, "configSecretRef": {"name": "base"}});
         self.create(&set_key(), json!({"spec": spec})).await;
+    }
+
+    /// A set with a base config of its own, whose token is the set's name.
+    pub async fn create_set_of(&self, name: &str, role: &str, replicas: Option<u32>) -> Key {
+        let secret = Kind::Secret.key("", name);
+        let mut base = BASE.replace("cluster-key", name).replace("worker", role);
+        if role == "controlplane" {
+            base = base.replace("Y3J0", "Y3J0, key: a2V5");
+        }
+        drop(
+            self.store
+                .create(&secret, Secret::manifest(&secret, &[("value", &base)]))
+                .await,
+        );
+        let spec = json!({"replicas": replicas, "serverClassRef": {"name": "any"}, "configSecretRef": {"name": name}});
+        let key = Kind::ServerSet.key("", name);
+        self.create(&key, json!({"spec": spec})).await;
+        key
+    }
+
+    /// As `ironwake delete --wipe` does.
+    pub async fn delete_and_wipe(&self, set: &Key) {
+        let patch =
+            json!({"metadata": {"finalizers": [FINALIZER]}, "spec": {"deletionPolicy": "Wipe"}});
+        self.patch(set, patch).await;
+        self.delete(set).await;
+    }
+
+    /// As `kubectl delete --cascade=orphan` and the garbage collector do.
+    pub async fn delete_as_orphan(&self, key: &Key) {
+        let own = self.export(key).await.unwrap()["metadata"]["finalizers"].take();
+        let all = own
+            .as_array()
+            .into_iter()
+            .flatten()
+            .cloned()
+            .chain([json!("orphan")]);
+        self.patch(
+            key,
+            json!({"metadata": {"finalizers": Vec::from_iter(all)}}),
+        )
+        .await;
+        self.delete(key).await;
+        self.patch(key, json!({"metadata": {"finalizers": own}}))
+            .await;
+    }
+
+    /// As `kubectl replace` does.
+    pub async fn replace(&self, key: &Key, manifest: &Value) {
+        let part = |it: &Value| json!({"metadata": {"annotations": it["metadata"]["annotations"]}, "spec": it["spec"]});
+        if let Some(live) = self.export(key).await {
+            self.patch(key, replacement(&part(&live), part(manifest)))
+                .await;
+        }
+    }
+
+    /// As a copy of the data folder, or a snapshot of etcd.
+    pub async fn snapshot(&self) -> Vec<(Key, Value)> {
+        let secrets = self.store.list(Kind::Secret).await.unwrap().into_iter();
+        let secrets = secrets.map(|secret| (key_of(Kind::Secret, &secret), secret));
+        self.back_up().await.into_iter().chain(secrets).collect()
+    }
+
+    pub async fn roll_back(&mut self, snapshot: &[(Key, Value)]) {
+        self.store = store::holding(snapshot);
+        self.restart().await;
     }
 
     pub async fn create_class(&self, name: &str, spec: Value) {

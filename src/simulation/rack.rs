@@ -1,5 +1,6 @@
-//! The machines, and their BMCs.
+//! The machines, their BMCs, and their etcd.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
 
 use async_trait::async_trait;
@@ -8,6 +9,8 @@ use super::host::{Deed, Host, Runs};
 use crate::api::{Secret, Server};
 use crate::power::{PowerState, Request};
 use crate::site::{PowerFault, Switchboard};
+use crate::talos::Config;
+use crate::talos_api::{Departure, Etcd, LeaveError};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quirk {
@@ -21,6 +24,8 @@ pub enum Quirk {
 pub struct Rack {
     hosts: Mutex<Vec<Host>>,
     pub quirks: Mutex<Vec<(u8, Quirk)>>,
+    /// Talos answers no call.
+    pub is_firewalled: AtomicBool,
     pub requests: Mutex<Vec<(u8, Request)>>,
 }
 
@@ -90,5 +95,28 @@ impl Switchboard for Rack {
         } else {
             PowerState::On
         })
+    }
+}
+
+#[async_trait]
+impl Etcd for Rack {
+    async fn leave(&self, _: &Config, departure: &Departure) -> Result<(), LeaveError> {
+        let mut hosts = self.hosts();
+        let is_it = |host: &Host| {
+            let has_mac = (departure.macs.iter()).any(|mac| host.macs.contains(&mac.to_string()));
+            has_mac && host.is_node() && !self.is_firewalled.load(SeqCst)
+        };
+        let position = (hosts.iter().position(is_it))
+            .ok_or_else(|| LeaveError::Unknown("it does not answer".into()))?;
+        let others =
+            (hosts.iter()).filter(|it| it.is_in_etcd && it.number != hosts[position].number);
+        let healthy = others.clone().filter(|host| host.is_node()).count();
+        if hosts[position].is_in_etcd && 2 * healthy <= others.count() {
+            return Err(LeaveError::Unsafe(
+                "too few healthy members would stay".into(),
+            ));
+        }
+        hosts[position].is_in_etcd = false;
+        Ok(())
     }
 }

@@ -30,7 +30,9 @@ pub struct KindReads {
 impl Site {
     /// Everything, past the index.
     pub async fn fresh_view(&self) -> Result<View, Error> {
-        Ok(self.view_of(Arc::new(self.list(Kind::of_fleet()).await?)))
+        let mut fleet = self.list(Kind::of_fleet()).await?;
+        fleet.orphaned.extend(self.index.fleet().orphaned.clone());
+        Ok(self.view_of(Arc::new(fleet)))
     }
 
     /// Classes, Environments and sets past the index, and the rest from it.

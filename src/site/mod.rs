@@ -1,6 +1,7 @@
 //! What the boot service and the controller share, and the one way in which both change a Server.
 
 mod base;
+mod clock;
 mod compiled;
 mod fresh;
 mod noticeboard;
@@ -11,20 +12,24 @@ mod token;
 mod traffic;
 
 use std::collections::HashSet;
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use jiff::Timestamp;
 
-use crate::api::{Fleet, Kind, Resource, Secret, Server};
+use crate::api::{Action, Fleet, Kind, Record, Resource, Secret, Server, State};
 use crate::assets::Downloads;
 use crate::locking::lock;
 use crate::metrics;
 use crate::plan::config::Classes;
-use crate::plan::{Machine, Policy, Presence, World};
+use crate::plan::{Machine, Policy, Presence, World, order};
 use crate::power::{PowerState, Request, Target};
 use crate::store::{self, Error, Index, Store};
+use crate::talos_api::Etcd;
 use crate::timeline::Timeline;
 pub use base::{base_config, parse_base};
+use clock::Clock;
+pub use clock::TimeSource;
 use compiled::Compiled;
 pub use fresh::Fresh;
 use fresh::KindReads;
@@ -38,15 +43,14 @@ pub use traffic::{Traffic, Turn};
 /// How often a change is decided again when someone else has written first.
 const ATTEMPTS: usize = 16;
 
-pub type Clock = Box<dyn Fn() -> Timestamp + Send + Sync>;
-
 pub struct Parts {
     pub index: Arc<Index>,
     pub policy: Policy,
     pub signer: Signer,
     pub downloads: Downloads,
     pub power: Arc<dyn Switchboard>,
-    pub clock: Clock,
+    pub etcd: Arc<dyn Etcd>,
+    pub clock: TimeSource,
 }
 
 pub struct Site {
@@ -55,6 +59,7 @@ pub struct Site {
     pub signer: Signer,
     pub downloads: Downloads,
     pub power: Arc<dyn Switchboard>,
+    pub etcd: Arc<dyn Etcd>,
     pub timeline: Timeline,
     pub keyring: Keyring,
     clock: Clock,
@@ -72,17 +77,21 @@ pub struct View {
     pub classes: Arc<Classes>,
     policy: Arc<Policy>,
     now: Timestamp,
+    stepped_back: Option<Timestamp>,
 }
 
 impl View {
-    /// For a command, which has no index and does not know the flags of `serve`.
+    /// For a command, which has no index, and knows of `serve` only what that has published.
     pub async fn read(store: &dyn Store) -> Result<Self, Error> {
         let fleet = store::snapshot(store).await?;
+        let policy = Policy::published(&fleet);
+        let class_patches = policy.class_patches.unwrap_or_default();
         Ok(Self {
-            classes: Arc::new(Classes::new(&fleet.classes, Default::default())),
+            classes: Arc::new(Classes::new(&fleet.classes, class_patches)),
             fleet: Arc::new(fleet),
-            policy: Arc::default(),
+            policy: Arc::new(policy),
             now: Timestamp::now(),
+            stepped_back: None,
         })
     }
 
@@ -92,6 +101,7 @@ impl View {
             classes: &self.classes,
             policy: &self.policy,
             now: self.now,
+            stepped_back: self.stepped_back,
         }
     }
 
@@ -104,8 +114,9 @@ impl View {
 }
 
 impl Site {
+    /// The index must have been read.
     pub fn new(parts: Parts) -> Arc<Self> {
-        Arc::new(Self {
+        let site = Arc::new(Self {
             index: parts.index,
             compiled: Mutex::new(Compiled::new(
                 parts.policy.class_patches.unwrap_or_default(),
@@ -116,17 +127,36 @@ impl Site {
             power: parts.power,
             timeline: Timeline::default(),
             keyring: Keyring::default(),
-            clock: parts.clock,
+            etcd: parts.etcd,
+            clock: Clock::new(parts.clock),
             class_reads: KindReads::default(),
             binding_reads: KindReads::default(),
             traffic: Traffic::default(),
             reception: Reception::default(),
             presences: Mutex::default(),
-        })
+        });
+        site.note_waiting_orders();
+        site
+    }
+
+    /// The store may be an old copy, these orders carried out long ago, and these VMs nodes.
+    fn note_waiting_orders(&self) {
+        for server in self.index.fleet().servers.values() {
+            let record = Record::stored(server).unwrap_or_default();
+            let order = matches!(record.state, State::Wiping(_)).then_some(record.since);
+            let request = Action::requested(server, record.cycle).map(|_| record.cycle);
+            let spare = order::is_spare_vm(server, &record).then_some(record.since);
+            if order.is_some() || request.is_some() || spare.is_some() {
+                self.with_presence_of(&server.metadata.uid, |presence| {
+                    (presence.order_at_start, presence.request_at_start) = (order, request);
+                    presence.spare_at_start = spare;
+                });
+            }
+        }
     }
 
     pub fn now(&self) -> Timestamp {
-        (self.clock)()
+        self.clock.now()
     }
 
     pub fn index(&self) -> &Index {
@@ -148,6 +178,7 @@ impl Site {
             fleet,
             policy: self.policy.clone(),
             now: self.now(),
+            stepped_back: self.clock.stepped_back(),
         }
     }
 
@@ -207,12 +238,23 @@ impl Site {
         self.with_presence_of(&machine.server.metadata.uid, |presence| {
             let booted = machine.record.agent.as_ref().map(|boot| boot.booted);
             presence.watch_boot(booted, self.now());
+            if machine.has_stored_record() {
+                presence.revision = presence.revision.max(machine.record.revision);
+            }
             with(presence)
         })
     }
 
     fn with_presence_of<T>(&self, uid: &str, with: impl FnOnce(&mut Presence) -> T) -> T {
         self.presences().with(uid, || self.now(), with)
+    }
+
+    /// Whether a machine other than the Server of this UID has the address on record, or last
+    /// netbooted from it.
+    pub fn is_used_by_another(&self, address: IpAddr, uid: &str) -> bool {
+        let fleet = self.index.fleet();
+        (fleet.servers_with_address(address)).any(|server| server.metadata.uid != uid)
+            || self.presences().at(address).any(|(other, _)| other != uid)
     }
 
     pub fn forget_deleted_servers(&self) {

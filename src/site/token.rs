@@ -7,6 +7,7 @@ use ring::{hmac, rand};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Key, Kind, Secret, Sensitive};
+use crate::plan::CLOCK_DRIFT;
 use crate::plan::access::Lease;
 use crate::store::{Error, Store};
 
@@ -34,6 +35,9 @@ pub enum Grant {
     Config {
         server: String,
         lease: Lease,
+        /// Its script stamps the install.
+        #[serde(default)]
+        is_stamped: bool,
     },
 }
 
@@ -116,7 +120,11 @@ impl Signer {
         hmac::verify(&self.0, body.as_bytes(), &BASE64.decode(tag).ok()?).ok()?;
         let (expires, grant): (i64, Grant) =
             serde_json::from_slice(&BASE64.decode(body).ok()?).ok()?;
-        Some((grant, now.as_second() < expires))
+        // One from the future was signed before the clock was set back. An agent may keep its own.
+        let longest = (grant.lifetime() + CLOCK_DRIFT).as_secs();
+        let left = expires.saturating_sub(now.as_second());
+        let is_current = left > 0 && (left <= longest || matches!(grant, Grant::Poll { .. }));
+        Some((grant, is_current))
     }
 
     /// The same for one agent boot, so that a crash between setting and storing it loses nothing.

@@ -245,6 +245,11 @@ pub fn in_memory() -> Arc<dyn Store> {
     Arc::new(embedded::Embedded::in_memory())
 }
 
+#[cfg(test)]
+pub fn holding(objects: &[(Key, Value)]) -> Arc<dyn Store> {
+    Arc::new(embedded::Embedded::holding(objects))
+}
+
 /// Everything that bears on a Server but Secrets, for a command that has no index.
 pub async fn snapshot(store: &dyn Store) -> Result<Fleet, Error> {
     let mut fleet = Fleet::default();

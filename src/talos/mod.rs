@@ -1,7 +1,8 @@
 //! Talos machine configs: their documents, Talos's patch rules, and the fields that Ironwake sets.
 //!
 //! Nothing here does I/O. A config holds a cluster's keys, so values leave this module only through
-//! [`Config::to_yaml`] or as a redacted [`Shown`]; errors and `Debug` output quote none.
+//! [`Config::to_yaml`], [`Config::talos_authority`] or as a redacted [`Shown`]; errors and `Debug`
+//! output quote none.
 //! `docs/patches.md` gives the rules, and where they differ from Talos's own.
 
 mod addresses;

@@ -1,8 +1,5 @@
 //! What the buttons on a server's page do.
 
-use ring::digest::{SHA256, digest};
-use serde_json::json;
-
 use crate::api::{Action, Phase};
 use crate::operate::{Preview, Wish};
 use crate::plan::{Machine, World, wipe};
@@ -153,24 +150,9 @@ impl Deed {
         ALL.into_iter().filter(is_offered).collect()
     }
 
-    /// Stands for all that the confirmation shows. It is no secret, and proves nothing about who
-    /// sends it.
+    /// Stands for the question and all that it shows.
     pub fn fingerprint(self, world: World, machine: &Machine) -> String {
-        let (record, preview) = (&machine.record, Preview::of(world, machine));
-        let disks =
-            (preview.disks.iter()).map(|it| json!([it.disk, it.fate.to_string(), it.holds_talos]));
-        let shown = json!([
-            self.slug(),
-            machine.server.metadata.uid,
-            machine.is_accepted(),
-            machine.phase(),
-            record.cycle,
-            record.wipes,
-            record.claim,
-            wipe::mode(world, machine),
-            Vec::from_iter(disks),
-        ]);
-        let sum = digest(&SHA256, shown.to_string().as_bytes());
-        base64::Engine::encode(&base64::prelude::BASE64_URL_SAFE_NO_PAD, sum)
+        let shown = Preview::fingerprint(world, machine, self.wish());
+        format!("{}.{shown}", self.slug())
     }
 }

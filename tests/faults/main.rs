@@ -34,6 +34,7 @@ fn rack() -> Rack {
         seed: seed(),
         goal: Goal::Installed,
         haste: 8,
+        shelved_disks: 0,
     })
 }
 

@@ -27,6 +27,7 @@ fn whole_life(store: Store, machine: Machine, after_install: fn(&Lab, &Guest)) {
     let guest = &lab.guests()[0];
     let data = guest.spare_disk.contents();
     lab.apply_fleet(None);
+    lab.use_worker_config();
     let keep_data = json!({
         "apiVersion": "metal.sidero.dev/v1alpha2",
         "kind": "ServerClass",

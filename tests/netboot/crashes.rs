@@ -21,6 +21,7 @@ fn crash_in_each_phase(store: Store) {
     let lab = crate::start(store, &[Machine::proxmox()]);
     let guest = &lab.guests()[0];
     lab.apply_fleet(None);
+    lab.use_worker_config();
 
     crash_in(&lab, guest, "Discovered");
     lab.label(guest);

@@ -113,12 +113,22 @@ fn scale_down(lab: &Lab, fleet: &[Guest]) {
     let before = contents();
 
     lab.scale(kept.len());
+    // The stand-in has no API by which it could be taken out of etcd.
+    let command = format!("`ironwake release {}`", released.uuid);
+    lab.wait("the set names the release", || {
+        lab.list("serversets")[0]["status"]
+            .to_string()
+            .contains(&command)
+    });
+    assert_eq!(lab.server(released)["status"]["phase"], "Provisioned");
+    lab.request("release", released);
     reboot_when_asked(lab, released);
     lab.wait_for_phase(released, "Available");
     assert_wiped(released);
     lab.wait("the binding is gone", || lab.binding(released).is_null());
 
     assert!(contents() == before);
+    assert_eq!(lab.list("serversets")[0]["spec"]["replicas"], kept.len());
     for guest in kept {
         assert_eq!(lab.server(guest)["status"]["phase"], "Provisioned");
     }

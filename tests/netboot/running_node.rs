@@ -30,7 +30,7 @@ fn a_node_that_is_accepted_anew_after_the_store_is_lost_is_held() {
 }
 
 #[test]
-fn reprovision_installs_a_changed_config_under_the_same_claim() {
+fn reprovision_installs_a_changed_config_which_an_old_copy_of_the_store_cannot_wipe() {
     let lab = with_an_installed_node();
     let guest = &lab.guests()[0];
     let binding = lab.binding(guest)["metadata"]["uid"].clone();
@@ -43,12 +43,20 @@ fn reprovision_installs_a_changed_config_under_the_same_claim() {
     lab.apply(&to_the_spare.to_string());
 
     lab.request("reprovision", guest);
+    lab.copy_embedded_store("with-the-order.redb");
     reboot_when_asked(&lab, guest);
     lab.wait("it has installed again", || guest.installs() == 2);
     lab.wait_for_condition(guest, "TalosInstalled", Some("Confirmed"));
     assert!(guest.system_disk.is_blank());
     assert!(guest.spare_disk.installed_config().is_some());
     assert_eq!(lab.binding(guest)["metadata"]["uid"], binding);
+
+    let installed = guest.contents();
+    lab.put_back_embedded_store("with-the-order.redb");
+    lab.wait_for_phase(guest, "Wiping");
+    reboot_when_asked(&lab, guest);
+    lab.wait_for_condition(guest, "ActionNeeded", Some("OtherInstall"));
+    assert!(guest.contents() == installed);
 }
 
 #[test]

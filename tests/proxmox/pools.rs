@@ -264,7 +264,7 @@ fn an_old_backup_keeps_the_pools_vms_its_own_and_destroys_no_node() {
     let mut rig = Rig::new();
     rig.start();
     rig.apply(&[pool(json!({"min": 2})), set(1)]);
-    rig.wait_for("sset nodes", |it| it["status"]["replicas"] == 1);
+    rig.wait_for("sset nodes", |it| it["status"]["readyReplicas"] == 1);
     rig.wait_for_vms(&[900, 901]);
     let bound = rig.get("serverbindings")["items"][0]["metadata"]["name"].take();
     let mut vms = rig.pve.vms().into_iter();
@@ -288,7 +288,7 @@ fn an_old_backup_keeps_the_pools_vms_its_own_and_destroys_no_node() {
     assert_eq!((rig.count("create"), rig.count("destroy")), (2, 0));
 
     rig.apply(&[pool(json!({"min": 0}))]);
-    rig.run("scale sset nodes --replicas 0");
+    rig.run("scale sset nodes --replicas 0 --yes");
     rig.wait_for_vms(&[spare.id]);
     rig.wait_until_it_says(POOL, "was restored");
     assert_eq!(rig.pve.writes_to(spare.id).len(), writes);

@@ -134,14 +134,14 @@ impl Puppet {
             let option = |name| drive.split(',').find_map(|it: &str| it.strip_prefix(name));
             let wwid = option("wwn=0x").map(|wwn| format!("naa.{wwn}"));
             let device_name = format!("/dev/sd{letter}");
-            report.look.push(Sighting {
-                device_name: device_name.clone(),
-                content: match number {
+            report.look.push(Sighting::new(
+                &device_name,
+                match number {
                     0 if self.has_talos => Content::Talos,
                     _ if wwid.is_some() => Content::Other,
                     _ => Content::Blank,
                 },
-            });
+            ));
             hardware.storage.devices.push(Disk {
                 device_name,
                 // A volume is the smaller, and so what the default choice would take.

@@ -37,7 +37,7 @@ fn a_vm_that_boots_its_disk_first_is_reprovisioned_after_a_migration_and_a_backu
         "lab"
     );
     assert_eq!(found["spec"]["accepted"], false);
-    rig.run(&format!("accept {name}"));
+    rig.run(&format!("accept {name} --yes"));
     rig.wait_for_installs(100, 1);
     assert_eq!(rig.pve.writes().len(), 0);
     let binding = rig.wait_for(&format!("sb {name}"), |it| {
@@ -200,7 +200,7 @@ fn a_large_site_costs_little_and_a_dead_one_holds_up_nothing() {
     rig.apply(&[set(1)]);
     let other = rig.pve.vm(101).unwrap();
     rig.wait_for_phase(&other, "Discovered");
-    rig.run(&format!("accept {}", other.uuid().unwrap()));
+    rig.run(&format!("accept {} --yes", other.uuid().unwrap()));
     rig.wait_for_installs(101, 1);
     rig.run("delete pvesite lab --wait");
     rig.wait_for(&server(&vm), |it| !it.to_string().contains("topology"));

@@ -61,10 +61,7 @@ impl Machine {
             serial_number: self.mac.clone(),
             ..Disk::default()
         });
-        report.look.push(Sighting {
-            device_name: "/dev/sda".into(),
-            content,
-        });
+        report.look.push(Sighting::new("/dev/sda", content));
         let answer = post(at, REGISTER_PATH, &token, &json!(report)).unwrap();
         self.token = serde_json::from_str::<Registered>(&answer).unwrap().token;
     }

@@ -50,7 +50,7 @@ fn talos_is_wiped_only_with_the_flag() {
             .failure()
             .contains("is not accepted")
     );
-    site.run("accept rack-1 --wipe").success();
+    site.run("accept rack-1 --wipe --yes").success();
     assert_eq!(site.wipe(&token)["unlessTalos"], false);
     site.wait_for_phase("Available");
     assert!(
@@ -102,13 +102,17 @@ fn an_adopted_node_joins_a_set_and_every_way_out_of_it_asks_first() {
         "release rack-1",
         "reprovision rack-1",
         "scale serverset nodes --replicas 0",
-        "delete serverset nodes",
+        "delete serverset nodes --wipe",
     ] {
         let shown = answer(&site, line, "");
         assert!(
             shown.contains("WIPE, holds Talos") && shown.contains("nothing was changed"),
             "{shown}"
         );
+        for piped in ["", "n\n", "y\n"] {
+            let refusal = run_with_stdin(&mut site.command(line), piped).failure();
+            assert!(refusal.contains("give --yes"), "{refusal}");
+        }
     }
     assert_eq!(site.get("serverset nodes")["spec"]["replicas"], 1);
 
@@ -136,7 +140,7 @@ fn kubectl_describe_gives_the_reason_and_a_command_that_works() {
         .success()
     };
     let token = site.register("Talos");
-    site.run("accept rack-1").success();
+    site.run("accept rack-1 --yes").success();
     site.post("poll", &token, &json!({"activity": "idle"}));
     kubectl("scale serverset nodes --replicas 1");
     let events = |object: &str| {

@@ -5,6 +5,7 @@
 
 mod actions;
 mod environments;
+mod kubectl;
 mod operations;
 mod reports;
 mod routes;

@@ -70,7 +70,7 @@ fn metrics_follow_a_machine_and_are_what_the_rules_and_the_manual_name() {
     let token = site.register("Blank");
     wait_for(r#"ironwake_servers{phase="Discovered"} 1"#);
     site.wait_for_explanation("rack-1", "became Discovered");
-    site.run("accept rack-1").success();
+    site.run("accept rack-1 --yes").success();
     site.wipe(&token);
     site.run("scale serverset nodes --replicas 3").success();
     site.curl("/agent/amd64/vmlinuz", &[]);

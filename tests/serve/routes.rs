@@ -7,7 +7,7 @@ fn a_machine_gets_its_config_and_no_secret_reaches_the_log_or_a_status() {
     let site = Site::new();
     let serve = site.serve();
     let token = site.register("Blank");
-    site.run("accept rack-1").success();
+    site.run("accept rack-1 --yes").success();
     assert_eq!(site.wipe(&token)["disks"].as_array().unwrap().len(), 1);
     site.run("scale serverset nodes --replicas 1").success();
     wait_until("the Environment", PATIENCE, || {

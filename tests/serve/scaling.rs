@@ -24,7 +24,7 @@ fn kubectl_scales_a_control_plane_and_the_commands_ask_before_a_node_goes() {
         .write("fleet.json", manifests.replace(r#""replicas":0"#, fields));
     let _serve = site.serve();
     let token = site.register("Blank");
-    site.run("accept rack-1").success();
+    site.run("accept rack-1 --yes").success();
     site.wipe(&token);
     let kubectl = |line: &str| api.kubectl(line.split(' ')).success();
     kubectl("scale serverset nodes --current-replicas 0 --replicas 2");
@@ -43,7 +43,7 @@ fn kubectl_scales_a_control_plane_and_the_commands_ask_before_a_node_goes() {
         "release rack-1",
         "reprovision rack-1",
         "scale serverset nodes --replicas 0",
-        "delete serverset nodes",
+        "delete serverset nodes --wipe",
     ] {
         let shown = answer(&site, &format!("{line} {}", site.store.join(" ")), "");
         for part in [
@@ -55,8 +55,7 @@ fn kubectl_scales_a_control_plane_and_the_commands_ask_before_a_node_goes() {
             assert!(shown.contains(part), "{shown}");
         }
     }
-    // A script is warned, and not stopped.
-    let output = site.run("reprovision rack-1");
+    let output = site.run("reprovision rack-1 --yes");
     assert!(output.stderr.contains("is a control-plane node"));
     output.success();
     kubectl("scale serverset nodes --replicas 0");

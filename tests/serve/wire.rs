@@ -79,7 +79,7 @@ fn a_script_follows_each_change_to_a_class_or_to_the_server() {
     let site = Site::new();
     let _serve = site.serve();
     let token = site.register("Talos");
-    site.run("accept rack-1").success();
+    site.run("accept rack-1 --yes").success();
     site.post("poll", &token, &json!({"activity": "idle"}));
     site.wait_for_phase("Held");
     let apply = |kind: &str, metadata: Value, spec: Value, sanboots: bool| {

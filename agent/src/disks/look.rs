@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use super::device::{Device, MIB, Volume};
-use super::partitions;
+use super::{meta, partitions};
 use crate::bytes::all_are;
 use crate::console::say;
 use crate::wire::{Content, Disk, Sighting};
@@ -23,7 +23,12 @@ pub fn at_all(root: &Path, disks: &[Disk]) -> Vec<Sighting> {
     let start = |disk: &Disk| {
         let (sender, receiver) = mpsc::channel();
         let (root, disk) = (root.to_owned(), disk.clone());
-        let look = move || content(&Device::for_reading(&root, &disk)?.whole());
+        let look = move || {
+            at(
+                &disk.device_name,
+                &Device::for_reading(&root, &disk)?.whole(),
+            )
+        };
         // Without a thread the sender is dropped, and the disk counts as unreadable.
         drop(thread::Builder::new().spawn(move || sender.send(look())));
         receiver
@@ -32,37 +37,36 @@ pub fn at_all(root: &Path, disks: &[Disk]) -> Vec<Sighting> {
     let sightings = disks.iter().zip(answers).map(|(disk, answer)| {
         let answer = answer.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         let answer = answer.unwrap_or_else(|_| Err(io::Error::other("it does not answer")));
-        let device_name = disk.device_name.clone();
-        let content = answer.unwrap_or_else(|error| {
-            say(format_args!("cannot read {device_name}: {error}"));
-            Content::Unreadable
-        });
-        Sighting {
-            device_name,
-            content,
-        }
+        answer.unwrap_or_else(|error| {
+            say(format_args!("cannot read {}: {error}", disk.device_name));
+            Sighting::new(&disk.device_name, Content::Unreadable)
+        })
     });
     sightings.collect()
 }
 
-pub(crate) fn content(disk: &Volume) -> io::Result<Content> {
+pub(crate) fn at(device_name: &str, disk: &Volume) -> io::Result<Sighting> {
+    let mut seen = Sighting::new(device_name, Content::Other);
     // Resetting Talos clears the start of the disk, and may leave the second copy of its GPT.
     if is_erased(&disk.part(0, MIB))? {
-        let blank = is_erased(&disk.tail(MIB))?;
-        return Ok(if blank {
-            Content::Blank
-        } else {
-            Content::Other
-        });
+        if is_erased(&disk.tail(MIB))? {
+            seen.content = Content::Blank;
+        }
+        return Ok(seen);
     }
     let copies = partitions::gpt_copies(disk)?;
+    if let Some(first) = copies.first() {
+        seen.table = format!("{:032x}", first.guid);
+    }
     let mut partitions = copies.iter().flat_map(|copy| &copy.partitions);
-    let talos = partitions.any(|partition| TALOS_LABELS.contains(&&*partition.label));
-    Ok(if talos {
-        Content::Talos
-    } else {
-        Content::Other
-    })
+    if (partitions.clone()).any(|partition| TALOS_LABELS.contains(&&*partition.label)) {
+        seen.content = Content::Talos;
+    }
+    if let Some(partition) = partitions.find(|partition| partition.label == "META") {
+        // A META that cannot be read must not hide that the disk holds Talos.
+        seen.stamp = meta::stamp(&partition.volume).unwrap_or_default();
+    }
+    Ok(seen)
 }
 
 /// Erased flash may read as ones.

@@ -7,6 +7,7 @@
 
 pub(crate) mod device;
 pub mod look;
+mod meta;
 pub(crate) mod partitions;
 #[cfg(test)]
 mod tests;

@@ -22,6 +22,7 @@ pub struct Partition<'a> {
 
 /// One copy of a GPT.
 pub struct Gpt<'a> {
+    pub guid: u128,
     /// The disk as it was when the table was written. A virtual disk may have grown since.
     pub extent: Volume<'a>,
     pub partitions: Vec<Partition<'a>>,
@@ -63,12 +64,14 @@ fn gpt_at<'a>(volume: &Volume<'a>, sector: u64, offset: u64) -> io::Result<Optio
     };
     let entries = table.chunks_exact(header.entry_size as usize);
     Ok(Some(Gpt {
+        guid: header.guid,
         extent: volume.part(0, bytes(header.last_sector.saturating_add(1))),
         partitions: entries.filter_map(partition).collect(),
     }))
 }
 
 struct GptHeader {
+    guid: u128,
     last_sector: u64,
     table_sector: u64,
     entries: u32,
@@ -79,6 +82,7 @@ impl GptHeader {
     fn parse(header: &[u8]) -> Option<Self> {
         header.starts_with(b"EFI PART").then_some(())?;
         Some(Self {
+            guid: u128::from_be_bytes(header.array_at(56)?),
             // Of this copy's sector and the other copy's, one is the disk's last.
             last_sector: header.u64_at(24)?.max(header.u64_at(32)?),
             table_sector: header.u64_at(72)?,

@@ -15,7 +15,7 @@ use std::{io, thread};
 
 use crate::disks::device::Device;
 use crate::disks::{self, look};
-use crate::wire::{Activity, Content, Disk, DiskId, WipeOrder};
+use crate::wire::{Activity, Content, Disk, DiskId, DiskIndex, WipeOrder};
 pub use erase::Progress;
 
 #[derive(Debug, thiserror::Error)]
@@ -46,7 +46,7 @@ pub fn carry_out(root: &Path, order: &WipeOrder, progress: &Progress) -> Result<
         let device = Device::for_writing(root, disk);
         let device = device.map_err(|error| WipeError::Open(id.clone(), error))?;
         if order.unless_talos {
-            match look::content(&device.whole()) {
+            match look::at(&disk.device_name, &device.whole()).map(|seen| seen.content) {
                 Ok(Content::Talos) => return Err(WipeError::Talos(id)),
                 Err(error) => return Err(WipeError::Look(id, error)),
                 Ok(_) => {}
@@ -83,9 +83,9 @@ const CRASHED: &str = "the wipe ended unexpectedly; see the machine's console";
 
 /// A different disk for each name, or an error.
 fn choose<'a>(names: &[DiskId], present: &'a [Disk]) -> Result<Vec<&'a Disk>, WipeError> {
-    let mut chosen = Vec::new();
+    let (index, mut chosen) = (DiskIndex::new(present), Vec::new());
     for name in names {
-        match name.candidates(present).as_slice() {
+        match index.candidates(name).as_slice() {
             [] => return Err(WipeError::Missing(name.clone())),
             [disk] if disk.read_only == Some(true) => {
                 return Err(WipeError::ReadOnly(DiskId::of(disk)));

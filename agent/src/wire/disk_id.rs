@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Disk, is_default};
+use super::{Disk, DiskIndex, is_default};
 
 /// Everything that is known to tell one disk from the others in its machine.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DiskId {
     pub device_name: String,
@@ -29,46 +29,9 @@ impl DiskId {
         }
     }
 
-    /// The one disk that this is, or none if there is any doubt. Whatever writes uses this.
+    /// As [`DiskIndex::find`], for a single question.
     pub fn find<'a>(&self, disks: &'a [Disk]) -> Option<&'a Disk> {
-        match self.candidates(disks).as_slice() {
-            [disk] => Some(disk),
-            _ => None,
-        }
-    }
-
-    /// Every disk that this could be. Whatever protects uses this.
-    pub fn candidates<'a>(&self, disks: &'a [Disk]) -> Vec<&'a Disk> {
-        let mut found: Vec<&Disk> = disks.iter().filter(|disk| self.could_be(disk)).collect();
-        // Cheap enclosures and hypervisors repeat serial numbers; the port tells such twins apart.
-        let spellings: [fn(&str) -> String; 2] = [bus_path_pattern, str::to_owned];
-        for spell in spellings {
-            let on_same_port = |disk: &&Disk| spell(&disk.bus_path) == spell(&self.bus_path);
-            if !self.bus_path.is_empty() && found.iter().any(on_same_port) {
-                found.retain(on_same_port);
-            }
-        }
-        found
-    }
-
-    /// Compares by the best identifiers that both sides have. Size counts only as a last resort,
-    /// because virtual disks grow.
-    fn could_be(&self, disk: &Disk) -> bool {
-        let same = |ours: &str, theirs: &str| {
-            (!ours.is_empty() && !theirs.is_empty()).then(|| ours.trim() == theirs.trim())
-        };
-        let labels = [
-            same(&self.wwid, &disk.wwid),
-            same(&self.serial, &disk.serial_number),
-        ];
-        if labels.iter().any(Option::is_some) {
-            return !labels.contains(&Some(false));
-        }
-        same(
-            &bus_path_pattern(&self.bus_path),
-            &bus_path_pattern(&disk.bus_path),
-        )
-        .unwrap_or(self.device_name == disk.device_name && self.size == disk.size)
+        DiskIndex::new(disks).find(self)
     }
 }
 

@@ -11,12 +11,14 @@
 //! | anything else, or no answer | shows the body and tries again with back-off |
 
 mod disk_id;
+mod disk_index;
 mod hardware;
 mod seal;
 
 use serde::{Deserialize, Serialize};
 
 pub use disk_id::{DiskId, bus_path_pattern};
+pub use disk_index::DiskIndex;
 pub use hardware::*;
 pub use seal::{SealError, SealKey, Sealed};
 
@@ -57,11 +59,34 @@ pub struct Registration {
     pub bmc_key: Option<String>,
 }
 
+/// The key in Talos's META partition under which an install is stamped: the last of the three that
+/// Talos leaves to its users.
+pub const STAMP_KEY: u8 = 0x0e;
+/// Begins the value under [`STAMP_KEY`], so that a user's own is not taken for a stamp.
+pub const STAMP_PREFIX: &str = "ironwake:";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Sighting {
     pub device_name: String,
     pub content: Content,
+    /// The GUID of its GPT, in hexadecimal, if it has one. Each install makes a new one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub table: String,
+    /// The stamp in its META partition, if it has one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stamp: String,
+}
+
+impl Sighting {
+    pub fn new(device_name: &str, content: Content) -> Self {
+        Self {
+            device_name: device_name.to_owned(),
+            content,
+            table: String::new(),
+            stamp: String::new(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

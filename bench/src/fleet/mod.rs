@@ -1,6 +1,7 @@
 //! Whole fleets of simulated machines, from their first DHCP packet to their configs.
 
 mod bare;
+pub mod disks;
 mod run;
 
 use ironwake_storm::{Site, Store};

@@ -40,6 +40,7 @@ impl Run {
             seed: 1,
             goal: Goal::Config,
             haste: 1,
+            shelved_disks: 0,
         });
         let before = Requests::so_far(&site);
         let (start, mut accounts, mut settled) = (Instant::now(), Vec::new(), None);

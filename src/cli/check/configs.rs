@@ -7,7 +7,7 @@ use super::claims::Samples;
 use super::findings::Findings;
 use super::prospects;
 use super::talosctl::Validator;
-use crate::api::{Holder, Key, Kind, Record, Server};
+use crate::api::{Holder, Key, Kind, Server};
 use crate::cli::render::preview;
 use crate::cli::render::sources::{Base, Sources};
 use crate::manifest::Severity;
@@ -223,7 +223,7 @@ fn try_route<'a>(
         classes: &sources.classes,
         server,
         selected: route.selected,
-        protected: &Record::protected_disks(server),
+        protected: &sources.fleet.safeguarded_disks(server),
         environments: &sources.fleet.environments,
     };
     let base = route.base.map(|base| (&base.config, route.origin));

@@ -95,6 +95,7 @@ impl Checker<'_, '_> {
             classes: &self.sources.classes,
             policy: &Policy::default(),
             now: jiff::Timestamp::now(),
+            stepped_back: None,
         };
         if let Some(why) = cluster_identity::conflict(world, set, &base.config, None) {
             (self.findings).add(Severity::Error, &set.key(), "spec.configSecretRef", why);

@@ -53,6 +53,7 @@ impl<'a> Preview<'a> {
             classes: &self.sources.classes,
             policy: &self.policy,
             now: jiff::Timestamp::now(),
+            stepped_back: None,
         }
     }
 
@@ -65,7 +66,7 @@ impl<'a> Preview<'a> {
             return (is_missing.into(), offers);
         };
         let members = Members::of(self.world(), set, &Vec::from_iter(&self.machines));
-        let missing = set.spec.replicas.saturating_sub(members.count());
+        let missing = set.replicas().saturating_sub(members.count());
         let offers = scheme.offers(&self.ledger, members.free_indexes());
         (
             usize::try_from(missing).unwrap_or(usize::MAX),

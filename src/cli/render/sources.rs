@@ -21,14 +21,9 @@ pub struct SourceArgs {
     /// The machine config to start from, in place of the one in a claim's Secret
     #[arg(long, value_name = "FILE")]
     pub base: Option<PathBuf>,
-    /// Which servers a class with no `apply` applies to, as for `serve`: matched or selected
-    #[arg(
-        long,
-        value_name = "POLICY",
-        env = "IRONWAKE_CLASS_PATCHES",
-        default_value_t
-    )]
-    class_patches: ClassPatches,
+    /// Which servers a class with no `apply` applies to: matched or selected [default: as for the store's `serve`, else matched]
+    #[arg(long, value_name = "POLICY", env = "IRONWAKE_CLASS_PATCHES")]
+    class_patches: Option<ClassPatches>,
     #[command(flatten)]
     pub store: StoreArgs,
 }
@@ -86,8 +81,10 @@ impl SourceArgs {
             let manifests = manifest::read(&self.files);
             (manifests.fleet(), Backing::Files(manifests))
         };
+        let class_patches =
+            (self.class_patches).or(crate::plan::Policy::published(&fleet).class_patches);
         Ok(Sources {
-            classes: Classes::new(&fleet.classes, self.class_patches),
+            classes: Classes::new(&fleet.classes, class_patches.unwrap_or_default()),
             fleet,
             given_base: given_base.map(Arc::new),
             backing,

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::preview::{self, MemberArgs};
 use super::sources::{Base, Sources};
 use crate::api::{
-    Assignment, DiskId, Holder, Key, Kind, NodeSpec, Record, Resource, Server, ServerBinding,
-    ServerSet,
+    Assignment, DiskId, Holder, Key, Kind, NodeSpec, Resource, Server, ServerBinding, ServerSet,
 };
 use crate::cli::store_args::find_server;
 use crate::cli::{Failure, output};
@@ -113,7 +112,7 @@ impl<'a> Subject<'a> {
             claim: key,
             unclaimed,
             assignment,
-            protected: Record::protected_disks(server),
+            protected: sources.fleet.safeguarded_disks(server),
         })
     }
 

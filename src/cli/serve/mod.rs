@@ -25,6 +25,7 @@ use crate::manifest::Follower;
 use crate::power::Power;
 use crate::site::{Noticeboard, Parts, Signer, Site};
 use crate::store::{self, Index};
+use crate::talos_api::TalosApi;
 use crate::text::list;
 use crate::timeline::{Tender, socket};
 use crate::ui::link;
@@ -103,6 +104,7 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
         signer,
         downloads: args.downloads(),
         power: Arc::new(Power::new(sockets.broadcast)),
+        etcd: Arc::new(TalosApi::default()),
         clock: Box::new(Timestamp::now),
     });
     let bind = sockets.first.address.ip();

@@ -3,9 +3,10 @@
 //! Only what changes in the files is written, so a change made in the store stands. What the files
 //! last said is kept on each object, and so survives a restart. Nothing is ever deleted.
 
+mod versions;
+
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,9 +18,12 @@ use super::{Diagnostic, Manifests, Severity, files};
 use crate::api::Key;
 use crate::store::Store;
 use crate::text::with_causes;
+use versions::{Content, Contents, Stamps, contents, stamps};
 
 /// Files count as settled once they have stayed the same for this long.
 const POLL: Duration = Duration::from_secs(1);
+/// A file that looks half written must stay so for this many polls before it is believed.
+const POLLS_IF_CUT_SHORT: u32 = 60;
 const RETRY: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +48,10 @@ pub struct Follower {
     paths: Arc<[PathBuf]>,
     /// The files as they were when last dealt with.
     handled: Stamps,
+    /// Their content then.
+    contents: Contents,
+    /// The files as they are while one looks half written, and for how many polls they have been so.
+    doubted: Option<(Stamps, u32)>,
     /// What the files last asked for. An object that is deleted in the store stays deleted while
     /// this process runs and its manifest stays the same.
     wanted: BTreeMap<Key, Value>,
@@ -59,9 +67,12 @@ impl Follower {
             store,
             paths: paths.into(),
             handled: Stamps::new(),
+            contents: Contents::new(),
+            doubted: None,
             wanted: BTreeMap::new(),
         };
         follower.handled = follower.on_files(stamps).await?;
+        follower.contents = follower.on_files(contents).await?;
         let manifests = follower.on_files(super::read).await?;
         follower.apply(manifests).await?;
         Ok(follower)
@@ -94,6 +105,10 @@ impl Follower {
         if !is_settled || current == self.handled {
             return Ok(());
         }
+        let contents = self.on_files(contents).await?;
+        if self.waits_for_the_rest(&current, &contents) {
+            return Ok(());
+        }
         let manifests = self.on_files(super::read).await?;
         if self.on_files(stamps).await? != current {
             return Ok(());
@@ -103,7 +118,32 @@ impl Follower {
         if let Ok(()) | Err(Error::Invalid(_)) = result {
             self.handled = current;
         }
+        if result.is_ok() {
+            self.contents = contents;
+        }
         result
+    }
+
+    /// Half a file can be valid, and say `replicas: 1` for `replicas: 12`, or lack a `protect` rule.
+    fn waits_for_the_rest(&mut self, stamps: &Stamps, contents: &Contents) -> bool {
+        let is_cut_short = |(path, new): &(&PathBuf, &Content)| {
+            self.contents
+                .get(*path)
+                .is_some_and(|old| new.may_be_start_of_rewrite(old))
+        };
+        let Some((path, _)) = contents.iter().find(is_cut_short) else {
+            return false;
+        };
+        let earlier = self.doubted.take().filter(|(doubted, _)| doubted == stamps);
+        let polls = earlier.map_or(0, |(_, polls)| polls) + 1;
+        if polls == 1 {
+            tracing::info!(
+                "manifests: {} looks half written, and is applied if it stays so for a minute",
+                path.display()
+            );
+        }
+        self.doubted = Some((stamps.clone(), polls));
+        polls < POLLS_IF_CUT_SHORT
     }
 
     async fn apply(&mut self, manifests: Manifests) -> Result<(), Error> {
@@ -142,34 +182,6 @@ fn log(diagnostic: &Diagnostic) {
         Severity::Warning => tracing::warn!("{diagnostic}"),
         Severity::Note => tracing::info!("{diagnostic}"),
     }
-}
-
-/// One for each file, or `None` where it cannot be read.
-type Stamps = Vec<Option<Stamp>>;
-
-/// Changes whenever a file is written or replaced. Unlike the time of modification, the time of
-/// change cannot be carried over by a copy.
-#[derive(Clone, PartialEq)]
-struct Stamp {
-    path: PathBuf,
-    inode: u64,
-    size: u64,
-    changed: (i64, i64),
-}
-
-fn stamps(paths: &[PathBuf]) -> Stamps {
-    let found = files::find(paths).into_iter();
-    found.map(|file| stamp(&file.ok()?)).collect()
-}
-
-fn stamp(path: &Path) -> Option<Stamp> {
-    let metadata = path.metadata().ok()?;
-    Some(Stamp {
-        path: path.to_owned(),
-        inode: metadata.ino(),
-        size: metadata.size(),
-        changed: (metadata.ctime(), metadata.ctime_nsec()),
-    })
 }
 
 #[cfg(test)]

@@ -176,3 +176,40 @@ async fn a_running_follower_sees_a_mounted_config_map_change() {
     };
     (tokio::time::timeout(Duration::from_secs(120), applied).await).unwrap();
 }
+
+#[tokio::test]
+async fn no_part_of_a_file_that_is_written_slowly_changes_a_set() {
+    let whole = "apiVersion: ironwake.dev/v1alpha1\nkind: ServerSet\nmetadata: {name: workers}\nspec:\n  \
+        serverClassRef: {name: a}\n  configSecretRef: {name: a}\n  replicas: 12\n";
+    for new in [whole.to_owned(), format!("# edited\n{whole}")] {
+        let site = Site::with(whole);
+        let mut follower = site.start().await.unwrap();
+        site.scale(30).await;
+        for length in 0..=new.len() {
+            site.save(&new[..length]);
+            drop(settle(&mut follower).await);
+            assert_eq!(
+                site.stored().await,
+                Some((30, "a".into())),
+                "{}",
+                &new[..length]
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_has_lost_its_last_lines_is_believed_in_the_end() {
+    let short =
+        set(3, "a").replace("metadata: {name: workers}\n", "") + "\nmetadata:\n  name: workers\n";
+    let site = Site::with(&format!("{short}  labels: {{a: b}}\n"));
+    let mut follower = site.start().await.unwrap();
+    let has_label =
+        async || site.store.get(&key()).await.unwrap().unwrap()["metadata"]["labels"]["a"] == "b";
+    site.save(&short);
+    for _ in 0..POLLS_IF_CUT_SHORT {
+        assert!(has_label().await);
+        settle(&mut follower).await.unwrap();
+    }
+    assert!(!has_label().await);
+}

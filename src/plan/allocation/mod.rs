@@ -8,6 +8,8 @@ mod candidates;
 mod hostname;
 mod ledger;
 mod network;
+mod release;
+mod rename;
 mod scheme;
 
 use std::collections::BTreeSet;
@@ -15,20 +17,21 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::config::{BaseOrigin, Member};
-use super::{Machine, World, cluster_identity, config_url, leftovers};
-use crate::api::{
-    Condition, Hold, Holder, Phase, ReplicaRef, Resource, ServerSet, SetStatus, State,
-};
+use super::{Machine, World, cluster_identity, config_url, control_plane, leftovers};
+use crate::api::{Condition, Holder, Phase, ReplicaRef, Resource, ServerSet, SetStatus};
 use crate::talos::Config;
 use crate::text::{count, list};
 pub use assignment::{Fault, awaited, contest, keep as keep_assignments, rivalry};
 pub use candidates::{Choice, Demand, Preflights, classes_for, classes_of, pause};
 pub use ledger::Ledger;
+pub use release::{Asker, Leaving, release};
+pub use rename::RENAMED_ANNOTATION;
 pub use scheme::{Offer, Scheme};
 
 /// Bounds the work of one round, whatever `replicas` says.
 pub const MOST_AT_ONCE: usize = 16_384;
-const FINALIZER: &str = "ironwake.dev/release";
+/// On a set that releases its members when it is deleted.
+pub const FINALIZER: &str = "ironwake.dev/release";
 /// On a set: the [`Machine::mark`] of the member for which `replicas` was lowered.
 pub const RELEASING_ANNOTATION: &str = "ironwake.dev/releasing";
 
@@ -52,6 +55,8 @@ pub enum Step {
 #[derive(Debug)]
 pub struct Plan {
     pub steps: Vec<Step>,
+    /// The control-plane node that is to go next, if there is no step.
+    pub leaving: Option<Leaving>,
     pub status: SetStatus,
 }
 
@@ -63,14 +68,25 @@ pub fn plan(
     base: Result<&Config, &str>,
 ) -> Plan {
     let members = Members::of(world, set, machines);
-    let missing = (wanted(set).saturating_sub(members.indexes.len())).min(MOST_AT_ONCE);
+    let missing =
+        (wanted(world, set, &members).saturating_sub(members.indexes.len())).min(MOST_AT_ONCE);
     let all = Vec::from_iter(members.owned.iter().chain(&members.unowned).copied());
     let mut ledger = match Ledger::is_needed(&set.spec.node, &all) {
         true => Ledger::of(world.fleet, machines),
         false => Ledger::default(),
     };
     let scheme = Scheme::checked(&set.key(), &set.spec.node, base.ok(), &ledger);
-    let mut steps = upkeep(world, set, &members);
+    let surplus = release::surplus(world, set, &members, base.ok());
+    let mut steps = upkeep(world, set, &members, surplus.releases);
+    let renaming = (missing > 0)
+        .then(|| rename::plan(world, set, &members))
+        .flatten();
+    if let (true, Some(Ok(takeover))) = (steps.is_empty(), &renaming) {
+        steps = takeover
+            .iter()
+            .map(|binding| rename::step(set, binding))
+            .collect();
+    }
     let places = all.iter().map(|member| (*member, index(member)));
     let (revisions, assigned) = assignment::keep(scheme.as_ref(), &mut ledger, places);
     if steps.is_empty() {
@@ -83,13 +99,21 @@ pub fn plan(
     if missing > 0 {
         let conflict =
             (base.ok()).and_then(|base| cluster_identity::conflict(world, set, base, None));
-        growth = match (base, &scheme) {
-            (Err(why), _) => Growth::blocked("Waiting", why),
-            (_, Err(fault)) => Growth::blocked(fault.reason, &fault.message),
-            _ if conflict.is_some() => {
-                Growth::blocked("OtherCluster", &conflict.unwrap_or_default())
-            }
-            (Ok(base), Ok(scheme)) => {
+        let rival = (base.ok().filter(|_| members.indexes.is_empty()))
+            .and_then(|base| control_plane::rival(world, set, base));
+        let obstacle = match renaming {
+            Some(outcome) => Some((
+                "Renaming",
+                outcome.err().unwrap_or(rename::UNDER_WAY.into()),
+            )),
+            None => (conflict.map(|why| ("OtherCluster", why)))
+                .or(rival.map(|why| ("OtherControlPlane", why))),
+        };
+        growth = match (base, &scheme, obstacle) {
+            (Err(why), ..) => Growth::blocked("Waiting", why),
+            (_, Err(fault), _) => Growth::blocked(fault.reason, &fault.message),
+            (.., Some((reason, why))) => Growth::blocked(reason, &why),
+            (Ok(base), Ok(scheme), None) => {
                 let offers = scheme.offers(&ledger, members.free_indexes());
                 let offers = Vec::from_iter(offers.take(missing));
                 let lack =
@@ -105,10 +129,15 @@ pub fn plan(
     if steps.is_empty() {
         steps = growth.steps;
     }
-    let mut status = status(set, &members, growth.shortage);
+    let mut status = status(world, set, &members, growth.shortage.or(surplus.fault));
     status.conditions.extend(assigned);
     (status.conditions).extend(config_url::condition(world, set, machines, missing > 0));
-    Plan { steps, status }
+    let leaving = surplus.leaving.filter(|_| steps.is_empty());
+    Plan {
+        steps,
+        leaving,
+        status,
+    }
 }
 
 #[derive(Default)]
@@ -163,11 +192,21 @@ fn grow(
     })
 }
 
-fn wanted(set: &ServerSet) -> usize {
-    match set.metadata.is_deleting() {
-        true => 0,
-        false => usize::try_from(set.spec.replicas).unwrap_or(usize::MAX),
-    }
+/// Whether its deletion releases its members.
+fn is_being_wiped(world: World, set: &ServerSet) -> bool {
+    set.metadata.is_deleting()
+        && set.wipes_on_deletion()
+        && !world.fleet.is_orphaned(&set.key(), &set.metadata)
+}
+
+fn wanted(world: World, set: &ServerSet, members: &Members) -> usize {
+    let replicas = match set.spec.replicas {
+        _ if is_being_wiped(world, set) => 0,
+        _ if set.metadata.is_deleting() => members.count(),
+        Some(replicas) => replicas,
+        None => set.replicas().max(members.count()),
+    };
+    usize::try_from(replicas).unwrap_or(usize::MAX)
 }
 
 pub struct Members<'a> {
@@ -231,56 +270,47 @@ fn index(machine: &Machine) -> u32 {
 }
 
 /// One kind of step at a time, so that each is decided from the result of the last.
-fn upkeep(world: World, set: &ServerSet, members: &Members) -> Vec<Step> {
+fn upkeep(world: World, set: &ServerSet, members: &Members, releases: Vec<Step>) -> Vec<Step> {
     let meta = &set.metadata;
     if let Some(mark) = meta.annotation(RELEASING_ANNOTATION) {
-        return match members.owned.iter().find(|member| member.mark() == mark) {
-            Some(chosen) => vec![release(world, chosen, Asker::Operator)],
-            None => vec![Step::PatchClaim(json!({"metadata": {
-                "resourceVersion": meta.resource_version,
-                "annotations": {RELEASING_ANNOTATION: null},
-            }}))],
-        };
+        if let Some(chosen) = members.owned.iter().find(|member| member.mark() == mark) {
+            return vec![release(world, chosen, Asker::Operator)];
+        }
+        let mut patch = json!({"metadata": {
+            "resourceVersion": meta.resource_version,
+            "annotations": {RELEASING_ANNOTATION: null},
+        }});
+        // The request was overtaken, and no other member may go in the chosen one's place.
+        let uid = mark.split(':').next();
+        if members.owned.iter().any(|it| Some(&*it.record.uid) == uid) {
+            patch["spec"] = json!({"replicas": set.replicas().saturating_add(1)});
+        }
+        return vec![Step::PatchClaim(patch)];
     }
-    let needs_finalizer = !meta.is_deleting() || !members.owned.is_empty();
+    let needs_finalizer = match meta.is_deleting() {
+        true => is_being_wiped(world, set) && !members.owned.is_empty(),
+        false => set.wipes_on_deletion(),
+    };
     if let Some(patch) = meta.finalizer_patch(FINALIZER, needs_finalizer) {
         return vec![Step::PatchClaim(patch)];
     }
-    let surplus = members.beyond(wanted(set));
-    let releases: Vec<Step> = surplus
-        .map(|member| release(world, member, Asker::Claim))
-        .collect();
+    let wanted = wanted(world, set, members);
+    // `kubectl scale` needs the field.
+    if set.spec.replicas.is_none() && !meta.is_deleting() {
+        return vec![Step::PatchClaim(json!({
+            "metadata": {"resourceVersion": meta.resource_version},
+            "spec": {"replicas": wanted},
+        }))];
+    }
     if !releases.is_empty() {
         return releases;
     }
     let mut indexes: BTreeSet<u32> = members.owned.iter().map(|member| index(member)).collect();
     (members.unowned.iter())
         .filter(|member| indexes.insert(index(member)))
-        .take(wanted(set).saturating_sub(members.owned.len()))
+        .take(wanted.saturating_sub(members.owned.len()))
         .map(|member| own(set, member))
         .collect()
-}
-
-#[derive(PartialEq)]
-pub enum Asker {
-    Claim,
-    Operator,
-    /// Kubernetes, which deletes a restored object whose owner came back under another UID.
-    GarbageCollector,
-}
-
-pub fn release(world: World, member: &Machine, asker: Asker) -> Step {
-    let mut machine = member.clone();
-    machine.give_up_claim();
-    if asker == Asker::GarbageCollector || (asker == Asker::Claim && !member.is_wiped_on_release())
-    {
-        machine.enter(State::Held(Hold::LeftBehind));
-    } else if !matches!(&member.record.state, State::Wiping(order) if order.taken) {
-        machine.order_wipe(world);
-    }
-    // A request that was meant for the member must not meet the next claim's node.
-    machine.advance_cycle(String::new());
-    Step::Release(Box::new(machine))
 }
 
 fn own(set: &ServerSet, member: &Machine) -> Step {
@@ -304,12 +334,12 @@ fn allocate(set: &ServerSet, choices: Vec<Choice>, offers: Vec<Offer>) -> Vec<St
     choices.into_iter().filter_map(step).collect()
 }
 
-fn status(set: &ServerSet, members: &Members, shortage: Option<Fault>) -> SetStatus {
+fn status(world: World, set: &ServerSet, members: &Members, shortage: Option<Fault>) -> SetStatus {
     let all = || members.owned.iter().chain(&members.unowned);
     let ready = all()
         .filter(|member| member.phase() == Phase::Provisioned)
         .count();
-    let (held, wanted) = (members.indexes.len(), wanted(set));
+    let (held, wanted) = (members.indexes.len(), wanted(world, set, members));
     let holds = format!("holds {} of {wanted}", count(held, "server"));
     let allocated = match shortage {
         Some(fault) => Condition::warning("Allocated", false, fault.reason, fault.message),
@@ -350,6 +380,7 @@ fn status(set: &ServerSet, members: &Members, shortage: Option<Fault>) -> SetSta
     SetStatus {
         replicas: members.count(),
         ready_replicas: u32::try_from(ready).unwrap_or(u32::MAX),
+        desired_replicas: u32::try_from(wanted).ok(),
         observed_generation: set.metadata.generation,
         conditions: vec![readiness, allocated],
     }

@@ -16,7 +16,8 @@ use crate::api::{
 };
 
 /// Which servers a class with no `apply` applies to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum ClassPatches {
     /// All that it matches.
     #[default]

@@ -121,21 +121,21 @@ pub fn candidates<'a>(rule: &DiskRule, unprotected: &[&'a Disk]) -> Vec<&'a Disk
     found
 }
 
-/// The disk to install to when nothing names one.
+/// The disk to install to when nothing names one. Large fast disks are there for data.
 pub fn default_choice<'a>(unprotected: &[&'a Disk]) -> Option<&'a Disk> {
-    let speed = |disk: &Disk| {
-        let fastest_first = ["NVMe", "SSD"];
-        (fastest_first
-            .iter()
-            .position(|kind| same_text(kind, &disk.r#type)))
-        .unwrap_or(fastest_first.len())
+    let merit = |disk: &Disk| {
+        let is_solid_state = ["NVMe", "SSD"].iter().any(|it| same_text(it, &disk.r#type));
+        (!is_solid_state, disk.size)
     };
-    (unprotected.iter().copied())
-        .filter(|disk| disk.skip_reason().is_none() && disk.size >= SMALLEST_DEFAULT)
-        .min_by(|left, right| {
-            let by_merit = (speed(left), left.size).cmp(&(speed(right), right.size));
-            by_merit.then_with(|| by_name(left, right))
-        })
+    (unprotected
+        .iter()
+        .copied()
+        .filter(|disk| is_fit_by_default(disk)))
+    .min_by(|left, right| (merit(left).cmp(&merit(right))).then_with(|| by_name(left, right)))
+}
+
+pub fn is_fit_by_default(disk: &Disk) -> bool {
+    disk.skip_reason().is_none() && disk.size >= SMALLEST_DEFAULT
 }
 
 /// In the kernel's order, where `sdz` comes before `sdaa`.

@@ -7,6 +7,9 @@ use crate::api::DiskRule;
 use crate::talos::{self, Config, DiskSelector, InstallPart, InstallTarget, Patch, Write};
 use crate::text::with_causes;
 
+/// `talosctl gen config` writes this device if it is given no other.
+pub const UNASKED_DEVICE: &str = "/dev/sda";
+
 /// How a layer names the install disk.
 #[derive(Clone)]
 pub enum Wish<'a> {
@@ -42,9 +45,8 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(config: Config, origin: Option<BaseOrigin>) -> Self {
-        // `talosctl gen config` writes this device unasked.
         let device = device_in(&config)
-            .filter(|path| path != "/dev/sda" || origin != Some(BaseOrigin::ServerSet));
+            .filter(|path| path != UNASKED_DEVICE || origin != Some(BaseOrigin::ServerSet));
         let at = Origin::new(&Source::Base, "");
         let by_device = device.map(|path| Naming::new(at.clone(), Wish::Device(path)));
         Self {

@@ -1,6 +1,6 @@
 //! Resolves what names the install disk against a machine's inventory, and writes the result.
 
-use super::draft::{Draft, Naming, Wish};
+use super::draft::{Draft, Naming, UNASKED_DEVICE, Wish};
 use super::error::Conflict;
 use super::inventory::{Device, Inventory};
 use super::layer::{Origin, Source};
@@ -110,16 +110,41 @@ impl Resolver<'_, '_> {
                     fault: format!("has no eligible disk of {least} or more (it has {has})"),
                 }
             })?;
+            self.check_unasked_device(disk, &free)?;
             self.write(disk, by_ironwake())?;
             let reason = format!(
                 "nothing names a disk, so the smallest eligible one of {least} or more is taken, \
-                 NVMe before SSD before the rest"
+                 solid-state disks before the rest"
             );
             InstallDisk::named(&disk.device_name, Some(disk), reason)
         };
         Ok(InstallDisk {
             is_default_choice: true,
             ..chosen
+        })
+    }
+
+    /// The device that talosctl writes unasked may also have been asked for, and nothing tells which.
+    fn check_unasked_device(&self, chosen: &Disk, free: &[&Disk]) -> Result<(), RenderError> {
+        let target = self.draft.config.install_target();
+        let is_written = matches!(target, InstallTarget::Device(path) if path == UNASKED_DEVICE);
+        let is_rival = |disk: &&&Disk| {
+            disk.device_name == UNASKED_DEVICE
+                && disk.device_name != chosen.device_name
+                && disk_rule::is_fit_by_default(disk)
+        };
+        let Some(rival) = free.iter().find(is_rival).filter(|_| is_written) else {
+            return Ok(());
+        };
+        let [written, default] = [*rival, chosen].map(|disk| disk_rule::describe(disk, false));
+        Err(RenderError::NoInstallDisk {
+            fault: format!(
+                "could install to the base config's disk ({written}), which talosctl also writes \
+                 unasked, or to the default one ({default}); name the one that is meant in the \
+                 strategicPatches of a class or of the set, such as \
+                 `machine: {{install: {{disk: {}}}}}`",
+                chosen.device_name
+            ),
         })
     }
 
@@ -218,7 +243,7 @@ impl Resolver<'_, '_> {
     ) -> Result<(), RenderError> {
         let inventory = self.inventory;
         let is_at_risk =
-            |disk: &&&Disk| !matches!(selector.pick(std::slice::from_ref(disk)), Pick::Nothing);
+            |disk: &&Disk| !matches!(selector.pick(std::slice::from_ref(disk)), Pick::Nothing);
         let Some(at_risk) = inventory.protected.iter().find(is_at_risk) else {
             return Ok(());
         };

@@ -3,7 +3,7 @@
 use ironwake_agent::wire::bus_path_pattern;
 
 use super::disk_rule::{self, transport_of};
-use crate::api::{Disk, DiskId, DiskRule, Server};
+use crate::api::{Disk, DiskId, DiskIndex, DiskRule, DiskSet, Server};
 use crate::talos::{Pin, Version};
 use crate::text::{fits_glob, list};
 
@@ -15,7 +15,7 @@ const EARLY_TRANSPORTS: [&str; 10] = [
 pub struct Inventory<'a> {
     pub disks: &'a [Disk],
     pub unprotected: Vec<&'a Disk>,
-    pub protected: Vec<&'a Disk>,
+    pub protected: DiskSet<'a>,
     /// Something is to be protected, and there is no inventory to find it in.
     pub is_blind: bool,
     /// Ironwake's agent reads disks as Talos does. Sidero's agent and people may not.
@@ -48,17 +48,18 @@ impl<'a> Device<'a> {
 impl<'a> Inventory<'a> {
     pub fn new(server: &'a Server, rules: &[&DiskRule], recorded: &[DiskId]) -> Self {
         let disks = server.disks();
-        let on_record: Vec<&Disk> = recorded
+        let index = DiskIndex::new(if recorded.is_empty() { &[] } else { disks });
+        let on_record: DiskSet = recorded
             .iter()
-            .flat_map(|id| id.candidates(disks))
+            .flat_map(|id| index.candidates(id))
             .collect();
-        let (protected, unprotected) = disks.iter().partition(|disk| {
+        let (protected, unprotected): (Vec<&Disk>, _) = disks.iter().partition(|disk| {
             on_record.contains(disk) || rules.iter().any(|rule| disk_rule::matches(rule, disk))
         });
         Self {
             disks,
             unprotected,
-            protected,
+            protected: protected.into_iter().collect(),
             is_blind: disks.is_empty() && !(rules.is_empty() && recorded.is_empty()),
             is_from_agent: !server.spec.hardware.firmware.is_empty(),
             version: None,
@@ -90,7 +91,7 @@ impl<'a> Inventory<'a> {
     }
 
     pub fn is_protected(&self, disk: &Disk) -> bool {
-        self.protected.contains(&disk)
+        self.protected.contains(disk)
     }
 
     /// Whether a device name that has moved to another disk could cost data.

@@ -6,14 +6,14 @@ use super::stack::Stack;
 use super::{Classes, RenderError};
 use crate::api::{BootFromDisk, DEFAULT_ENVIRONMENT, LayerSpec, Server, WipeMode, WipeScope};
 
-/// `None` leaves a setting to its flag.
+/// `None` leaves a setting to its flag, and the scope to the kind of wipe.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub environment: String,
     pub boot_from_disk: Option<BootFromDisk>,
     pub ipxe_binaries: Vec<String>,
     pub wipe_mode: Option<WipeMode>,
-    pub wipe_scope: WipeScope,
+    pub wipe_scope: Option<WipeScope>,
 }
 
 impl Classes {
@@ -28,8 +28,8 @@ impl Classes {
             wipe_mode: last(&stack, |spec| spec.wipe.mode),
             wipe_scope: match stack.dispute(&scopes, WipeScope::eq) {
                 // A wipe at acceptance has no preflight, and a class's name must not cost a disk.
-                Some(_) => WipeScope::InstallDisk,
-                None => scopes.last().map(|(_, scope)| *scope).unwrap_or_default(),
+                Some(_) => Some(WipeScope::InstallDisk),
+                None => scopes.last().map(|(_, scope)| *scope),
             },
         }
     }

@@ -17,7 +17,7 @@ use super::config::Summary;
 use super::{Machine, World};
 use crate::api::{Evidence, Install, InstallFailure, ServerBinding, State, Step};
 pub use destinations::{Destinations, Link, Node};
-pub use sender::Sender;
+pub use sender::{Sender, follow_lease};
 
 /// How long a failure counts for an install whose details the record no longer has.
 const LATE_FAILURE: SignedDuration = SignedDuration::from_hours(1);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 
 use crate::api::{Fleet, Record, State};
+use crate::plan::{Machine, Presence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sender {
@@ -27,6 +28,29 @@ impl Sender {
             [name] if fleet.bindings.contains_key(name) => Some(name),
             _ => None,
         }
+    }
+}
+
+/// Records a node's new DHCP address, so that its reports are not filed under another's name.
+///
+/// Firmware and Talos may get different leases. So a netboot's address counts only if `is_contested`,
+/// given an address and this machine's UID, says that the old or the new one is also another's.
+pub fn follow_lease(
+    machine: &mut Machine,
+    presence: &Presence,
+    is_contested: impl Fn(IpAddr, &str) -> bool,
+) {
+    let record = &mut machine.record;
+    let is_on_dhcp = matches!(record.state, State::Provisioned { .. } | State::Held(_))
+        && record.assigned_address().is_none()
+        && record.static_addresses.is_empty();
+    let netboot = presence.netboots_after(record.since).last();
+    let (Some(old), Some(new), true) = (record.address, netboot.map(|it| it.address), is_on_dhcp)
+    else {
+        return;
+    };
+    if old != new && [old, new].iter().any(|it| is_contested(*it, &record.uid)) {
+        record.address = Some(new);
     }
 }
 

@@ -323,8 +323,9 @@ fn asker(world: World, claim: &MetalMachine, machine: &Machine) -> Asker {
         (meta.owner_references.iter()).any(|reference| reference.uid == owner.metadata.uid)
     });
     let is_orphan = meta.owner(Kind::Machine).is_some() && !has_live_owner;
-    match is_orphan && allocator.as_deref() != Some(&meta.uid) {
-        true => Asker::GarbageCollector,
+    let is_collected = is_orphan && allocator.as_deref() != Some(&meta.uid);
+    match is_collected || world.fleet.is_orphaned(&claim.key(), meta) {
+        true => Asker::Nobody,
         false => Asker::Claim,
     }
 }

@@ -110,7 +110,7 @@ fn most_missing(fleet: &Fleet) -> usize {
         *bound.entry(Holder::of(binding).key()).or_default() += 1;
     }
     let sets = (fleet.sets.iter())
-        .map(|(key, set)| (key, set.spec.replicas.try_into().unwrap_or(usize::MAX)));
+        .map(|(key, set)| (key, set.replicas().try_into().unwrap_or(usize::MAX)));
     let claims = sets.chain(fleet.metal_machines.keys().map(|key| (key, 1)));
     let missing =
         claims.map(|(key, wanted)| wanted.saturating_sub(bound.get(key).copied().unwrap_or(0)));

@@ -70,8 +70,7 @@ pub fn runs_the_agent(world: World, machine: &Machine, presence: &Presence) -> b
 
 /// The reasons here continue a sentence that starts with "VM 100".
 pub fn safeguard(machine: &Machine) -> Option<String> {
-    let disks = wipe::all_lookalikes(&machine.record.safeguards.disks(), machine.server.disks());
-    let disk = disks.into_iter().find(|disk| !is_csi_volume(disk))?;
+    let disk = (wipe::safeguarded(machine).iter()).find(|disk| !is_csi_volume(disk))?;
     Some(format!(
         "has the disk {}, which no wipe takes; remove any rule that protects it, and run \
          `ironwake unprotect {}`",

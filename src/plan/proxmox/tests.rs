@@ -76,7 +76,7 @@ impl Scene {
 
     fn add_set(&mut self, name: &str, replicas: u32, class: &str) {
         self.edit(&Kind::ServerSet.key("", name), json!({
-            "metadata": {"finalizers": ["ironwake.dev/release"]},
+            "metadata": {},
             "spec": {"replicas": replicas, "serverClassRef": {"name": class}, "configSecretRef": {"name": "b"}},
         }));
     }
@@ -165,6 +165,7 @@ impl Scene {
                 classes: &classes,
                 policy: &Policy::default(),
                 now,
+                stepped_back: None,
             },
             &survey,
         )

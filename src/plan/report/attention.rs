@@ -3,12 +3,12 @@
 use jiff::SignedDuration;
 
 use super::server::message;
-use crate::api::{Action, Condition, Hold, State};
+use crate::api::{Action, Condition, DiskSet, Hold, State};
 use crate::plan::action::{commands, deletion_that_releases};
 use crate::plan::boot::Target;
 use crate::plan::diagnosis::STALLED;
 use crate::plan::power::{self, Need};
-use crate::plan::{Machine, Presence, World, environment, leftovers, wipe};
+use crate::plan::{CLAIM_VANISHED, Machine, Presence, World, environment, leftovers};
 
 const LOOP_NETBOOTS: usize = 5;
 const LOOP_WINDOW: SignedDuration = SignedDuration::from_mins(30);
@@ -33,10 +33,13 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
         ));
     }
     let (reason, ways) = match &machine.record.state {
-        State::Held(Hold::Vanished { .. }) => ("ClaimVanished", [keep, release]),
+        State::Held(Hold::Vanished { .. }) => (CLAIM_VANISHED, [keep, release]),
         State::Held(Hold::TalosFound { .. }) => ("TalosFound", [keep, wipe]),
         State::Held(Hold::DataFound { .. }) => ("DataFound", [keep, wipe]),
         State::Held(Hold::OrderExpired) => ("OrderExpired", [keep, wipe]),
+        State::Held(Hold::OtherInstall { .. }) => ("OtherInstall", [keep, wipe]),
+        State::Held(Hold::OrderUnverified) => ("OrderUnverified", [keep, wipe]),
+        State::Held(Hold::RecordReplaced) => ("RecordReplaced", [keep, wipe]),
         State::Held(Hold::LeftBehind) => ("LeftBehind", [keep, wipe]),
         State::Failed(_) if has_claim => {
             let again = way("wipe and install it again", Action::Reprovision);
@@ -67,12 +70,21 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
 /// Disks that no rule protects and that are kept all the same. One may be a replacement.
 pub fn disks_kept(machine: &Machine) -> Option<Condition> {
     let safeguards = &machine.record.safeguards;
-    let kept = [safeguards.late.as_slice(), &safeguards.kept].concat();
-    let present = wipe::all_lookalikes(&kept, machine.server.disks());
-    let names = crate::text::list(present.iter().map(|disk| &disk.device_name));
-    let way = commands(machine, Action::Unprotect);
-    let text = format!("no wipe or install takes {names}; to allow that, run {way}");
-    (!present.is_empty()).then(|| Condition::new("DisksKept", true, "Safeguarded", text))
+    let part = |ids, what: &str| {
+        let present = DiskSet::lookalikes(ids, machine.server.disks());
+        let names = crate::text::list(present.iter().map(|disk| &disk.device_name));
+        (!present.is_empty()).then(|| format!("no {what} takes {names}; "))
+    };
+    let parts = [
+        part(&safeguards.late, "wipe or install"),
+        part(&safeguards.kept, "install"),
+    ];
+    let text = Some(String::from_iter(parts.into_iter().flatten())).filter(|it| !it.is_empty())?;
+    let text = format!(
+        "{text}to allow that, run {}",
+        commands(machine, Action::Unprotect)
+    );
+    Some(Condition::new("DisksKept", true, "Safeguarded", text))
 }
 
 pub fn environment_fault(world: World, machine: &Machine) -> Option<Condition> {
@@ -99,7 +111,11 @@ pub fn environment_fault(world: World, machine: &Machine) -> Option<Condition> {
 /// What the record and the requests for scripts say, with the timeline's word on a stall, which is
 /// sooner and more exact.
 pub fn boot(world: World, machine: &Machine, presence: &Presence) -> Vec<Condition> {
-    let overdue = netboot(world, machine, presence);
+    let overdue = netboot(world, machine, presence).or_else(|| {
+        let text = "Talos has shown no evidence of an install: read its log and its console";
+        (machine.record.is_unconfirmed())
+            .then(|| Condition::warning(STALLED, true, "NoEvidence", text))
+    });
     let Some(stall) = presence.stall.as_deref() else {
         return Vec::from_iter(overdue);
     };

@@ -20,7 +20,7 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
     let protected = (fates.iter().filter(|(_, fate)| *fate == Fate::Protected))
         .map(|(disk, _)| DiskId::of(disk).to_string());
     let skipped = (fates.iter())
-        .filter(|(_, fate)| !matches!(fate, Fate::Protected | Fate::Wiped))
+        .filter(|(_, fate)| !matches!(fate, Fate::Protected | Fate::Wiped | Fate::WipedIfTalos))
         .map(|(disk, fate)| format!("{}: {fate}", DiskId::of(disk)));
     let is_wiping = matches!(&record.state, State::Wiping(order) if order.taken);
     let has_agent = power::is_agent_running(world, machine, presence) && presence.heard.is_some();
@@ -81,6 +81,9 @@ pub fn is_in_use(machine: &Machine) -> bool {
 pub fn message(machine: &Machine) -> String {
     let is_accepted = machine.is_accepted();
     let text = match &machine.record.state {
+        State::Discovered { .. } if is_accepted && machine.record.is_acceptance_spent => {
+            "accepted under an earlier record; its next netboot makes it Available if its disks are blank"
+        }
         State::Discovered { .. } if is_accepted => {
             "accepted; its next netboot wipes it, unless a disk holds Talos"
         }
@@ -135,17 +138,30 @@ pub fn message(machine: &Machine) -> String {
             return format!("Talos is installed on {device}, so nothing was wiped");
         }
         State::Held(Hold::DataFound { device }) => {
-            return format!("it was clean, and now there is data on {device}");
+            return format!("there is data on {device} that no acceptance or order covers");
+        }
+        State::Held(Hold::OtherInstall { device }) => {
+            return format!(
+                "the Talos on {device} is another install than the one on record, as after an old \
+                 copy of the store was put back, so nothing was wiped"
+            );
+        }
+        State::Held(Hold::OrderUnverified) => {
+            "its wipe order may be from an old copy of the store, and nothing shows that the disks \
+             still hold what it was given for"
+        }
+        State::Held(Hold::RecordReplaced) => {
+            "it was held when a manifest replaced its record, and only an action ends a hold"
         }
         State::Held(Hold::OrderExpired) => {
-            "the wipe order expired before the machine netbooted, which a node does not on a \
+            "the wipe order expired, or the clock was set back, before the machine netbooted, which a node does not on a \
              `talosctl reboot` without `--mode powercycle`"
         }
         State::Held(Hold::Vanished { .. }) => {
             "its binding or its claim is gone, and nobody released it"
         }
         State::Held(Hold::LeftBehind) => {
-            "its claim gave it up while it was held, not accepted, or owned by no Machine"
+            "its claim gave it up while it was held, not accepted or orphaned"
         }
         State::Failed(InstallFailure::NeverInstalled { .. }) => {
             return format!(

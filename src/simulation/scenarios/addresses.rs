@@ -38,7 +38,7 @@ impl Sim {
     async fn use_control_plane_config(&self, secret: &str, cluster: &str) {
         let config = BASE
             .replace("worker", "controlplane")
-            .replace("Y3J0", "Y3J0, key: a2V5")
+            .replace("Y3J0", &format!("{}, key: a2V5", &cluster[..4]))
             + &format!("  clusterName: {cluster}\n");
         let key = Kind::Secret.key("", secret);
         drop(self.store.delete(&key, Default::default()).await);

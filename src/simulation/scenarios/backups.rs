@@ -102,13 +102,17 @@ async fn every_state_is_carried_whenever_the_restore_is_killed() {
     sim.grow_to(3).await;
     assert_eq!(sim.given(4).await.unwrap(), "10.0.0.14 n-3");
     sim.grow_to(0).await;
+    // The backup may be old, and the machine another set's node by now.
+    assert!(sim.take_deeds(1).is_empty() && sim.condition(1, "RebootNeeded").await.holds());
+    sim.reboot(1);
+    sim.run(10).await;
     assert_eq!(sim.take_wiped(1), ["SYS1"]);
 
     // Running it once more undoes none of that.
     sim.restore_all(&backup, Existing::Refuse).await.unwrap();
     sim.run(10).await;
     assert_eq!(
-        (sim.binding(1).await, sim.set().await.spec.replicas),
+        (sim.binding(1).await, sim.set().await.replicas()),
         (None, 0)
     );
 }

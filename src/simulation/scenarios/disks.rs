@@ -39,7 +39,7 @@ async fn a_safeguard_outlives_a_cordon_and_the_class_that_goes_with_the_claim() 
         sim.run(30).await;
         sim.edit(1, json!({"cordoned": true})).await;
         sim.delete(&Kind::ServerClass.named("storage")).await;
-        sim.delete(&set_key()).await;
+        sim.delete_and_wipe(&set_key()).await;
         // The kernel names the disks the other way round at the next boot.
         sim.with_host(1, |host| {
             (host.disks[0].0.device_name, host.disks[1].0.device_name) =
@@ -124,7 +124,7 @@ async fn foreign_disks_are_skipped_and_reported() {
             "/dev/usb (serial USB): USB",
             "/dev/san (serial SAN): a network disk",
             "/dev/ro (serial RO): read-only",
-            "/dev/volume (serial VOLUME): first seen after allocation"
+            "/dev/volume (serial VOLUME): attached later"
         ]
     );
 

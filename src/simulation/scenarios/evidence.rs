@@ -127,3 +127,12 @@ async fn reports_follow_a_node_to_the_address_that_a_patch_gives_it() {
         assert_eq!(sim.phase(1).await, phase);
     }
 }
+
+#[tokio::test]
+async fn a_talos_that_hangs_after_the_fetch_is_stalled_and_not_ready() {
+    let mut sim = Sim::after_the_fetch(Talos::CannotLoadConfig).await;
+    sim.with_host(1, |host| host.runs = Runs::Halted);
+    sim.wait_minutes(12).await;
+    assert_eq!(sim.condition(1, "Stalled").await.reason, "NoEvidence");
+    assert_eq!(sim.set().await.status.ready_replicas, 0);
+}

@@ -95,7 +95,7 @@ async fn a_byte_swapped_uuid_with_the_same_mac_is_the_same_server() {
     sim.ask(1, Action::Reprovision).await;
     sim.run(30).await;
     assert!(sim.host(1).is_node());
-    assert_eq!(sim.take_wiped(1).len(), 2);
+    assert_eq!(sim.take_wiped(1), ["SYS1"]);
     assert_eq!(names(&sim).await, 1);
 }
 

@@ -138,7 +138,7 @@ async fn a_crash_at_any_write_of_a_release_wipes_only_the_chosen_member() {
         sim.wait_minutes(25).await;
         assert_eq!(sim.take_wiped(1), ["SYS1", "DATA1"], "write {write}");
         assert_eq!(sim.phase(1).await, Phase::Available, "write {write}");
-        assert_eq!(sim.set().await.spec.replicas, 2, "write {write}");
+        assert_eq!(sim.set().await.replicas(), 2, "write {write}");
         assert_eq!(
             (sim.take_deeds(2), sim.take_deeds(3)),
             (vec![], vec![]),
@@ -246,7 +246,7 @@ async fn a_node_that_is_accepted_anew_after_the_store_is_lost_is_held() {
 #[tokio::test]
 async fn a_record_of_a_later_release_is_neither_obeyed_nor_replaced() {
     let mut sim = Sim::with_nodes(1).await;
-    let later = json!({"metadata": {"annotations": {RECORD_ANNOTATION: r#"{"version":2}"#}}});
+    let later = json!({"metadata": {"annotations": {RECORD_ANNOTATION: r#"{"version":3}"#}}});
     sim.patch(&sim.key(1), later).await;
     sim.scale(0).await;
     sim.assert_left_alone(&[1]).await;
@@ -256,7 +256,7 @@ async fn a_record_of_a_later_release_is_neither_obeyed_nor_replaced() {
             .metadata
             .annotation(RECORD_ANNOTATION)
             .unwrap(),
-        r#"{"version":2}"#
+        r#"{"version":3}"#
     );
 }
 

@@ -225,7 +225,7 @@ async fn release_names_the_machine_to_delete_and_reprovision_installs_again() {
 
     sim.ask(1, Action::Reprovision).await;
     sim.run(60).await;
-    assert_eq!(sim.take_wiped(1).len(), 2);
+    assert_eq!(sim.take_wiped(1), ["SYS1"]);
     assert!(sim.host(1).is_node());
     assert_eq!(
         sim.claim("a").await.allocated_server(),

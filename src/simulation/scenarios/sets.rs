@@ -38,14 +38,14 @@ async fn two_members_can_be_released_at_once() {
         (sim.phase(1).await, sim.phase(2).await),
         (Phase::Available, Phase::Available)
     );
-    assert_eq!(sim.set().await.spec.replicas, 1);
+    assert_eq!(sim.set().await.replicas(), 1);
 }
 
 #[tokio::test]
 async fn a_held_member_is_given_up_and_not_wiped() {
     let mut sim = Sim::with_nodes(1).await;
     sim.delete(&sim.binding_key(1)).await;
-    sim.delete(&set_key()).await;
+    sim.delete_and_wipe(&set_key()).await;
     sim.assert_left_alone(&[1]).await;
     assert_eq!(sim.condition(1, "ActionNeeded").await.reason, "LeftBehind");
     assert_eq!(sim.export(&set_key()).await, None);

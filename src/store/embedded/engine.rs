@@ -87,6 +87,17 @@ impl Embedded {
         Self::start(None, Content::default()).unwrap()
     }
 
+    /// As a copy of the file would be: with these objects' UIDs, versions and status.
+    #[cfg(test)]
+    pub fn holding(objects: &[(Key, Value)]) -> Self {
+        let mut content = Content::default();
+        for (key, object) in objects {
+            content.revision = content.revision.max(crate::store::version_number(object));
+            content.put(key.clone(), &object.to_string());
+        }
+        Self::start(None, content).unwrap()
+    }
+
     fn start(file: Option<StoreFile>, content: Content) -> Result<Self, Error> {
         let committed = Arc::new(Mutex::new(Committed::new(content)));
         let (queue, jobs) = mpsc::channel();

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::api::{Fleet, Key, Kind};
-use crate::store::{is_finalized, key_of, meta_text, version_number};
+use crate::store::{finalizers, is_finalized, key_of, meta_text, version_number};
 
 /// How many deleted objects are remembered. News of one is never this many deletions late.
 const GRAVES: usize = 32_768;
@@ -88,6 +88,12 @@ impl Cache {
     /// Takes an object unless a later state is known. Says whether the cache now has this version.
     pub fn put(&mut self, key: &Key, object: &Value) -> bool {
         let version = Version::of(object);
+        // A read may have brought a later state already, which no longer shows this.
+        if finalizers(object).iter().any(|it| it == "orphan")
+            && !self.dead.contains_key(&version.uid)
+        {
+            (Arc::make_mut(&mut self.fleet).orphaned).insert(key.clone(), version.uid.clone());
+        }
         match self.live.get(key) {
             _ if self.dead.contains_key(&version.uid) => false,
             Some(known) if known.number >= version.number => *known == version,

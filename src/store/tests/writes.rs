@@ -253,7 +253,7 @@ pub async fn namespaces_keep_objects_apart(it: &Subject) {
         created.push(it.store.create(key, json!({"spec": spec})).await.unwrap());
     }
     assert_eq!(created[1]["metadata"]["namespace"], "ironwake-system");
-    assert_eq!(created[1]["spec"]["replicas"], 1);
+    assert_eq!(created[1]["spec"].get("replicas"), None);
     let listed = it.store.list(Kind::ServerSet).await.unwrap();
     assert!(created.iter().all(|set| listed.contains(set)));
     (it.store.delete(&keys[0], Precondition::default()).await).unwrap();

@@ -32,7 +32,7 @@ impl<'a> Claim<'a> {
         Self {
             key: set.key(),
             ready: set.status.ready_replicas,
-            wanted: set.spec.replicas,
+            wanted: set.replicas(),
             class: (set.spec.server_class_ref.as_ref()).and_then(|it| it.target()),
             selector: set.spec.server_class_selector.as_ref(),
             conditions,

@@ -28,7 +28,7 @@ pub async fn page(
         deed.label(),
         title_of(server, machine.binding.as_deref())
     );
-    let preview = Preview::of(world, machine);
+    let preview = Preview::of(world, machine, deed.wish());
     let wipes = deed.wish().is_some_and(|wish| wish.wipes(machine));
     let warnings = match wipes {
         true => control_plane::warnings(store, &[machine]).await,
@@ -119,7 +119,7 @@ fn consequence(world: World, machine: &Machine, preview: &Preview, deed: Deed) -
             p { "ProxmoxPool " b { (clean(pool)) } " may then destroy the VM." }
         }
         @if let Some(set) = preview.owner.as_ref().filter(|_| deed == Deed::Release) {
-            p { b { (clean(&set.to_string())) } " will have one replica fewer." }
+            p { b { (clean(&set.to_string())) } " will have one member fewer." }
         } @else if let Some(holder) = holder {
             p.warn[deed.is_power()] { "It is allocated to " b { (holder) } "." }
         }

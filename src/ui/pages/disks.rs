@@ -35,6 +35,7 @@ pub fn table(preview: &Preview, install: Option<&Disk>, wiped: Wiped) -> Markup 
                         @match (fate, wiped) {
                             (Fate::Wiped, Wiped::Now) => { span.tag.danger { "To be wiped" } }
                             (Fate::Wiped, Wiped::Later(when)) => { span.tag { (when) } }
+                            (Fate::WipedIfTalos, _) => { span.tag { "Kept, unless it has Talos's system partitions" } }
                             (Fate::Protected, _) => { span.tag.good { "Protected" } }
                             (kept, _) => { span.tag.good { "Kept: " (kept) } }
                         }

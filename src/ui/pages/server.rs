@@ -143,7 +143,7 @@ fn disks(world: World, machine: &Machine, report: Option<&Report>) -> Markup {
     };
     let body = html! {
         @if all.is_empty() { p.note.muted { "The agent has reported none." } }
-        (disks::table(&Preview::of(world, machine), install, wiped))
+        (disks::table(&Preview::of(world, machine, None), install, wiped))
         @if let Some(planned) = planned.filter(|_| install == by_plan) {
             p.note.muted { "Install disk " span.mono { (clean(&planned.device)) } ": " (clean(&planned.reason)) }
         }

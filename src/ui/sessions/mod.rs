@@ -14,7 +14,7 @@ use serde_json::json;
 use super::token::{Purpose, Token, random_word};
 use crate::api::{Key, Kind, Secret};
 use crate::locking::lock;
-use crate::site::Clock;
+use crate::site::TimeSource;
 use crate::store::{Error, Store};
 use ledger::Ledger;
 use memory::Memory;
@@ -32,14 +32,14 @@ pub struct Sessions {
     pub token: Token,
     store: Arc<dyn Store>,
     key: Key,
-    clock: Clock,
+    clock: TimeSource,
     memory: Mutex<Memory>,
     /// One call is at the store at a time, so that memory never goes back to an older ledger.
     turn: tokio::sync::Mutex<()>,
 }
 
 impl Sessions {
-    pub fn new(token: Token, store: Arc<dyn Store>, namespace: &str, clock: Clock) -> Self {
+    pub fn new(token: Token, store: Arc<dyn Store>, namespace: &str, clock: TimeSource) -> Self {
         Self {
             token,
             store,

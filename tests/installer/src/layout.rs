@@ -3,6 +3,9 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD as BASE64;
+
 use crate::gpt::{self, Partition};
 use crate::{Result, boot, fat};
 
@@ -12,7 +15,8 @@ const BIOS_BOOT: u128 = 0x21686148_6449_6e6f_744e_656564454649;
 const LINUX: u128 = 0x0fc63daf_8483_4772_8e79_3d69d8477de4;
 
 /// The boot programs print `device`. STATE holds `config` as plain text, padded with zeros.
-pub fn write(disk: &File, size: u64, device: &str, config: &str) -> Result<()> {
+/// `meta` is the value of `INSTALLER_META_BASE64`.
+pub fn write(disk: &File, size: u64, device: &str, config: &str, meta: &str) -> Result<()> {
     let mut state = config.as_bytes().to_vec();
     if state.len() as u64 >= MIB || size < 8 * MIB {
         return Err("the config is too large, or the disk too small".into());
@@ -24,6 +28,7 @@ pub fn write(disk: &File, size: u64, device: &str, config: &str) -> Result<()> {
     let state_partition = partition("STATE", LINUX, 5 * MIB..6 * MIB);
     disk.write_all_at(&fat::volume(&boot::uefi(device)), efi.bytes.start)?;
     disk.write_all_at(&state, state_partition.bytes.start)?;
+    disk.write_all_at(&meta_entries(meta)?, 4 * MIB)?;
     let partitions = [
         efi,
         partition("BIOS", BIOS_BOOT, 2 * MIB..3 * MIB),
@@ -33,6 +38,19 @@ pub fn write(disk: &File, size: u64, device: &str, config: &str) -> Result<()> {
         partition("EPHEMERAL", LINUX, 6 * MIB..(size / MIB - 1) * MIB),
     ];
     Ok(gpt::write(disk, size, &partitions, &boot::bios(device))?)
+}
+
+/// Its magic number, and then each key, length and value. Talos adds a checksum and a second copy.
+fn meta_entries(encoded: &str) -> Result<Vec<u8>> {
+    let mut bytes = vec![0x5a, 0x4b, 0x3c, 0x2d];
+    for entry in String::from_utf8(BASE64.decode(encoded)?)?.split_terminator(';') {
+        let (key, value) = entry.split_once('=').ok_or("a META value has no key")?;
+        bytes.extend(u32::from_str_radix(key.trim_start_matches("0x"), 16)?.to_be_bytes());
+        bytes.extend(u32::try_from(value.len())?.to_be_bytes());
+        bytes.extend(value.bytes());
+    }
+    bytes.extend([0; 8]);
+    Ok(bytes)
 }
 
 #[cfg(test)]
@@ -49,7 +67,7 @@ mod tests {
         let path = folder.join("disk");
         let disk = File::create(&path).unwrap();
         disk.set_len(64 * MIB).unwrap();
-        write(&disk, 64 * MIB, "/dev/sda", "machine: {}").unwrap();
+        write(&disk, 64 * MIB, "/dev/sda", "machine: {}", "").unwrap();
 
         let mut sfdisk = Command::new(tool("sfdisk"));
         let listing = run(sfdisk.arg("--json").arg(&path));

@@ -101,7 +101,7 @@ fn run() -> Result<()> {
     if let Some(partition) = installed {
         say(format_args!("installs nothing, since {partition} is META"));
     } else {
-        let is_installed = install(&config, &reporter)?;
+        let is_installed = install(&config, &args, &reporter)?;
         reporter.drain();
         if !(is_installed && is_marked(KEXEC)) {
             init::reboot();
@@ -156,7 +156,7 @@ fn leave_dhcp(lease: &Lease, address: Ipv4Addr, prefix: u8) -> Result<()> {
 }
 
 /// False for a failure that Talos would report.
-fn install(config: &Config, reporter: &Reporter) -> Result<bool> {
+fn install(config: &Config, args: &KernelArgs, reporter: &Reporter) -> Result<bool> {
     let disks = disks_as_talos_sees_them();
     let disk = selector::install_disk(config, &disks)?;
     reporter.publish(events::install_starts());
@@ -167,7 +167,15 @@ fn install(config: &Config, reporter: &Reporter) -> Result<bool> {
         return Ok(false);
     }
     let device = File::options().write(true).open(&disk.device_name)?;
-    layout::write(&device, disk.size, &disk.device_name, &config.text)?;
+    let meta =
+        (args.get("talos.environment")).and_then(|it| it.strip_prefix("INSTALLER_META_BASE64="));
+    layout::write(
+        &device,
+        disk.size,
+        &disk.device_name,
+        &config.text,
+        meta.unwrap_or_default(),
+    )?;
     device.sync_all()?;
     say(format_args!("installed to {}", disk.device_name));
     // Talos stops its sink as it publishes the end of the sequence, which is then lost.

@@ -1,4 +1,4 @@
-//! A real Kubernetes API server. No controller manager runs, so nothing collects owned objects.
+//! A real Kubernetes API server. Nothing collects owned objects until a test starts the controllers.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -79,6 +79,22 @@ impl KubeApi {
         api.kubeconfig = api.write_kubeconfig("admin", &token);
         api.wait_until_ready();
         api
+    }
+
+    /// Runs the garbage collector and the namespace controller, until the result is dropped. They
+    /// notice a new CRD only after half a minute, so install those first.
+    pub fn start_controllers(&self) -> Process {
+        let mut manager = command(self.namespace, "kube-controller-manager");
+        manager.arg("--kubeconfig").arg(&self.kubeconfig).args([
+            "--controllers=garbage-collector-controller,namespace-controller",
+            "--leader-elect=false",
+            "--secure-port=0",
+        ]);
+        Process::spawn(
+            "kube-controller-manager",
+            &manager,
+            self.folder.join("controllers.log"),
+        )
     }
 
     /// Sends SIGKILL to kube-apiserver, which stays away until [`Self::restart`].

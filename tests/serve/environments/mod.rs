@@ -102,7 +102,7 @@ impl Site {
     /// Takes a machine to the point where it is to boot the Environment.
     fn allocate(&self) {
         let token = self.register("Blank");
-        self.run("accept rack-1").success();
+        self.run("accept rack-1 --yes").success();
         self.wipe(&token);
         self.wait_for_phase("Provisioning");
     }

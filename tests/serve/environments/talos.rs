@@ -73,7 +73,7 @@ fn a_server_that_the_environment_cannot_boot_is_passed_over() {
     let site = Site::booting(spec);
     let _serve = site.serve();
     let token = site.register("Blank");
-    site.run("accept rack-1").success();
+    site.run("accept rack-1 --yes").success();
     site.wipe(&token);
     wait_until("the set says why", PATIENCE, || {
         let status = site.get("serverset nodes")["status"].to_string();

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use ironwake_agent::wire::Registration;
+use ironwake_agent::wire::{Disk, Registration};
 use serde_json::{Value, json};
 
 pub const MAKER: &str = "Example Systems";
@@ -49,6 +49,32 @@ impl Identity {
         let look = look.map(|name| json!({"deviceName": name, "content": "Other"}));
         let report = json!({"hardware": self.hardware(), "look": look});
         serde_json::from_value(report).expect("it is a registration")
+    }
+
+    /// One of a chain of enclosures with 60 slots each.
+    pub fn shelved_disk(self, slot: u32) -> Disk {
+        let (shelf, random) = (
+            slot / 60,
+            fastrand::Rng::with_seed(u64::from(self.0 << 16 | slot)).u64(..),
+        );
+        Disk {
+            device_name: format!(
+                "/dev/sd{}{}",
+                char::from(b'a' + (slot / 26) as u8),
+                char::from(b'a' + (slot % 26) as u8)
+            ),
+            r#type: "HDD".to_owned(),
+            size: 18_000_207_937_536,
+            product_name: "ST18000NM004J".to_owned(),
+            serial_number: format!("DATA{random:016X}"),
+            wwid: format!("naa.5000c500{:08x}", random >> 7 & 0xffff_ffff),
+            transport: "sas".to_owned(),
+            bus_path: format!(
+                "/pci0000:3a/0000:3a:00.0/0000:3b:00.0/host14/port-14:0/expander-14:0/port-14:0:{shelf}/\
+                 expander-14:{shelf}/port-14:{shelf}:{slot}/end_device-14:{shelf}:{slot}/target14:0:{slot}/14:0:{slot}:0"
+            ),
+            ..Disk::default()
+        }
     }
 
     fn hardware(self) -> Value {

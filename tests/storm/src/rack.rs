@@ -19,6 +19,8 @@ pub struct Options {
     pub goal: Goal,
     /// Machines pause this many times less than real ones. Time-outs over TCP stay as they are.
     pub haste: u32,
+    /// Protected SAS disks, which each machine has beside its usual two.
+    pub shelved_disks: u32,
 }
 
 pub struct Shared {

@@ -156,6 +156,6 @@ fn a_disputed_wipe_scope_is_the_narrow_one() {
         rivals("wipe: {scope: InstallDisk}", "wipe: {scope: AllDisks}").compile();
     assert_eq!(
         classes.settings(&server, None).wipe_scope,
-        WipeScope::InstallDisk
+        Some(WipeScope::InstallDisk)
     );
 }

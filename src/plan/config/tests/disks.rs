@@ -23,13 +23,14 @@ fn plain(name: &str, fields: &str) -> String {
 }
 
 #[test]
-fn the_default_is_the_smallest_of_the_fastest_kind() {
+fn the_default_is_the_smallest_solid_state_disk() {
     let cache = plain("nvme1n1", "type: NVMe, size: 9999999999");
     let big = plain("sdc", "type: SSD, size: 900000000000");
     let remote = plain("sdd", "type: SSD, size: 20000000000, transport: iscsi");
     let locked = plain("sde", "type: SSD, size: 20000000000, readOnly: true");
     for (disks, expected) in [
-        (vec![SDA, SDB, NVME, &cache], "/dev/nvme0n1"),
+        (vec![SDA, SDB, NVME, &cache], "/dev/sda"),
+        (vec![&big, SDB, NVME], "/dev/nvme0n1"),
         (vec![&big, SDA, SDB, &cache], "/dev/sda"),
         (vec![STICK, SDB, &remote, &locked], "/dev/sdb"),
     ] {
@@ -66,7 +67,7 @@ fn a_usb_stick_is_taken_only_when_named() {
 #[test]
 fn only_talosctls_default_counts_as_unnamed() {
     let mut scene = three_disks().base_installs("disk: /dev/sda");
-    assert_eq!(scene.install()["disk"], "/dev/nvme0n1");
+    assert!(scene.render().install_disk.is_default_choice);
     assert_eq!(
         scene
             .clone()
@@ -80,6 +81,30 @@ fn only_talosctls_default_counts_as_unnamed() {
     );
     scene.origin = BaseOrigin::ClusterApi;
     assert_eq!(scene.install(), pinned_sda());
+}
+
+#[test]
+fn talosctls_default_is_ambiguous_where_the_default_choice_is_another_disk() {
+    let large = plain("sda", "type: HDD, size: 4000000000000");
+    let scene = Scene::new()
+        .disks(&[&large, NVME])
+        .base_installs("disk: /dev/sda");
+    let reason = scene.error().brief();
+    for part in [
+        "/dev/sda: 4 TB HDD",
+        "/dev/nvme0n1: ",
+        "`machine: {install: {disk: /dev/nvme0n1}}`",
+    ] {
+        assert!(reason.contains(part), "{reason}");
+    }
+    for device in ["/dev/sda", "/dev/nvme0n1"] {
+        assert_eq!(
+            scene.clone().class("c", &[&names_disk(device)]).install()["disk"],
+            device
+        );
+    }
+    let protected = scene.own("wipe: {protect: [{type: HDD}]}");
+    assert_eq!(protected.install()["disk"], "/dev/nvme0n1");
 }
 
 #[test]
@@ -343,16 +368,13 @@ fn without_a_base_patches_still_count_and_doubt_is_an_error() {
         let (classes, server) = scene.compile();
         install_disk_by_rule(&classes, &server, None, &[]).map(|disk| disk.device)
     };
-    assert_eq!(by_rule(three_disks()).unwrap(), "/dev/nvme0n1");
+    assert_eq!(by_rule(three_disks()).unwrap(), "/dev/sda");
     assert_eq!(
         by_rule(three_disks().own(&names_disk("/dev/sdb"))).unwrap(),
         "/dev/sdb"
     );
     let unrelated = "configPatches: [{op: add, path: /machine/certSANs/-, value: a}]";
-    assert_eq!(
-        by_rule(three_disks().own(unrelated)).unwrap(),
-        "/dev/nvme0n1"
-    );
+    assert_eq!(by_rule(three_disks().own(unrelated)).unwrap(), "/dev/sda");
     let doubtful =
         "configPatches: [{op: replace, path: /machine/install/diskSelector/type, value: hdd}]";
     assert!(matches!(

@@ -189,7 +189,7 @@ fn settings_follow_the_order_of_layers() {
         boot_from_disk: Some(BootFromDisk::Http404),
         ipxe_binaries: vec!["ipxe.efi".to_owned()],
         wipe_mode: Some(WipeMode::Full),
-        wipe_scope: WipeScope::InstallDisk,
+        wipe_scope: Some(WipeScope::InstallDisk),
     };
     assert_eq!(classes.settings(&server, None), expected);
 }

@@ -12,6 +12,8 @@ use super::{Guest, Machine, boot_files};
 use crate::proxmox::Proxmox;
 use crate::{KubeApi, Outcome, Output, Process, Scratch, repository, run, tool, wait_until};
 
+const STORE_FILE: &str = "data/ironwake.redb";
+
 /// Enough for several emulated guests to boot on a busy machine.
 const DEADLINE: Duration = Duration::from_secs(600);
 /// The real Talos unpacks images and starts Kubernetes, which takes far longer when emulated.
@@ -126,6 +128,22 @@ impl Lab {
         let mut serve = self.serve.borrow_mut();
         serve.crash();
         fs::remove_dir_all(self.folder.join("data")).expect("cannot remove the store");
+        serve.restart(&self.network.borrow().server);
+    }
+
+    /// Copies the embedded store's file to `name` in the lab's folder, while `serve` is down.
+    pub fn copy_embedded_store(&self, name: &str) {
+        self.copy_while_down(STORE_FILE, name);
+    }
+
+    pub fn put_back_embedded_store(&self, name: &str) {
+        self.copy_while_down(name, STORE_FILE);
+    }
+
+    fn copy_while_down(&self, from: &str, to: &str) {
+        let mut serve = self.serve.borrow_mut();
+        serve.crash();
+        fs::copy(self.folder.join(from), self.folder.join(to)).expect("cannot copy the store");
         serve.restart(&self.network.borrow().server);
     }
 

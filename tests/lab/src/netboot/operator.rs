@@ -78,6 +78,18 @@ impl Lab {
         }
     }
 
+    /// Makes the set's nodes workers, which scaling takes with no word about etcd.
+    pub fn use_worker_config(&self) {
+        let config = fs::read_to_string(base_config().with_file_name("v1.12-worker.yaml"));
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": "base-config", "namespace": "default"},
+            "stringData": {"value": config.expect("the config is checked in")},
+        });
+        self.apply(&secret.to_string());
+    }
+
     pub fn apply(&self, manifests: &str) {
         let file = self.folder.write("applied.yaml", manifests);
         self.operate(&["apply", "-f", &file.to_string_lossy()]);

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use ironwake_agent::http::Error;
 use ironwake_agent::session::{Action, Session};
-use ironwake_agent::wire::{Activity, Content, REGISTER_PATH, Registered};
+use ironwake_agent::wire::{Activity, Content, REGISTER_PATH, Registered, Sighting};
 
 use super::Machine;
 use crate::net::http;
@@ -14,6 +14,11 @@ impl Machine {
     /// Returns when the machine reboots.
     pub(super) async fn run_agent(&mut self, token: String) {
         let mut registration = self.identity.registration();
+        for slot in 0..self.rack.options.shelved_disks {
+            let disk = self.identity.shelved_disk(slot);
+            (registration.look).push(Sighting::new(&disk.device_name, Content::Other));
+            registration.hardware.storage.devices.push(disk);
+        }
         if !self.wipes.is_empty() {
             registration.look[0].content = Content::Blank;
         }

@@ -36,7 +36,12 @@ pub fn run(binary: &Path, files: &Files) {
 
     let mut guests = site.lab.guests().iter();
     let last = guests.find(|guest| site.assigned(guest, "hostname") == "worker-1");
-    release(&site, last.expect("a guest is worker-1"), &progress);
+    release(
+        &site,
+        "worker",
+        last.expect("a guest is worker-1"),
+        &progress,
+    );
 }
 
 /// Each fact comes from Talos or from the disk images, and is compared with what was asked for.
@@ -85,15 +90,24 @@ fn assert_booted_from_its_disk(site: &Site, guest: &Guest, progress: &Progress) 
     progress.tell(guest, &news);
 }
 
-/// As the manual says to for a machine with no BMC.
-fn release(site: &Site, worker: &Guest, progress: &Progress) {
-    let address = site.assigned(worker, "address");
-    let scale = ["scale", "serverset", "worker", "--replicas=1", "--yes"];
-    site.lab.operate(&scale);
-    site.lab.wait_for_condition(worker, "RebootNeeded", None);
+/// Scales the guest's set down to one member, as the manual says to for a machine with no BMC.
+pub fn release(site: &Site, set: &str, guest: &Guest, progress: &Progress) {
+    let address = site.assigned(guest, "address");
+    site.lab
+        .operate(&["scale", "serverset", set, "--replicas=1", "--yes"]);
+    site.lab.wait_for_condition(guest, "RebootNeeded", None);
+    // Such an order is carried out only if the agent finds the install's stamp.
+    site.lab.crash_and_restart();
     let reboot = ["reboot", "--mode=powercycle", "--wait=false"];
     site.call(&address, &reboot).success();
-    site.lab.wait_for_phase(worker, "Available");
-    assert!(worker.disks().iter().all(|disk| disk.is_blank()));
-    progress.tell(worker, "is released and wiped");
+    site.lab.wait_for_server(guest, "is wiped", |server| {
+        assert!(
+            server["status"]["phase"] != "Held",
+            "{:#}",
+            server["status"]
+        );
+        server["status"]["phase"] == "Available"
+    });
+    assert!(guest.disks().iter().all(|disk| disk.is_blank()));
+    progress.tell(guest, "is released and wiped");
 }

@@ -4,6 +4,7 @@ mod cluster;
 mod files;
 mod fleet;
 mod registry;
+mod scaling;
 mod site;
 
 use std::env;
@@ -15,7 +16,11 @@ use ironwake_lab::netboot::Accelerator;
 
 type Scenario = fn(&Path, &Files);
 
-const SCENARIOS: [(&str, Scenario); 2] = [("fleet", fleet::run), ("cluster", cluster::run)];
+const SCENARIOS: [(&str, Scenario); 3] = [
+    ("fleet", fleet::run),
+    ("cluster", cluster::run),
+    ("scaling", scaling::run),
+];
 
 fn main() -> ExitCode {
     let args: Vec<String> = env::args().skip(1).collect();

@@ -91,8 +91,15 @@ impl<'a> Site<'a> {
                 "time": {"disabled": true},
                 // An emulator translates a program again for each new address that it runs at.
                 "sysctls": {"kernel.randomize_va_space": "0"},
+                "controlPlane": {"scheduler": {"disabled": true}},
             },
             "cluster": {
+                // The controller manager signs the kubelet's certificate. Under emulation it passes
+                // its startup probe only with the larger share of the CPU and less to do.
+                "controllerManager": {
+                    "resources": {"requests": {"cpu": "1"}},
+                    "extraArgs": {"leader-elect": "false", "authentication-skip-lookup": "true"},
+                },
                 "network": {"cni": {"name": "none"}},
                 "proxy": {"disabled": true},
                 "coreDNS": {"disabled": true},
