@@ -84,7 +84,7 @@ fn a_given_token_must_be_sound_and_no_output_shows_it() {
     command.current_dir(site.folder.path());
     command.args([
         "-i",
-        "IRONWAKE_LOG=trace",
+        "IRONWAKE_LOG_LEVEL=trace",
         &format!("IRONWAKE_UI_TOKEN={TOKEN}"),
     ]);
     let serve = site.start(

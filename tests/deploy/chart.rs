@@ -89,7 +89,7 @@ fn it_runs_in_a_restricted_namespace_and_leaves_the_crds_when_uninstalled() {
         "install ironwake CHART --set apiEndpoint=127.0.0.1,replicas=2,hostNetwork=false \
          --set service.enabled=true,httpPort=8080,healthPort=9000,nodeSelector.rack=a \
          --set extraArgs={--insecure-wipe=false},dataVolume.emptyDir.sizeLimit=2Gi \
-         --set extraEnv[0].name=IRONWAKE_LOG,extraEnv[0].value=debug",
+         --set extraEnv[0].name=IRONWAKE_LOG_LEVEL,extraEnv[0].value=debug",
     );
     cluster.run_pod("metal");
     let service = cluster.get("metal", "service/ironwake");

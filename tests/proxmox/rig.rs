@@ -109,7 +109,7 @@ impl Rig {
         command
             .args(&self.store[1])
             .args(flags)
-            .env("IRONWAKE_LOG", "debug");
+            .env("IRONWAKE_LOG_LEVEL", "debug");
         let log = self.folder.join(format!("serve-{}.log", free_port()));
         let mut serve = Process::spawn("ironwake serve", &command, log);
         wait_until("serve is ready", PATIENCE, || {

@@ -94,7 +94,7 @@ impl Site {
             self.port
         ));
         command.args(flags);
-        command.env("IRONWAKE_LOG", "trace");
+        command.env("IRONWAKE_LOG_LEVEL", "trace");
         let mut process =
             Process::spawn("ironwake serve", &command, self.folder.path().join("log"));
         wait_until("serve is ready", PATIENCE, || {

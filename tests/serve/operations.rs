@@ -153,7 +153,7 @@ fn the_log_can_be_json_and_counts_repeats() {
     let mut command = site.command(&format!("serve --log-level info --http-port {}", site.port));
     command
         .env("IRONWAKE_LOG_FORMAT", "json")
-        .env("IRONWAKE_LOG", "error");
+        .env("IRONWAKE_LOG_LEVEL", "error");
     let mut serve = Process::spawn("ironwake serve", &command, site.folder.join("log"));
     wait_until("serve is ready", PATIENCE, || {
         serve.log().contains(r#""message":"ready""#)

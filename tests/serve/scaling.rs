@@ -66,34 +66,24 @@ fn kubectl_scales_a_control_plane_and_the_commands_ask_before_a_node_goes() {
 }
 
 #[test]
-fn crds_from_before_static_addresses_stop_only_a_write_that_needs_them() {
+fn a_crd_that_would_drop_a_field_is_refused_with_the_fix() {
     let api = KubeApi::start();
     api.install_crds(repository().join("crds"));
-    for (crd, field) in [
-        ("serversets.ironwake.dev", "hostname"),
-        (
-            "serverbindings.infrastructure.cluster.x-k8s.io",
-            "assignment",
-        ),
-    ] {
-        let path =
-            format!("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/{field}");
-        let patch = json!([{"op": "remove", "path": path}]).to_string();
-        api.kubectl(["patch", "crd", crd, "--type=json", "-p", &patch])
-            .success();
-    }
+    let path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/hostname";
+    let patch = json!([{"op": "remove", "path": path}]).to_string();
+    let crd = "serversets.ironwake.dev";
+    api.kubectl(["patch", "crd", crd, "--type=json", "-p", &patch])
+        .success();
     let mut site = Site::new();
-    site.store = vec![
-        "--kubeconfig".into(),
-        api.kubeconfig().display().to_string(),
-    ];
-    let _serve = site.serve();
-    let mut set = site.get("serverset nodes");
-    set["spec"]["hostname"] = json!("w-{index}");
-    site.folder.write("set.json", set.to_string());
-    let refusal = site.run("apply -f set.json").failure();
-    assert!(
-        refusal.contains("older ServerSet CRD would drop"),
-        "{refusal}"
-    );
+    site.store = vec![format!("--kubeconfig={}", api.kubeconfig().display())];
+    let class = json!({
+        "apiVersion": "metal.sidero.dev/v1alpha2", "kind": "ServerClass", "metadata": {"name": "a"},
+    });
+    site.folder.write("class.json", class.to_string());
+    let serve = format!("serve --http-port {}", site.port);
+    for command in [&serve, "apply -f class.json"] {
+        let refusal = site.run(command).failure();
+        assert!(refusal.contains("without spec.hostname"), "{refusal}");
+        assert!(refusal.contains("ironwake crds"), "{refusal}");
+    }
 }

@@ -138,16 +138,7 @@ async fn reach(
     };
     let version = cluster.version().await?;
     findings.push(match cluster.check_crds().await {
-        Ok(()) => match cluster.outdated_crds().await.as_slice() {
-            [] => Check::Crds.ok("they have every version and field of this release"),
-            old => Check::Crds.warn(
-                format!(
-                    "`serve` runs, but not with all its features: {}",
-                    old.join("; ")
-                ),
-                "run `ironwake crds | kubectl apply -f -`",
-            ),
-        },
+        Ok(()) => Check::Crds.ok("they have every version and field of this release"),
         Err(error) => Check::Crds.error(&error.to_string(), USUAL_FIX),
     });
     findings.extend(rights::check(&cluster, &serve::namespace(args)).await);

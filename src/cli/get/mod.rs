@@ -130,15 +130,7 @@ impl Args {
     ) -> Result<Vec<(Key, Kept)>, Failure> {
         let mut all = BTreeMap::new();
         for kind in kinds {
-            let objects = match store.listing(*kind).await {
-                // `all` must work for a user whose role is from before these kinds.
-                Err(error) if Kind::PROXMOX.contains(kind) && kinds.len() > Kind::CUSTOM.len() => {
-                    output::note(&format!("{} are left out: {error}", kind.plural()));
-                    continue;
-                }
-                listed => listed?.objects(),
-            };
-            for object in objects {
+            for object in store.listing(*kind).await?.objects() {
                 let key = key_of(*kind, &object);
                 let kept = keeper.keep(&key, object);
                 all.insert(key, kept);

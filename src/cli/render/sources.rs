@@ -74,8 +74,7 @@ impl SourceArgs {
             if !fleet.metal_machines.is_empty() {
                 store::read_into(&mut fleet, &*store, [Kind::Machine]).await?;
             }
-            // Only `check` looks at these, and a user's role may be from before them.
-            drop(store::read_into(&mut fleet, &*store, Kind::PROXMOX).await);
+            store::read_into(&mut fleet, &*store, Kind::PROXMOX).await?;
             (fleet, Backing::Store(store))
         } else {
             let manifests = manifest::read(&self.files);

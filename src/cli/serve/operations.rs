@@ -14,9 +14,9 @@ pub struct Operations {
     /// How each line of the log is written
     #[arg(long, value_name = "FORMAT", value_enum, default_value = "text")]
     log_format: Format,
-    /// error, warn, info, debug or trace [default: IRONWAKE_LOG, else info]
-    #[arg(long, value_name = "LEVEL", value_parser = level)]
-    log_level: Option<Level>,
+    /// error, warn, info, debug or trace
+    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = level)]
+    log_level: Level,
     /// How long transfers and requests may take to finish after SIGTERM
     #[arg(long, value_name = "TIME", default_value = "20s", value_parser = time)]
     pub shutdown_timeout: Duration,
@@ -30,13 +30,12 @@ enum Format {
 
 impl Operations {
     pub fn start_logging(&self) -> Log {
-        let older = || std::env::var("IRONWAKE_LOG").ok()?.parse().ok();
         let style = match self.log_format {
             Format::Json => Style::Json,
             Format::Text if has_colour(&std::io::stderr()) => Style::ColouredText,
             Format::Text => Style::Text,
         };
-        Log::start(self.log_level.or_else(older).unwrap_or(Level::INFO), style)
+        Log::start(self.log_level, style)
     }
 }
 

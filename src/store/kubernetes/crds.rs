@@ -9,95 +9,12 @@ use serde_json::Value;
 
 use super::Kubernetes;
 use super::errors::{Fault, INSTALL_CRDS};
-use crate::api::{Key, Kind, schema};
+use crate::api::schema;
 use crate::store::{Error, meta_text};
 
-/// Fields of `spec` that the first release's CRDs lack. Someone who upgrades the binary alone does
-/// not use them, so their absence stops only a write that does.
-fn later_fields(kind: Kind) -> &'static [&'static str] {
-    match kind {
-        Kind::ServerSet | Kind::MetalMachine | Kind::MetalMachineTemplate => &[
-            "network",
-            "vip",
-            "hostname",
-            "configPatches",
-            "strategicPatches",
-        ],
-        Kind::ServerBinding => &["assignment"],
-        _ => &[],
-    }
-}
-
-/// Where the fields of a kind's spec are, in an object and in a version of its CRD.
-fn spec_paths(kind: Kind) -> (&'static str, String) {
-    let path = match kind {
-        Kind::MetalMachineTemplate => "/spec/template/spec",
-        _ => "/spec",
-    };
-    let in_schema = path.replace('/', "/properties/");
-    (
-        path,
-        format!("/schema/openAPIV3Schema{in_schema}/properties"),
-    )
-}
-
-fn without_later_fields(mut crd: Value) -> Value {
-    let name = &crd["spec"]["names"]["kind"];
-    let kind = (Kind::CUSTOM.into_iter().chain(Kind::PROVIDER)).find(|kind| name == kind.name());
-    if let (Some(kind), Some(versions)) = (kind, crd["spec"]["versions"].as_array_mut()) {
-        let path = spec_paths(kind).1;
-        let specs = (versions.iter_mut()).filter_map(|it| it.pointer_mut(&path)?.as_object_mut());
-        specs.for_each(|fields| fields.retain(|name, _| !later_fields(kind).contains(&&**name)));
-    }
-    crd
-}
-
 impl Kubernetes {
-    /// Refuses an object or a patch from which the API server would drop a field.
-    pub(super) async fn check_fields(&self, key: &Key, object: &Value) -> Result<(), Error> {
-        let (kind, (in_object, in_schema)) = (key.kind, spec_paths(key.kind));
-        let spec = object.pointer(in_object).unwrap_or_default();
-        let mut used = later_fields(kind).to_vec();
-        used.retain(|name| !spec[*name].is_null());
-        if used.is_empty() {
-            return Ok(());
-        }
-        let crd = match self
-            .crd(&format!("{}.{}", kind.plural(), kind.group()))
-            .await
-        {
-            Ok(crd) => crd,
-            Err(fault) if fault.is_withheld() => return Ok(()),
-            Err(fault) => return Err(fault.in_general(&self.address)),
-        };
-        let known = (crd["spec"]["versions"].as_array().into_iter().flatten())
-            .find(|version| version["name"] == kind.version())
-            .and_then(|version| version.pointer(&in_schema))
-            .unwrap_or_default();
-        used.iter().find(|name| known[**name].is_null()).map_or(Ok(()), |name| {
-            Err(Error::Unavailable(format!(
-                "{key} has {name}, which the cluster's older {kind} CRD would drop; install this \
-                 release's with `{INSTALL_CRDS}`"
-            )))
-        })
-    }
-
     pub async fn check_crds(&self) -> Result<(), Error> {
         self.judge(self.crd_problems().await)
-    }
-
-    /// How the CRDs fall short of this release's, also where [`Self::check_crds`] bears with it.
-    pub async fn outdated_crds(&self) -> Vec<String> {
-        let mut problems = Vec::new();
-        for ours in schema::crds() {
-            let name = meta_text(&ours, "name");
-            let problem = match self.crd(name).await {
-                Ok(installed) => shortcoming(&ours, &installed),
-                Err(fault) => fault.is_not_found().then(|| "is not installed".to_owned()),
-            };
-            problems.extend(problem.map(|problem| format!("{name} {problem}")));
-        }
-        problems
     }
 
     /// Someone who may write objects need not be allowed to read CRDs.
@@ -115,12 +32,10 @@ impl Kubernetes {
 
     async fn crd_problems(&self) -> Result<Vec<String>, Fault> {
         let mut problems = Vec::new();
-        for ours in schema::crds().into_iter().map(without_later_fields) {
+        for ours in schema::crds() {
             let name = meta_text(&ours, "name");
             let problem = match self.crd(name).await {
                 Ok(installed) => shortcoming(&ours, &installed),
-                // A deployment that does not use Proxmox need not have installed or allowed these.
-                Err(fault) if fault.is_withheld() && is_proxmox(&ours) => None,
                 Err(fault) if fault.is_not_found() => Some("is not installed".to_owned()),
                 Err(fault) => return Err(fault),
             };
@@ -140,10 +55,6 @@ impl Kubernetes {
             problems.join("; ")
         )))
     }
-}
-
-fn is_proxmox(crd: &Value) -> bool {
-    (Kind::PROXMOX.iter()).any(|kind| crd["spec"]["names"]["kind"] == kind.name())
 }
 
 /// A CRD with more than ours passes, so that a release can be rolled back.

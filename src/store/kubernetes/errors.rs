@@ -52,11 +52,6 @@ impl Fault {
         matches!(self, Self::Refused(status) if status.code == 404)
     }
 
-    /// The cluster does not have it, or does not let this user see it.
-    pub fn is_withheld(&self) -> bool {
-        matches!(self, Self::Refused(status) if matches!(status.code, 403 | 404))
-    }
-
     pub fn for_object(self, key: &Key, address: &str) -> Error {
         let Self::Refused(status) = &self else {
             return self.in_general(address);

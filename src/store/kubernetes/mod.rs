@@ -192,7 +192,6 @@ impl Store for Kubernetes {
     }
 
     async fn create(&self, key: &Key, object: Value) -> Result<Value, Error> {
-        self.check_fields(key, &object).await?;
         let body = request::new_object(key, object)?.to_string().into_bytes();
         if !is_addressable(key) {
             let problem = "a name or namespace has only lower-case letters, digits, `-` and `.`";
@@ -202,7 +201,6 @@ impl Store for Kubernetes {
     }
 
     async fn patch(&self, key: &Key, patch: Value) -> Result<Value, Error> {
-        self.check_fields(key, &patch).await?;
         let patch = Patch::Merge(request::patch(key, patch)?);
         (self.call(key, |api| api.patch(&key.name, &patch_params(), &patch))).await
     }

@@ -30,7 +30,6 @@ struct Watch {
     state: State,
     /// How long to wait before the next list. It doubles until a watch runs its course.
     pause: Duration,
-    was_refused: bool,
 }
 
 enum State {
@@ -68,7 +67,6 @@ pub fn start(cluster: Kubernetes, kind: Kind) -> BoxStream<'static, Result<Chang
         kind,
         state: State::Lost,
         pause: Duration::ZERO,
-        was_refused: false,
     };
     futures::stream::unfold(watch, |mut watch| async move {
         Some((watch.next().await, watch))
@@ -102,17 +100,9 @@ impl Watch {
     async fn list(&mut self) -> Result<Change, Error> {
         sleep(self.pause).await;
         self.pause = (self.pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-        let (objects, version) = match self.cluster.list_pages(self.kind).await {
-            // The role may be from before these kinds, and everything else must go on.
-            Err(fault) if fault.is_withheld() && Kind::PROXMOX.contains(&self.kind) => {
-                if !std::mem::replace(&mut self.was_refused, true) {
-                    let refusal = fault.in_general(&self.cluster.address);
-                    tracing::info!("{} objects are ignored: {refusal}", self.kind);
-                }
-                (Listing::default(), None)
-            }
-            listed => listed.map_err(|fault| fault.for_kind(self.kind, &self.cluster.address))?,
-        };
+        let listed = self.cluster.list_pages(self.kind).await;
+        let (objects, version) =
+            listed.map_err(|fault| fault.for_kind(self.kind, &self.cluster.address))?;
         self.state = version.map_or(State::Lost, |version| State::Between { version });
         Ok(Change::Listed(objects))
     }

@@ -42,7 +42,7 @@ pub struct Site {
     pub data_dir: PathBuf,
     /// For `serve`, beside those that name the network and the store.
     pub flags: Vec<String>,
-    /// The value of `IRONWAKE_LOG`.
+    /// The value of `IRONWAKE_LOG_LEVEL`.
     pub log_level: &'static str,
     /// A limit that `serve` cannot raise.
     pub open_files: Option<u32>,
@@ -129,7 +129,7 @@ impl Site {
         self.kill();
         let mut serve = self.command("serve --interface lo --assets-dir assets");
         serve.args(["--manifests", "fleet.json", "--namespace", NAMESPACE]);
-        serve.args(&self.flags).env("IRONWAKE_LOG", self.log_level);
+        serve.args(&self.flags).env("IRONWAKE_LOG_LEVEL", self.log_level);
         let earlier = self.log().len();
         let mut process = Process::spawn("ironwake serve", &serve, self.folder.join("log"));
         wait_until("serve is ready", PATIENCE, || {
