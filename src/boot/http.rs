@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, DefaultBodyLimit, Query, State};
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -12,7 +12,7 @@ use axum::{Extension, Json};
 use ironwake_agent::wire::{Activity, Order, POLL_PATH, REGISTER_PATH, Registered, Registration};
 use tokio::net::TcpListener;
 
-use super::connections::{self, Routes, Seat, Shortcut};
+use super::connections::{self, Routes, Seat};
 use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, listen};
 use crate::plan::agent;
 use crate::shutdown::Stopping;
@@ -21,8 +21,6 @@ use crate::timeline;
 
 /// Room for the inventory of a machine with a thousand disks, within what etcd stores.
 const LARGEST_BODY: usize = 512 * 1024;
-
-const SCRIPT_PATH: &str = "/ipxe";
 
 type Shared = State<Arc<Service>>;
 type Peer = ConnectInfo<SocketAddr>;
@@ -36,13 +34,12 @@ pub async fn serve(
 ) -> std::io::Result<()> {
     // A GET here is recorded as a netboot or as the start of an install, which a probe is not.
     let no_head = async || (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")]);
-    let shortcut = Some(scripts_at_once(service.clone()));
     let router = files::routes()
         .route_layer(from_fn_with_state(
             service.site.clone(),
             timeline::watch_file,
         ))
-        .route(SCRIPT_PATH, get(script).head(no_head))
+        .route("/ipxe", get(script).head(no_head))
         .route("/configdata", get(config).head(no_head))
         .route(REGISTER_PATH, post(register))
         .route(POLL_PATH, post(poll).layer(Extension(stopping.clone())))
@@ -51,7 +48,6 @@ pub async fn serve(
         .merge(grpc.router);
     let routes = Routes {
         router,
-        shortcut,
         gate: grpc.gate,
     };
     connections::serve(listener, routes, stopping).await;
@@ -82,18 +78,6 @@ fn private(body: String) -> Response {
 }
 
 async fn script(State(service): Shared, peer: Peer, uri: Uri) -> Response {
-    script_for(&service, peer, &uri)
-}
-
-/// A script waits for nothing, and routing would be a tenth of its cost.
-fn scripts_at_once(service: Arc<Service>) -> Shortcut {
-    Arc::new(move |request, peer| {
-        (request.method() == Method::GET && request.uri().path() == SCRIPT_PATH)
-            .then(|| script_for(&service, ConnectInfo(peer), request.uri()))
-    })
-}
-
-fn script_for(service: &Service, peer: Peer, uri: &Uri) -> Response {
     let request = ScriptRequest::of(uri.query().unwrap_or_default());
     (service.script(&request, address(peer)).map(private)).into_response()
 }

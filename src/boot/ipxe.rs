@@ -98,9 +98,7 @@ impl Service {
             if !request.waiting.is_empty() {
                 presence.netboots.pop_back();
             }
-            let next = boot::next_with(world, &machine, presence, || {
-                self.site.settings(&view, &machine)
-            });
+            let next = boot::next(world, &machine, presence);
             presence.note(Netboot {
                 at: world.now,
                 mac: marks.boot_mac,
@@ -110,7 +108,7 @@ impl Service {
             });
             next
         });
-        let message = ["server ", machine.name(), " ", &next.words().concat()].concat();
+        let message = format!("server {} {next}", machine.name());
         if request.waiting.is_empty() {
             let mac = marks.boot_mac.map(tracing::field::display);
             tracing::info!(server = machine.name(), mac, "{message}");

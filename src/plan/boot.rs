@@ -1,10 +1,8 @@
 //! What a machine gets when it netboots.
 
-use std::sync::Arc;
-
 use jiff::{SignedDuration, Timestamp};
 
-use super::config::{Classes, Settings};
+use super::config::Classes;
 use super::{Machine, Policy, Presence, World, leftovers};
 use crate::api::{BootFromDisk, Fleet, Server, State};
 
@@ -35,19 +33,10 @@ pub const UNKNOWN_MACHINE: Boot = Boot {
 };
 
 pub fn next(world: World, machine: &Machine, presence: &Presence) -> Boot {
-    next_with(world, machine, presence, || machine.settings(world).into())
-}
-
-/// `settings` is asked only if the answer depends on the classes.
-pub fn next_with(
-    world: World,
-    machine: &Machine,
-    presence: &Presence,
-    settings: impl Fn() -> Arc<Settings>,
-) -> Boot {
+    let settings = || machine.settings(world);
     let boot = |target, reason| Boot { target, reason };
     let agent = |reason| boot(Target::Agent, reason);
-    let environment = |reason| boot(Target::Environment(settings().environment.clone()), reason);
+    let environment = |reason| boot(Target::Environment(settings().environment), reason);
     let method = || (settings().boot_from_disk).unwrap_or(world.policy.boot_from_disk);
     let disk = |reason| boot(Target::Disk(method()), reason);
     let is_accepted = machine.is_accepted();
@@ -125,22 +114,15 @@ fn needs_look(world: World, machine: &Machine, presence: &Presence) -> bool {
     (is_unconfirmed || earlier.count() + 1 >= LOOP_NETBOOTS) && looks.count() < LOOKS_PER_HOUR
 }
 
-impl Boot {
-    /// The pieces of a sentence about the machine, less its subject.
-    pub fn words(&self) -> [&str; 4] {
-        match &self.target {
-            Target::Agent => ["boots the agent", "", " ", self.reason],
-            Target::Environment(name) => ["boots Environment ", name, " ", self.reason],
-            Target::Disk(_) => ["boots from its disk", "", " ", self.reason],
-        }
-    }
-}
-
+/// A sentence about the machine, less its subject.
 impl std::fmt::Display for Boot {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.words()
-            .into_iter()
-            .try_for_each(|it| out.write_str(it))
+        let reason = self.reason;
+        match &self.target {
+            Target::Agent => write!(out, "boots the agent {reason}"),
+            Target::Environment(name) => write!(out, "boots Environment {name} {reason}"),
+            Target::Disk(_) => write!(out, "boots from its disk {reason}"),
+        }
     }
 }
 

@@ -1,13 +1,10 @@
-//! Compiles the classes again only when one of them has changed, and remembers what they decide
-//! for each Server until it changes too.
+//! Compiles the classes again only when one of them has changed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use super::{Site, View, lock};
-use crate::api::{Fleet, Server, ServerClass};
-use crate::plan::Machine;
-use crate::plan::config::{ClassPatches, Classes, Settings};
+use crate::api::{Fleet, ServerClass};
+use crate::plan::config::{ClassPatches, Classes};
 
 type Sources = BTreeMap<String, Arc<ServerClass>>;
 
@@ -15,43 +12,9 @@ pub struct Compiled {
     policy: ClassPatches,
     sources: Sources,
     classes: Arc<Classes>,
-    /// The last that was asked about. Whatever a `Weak` points to is never changed in place, and its
+    /// The fleet of the last call. Whatever a `Weak` points to is never changed in place, and its
     /// address is given to nothing else.
     fleet: Weak<Fleet>,
-    /// By the Server's address.
-    decided: HashMap<usize, Decided>,
-}
-
-struct Decided {
-    server: Weak<Server>,
-    selected: Option<String>,
-    settings: Arc<Settings>,
-}
-
-impl Site {
-    /// [`Machine::settings`], without matching every class each time.
-    pub fn settings(&self, view: &View, machine: &Machine) -> Arc<Settings> {
-        let address = Arc::as_ptr(&machine.server).addr();
-        if let Some(decided) = lock(&self.compiled).decided_by(view)
-            && let Some(found) = decided.get(&address)
-            && found.selected.as_deref() == machine.selected()
-        {
-            return found.settings.clone();
-        }
-        let settings = Arc::new(machine.settings(view.world()));
-        if let Some(decided) = lock(&self.compiled).decided_by(view) {
-            if decided.len() > view.fleet.servers.len() * 5 / 4 {
-                decided.retain(|_, old| old.server.strong_count() > 0);
-            }
-            let new = Decided {
-                server: Arc::downgrade(&machine.server),
-                selected: machine.selected().map(str::to_owned),
-                settings: settings.clone(),
-            };
-            decided.insert(address, new);
-        }
-        settings
-    }
 }
 
 impl Compiled {
@@ -61,13 +24,7 @@ impl Compiled {
             sources: Sources::new(),
             classes: Arc::new(Classes::new(&Sources::new(), policy)),
             fleet: Weak::new(),
-            decided: HashMap::new(),
         }
-    }
-
-    /// None for a view whose classes are out of date.
-    fn decided_by(&mut self, view: &View) -> Option<&mut HashMap<usize, Decided>> {
-        Arc::ptr_eq(&self.classes, &view.classes).then_some(&mut self.decided)
     }
 
     /// The same `Arc` for as long as only status changes.
@@ -89,7 +46,6 @@ impl Compiled {
         };
         if !is_same_size || !pairs().all(says_the_same) {
             self.classes = Arc::new(Classes::new(sources, self.policy));
-            self.decided.clear();
         }
         self.sources = sources.clone();
         self.classes.clone()

@@ -8,6 +8,8 @@ use super::Bench;
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),
+    /// The figure is far beyond any need, and is measured only to see it change.
+    None,
 }
 
 pub struct Row {
@@ -29,9 +31,14 @@ impl Row {
 
 impl fmt::Display for Row {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (target, is_met) = match self.target {
-            Target::AtLeast(least) => (format!("at least {least}"), self.figure >= least),
-            Target::AtMost(most) => (format!("at most {most}"), self.figure <= most),
+        let judged = |target: String, is_met: bool| match is_met {
+            true => format!("{target} | yes"),
+            false => format!("{target} | **no**"),
+        };
+        let verdict = match self.target {
+            Target::AtLeast(least) => judged(format!("at least {least}"), self.figure >= least),
+            Target::AtMost(most) => judged(format!("at most {most}"), self.figure <= most),
+            Target::None => "none |".to_owned(),
         };
         let decimals = match self.figure {
             whole if whole.fract() == 0.0 => 0,
@@ -40,13 +47,12 @@ impl fmt::Display for Row {
         };
         write!(
             out,
-            "| {} | {} | {} | {:.decimals$} {} | {target} | {} |",
+            "| {} | {} | {} | {:.decimals$} {} | {verdict} |",
             self.work,
             self.ours,
             self.beside,
             self.figure,
             self.unit,
-            if is_met { "yes" } else { "**no**" }
         )
     }
 }

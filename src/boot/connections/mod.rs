@@ -19,7 +19,6 @@ use axum::extract::ConnectInfo;
 use axum::http::{Request, StatusCode};
 use axum::response::Response;
 use futures::TryFutureExt;
-use futures::future::Either;
 use hyper::body::Incoming;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -45,16 +44,12 @@ const MOST_STREAMS: u32 = 16;
 const SWEEP: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
-/// Answers a request that has no body at once, or leaves it to the router.
-pub type Shortcut = Arc<dyn Fn(&Request<Incoming>, SocketAddr) -> Option<Response> + Send + Sync>;
-
 /// Sees each HTTP/2 connection before its handshake, and may dismiss it.
 pub type Gate = Arc<dyn Fn(&Seat) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Routes {
     pub router: Router,
-    pub shortcut: Option<Shortcut>,
     pub gate: Option<Gate>,
 }
 
@@ -62,7 +57,6 @@ impl From<Router> for Routes {
     fn from(router: Router) -> Self {
         Self {
             router,
-            shortcut: None,
             gate: None,
         }
     }
@@ -124,7 +118,6 @@ async fn converse(
     seat: Arc<Seat>,
     Routes {
         router,
-        shortcut,
         gate,
     }: Routes,
     stopping: Stopping,
@@ -132,18 +125,8 @@ async fn converse(
     let router = TowerToHyperService::new(router);
     let own_seat = seat.clone();
     let service = service_fn(move |request: Request<Incoming>| {
-        if let Some(shortcut) = shortcut.as_ref().filter(|_| request.body().is_end_stream())
-            && let Some(response) = shortcut(&request, peer)
-        {
-            return Either::Left(async {
-                // Others that are waiting decide first, and then all answers go out. Taking turns
-                // between the two would wake clients more often, and keep neither in the cache.
-                tokio::task::yield_now().await;
-                Ok(response)
-            });
-        }
         let request = prepared(request, peer, &own_seat);
-        Either::Right(router.call(request).inspect_ok(count_refusal))
+        router.call(request).inspect_ok(count_refusal)
     });
     let mut protocols = Builder::new(TokioExecutor::new());
     protocols.http1().max_buf_size(LARGEST_HEAD);

@@ -108,7 +108,7 @@ impl Proxy {
                 return Vec::new();
             };
             let machine = Machine::for_netboot(view.world(), server);
-            site.settings(&view, &machine).ipxe_binaries.clone()
+            machine.settings(view.world()).ipxe_binaries
         });
         self
     }

@@ -152,7 +152,6 @@ impl Reporting {
         Ok(Started {
             routes: Routes {
                 router: events::routes(reports.clone(), Way::Direct).merge(link.routes()),
-                shortcut: None,
                 gate: Some(Arc::new(move |seat| reports.admit(seat))),
             },
             destinations: (!self.disable_talos_reports).then_some(announced),

@@ -132,7 +132,7 @@ impl Kubernetes {
 
     /// Every object of a kind, and the resource version from which to watch, if it is served.
     async fn list_pages(&self, kind: Kind) -> Result<(Listing, Option<String>), Fault> {
-        let may_be_absent = Kind::CLUSTER_API.contains(&kind) || Kind::PROXMOX.contains(&kind);
+        let may_be_absent = Kind::CLUSTER_API.contains(&kind);
         let Some(collection) = self.collection(kind, "").await? else {
             return Ok((Listing::default(), None));
         };
