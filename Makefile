@@ -54,7 +54,7 @@ netboot: tools boot-files
 
 quick:
 	@scripts/install-tools unit
-	$(CARGO) test --workspace --lib --bins -- --skip store::tests:: --skip talosctls_verdict
+	$(CARGO) test --workspace --lib --bins -- --skip contract:: --skip talosctls_verdict
 
 bench:
 	@scripts/install-tools lab bench

@@ -1,4 +1,4 @@
-# Generated from src/api. To update: IRONWAKE_REGENERATE=1 cargo test --test manifests checked_in
+# Generated from crates/api. To update: IRONWAKE_REGENERATE=1 cargo test --test manifests checked_in
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -21,7 +21,6 @@ mod sysfs;
 #[cfg(test)]
 mod testing;
 pub mod wipe;
-pub mod wire;
 
 /// A number for jitter and transaction ids, not for keys. Unlike the kernel's generator, this never
 /// waits for entropy early in a boot.

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use ironwake_wire::{Activity, Registration, Sealed, WipeOrder};
+
 use crate::bmc::Bmc;
 use crate::console::say;
 use crate::disks::look;
 use crate::net::Network;
 use crate::wipe::Job;
-use crate::wire::{Activity, Registration, Sealed, WipeOrder};
 use crate::{disks, inventory};
 
 pub struct Machine {

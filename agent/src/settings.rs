@@ -1,9 +1,10 @@
 //! What the boot script tells the agent.
 
+use ironwake_wire::{ARG_MAC, ARG_TOKEN, ARG_URL, ARG_VLAN};
+
 use crate::cmdline::KernelArgs;
 use crate::http;
 use crate::net::Mac;
-use crate::wire::{ARG_MAC, ARG_TOKEN, ARG_URL, ARG_VLAN};
 
 /// No `Debug`, because of the token.
 pub struct Settings {

@@ -4,7 +4,7 @@
 
 use std::fmt::Debug;
 
-use ironwake_agent::wire::{Activity, DiskId, Order, Registration, bus_path_pattern};
+use ironwake_wire::{Activity, DiskId, Order, Registration, bus_path_pattern};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -1,16 +1,8 @@
 //! Any packet is read, and its answer offers no address and fits in one frame.
 #![no_main]
 
-#[path = "../../src/api/identifiers.rs"]
-mod api;
-#[path = "../../src/assets/platform.rs"]
-mod assets;
-#[path = "../../src/boot/dhcp/client.rs"]
-mod client;
-#[path = "../../src/boot/dhcp/packet.rs"]
-mod packet;
-
-use packet::{LONGEST_FILE, OFFER, Reply, Request};
+use ironwake_proto::dhcp::client;
+use ironwake_proto::dhcp::packet::{LONGEST_FILE, OFFER, Reply, Request};
 
 fn answer(bytes: &[u8]) {
     let Some(request) = Request::parse(bytes) else {

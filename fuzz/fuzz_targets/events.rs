@@ -1,12 +1,12 @@
 //! Any call of the event sink gives at most one short line.
 #![no_main]
 
-include!("../support/reports.rs");
+use ironwake_fuzz::assert_is_one_short_line;
+use ironwake_proto::telemetry::meaning::{Event, interpret};
+use ironwake_proto::telemetry::messages::{Any, EventRequest, unframe};
 
-use meaning::{Event, interpret};
-use messages::{Any, EventRequest, unframe};
-
-const KINDS: [&str; 5] = [
+const KINDS: [&str; 6] = [
+    "PhaseEvent",
     "SequenceEvent",
     "ConfigLoadErrorEvent",
     "ConfigValidationErrorEvent",
@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     });
     for any in bare.iter().chain(&framed) {
         if let Some(Event::Entry(entry)) = interpret(any) {
-            entry.assert_is_one_short_line();
+            assert_is_one_short_line(&entry);
         }
     }
 });

@@ -2,51 +2,11 @@
 //! takes nothing that it has not sealed.
 #![no_main]
 
-#[path = "../../src/power/ipmi/crypto.rs"]
-mod crypto;
-#[path = "../../src/power/ipmi/login.rs"]
-mod login;
-#[path = "../../src/power/ipmi/session.rs"]
-mod session;
-#[path = "../../src/power/ipmi/wire.rs"]
-mod wire;
-
-use crypto::{Keys, Random, Suite};
-use login::{Login, Step};
-use wire::{Command, Packet};
-
-// Stand-ins for what those files take from the driver.
-mod power {
-    pub enum Fault {
-        NoAnswer(String),
-        Login(String),
-        CipherSuite(String),
-        Failed(String),
-    }
-}
-
-const TOO_LITTLE_PRIVILEGE: &str = "";
-
-struct Text(&'static str);
-
-impl Text {
-    fn expose(&self) -> &str {
-        self.0
-    }
-}
-
-struct Settings {
-    user: Text,
-    password: Text,
-    pinned_suite: Option<Suite>,
-}
-
-trait Exchange {
-    type Answer;
-    fn transmit(&mut self) -> Vec<u8>;
-    fn farewell(&mut self) -> Option<Vec<u8>>;
-    fn handle(&mut self, datagram: &[u8]) -> Option<Self::Answer>;
-}
+use ironwake_api::Sensitive;
+use ironwake_proto::ipmi::crypto::{Keys, Random, Suite};
+use ironwake_proto::ipmi::login::{Login, Step};
+use ironwake_proto::ipmi::wire::{self, Command, Packet};
+use ironwake_proto::ipmi::{Exchange, PORT, Settings};
 
 /// The bytes as they are, and within each frame that could answer `request`.
 fn answers(request: &[u8], bytes: &[u8]) -> Vec<Vec<u8>> {
@@ -64,8 +24,10 @@ fn answers(request: &[u8], bytes: &[u8]) -> Vec<Vec<u8>> {
 
 libfuzzer_sys::fuzz_target!(|datagrams: Vec<Option<&[u8]>>| {
     let settings = Settings {
-        user: Text("admin"),
-        password: Text("password"),
+        host: "bmc.example.com".to_owned(),
+        port: PORT,
+        user: Sensitive::new("admin"),
+        password: Sensitive::new("password"),
         pinned_suite: None,
     };
     let mut login = Login::new(&settings, Random::new([1; 32]));

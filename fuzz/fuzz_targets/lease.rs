@@ -1,13 +1,10 @@
 //! Any DHCP answer gives the agent a lease that the kernel could be told.
 #![no_main]
 
-#[path = "../../agent/src/net/dhcp/packet.rs"]
-mod packet;
-
-use ironwake_agent::net::{self, Lease, Route};
+use ironwake_agent::net::dhcp::packet::Reply;
 
 fn read(bytes: &[u8]) {
-    let Some(reply) = packet::Reply::parse(bytes) else {
+    let Some(reply) = Reply::parse(bytes) else {
         return;
     };
     let lease = reply.lease();

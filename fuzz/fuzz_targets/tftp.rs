@@ -1,17 +1,10 @@
 //! Any request, then any acknowledgements and pauses: every answer stays small.
 #![no_main]
 
-#[path = "../../src/text.rs"]
-mod text;
-#[path = "../../src/boot/tftp/packet.rs"]
-mod packet;
-#[path = "../../src/boot/tftp/transfer.rs"]
-mod transfer;
-
 use std::time::{Duration, Instant};
 
-use packet::Packet;
-use transfer::{Step, Transfer};
+use ironwake_proto::tftp::packet::Packet;
+use ironwake_proto::tftp::transfer::{Step, Transfer};
 
 static FILE: [u8; 5000] = [0; 5000];
 

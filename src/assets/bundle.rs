@@ -9,13 +9,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use ironwake_text::hex;
+use ironwake_text::one_line;
 use ring::digest::{Context, SHA256};
 use tempfile::NamedTempFile;
 
 use super::downloads::is_download;
 use super::files::{AGENT_FOLDER, IPXE_FOLDER};
-use crate::text::hex;
-use crate::text::one_line;
 
 const SUMS: &str = "SHA256SUMS";
 const LONGEST_SUMS: u64 = 16 << 20;

@@ -179,7 +179,7 @@ mod tests {
         assert_eq!(initramfs, "agent\0\0\x00070701a\x00070701b");
 
         let error = load_with("extra/nic.fw", "firmware").err().unwrap();
-        let error = crate::text::with_causes(&error);
+        let error = ironwake_text::with_causes(&error);
         assert!(error.contains("nic.fw: this is no initramfs"), "{error}");
     }
 

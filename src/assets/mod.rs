@@ -5,16 +5,12 @@ pub mod bundle;
 mod cmdline;
 mod downloads;
 mod files;
-mod platform;
-mod redact;
 mod sealed;
 mod shelf;
 
 pub use cmdline::read_cmdline;
 pub use downloads::{Availability, Downloads, Progress as Transferred, Reach, State};
 pub use files::BootFiles;
-pub use platform::Platform;
-pub use redact::{redact_url, redact_urls};
 pub use sealed::file_behind;
 #[cfg(test)]
 pub use sealed::seal;

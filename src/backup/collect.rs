@@ -3,20 +3,20 @@
 use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt};
+use ironwake_api::RELEASING_ANNOTATION;
+use ironwake_api::{
+    ACTION_ANNOTATION, Fleet, Holder, Key, Kind, RECORD_ANNOTATION, REVISION_ANNOTATION, State,
+    provider_id,
+};
+use ironwake_plan::backup_record::{self, CARRIED};
+use ironwake_plan::config::Classes;
+use ironwake_plan::{Machine, Policy, World};
+use ironwake_store::{Error, Store, key_of};
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::{Backup, own_kinds};
-use crate::api::{
-    ACTION_ANNOTATION, Fleet, Holder, Key, Kind, RECORD_ANNOTATION, REVISION_ANNOTATION, State,
-    provider_id,
-};
-use crate::plan::allocation::RELEASING_ANNOTATION;
-use crate::plan::carry::{self, CARRIED};
-use crate::plan::config::Classes;
-use crate::plan::{Machine, Policy, World};
 use crate::site::Signer;
-use crate::store::{Error, Store, key_of};
 
 const READS_AT_ONCE: usize = 16;
 const KEPT_METADATA: [&str; 6] = [
@@ -108,8 +108,9 @@ fn prepare(world: World, key: &Key, object: &mut Value, warnings: &mut Vec<Strin
         // One that cannot be read keeps its record as it is, which is void under another UID.
         Kind::Server => {
             if let Some(machine) = machine() {
-                annotations[RECORD_ANNOTATION] =
-                    carry::carried(world, &machine).into_annotation().into();
+                annotations[RECORD_ANNOTATION] = backup_record::carried(world, &machine)
+                    .into_annotation()
+                    .into();
                 warnings.extend(unfinished(&machine).map(|what| format!("{key} {what}")));
             }
         }
@@ -145,7 +146,7 @@ fn unnamed_server<'a>(world: World<'a>, key: &Key) -> Option<&'a str> {
 }
 
 fn unfinished(machine: &Machine) -> Option<&'static str> {
-    match &machine.record.state {
+    match &machine.record().state {
         State::Wiping(_) => {
             Some("is due to be wiped; a restore holds it, since no order is carried")
         }

@@ -8,15 +8,15 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use ironwake_api::Kind;
+use ironwake_store::key_of;
+use ironwake_text::hex;
 use jiff::Timestamp;
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Backup, own_kinds};
-use crate::api::Kind;
-use crate::store::key_of;
-use crate::text::hex;
 
 const FORMAT: u64 = 1;
 /// How every format starts.
@@ -138,9 +138,9 @@ pub fn write_private(path: &Path, text: &str) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::Phase;
     use crate::backup::{Options, restore};
-    use crate::site::View;
+    use crate::cache::View;
+    use ironwake_api::Phase;
 
     /// What the first release with backups wrote. Never write it anew.
     const FORMAT_1: &str = include_str!("../../tests/data/backup-v1.jsonl");
@@ -153,7 +153,7 @@ mod tests {
     async fn a_backup_of_format_1_restores() {
         let backup = Backup::parse(FORMAT_1.as_bytes()).unwrap();
         assert_eq!(backup.to_text(), FORMAT_1);
-        let store = crate::store::in_memory();
+        let store = ironwake_store::in_memory();
         restore(&*store, &backup, &Options::default(), &|_| {})
             .await
             .unwrap();
@@ -170,9 +170,9 @@ mod tests {
                 Phase::Available
             ]
         );
-        assert_eq!(machines[0].record.safeguards.protected.len(), 1);
+        assert_eq!(machines[0].record().safeguards.protected.len(), 1);
         assert_eq!(
-            machines[1].record.assignment.as_ref().unwrap().address,
+            machines[1].record().assignment.as_ref().unwrap().address,
             "10.0.0.12"
         );
     }

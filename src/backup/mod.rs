@@ -1,17 +1,17 @@
 //! Carries all state from one store to another, through a file.
 //!
 //! A restore needs no quiet store and no second step: each write is safe by itself, in the order in
-//! which they are made, and [`crate::plan::carry`] lets nothing through that would touch a machine.
+//! which they are made, and [`ironwake_plan::backup_record`] lets nothing through that would touch a machine.
 
 mod collect;
 mod file;
 mod restore;
 mod survey;
 
+use ironwake_api::{Key, Kind};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::{Key, Kind};
 pub use collect::collect;
 pub use file::{is_backup, write_private};
 #[cfg(test)]

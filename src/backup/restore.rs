@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt};
+use ironwake_api::{Key, Kind, schema};
+use ironwake_store::{Error, Store, meta_text};
+use ironwake_text::{count, list};
 use serde_json::{Value, json};
 
 use super::{Backup, Item, Options, Outcome, own_kinds, survey};
-use crate::api::{Key, Kind, schema};
-use crate::store::{Error, Store, meta_text};
-use crate::text::{count, list};
 
 /// A controller may create or change an object between the survey and the write.
 const ATTEMPTS: usize = 20;

@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
-
-use super::Backup;
-use crate::api::{
+use ironwake_api::{
     ANY_CLASS, DEFAULT_ENVIRONMENT, Fleet, Hold, Holder, Key, Kind, POOL_ID_ANNOTATION,
     RECORD_ANNOTATION, ROLL_ANNOTATION, Record, Resource, Server, ServerBinding, State,
     replacement,
 };
-use crate::plan::config::Classes;
-use crate::plan::{Machine, Policy, World, environment, wipe};
+use ironwake_plan::config::Classes;
+use ironwake_plan::{Machine, Policy, World, environment, wipe};
+use ironwake_store::{Error, Store, key_of};
+use serde_json::{Value, json};
+
+use super::Backup;
 use crate::site::Signer;
-use crate::store::{Error, Store, key_of};
 
 /// When the backup that an object came from was taken. A restore that is run again knows its own
 /// work by it, whatever a controller has changed since.
@@ -223,11 +223,11 @@ impl Comparison<'_> {
             record.state,
             State::Discovered { .. } | State::Available { .. }
         );
-        if is_said_free && matches!(machine.record.state, State::Held(_)) {
-            record.state = machine.record.state.clone();
+        if is_said_free && matches!(machine.record().state, State::Held(_)) {
+            record.state = machine.record().state.clone();
         }
         let disks = machine.server.disks();
-        let own = machine.record.safeguards.clone();
+        let own = machine.record().safeguards.clone();
         wipe::add_disks(&mut record.safeguards.protected, own.disks(), disks);
         record.safeguards.install_disk_only |= own.install_disk_only;
         let mut labels = server.metadata.labels.to_map();
@@ -248,7 +248,7 @@ impl Comparison<'_> {
 }
 
 fn is_unknown(machine: &Machine) -> bool {
-    let record = &machine.record;
+    let record = machine.record();
     let is_only_seen = match record.state {
         State::Discovered { .. } => true,
         // A node that netbooted before the restore. Only the backup knows its claim and its address.
@@ -338,7 +338,7 @@ mod tests {
     #[tokio::test]
     async fn only_an_empty_pool_of_the_same_spec_takes_the_backups_vms() {
         let key = Kind::ProxmoxPool.named("workers");
-        let source = crate::store::in_memory();
+        let source = ironwake_store::in_memory();
         source
             .create(&key, pool(3, "old", Some("theirs")))
             .await
@@ -349,7 +349,7 @@ mod tests {
             (pool(3, "new", Some("its own")), false),
             (pool(0, "new", None), false),
         ] {
-            let store = crate::store::in_memory();
+            let store = ironwake_store::in_memory();
             let before = store.create(&key, present).await.unwrap();
             let items = survey(&*store, &backup, &Options::default()).await.unwrap();
             assert_eq!(items[0].outcome != Outcome::Conflict, is_taken);

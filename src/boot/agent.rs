@@ -1,27 +1,28 @@
 //! The agent's two calls: register, and poll.
 
-use ironwake_agent::wire::{
-    Activity, Interface, LONG_POLL_SECONDS, Order, Registered, Registration,
-};
-use jiff::Timestamp;
-use serde_json::json;
 use std::net::IpAddr;
 use std::time::Duration;
+
+use ironwake_api::{Hardware, Kind, Phase, inventory_size, macs_of};
+use ironwake_plan::history::Step;
+use ironwake_plan::identity::{self, Marks};
+use ironwake_plan::lifecycle::agent::{self, Reply, SessionOver};
+use ironwake_plan::lifecycle::{look, order};
+use ironwake_plan::quota;
+use ironwake_plan::{Machine, World};
+use ironwake_store::Error;
+use ironwake_text::list;
+use ironwake_wire::{Activity, Interface, LONG_POLL_SECONDS, Order, Registered, Registration};
+use jiff::Timestamp;
+use serde_json::json;
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Refusal, Service};
-use crate::api::{Hardware, Kind, Phase, inventory_size, macs_of};
 use crate::logging::RATIONED;
 use crate::metrics::{self, Limit};
-use crate::plan::agent::{self, Reply, SessionOver};
-use crate::plan::history::Step;
-use crate::plan::identity::{self, Marks};
-use crate::plan::{Machine, World, look, order, registration};
 use crate::shutdown::Stopping;
 use crate::site::{Call, Errand, Fresh, Grant, Queue, Turn};
-use crate::store::Error;
-use crate::text::list;
 
 /// The index learns of a Server from the write that finds it there.
 const ATTEMPTS: usize = 3;
@@ -58,7 +59,7 @@ impl Service {
         mut report: Registration,
         address: IpAddr,
     ) -> Result<Registered, Refusal> {
-        let grant = self.site.signer.verify(token, self.site.now());
+        let grant = self.site.signer.verify(token, self.site.cache.now());
         let Some(Grant::Register {
             uuid,
             mac,
@@ -69,16 +70,18 @@ impl Service {
             return Err(Refusal::BadToken);
         };
         let note = |why: &Refusal| {
-            (self.site).note_at(address, Step::RegistrationRefused, &why.to_string())
+            (self.site)
+                .timeline
+                .note_at(address, Step::RegistrationRefused, &why.to_string())
         };
-        (registration::check_entries(&report).map_err(Refusal::Forbidden))
+        (quota::check_entries(&report).map_err(Refusal::Forbidden))
             .inspect_err(|_| metrics::refused(Limit::Registrations))
             .inspect_err(note)?;
         let marks = Marks::new(&uuid, &mac, "").with_report(&report.hardware);
         complete(&mut report.hardware, &marks);
-        registration::tidy(&mut report);
+        quota::tidy(&mut report);
         let size = inventory_size(&report.hardware);
-        let held = size + registration::look_size(&report);
+        let held = size + quota::look_size(&report);
         let _place = (self.wait_to_register(&marks, size, held).await).inspect_err(note)?;
         let (name, turn) = self
             .find_or_create(&marks, &report.hardware, size)
@@ -86,13 +89,9 @@ impl Service {
             .inspect_err(note)?;
         let changed = (self.site).change_in_turn(&turn, Fresh::Machine, |world, machine| {
             look::check_token(machine, uid.as_deref(), booted)?;
-            order::note_age(machine, &self.site.presence(machine));
+            order::note_age(machine, &self.site.cache.presence(machine));
             look::register(world, machine, booted, &report)?;
-            machine.record.address = Some(address);
-            machine.record.boot_mac = marks
-                .boot_mac
-                .map(|mac| mac.to_string())
-                .unwrap_or_default();
+            machine.note_origin(address, marks.boot_mac);
             Ok::<_, SessionOver>(())
         });
         let (machine, outcome) = match changed.await {
@@ -100,10 +99,11 @@ impl Service {
             Err(error) => return Err(self.while_store_fails(&name, error)),
         };
         outcome?;
-        let now = self.site.now();
+        let now = self.site.cache.now();
         self.site
+            .cache
             .with_presence(&machine, |presence| presence.heard = Some(now));
-        self.site.note_server(&name, Step::Registered, "");
+        self.site.timeline.note_server(&name, Step::Registered, "");
         let mac = marks.boot_mac.map(tracing::field::display);
         let message = format!("server {name} registered from {address}");
         match machine.is_accepted() {
@@ -112,7 +112,7 @@ impl Service {
         }
         let grant = Grant::Poll {
             server: name.clone(),
-            uid: machine.record.uid,
+            uid: machine.record().uid.clone(),
             booted,
         };
         Ok(Registered {
@@ -130,12 +130,12 @@ impl Service {
         held: u64,
     ) -> Result<Place<'_>, Refusal> {
         let known = {
-            let view = self.site.view();
+            let view = self.site.cache.view();
             let world = view.world();
             let known = identity::find(world.fleet, marks).map(|it| Machine::of(world, it));
             let admitted = match &known {
-                Some(machine) => registration::admit_known(world, machine, size),
-                None => registration::admit_new(world, size),
+                Some(machine) => quota::admit_known(world, machine, size),
+                None => quota::admit_new(world, size),
             };
             admitted.map_err(|why| self.at_limit(why))?;
             known.map(|machine| (machine.name().to_owned(), machine.is_accepted()))
@@ -173,7 +173,7 @@ impl Service {
 
     fn at_limit(&self, why: String) -> Refusal {
         metrics::refused(Limit::Registrations);
-        self.site.reception.warn(&why, self.site.now());
+        self.site.reception.warn(&why, self.site.cache.now());
         Refusal::Unavailable(why)
     }
 
@@ -188,12 +188,11 @@ impl Service {
         let mut taken = None;
         for _ in 0..ATTEMPTS {
             let (name, exists) = {
-                let view = self.site.view();
+                let view = self.site.cache.view();
                 match identity::find(&view.fleet, marks) {
                     Some(server) => (server.name().to_owned(), true),
                     None => {
-                        registration::admit_new(view.world(), size)
-                            .map_err(|why| self.at_limit(why))?;
+                        quota::admit_new(view.world(), size).map_err(|why| self.at_limit(why))?;
                         (new_name(view.world(), marks)?, false)
                     }
                 }
@@ -203,7 +202,8 @@ impl Service {
             if exists {
                 return Ok((name, turn));
             }
-            let spec = json!({"accepted": self.site.policy.auto_accept, "hardware": hardware});
+            let spec =
+                json!({"accepted": self.site.cache.policy.auto_accept, "hardware": hardware});
             match (self
                 .site
                 .store()
@@ -227,10 +227,10 @@ impl Service {
     }
 
     fn unless_installed(&self, name: &str, refusal: Refusal) -> Refusal {
-        match Machine::named(self.site.view().world(), name) {
+        match Machine::named(self.site.cache.view().world(), name) {
             Some(found)
                 if matches!(found.phase(), Phase::Provisioned | Phase::Held)
-                    || found.record.is_unconfirmed() =>
+                    || found.record().is_unconfirmed() =>
             {
                 Refusal::SessionOver
             }
@@ -239,7 +239,7 @@ impl Service {
     }
 
     pub fn session(&self, token: &str) -> Result<Session, Refusal> {
-        match self.site.signer.verify(token, self.site.now()) {
+        match self.site.signer.verify(token, self.site.cache.now()) {
             Some(Grant::Poll {
                 server,
                 uid,
@@ -260,7 +260,7 @@ impl Service {
         activity: &Activity,
         stopping: &Stopping,
     ) -> Result<Order, Refusal> {
-        let (index, server) = (self.site.index(), session.server.as_str());
+        let (index, server) = (self.site.cache.index(), session.server.as_str());
         let end = Instant::now() + Duration::from_secs(LONG_POLL_SECONDS);
         let seen = index.version_of(server);
         // Boxed, so that a poll which waits does not keep the memory of one that decides.
@@ -280,7 +280,7 @@ impl Service {
     pub async fn poll(&self, session: &Session, activity: &Activity) -> Result<Order, Refusal> {
         let decide = |world: World, machine: &mut Machine| {
             session.check(machine)?;
-            self.site.with_presence(machine, |presence| {
+            self.site.cache.with_presence(machine, |presence| {
                 presence.heard = Some(world.now);
                 presence.wipe_percent = match activity {
                     Activity::Wiping { percent, .. } => Some(*percent.min(&100)),
@@ -290,7 +290,7 @@ impl Service {
             Ok::<_, SessionOver>(agent::poll(world, machine, activity))
         };
         let is_accepted = {
-            let view = self.site.view();
+            let view = self.site.cache.view();
             let mut cached = Machine::named(view.world(), &session.server);
             if let Some(machine) = &mut cached
                 && let Ok(Reply::Wait(reason)) = decide(view.world(), machine)
@@ -318,7 +318,9 @@ impl Service {
             Err(error) => return Err(self.while_store_fails(&session.server, error)),
         };
         let reply = reply?;
-        self.site.note_poll(machine.name(), activity, &reply);
+        self.site
+            .timeline
+            .note_poll(machine.name(), activity, &reply);
         Ok(match reply {
             Reply::Wait(reason) => Order::Wait { reason },
             Reply::Reboot(reason) => Order::Reboot {

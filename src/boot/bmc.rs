@@ -3,16 +3,17 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use ironwake_agent::wire::{Order, Sealed};
+use ironwake_api::{Bmc, CredentialSource, Key, Kind, Secret, SecretKeyRef, Sensitive, Server};
+use ironwake_plan::Machine;
+use ironwake_plan::lifecycle::agent;
+use ironwake_store::Error;
+use ironwake_wire::{Order, Sealed};
 use serde_json::json;
 
 use super::agent::Session;
 use super::{Refusal, Service};
-use crate::api::{Bmc, CredentialSource, Key, Kind, Secret, SecretKeyRef, Sensitive, Server};
-use crate::plan::{Machine, agent};
 use crate::power::Request;
 use crate::site::Fresh;
-use crate::store::Error;
 
 const USER: &str = "ironwake";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -21,7 +22,7 @@ const LOGIN_LIMIT: Duration = Duration::from_secs(15);
 
 impl Service {
     pub(super) fn bmc_order(&self, machine: &Machine, key: &str) -> Result<Order, Refusal> {
-        let password = self.site.signer.bmc_password(&machine.record.uid, key);
+        let password = self.site.signer.bmc_password(&machine.record().uid, key);
         let password = Sealed::seal(key, password.expose()).map_err(|error| {
             Refusal::Unavailable(format!("cannot seal a BMC password: {error}"))
         })?;
@@ -48,7 +49,7 @@ impl Service {
         let Some(key) = agent::bmc_key(view.world(), &machine) else {
             return Ok(());
         };
-        let password = self.site.signer.bmc_password(&machine.record.uid, key);
+        let password = self.site.signer.bmc_password(&machine.record().uid, key);
         let secret = Kind::Secret.key("", &format!("{}-bmc", machine.name()));
         let outcome = match self
             .try_login(&machine.server, address, port, &password)
@@ -110,7 +111,7 @@ impl Service {
             Ok(Ok(outcome)) => outcome.map(|_| bmc).map_err(|fault| fault.message),
             _ => Err(format!(
                 "the BMC at {} did not answer; check that this host can reach it",
-                crate::assets::redact_url(&bmc.endpoint)
+                ironwake_text::redact_url(&bmc.endpoint)
             )),
         }
     }

@@ -2,22 +2,22 @@
 
 use std::net::IpAddr;
 
+use ironwake_api::{Assignment, Holder, Kind, Mac, Sensitive, Uuid};
+use ironwake_plan::access::{self, Proof};
+use ironwake_plan::boot::Target;
+use ironwake_plan::history::Step;
+use ironwake_plan::identity::{self, Marks};
+use ironwake_plan::lifecycle::delivery::{self, Fetch};
+use ironwake_plan::lifecycle::telemetry::address_change;
+use ironwake_plan::{Machine, Presence, World, allocation, cluster_identity};
+use ironwake_store::Error;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::{Refusal, Service};
-use crate::api::{Assignment, Holder, Kind, Mac, Sensitive, Uuid};
 use crate::logging::RATIONED;
 use crate::metrics::{self, Outcome, Protocol};
-use crate::plan::access::{self, Proof};
-use crate::plan::boot::Target;
-use crate::plan::delivery::{self, Fetch};
-use crate::plan::events::address_change;
-use crate::plan::history::Step;
-use crate::plan::identity::{self, Marks};
-use crate::plan::{Machine, Presence, World, allocation, cluster_identity};
 use crate::site::{self, Errand, Fresh, Grant};
-use crate::store::Error;
 
 /// How long the address that fetched a boot script is taken to be that machine's.
 const ADDRESS_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
@@ -45,7 +45,7 @@ impl Service {
         let grant = self
             .site
             .signer
-            .open(request.token.expose(), self.site.now());
+            .open(request.token.expose(), self.site.cache.now());
         let fetch = Fetch {
             address,
             reports_directly: (self.scripts.destinations.as_ref())
@@ -64,16 +64,18 @@ impl Service {
         let outcome = self.deliver(&machine, &proof, fetch).await;
         let refusal = outcome.as_ref().err().map(ToString::to_string);
         let name = machine.name();
-        let before = self.site.with_presence(&machine, |presence| {
-            presence.note_config_answer(self.site.now(), refusal.clone())
+        let before = self.site.cache.with_presence(&machine, |presence| {
+            presence.note_config_answer(self.site.cache.now(), refusal.clone())
         });
         match &refusal {
             None => {
-                self.site.note_server(name, Step::ConfigServed, "");
+                self.site.timeline.note_server(name, Step::ConfigServed, "");
                 tracing::info!(server = name, %address, "server {name} fetched its config from {address}");
             }
             Some(why) => {
-                self.site.note_server(name, Step::ConfigRefused, why);
+                self.site
+                    .timeline
+                    .note_server(name, Step::ConfigRefused, why);
                 if before != refusal {
                     tracing::warn!(target: RATIONED, server = name, %address, "server {name} gets no config: {why}");
                 }
@@ -82,7 +84,7 @@ impl Service {
         let (config, address_change) = outcome?;
         if let Some(address_change) = address_change {
             let wait = address_change
-                .duration_since(self.site.now())
+                .duration_since(self.site.cache.now())
                 .max(SignedDuration::ZERO);
             tokio::time::sleep((wait + address_change::NOTICE).unsigned_abs()).await;
         }
@@ -95,7 +97,7 @@ impl Service {
         address: IpAddr,
         neighbour: Option<Mac>,
     ) -> Result<(Machine, Proof), Refusal> {
-        let view = self.site.view();
+        let view = self.site.cache.view();
         let world = view.world();
         let unknown = || Refusal::NotFound("no Server has this UUID".to_owned());
         let grant = self.site.signer.open(request.token.expose(), world.now);
@@ -113,19 +115,19 @@ impl Service {
                 .then(|| (last.address, last.target.clone()))
         };
         // Two show that the address is shared.
-        let at_address: Vec<String> = (self.site.presences().at(address))
+        let at_address: Vec<String> = (self.site.cache.presences().at(address))
             .filter(|(_, presence)| fetched_from(presence).is_some())
             .map(|(uid, _)| uid.to_owned())
             .take(2)
             .collect();
         let machine = find(world, request, neighbour, &at_address).ok_or_else(unknown)?;
-        let script = fetched_from(&self.site.presence(&machine));
+        let script = fetched_from(&self.site.cache.presence(&machine));
         let proof = Proof::Address {
             address,
             mac: neighbour,
             script_address: (script.filter(|(_, target)| matches!(target, Target::Environment(_))))
                 .map(|(from, _)| from),
-            is_shared: at_address.iter().any(|uid| *uid != machine.record.uid),
+            is_shared: at_address.iter().any(|uid| *uid != machine.record().uid),
         };
         Ok((machine, proof))
     }
@@ -138,7 +140,7 @@ impl Service {
         fetch: Fetch,
     ) -> Result<(Sensitive, Option<Timestamp>), Refusal> {
         // Asking the index first keeps a stranger's requests away from the store.
-        access::admit(self.site.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
+        access::admit(self.site.cache.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
         let errand = match proof {
             Proof::Token(_) | Proof::ExpiredToken(..) => Errand::Config,
             Proof::Address { .. } => Errand::ConfigWithoutToken,
@@ -150,13 +152,13 @@ impl Service {
         let base = site::base_config(store, &claim)
             .await?
             .map_err(Refusal::Unavailable)?;
-        if let Some(why) = cluster_identity::bars(self.site.view().world(), cached, &base) {
+        if let Some(why) = cluster_identity::bars(self.site.cache.view().world(), cached, &base) {
             return Err(Refusal::Unavailable(why));
         }
         let assignment = self.uncontested_assignment(cached).await?;
         let decide = |world: World, machine: &mut Machine| {
             access::admit(world, machine, proof).map_err(Refusal::Forbidden)?;
-            if machine.holder() != cached.holder() || machine.record.assignment != assignment {
+            if machine.holder() != cached.holder() || machine.record().assignment != assignment {
                 return Err(Refusal::Unavailable(
                     "the server's claim has just changed".to_owned(),
                 ));
@@ -188,7 +190,11 @@ impl Service {
                     written => drop(written?),
                 }
             }
-            let address_change = stored.record.reported.address_change.filter(|_| is_install);
+            let address_change = stored
+                .record()
+                .reported
+                .address_change
+                .filter(|_| is_install);
             return Ok((
                 self.with_reporting(&stored, &rendered.config)?,
                 address_change,
@@ -202,7 +208,7 @@ impl Service {
         &self,
         cached: &Machine,
     ) -> Result<Option<Box<Assignment>>, Refusal> {
-        let Some(given) = &cached.record.assignment else {
+        let Some(given) = &cached.record().assignment else {
             return Ok(None);
         };
         let fleet = self.site.fresh_bindings().await?;

@@ -12,13 +12,13 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
+use ironwake_api::Arch;
+use ironwake_plan::environment;
 use serde::Deserialize;
 use tower_http::services::ServeFile;
 
 use super::{Refusal, Service};
-use crate::api::Arch;
 use crate::assets::{self, Edition, Shelf};
-use crate::plan::environment;
 
 const BINARY: &str = "application/octet-stream";
 
@@ -76,7 +76,7 @@ async fn environment_file(
     request: Request,
 ) -> Result<Response, Refusal> {
     let site = &service.site;
-    let environment = environment::named(&site.index().fleet(), &name).ok_or_else(no_file)?;
+    let environment = environment::named(&site.cache.index().fleet(), &name).ok_or_else(no_file)?;
     let arch = (arch.as_deref().map_or(Some(Arch::Amd64), Arch::named)).ok_or_else(no_file)?;
     let image = environment::image(&environment.spec, arch).map_err(|_| no_file())?;
     let mut files = image.files.named().into_iter();

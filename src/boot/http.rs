@@ -9,12 +9,12 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json};
-use ironwake_agent::wire::{Activity, Order, POLL_PATH, REGISTER_PATH, Registered, Registration};
+use ironwake_plan::lifecycle::agent;
+use ironwake_wire::{Activity, Order, POLL_PATH, REGISTER_PATH, Registered, Registration};
 use tokio::net::TcpListener;
 
 use super::connections::{self, Routes, Seat};
 use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, listen};
-use crate::plan::agent;
 use crate::shutdown::Stopping;
 use crate::site::Grant;
 use crate::timeline;
@@ -36,7 +36,7 @@ pub async fn serve(
     let no_head = async || (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")]);
     let router = files::routes()
         .route_layer(from_fn_with_state(
-            service.site.clone(),
+            service.site.timeline.clone(),
             timeline::watch_file,
         ))
         .route("/ipxe", get(script).head(no_head))
@@ -89,10 +89,11 @@ async fn config(
 ) -> Result<Response, Refusal> {
     let address = address(peer);
     // The kernel's table has a line for each machine on the link, and a token makes it needless.
-    let neighbour = match (service.site.signer).verify(request.token.expose(), service.site.now()) {
-        Some(Grant::Config { .. }) => None,
-        _ => listen::shared_neighbour_mac(address).await,
-    };
+    let neighbour =
+        match (service.site.signer).verify(request.token.expose(), service.site.cache.now()) {
+            Some(Grant::Config { .. }) => None,
+            _ => listen::shared_neighbour_mac(address).await,
+        };
     let config = service.config(&request, address, neighbour).await?;
     Ok(private(config.expose().to_owned()))
 }

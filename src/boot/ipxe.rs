@@ -2,18 +2,19 @@
 
 use std::net::IpAddr;
 
+use ironwake_api::{Arch, BootFromDisk, Kind};
+use ironwake_plan::access::Lease;
+use ironwake_plan::boot::{self, Boot, Target};
+use ironwake_plan::environment::{Files, Image, NEEDS_UEFI};
+use ironwake_plan::history::Step;
+use ironwake_plan::identity::{self, Marks};
+use ironwake_plan::lifecycle::install;
+use ironwake_plan::{Machine, Netboot, World, config_url, environment};
 use jiff::SignedDuration;
 
 use super::script::Launch;
 use super::{Refusal, Service};
-use crate::api::{Arch, BootFromDisk, Kind};
 use crate::assets::{State, read_cmdline};
-use crate::plan::access::Lease;
-use crate::plan::boot::{self, Boot, Target};
-use crate::plan::environment::{Files, Image, NEEDS_UEFI};
-use crate::plan::history::Step;
-use crate::plan::identity::{self, Marks};
-use crate::plan::{Machine, Netboot, World, config_url, environment, install};
 use crate::site::Grant;
 use crate::timeline::Asker;
 
@@ -63,7 +64,7 @@ impl ScriptRequest {
 
 impl Service {
     pub fn script(&self, request: &ScriptRequest, address: IpAddr) -> Result<String, Refusal> {
-        let view = self.site.view();
+        let view = self.site.cache.view();
         let world = view.world();
         let marks = Marks::new(&request.uuid, &request.mac, &request.serial);
         let server = identity::find(world.fleet, &marks);
@@ -73,7 +74,7 @@ impl Service {
             address,
             at: world.now,
         };
-        let note = |step, detail: &str| self.site.note_script(asker, step, detail);
+        let note = |step, detail: &str| self.site.timeline.note_script(asker, step, detail);
         let note_agent = |machine, reason| {
             let arch = request.arch(machine).name();
             match self.files.agent(arch, "vmlinuz") {
@@ -94,7 +95,7 @@ impl Service {
             return Ok(self.agent_script(world, request, &marks, None, &message));
         };
         let machine = Machine::for_netboot(world, server);
-        let next = self.site.with_presence(&machine, |presence| {
+        let next = self.site.cache.with_presence(&machine, |presence| {
             if !request.waiting.is_empty() {
                 presence.netboots.pop_back();
             }
@@ -151,7 +152,7 @@ impl Service {
             return self.scripts.disk(&fault);
         }
         // Boots are told apart by their times, so those must rise even if the clock is set back.
-        let last = machine.and_then(|machine| machine.record.agent.as_ref());
+        let last = machine.and_then(|machine| machine.record().agent.as_ref());
         let next =
             last.and_then(|boot| boot.booted.checked_add(SignedDuration::from_millis(1)).ok());
         let grant = Grant::Register {
@@ -160,7 +161,7 @@ impl Service {
                 .boot_mac
                 .map(|mac| mac.to_string())
                 .unwrap_or_default(),
-            uid: machine.map(|machine| machine.record.uid.clone()),
+            uid: machine.map(|machine| machine.record().uid.clone()),
             booted: next.map_or(world.now, |next| next.max(world.now)),
         };
         let token = self.site.signer.sign(&grant, world.now);
@@ -191,7 +192,7 @@ impl Service {
         args.extend(boot::install_guard(machine, &args).filter(|_| takes_args));
         args.extend(stamp);
         if !is_uki && config_url::is_foreign(&args, &self.scripts.base) {
-            self.site.with_presence(machine, |presence| {
+            self.site.cache.with_presence(machine, |presence| {
                 (presence.netboots.back_mut().into_iter())
                     .for_each(|netboot| netboot.has_foreign_config = true);
             });

@@ -17,9 +17,10 @@ pub mod tftp;
 
 use std::sync::Arc;
 
+use ironwake_store as store;
+
 use crate::assets::BootFiles;
 use crate::site::{Busy, Site};
-use crate::store;
 pub use config::ConfigRequest;
 pub use ipxe::ScriptRequest;
 pub use script::Scripts;

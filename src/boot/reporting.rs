@@ -1,10 +1,11 @@
 //! Adds to a config, as it leaves, where Talos should report.
 
+use ironwake_api::Sensitive;
+use ironwake_plan::lifecycle::telemetry::Node;
+use ironwake_plan::{Machine, environment};
+use ironwake_talos::Config;
+
 use super::{Refusal, Service};
-use crate::api::Sensitive;
-use crate::plan::events::Node;
-use crate::plan::{Machine, environment};
-use crate::talos::Config;
 
 impl Service {
     pub(super) fn with_reporting(
@@ -27,7 +28,7 @@ impl Service {
 
     /// Those of a schematic too, which may name a SideroLink of its own.
     fn environment_args(&self, machine: &Machine) -> Option<Vec<String>> {
-        let view = self.site.view();
+        let view = self.site.cache.view();
         let found = environment::named(&view.fleet, &machine.settings(view.world()).environment)?;
         let image = environment::image(
             &found.spec,

@@ -1,11 +1,10 @@
 //! Fills in the iPXE scripts of `ipxe/`.
 
-use ironwake_agent::wire::{ARG_MAC, ARG_TOKEN, ARG_URL};
+use ironwake_api::{Arch, Environment, Mac};
+use ironwake_plan::environment::{self, Files, names_config_url};
+use ironwake_plan::lifecycle::telemetry::{Destinations, Node};
+use ironwake_wire::{ARG_MAC, ARG_TOKEN, ARG_URL};
 use tokio::sync::watch;
-
-use crate::api::{Arch, Environment, Mac};
-use crate::plan::environment::{self, Files, names_config_url};
-use crate::plan::events::{Destinations, Node};
 
 const BOOT: &str = include_str!("../../ipxe/boot.ipxe");
 const AUTOEXEC: &str = include_str!("../../ipxe/autoexec.ipxe");

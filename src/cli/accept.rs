@@ -1,15 +1,16 @@
 //! `ironwake accept`.
 
+use ironwake_api::{Phase, Resource};
+use ironwake_plan::wipe;
+use ironwake_text::count;
+
 use super::action::{self, find_machine};
 use super::output::{note, print};
 use super::selection::reference;
 use super::wipe_preview::Shown;
 use super::{Failure, StoreArgs, wipe_preview};
-use crate::api::{Phase, Resource};
-use crate::operate::Wish;
-use crate::plan::wipe;
-use crate::site::View;
-use crate::text::count;
+use crate::cache::View;
+use crate::ops::Wish;
 
 /// Let Ironwake wipe and use machines
 ///

@@ -1,17 +1,19 @@
 //! The commands that ask for an action by the Server's annotation, as one could with kubectl.
 
+use ironwake_api::{ACTION_ANNOTATION, Action, Holder, Kind, ReplicaRef, Resource, ServerSet};
+use ironwake_plan::Machine;
+use ironwake_plan::allocation::{self, Members};
+use ironwake_plan::lifecycle::action;
+use ironwake_store::{Error, Store};
+use ironwake_text::{count, list, one_line};
+
 use super::output::{confirm, note, print};
 use super::selection::{Namespace, reference};
-use super::store_args::find_server;
 use super::wipe_preview::Shown;
 use super::{Failure, StoreArgs, control_plane, scale, wipe_preview};
-use crate::api::{ACTION_ANNOTATION, Action, Holder, Kind, ReplicaRef, Resource, ServerSet};
-use crate::operate::{Answer, Preview, Wish};
-use crate::plan::allocation::{self, Members};
-use crate::plan::{Machine, action};
-use crate::site::View;
-use crate::store::{Error, Store};
-use crate::text::{count, list, one_line};
+use crate::cache::View;
+use crate::ops::lookup::find_server;
+use crate::ops::{Answer, Preview, Wish};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,7 +51,7 @@ pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
     Wish::Act(action).check(view.world(), &machine)?;
     let name = machine.name();
     if action == Action::Unprotect {
-        let disks = machine.record.safeguards.disks();
+        let disks = machine.record().safeguards.disks();
         if !disks.is_empty() {
             note(&format!(
                 "kept from wipes by the record: {}",

@@ -3,9 +3,11 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use ironwake_store as store;
+
 use super::StoreArgs;
 use crate::assets::Reach;
-use crate::{store, ui};
+use crate::ui;
 
 /// A pod's credentials for its cluster.
 const POD_SECRETS: &str = "/var/run/secrets";

@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
+use ironwake_api::Key;
+use ironwake_store as store;
+use ironwake_store::manifest::{self, Manifest, Outcome, Severity};
+use ironwake_text::count;
 use serde_json::json;
 
 use super::output::{Format, FormatArg};
 use super::progress::Progress;
 use super::selection::reference;
 use super::{Failure, StoreArgs, output};
-use crate::api::Key;
-use crate::manifest::{self, Manifest, Outcome, Severity};
-use crate::store;
-use crate::text::count;
 
 /// Fewer objects are applied before a bar could be read.
 const MANY: usize = 50;

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
+use ironwake_store::{self as store, Location};
+use ironwake_text::{count, list};
+
 use super::output::{note, print};
 use super::progress::Progress;
 use super::selection::reference;
 use super::{Failure, StoreArgs};
 use crate::backup::{self, Backup, Existing, Item, Options, Outcome};
-use crate::store::{self, Location};
-use crate::text::{count, list};
 
 /// Where the manifests and the chart put `serve`.
 const USUAL_NAMESPACE: &str = "ironwake-system";

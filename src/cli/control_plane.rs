@@ -1,10 +1,11 @@
 //! Warns before a control-plane node is wiped.
 
+use ironwake_plan::Machine;
+use ironwake_store::Store;
+use ironwake_text::{count, one_line};
+
 use super::output::note;
-use crate::operate::control_plane::warnings;
-use crate::plan::Machine;
-use crate::store::Store;
-use crate::text::{count, one_line};
+use crate::ops::control_plane::warnings;
 
 /// Says which of these are control-plane nodes. Gives the words to add to the question.
 pub async fn warn(store: &dyn Store, machines: &[&Machine]) -> String {

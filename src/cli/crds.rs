@@ -1,10 +1,10 @@
 //! `ironwake crds`.
 
+use ironwake_api::schema;
+use ironwake_yaml as yaml;
 use serde_json::json;
 
 use super::{Failure, output};
-use crate::api::schema;
-use crate::yaml;
 
 /// Print the CustomResourceDefinitions that a Kubernetes store needs
 ///

@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ironwake_api::{DeletionPolicy, Key, Kind, ServerSet};
+use ironwake_plan::allocation::FINALIZER;
+use ironwake_store::manifest::apply_order;
+use ironwake_store::{self as store, Error, Precondition, Store, finalizers, meta_text};
+use ironwake_text::list;
 use serde_json::{Value, json};
 
 use super::progress::Progress;
 use super::selection::{Namespace, Selection, reference};
-use super::store_args::lookup_server;
 use super::{Failure, StoreArgs, apply, output, wipe_preview};
-use crate::api::{DeletionPolicy, Key, Kind, ServerSet};
-use crate::manifest::apply_order;
-use crate::plan::allocation::FINALIZER;
-use crate::store::{self, Error, Precondition, Store, finalizers, meta_text};
-use crate::text::list;
+use crate::ops::lookup::lookup_server;
 
 /// Long enough for an embedded store to be let go meanwhile, so that `serve` can start.
 const POLL: Duration = Duration::from_secs(1);

@@ -26,6 +26,6 @@ impl Failure {
 
 impl<E: Error> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self::Refused(crate::text::with_causes(&error))
+        Self::Refused(ironwake_text::with_causes(&error))
     }
 }

@@ -3,11 +3,12 @@
 use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
+use ironwake_store as store;
+
 use super::output::note;
-use super::store_args::find_server;
 use super::{Failure, StoreArgs};
+use crate::ops::lookup::find_server;
 use crate::reports::Journal;
-use crate::store;
 
 const PAUSE: Duration = Duration::from_millis(200);
 

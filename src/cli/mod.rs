@@ -25,6 +25,7 @@ mod render;
 mod scale;
 mod selection;
 mod serve;
+mod sources;
 mod store_args;
 mod syntax;
 mod wipe_preview;
@@ -32,9 +33,8 @@ mod wipe_preview;
 use std::process::ExitCode;
 
 use clap::Parser;
+use ironwake_api::Action;
 
-use crate::api::Action;
-pub use explain::Report;
 use failure::Failure;
 use store_args::StoreArgs;
 
@@ -139,7 +139,7 @@ pub fn main() -> ExitCode {
     };
     let outcome = runtime
         .enable_all()
-        .on_thread_park(crate::memory::return_unused)
+        .on_thread_park(ironwake_store::memory::return_unused)
         .build()
         .map_err(Failure::from)
         .and_then(|runtime| runtime.block_on(command.run()));

@@ -2,9 +2,10 @@
 
 use std::io::{self, BufRead, IsTerminal, Write};
 
+use ironwake_text::escape_controls;
+
 use super::Failure;
 use super::program::Program;
-use crate::text::escape_controls;
 
 /// How a report is written.
 #[derive(Clone, Copy, Default, clap::ValueEnum)]

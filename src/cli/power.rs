@@ -3,18 +3,18 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use ironwake_api::{Resource, Secret, Server};
+use ironwake_store::{self as store, Store};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use super::output::{Format, FormatArg, confirm, note, print, print_json};
 use super::progress::Progress;
-use super::store_args::find_server;
 use super::{Failure, StoreArgs};
-use crate::api::{Resource, Secret, Server};
+use crate::ops::lookup::find_server;
 use crate::power::{BootMode, Power, PowerState, Request, Target};
 use crate::site::Keyring;
-use crate::store::{self, Store};
 
 /// The pause between looks at a machine that has not done yet what its BMC agreed to.
 const PAUSE: Duration = Duration::from_secs(2);

@@ -1,11 +1,11 @@
 //! `ironwake scale`.
 
+use ironwake_api::{Key, Kind, Resource, ServerSet};
+use ironwake_store::{Error, Store};
 use serde_json::json;
 
 use super::selection::{Namespace, Selection, reference};
 use super::{Failure, StoreArgs, output, wipe_preview};
-use crate::api::{Key, Kind, Resource, ServerSet};
-use crate::store::{Error, Store};
 
 /// How often the write is tried while the controller keeps writing the set's status.
 const ATTEMPTS: usize = 20;
@@ -95,7 +95,7 @@ pub async fn resize(store: &dyn Store, seen: ServerSet, replicas: u32) -> Result
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store;
+    use ironwake_store as store;
 
     #[tokio::test]
     async fn a_status_write_is_passed_over_and_another_resize_is_not() {

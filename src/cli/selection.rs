@@ -1,9 +1,11 @@
 //! Names kinds and objects as kubectl does: `KIND NAME…` or `KIND/NAME…`.
 
+use ironwake_api::schema::{KINDS, short_name};
+use ironwake_api::{Key, Kind, Uuid};
+use ironwake_text::list;
+use ironwake_text::suggest;
+
 use super::Failure;
-use crate::api::schema::{KINDS, short_name, suggest};
-use crate::api::{Key, Kind, Uuid};
-use crate::text::list;
 
 #[derive(clap::Args)]
 pub struct Namespace {

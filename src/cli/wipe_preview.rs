@@ -1,15 +1,16 @@
 //! Says which disks a command will wipe, asks before it does, and holds it to what was shown.
 
+use ironwake_api::{Action, Key, format_bytes};
+use ironwake_plan::allocation::Members;
+use ironwake_plan::wipe::Fate;
+use ironwake_plan::{Machine, World};
+use ironwake_store::Store;
+use ironwake_text::{count, one_line};
+
 use super::output::{asks, confirm, note};
 use super::{Failure, control_plane};
-use crate::api::{Action, Key, format_bytes};
-use crate::operate::{Preview, PreviewedDisk, Wish};
-use crate::plan::allocation::Members;
-use crate::plan::wipe::Fate;
-use crate::plan::{Machine, World};
-use crate::site::View;
-use crate::store::Store;
-use crate::text::{count, one_line};
+use crate::cache::View;
+use crate::ops::{Preview, PreviewedDisk, Wish};
 
 pub fn show(world: World, machine: &Machine, wish: Wish) {
     let hostname = match machine.server.spec.hostname.as_str() {

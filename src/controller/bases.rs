@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use futures::StreamExt;
+use ironwake_api::{Key, Kind, Secret};
+use ironwake_store::Error;
+use ironwake_talos::Config;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{Key, Kind, Secret};
 use crate::site::{self, Site};
-use crate::store::Error;
-use crate::talos::Config;
 
 const LIFETIME: SignedDuration = SignedDuration::from_secs(5);
 /// There is one for each Machine, and its provider writes it once.
@@ -37,7 +37,7 @@ impl Bases {
     pub async fn refresh(&mut self, site: &Site) -> Result<(), Error> {
         let mut sources = sources(site);
         (self.by_claim).retain(|claim, base| sources.get(claim) == Some(&base.source));
-        let now = site.now();
+        let now = site.cache.now();
         sources.retain(|claim, _| {
             self.by_claim
                 .get(claim)
@@ -62,10 +62,15 @@ impl Bases {
     /// One claim's alone, as the store has it now.
     pub async fn read_afresh(site: &Site, claim: Key) -> Result<Self, Error> {
         let mut bases = Self::default();
-        let fleet = site.index().fleet();
+        let fleet = site.cache.index().fleet();
         if let Some((key, entry)) = fleet.config_secret(&claim) {
             let secret = site.store().read::<Secret>(&key).await?;
-            bases.take_in(claim, (key, entry.to_owned()), secret.as_ref(), site.now());
+            bases.take_in(
+                claim,
+                (key, entry.to_owned()),
+                secret.as_ref(),
+                site.cache.now(),
+            );
         }
         Ok(bases)
     }
@@ -114,7 +119,7 @@ impl Base {
 }
 
 fn sources(site: &Site) -> BTreeMap<Key, Source> {
-    let fleet = site.index().fleet();
+    let fleet = site.cache.index().fleet();
     let source = |claim: &Key| {
         let (secret, entry) = fleet.config_secret(claim)?;
         Some((claim.clone(), (secret, entry.to_owned())))

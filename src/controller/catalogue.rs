@@ -2,22 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
-
-use super::status;
-use super::tracker::Tracker;
-use crate::api::{
+use ironwake_api::{
     ANY_CLASS, Arch, Asset, AssetCondition, BUILT_IN_ANNOTATION, DEFAULT_ENVIRONMENT, Environment,
     EnvironmentSpec, EnvironmentStatus, Kind,
 };
-use crate::assets::{State, redact_url};
-use crate::plan::environment;
+use ironwake_plan::environment;
+use ironwake_store::Error;
+use ironwake_text::redact_url;
+use serde_json::json;
+
+use super::status_writer;
+use super::tracker::Tracker;
+use crate::assets::State;
 use crate::site::Site;
-use crate::store::Error;
 
 pub async fn create_built_ins(site: &Site) -> Result<(), Error> {
     let missing = {
-        let fleet = site.index().fleet();
+        let fleet = site.cache.index().fleet();
         let any = (!fleet.classes.contains_key(ANY_CLASS))
             .then(|| (Kind::ServerClass.named(ANY_CLASS), json!({"spec": {}})));
         let default = (!fleet.environments.contains_key(DEFAULT_ENVIRONMENT)).then(|| {
@@ -37,7 +38,13 @@ pub async fn create_built_ins(site: &Site) -> Result<(), Error> {
 
 /// Once the operator has made `default` their own, the store keeps nothing of the built-in one.
 async fn hand_over_default(site: &Site) -> Result<(), Error> {
-    let default = (site.index().fleet().environments.get(DEFAULT_ENVIRONMENT)).cloned();
+    let default = (site
+        .cache
+        .index()
+        .fleet()
+        .environments
+        .get(DEFAULT_ENVIRONMENT))
+    .cloned();
     let Some(default) = default.filter(|found| {
         found.metadata.annotation(BUILT_IN_ANNOTATION).is_some() && !found.has_built_in_release()
     }) else {
@@ -56,7 +63,7 @@ async fn hand_over_default(site: &Site) -> Result<(), Error> {
 
 /// Starts what is missing here. It writes nothing to the store, so every replica can do it.
 pub fn fetch_environments(site: &Site) {
-    let fleet = site.index().fleet();
+    let fleet = site.cache.index().fleet();
     // Nothing is fetched from a host that the operator did not name until a claim needs it.
     for named in (fleet.environments.values()).filter(|found| !environment::is_built_in(found)) {
         fetch(site, &named.spec);
@@ -71,7 +78,7 @@ fn fetch(site: &Site, spec: &EnvironmentSpec) {
 
 pub async fn keep_environments(site: &Site, tracker: &Tracker) -> Vec<Result<(), Error>> {
     let needed: BTreeSet<&String> = tracker.all().flat_map(|it| &it.environment).collect();
-    let environments = site.index().fleet().environments.clone();
+    let environments = site.cache.index().fleet().environments.clone();
     fetch_environments(site);
     let mut outcomes = Vec::new();
     for (name, environment) in &environments {
@@ -79,11 +86,11 @@ pub async fn keep_environments(site: &Site, tracker: &Tracker) -> Vec<Result<(),
             fetch(site, &environment.spec);
         }
         let report = environment_status(site, &environment.spec);
-        let outcome = status::replace(site, environment, &report).await;
+        let outcome = status_writer::replace(site, environment, &report).await;
         let failures = (report.conditions.iter().filter(|_| outcome.is_ok()))
             .filter(|new| new.reason == "Failed" && !environment.status.conditions.contains(new));
         for failure in Vec::from_iter(failures) {
-            status::notify(
+            status_writer::notify(
                 site,
                 &**environment,
                 true,
@@ -98,7 +105,7 @@ pub async fn keep_environments(site: &Site, tracker: &Tracker) -> Vec<Result<(),
 }
 
 pub fn drop_unused_downloads(site: &Site) {
-    let fleet = site.index().fleet();
+    let fleet = site.cache.index().fleet();
     let specs = fleet.environments.values().map(|found| &found.spec);
     let used: Vec<Asset> = specs.flat_map(environment::assets).collect();
     site.downloads.retain(&used);

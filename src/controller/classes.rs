@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use ironwake_plan::status;
+use ironwake_store::Error;
 use jiff::{SignedDuration, Timestamp};
 
-use super::status;
+use super::status_writer;
 use super::tracker::Tracker;
-use crate::plan::report;
 use crate::site::Site;
-use crate::store::Error;
 
 /// A status is written whole, so the more members it lists, the longer it rests between writes.
 const REST_PER_MEMBER: SignedDuration = SignedDuration::from_millis(1);
@@ -38,19 +38,20 @@ impl Rolls {
         }
         let mut members = tracker.members();
         let mut reports = Vec::new();
-        let view = site.view();
+        let view = site.cache.view();
         (self.reported).retain(|name, _| view.fleet.classes.contains_key(name));
         for (name, class) in &view.fleet.classes {
             let matching = members.remove(name.as_str()).unwrap_or_default();
             if self.admit(site, name, matching.len()) {
-                let report = report::class_status(view.world(), class, &matching);
+                let report = status::class_status(view.world(), class, &matching);
                 reports.push((class.clone(), report));
             }
         }
         drop(view);
         let mut outcomes = Vec::new();
         for (class, report) in reports {
-            let written = status::write(site, &*class, report, |status| &mut status.conditions);
+            let written =
+                status_writer::write(site, &*class, report, |status| &mut status.conditions);
             outcomes.push(written.await);
         }
         outcomes
@@ -60,7 +61,7 @@ impl Rolls {
         if members < MANY {
             return true;
         }
-        let now = site.now();
+        let now = site.cache.now();
         let rest = rest(members, site.traffic.is_crowded(now));
         let last = self.reported.get(class);
         if last.is_some_and(|last| now.duration_since(*last).abs() < rest) {

@@ -1,16 +1,15 @@
 //! Has control-plane nodes leave etcd, one at a time, while the controller's passes go on.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use futures::FutureExt;
+use ironwake_plan::control_plane::Leaver;
+use ironwake_talos::Config;
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
-use crate::locking::lock;
-use crate::plan::control_plane::Leaver;
 use crate::site::Site;
-use crate::talos::Config;
 use crate::talos_api::{Departure, LeaveError};
 
 /// How long an outcome counts. A node that has left etcd joins it again when it reboots.
@@ -46,7 +45,7 @@ impl Drop for Attempts {
 impl Departures {
     /// Says whether an attempt has ended, or another is due.
     pub fn collect(&self, now: Timestamp) -> bool {
-        let mut attempts = lock(&self.0);
+        let mut attempts = self.0.lock();
         let mut has_news = false;
         if let Some((mark, task)) = attempts.running.take_if(|(_, task)| task.is_finished()) {
             let cut_short = || Err(LeaveError::Unknown("the attempt was cut short".to_owned()));
@@ -72,25 +71,25 @@ impl Departures {
 
     /// What came of a recent attempt.
     pub fn outcome(&self, leaver: &Leaver) -> Option<Outcome> {
-        let attempts = lock(&self.0);
+        let attempts = self.0.lock();
         let ended = attempts.ended.get(&leaver.mark)?;
         ended.counts.then(|| ended.outcome.clone())
     }
 
     pub fn last_failure(&self, leaver: &Leaver) -> Option<String> {
-        match lock(&self.0).ended.get(&leaver.mark)?.outcome.clone() {
+        match self.0.lock().ended.get(&leaver.mark)?.outcome.clone() {
             Ok(()) => None,
             Err(LeaveError::Unsafe(why) | LeaveError::Unknown(why)) => Some(why),
         }
     }
 
     pub fn is_idle(&self) -> bool {
-        lock(&self.0).running.is_none()
+        self.0.lock().running.is_none()
     }
 
     /// Starts an attempt, unless one is under way. The need for it must come from an uncached read.
     pub fn begin(&self, site: &Site, leaver: Leaver, base: Result<Config, String>) {
-        let mut attempts = lock(&self.0);
+        let mut attempts = self.0.lock();
         if attempts.running.is_some() {
             return;
         }

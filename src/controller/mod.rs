@@ -14,7 +14,7 @@ pub mod proxmox;
 pub mod replica;
 mod servers;
 mod sets;
-mod status;
+mod status_writer;
 mod steps;
 mod tracker;
 
@@ -22,10 +22,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
+use ironwake_store::Error;
 
 use crate::metrics;
 use crate::site::Site;
-use crate::store::Error;
 use bases::Bases;
 use classes::Rolls;
 use etcd::Departures;
@@ -75,10 +75,10 @@ impl Controller {
         Self::with_office(site, power, None)
     }
 
-    pub fn elected(office: Office, power: PowerPolicy) -> Self {
-        let site = office.board.site.clone();
-        let now = site.now();
-        site.presences().watch_anew(now);
+    pub fn elected(site: Arc<Site>, office: Office, power: PowerPolicy) -> Self {
+        let site = site;
+        let now = site.cache.now();
+        site.cache.presences().watch_anew(now);
         Self::with_office(site, power, Some(office))
     }
 
@@ -101,7 +101,7 @@ impl Controller {
 
     pub async fn run(mut self) {
         let _leading = metrics::Leading::begin();
-        let mut changes = self.site.index().changes();
+        let mut changes = self.site.cache.index().changes();
         let mut tidied = Instant::now();
         loop {
             if tidied.elapsed() > TIDY {
@@ -123,7 +123,7 @@ impl Controller {
     pub async fn pass(&mut self) {
         let site = &*self.site;
         let mut outcomes = vec![policy::publish(site).await, self.bases.refresh(site).await];
-        if self.departures.collect(site.now()) {
+        if self.departures.collect(site.cache.now()) {
             self.tracker.retry_sets();
         }
         let began = Instant::now();
@@ -141,7 +141,7 @@ impl Controller {
                 self.tracker.retry_sets();
             }
         }
-        let visits = self.tracker.take_due(SERVERS_A_PASS, site.now());
+        let visits = self.tracker.take_due(SERVERS_A_PASS, site.cache.now());
         self.has_backlog = visits.len() == SERVERS_A_PASS;
         let work = Vec::from_iter(visits.into_iter().map(|visit| async {
             let outcome = servers::reconcile(site, &visit, &self.bases, &self.departures).await;

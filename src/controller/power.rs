@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use ironwake_api::{Condition, Server};
+use ironwake_plan::history::Step;
+use ironwake_plan::lifecycle::power::{self, Act};
+use ironwake_plan::{Machine, Presence, World};
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use super::replica::Office;
-use super::status;
+use super::status_writer;
 use super::tracker::Tracker;
-use crate::api::{Condition, Phase, Server};
-use crate::locking::lock;
-use crate::plan::history::Step;
-use crate::plan::power::{self, Act};
-use crate::plan::{Machine, Presence, World};
 use crate::power::{BootMode, PowerState, Request};
 use crate::site::{Fresh, PowerFault, Site};
 
@@ -91,7 +91,7 @@ impl Switcher {
     }
 
     pub fn start_due(&mut self, tracker: &Tracker) {
-        let view = self.desk.site.view();
+        let view = self.desk.site.cache.view();
         let world = view.world();
         let mut earlier = std::mem::take(&mut self.lines);
         let machines = tracker.all().map(|tracked| &tracked.machine);
@@ -112,7 +112,7 @@ impl Switcher {
                 let pause = pause(
                     world,
                     machine,
-                    &self.desk.site.presence(machine),
+                    &self.desk.site.cache.presence(machine),
                     line.failures,
                 );
                 if !world.is_within(pause, line.finished) {
@@ -169,9 +169,10 @@ impl Desk {
         let next = |world: World, machine: &Machine| {
             let (read, now) = (&cached.server.metadata, &machine.server.metadata);
             let is_same_driver = read.uid == now.uid && read.generation == now.generation;
-            power::next(world, machine, &site.presence(machine), is_on).filter(|_| is_same_driver)
+            power::next(world, machine, &site.cache.presence(machine), is_on)
+                .filter(|_| is_same_driver)
         };
-        let Some(foreseen) = next(site.view().world(), &cached) else {
+        let Some(foreseen) = next(site.cache.view().world(), &cached) else {
             return Ok(());
         };
         // Another replica may have heard from the machine this very second.
@@ -187,7 +188,7 @@ impl Desk {
         let mode = mode.inspect_err(|fault| self.note_fault(&cached, Some(fault)))?;
         let counted = site.change(cached.name(), Fresh::Machine, |world, machine| {
             let is_still_due = next(world, machine) == Some(foreseen);
-            let before = machine.record.power;
+            let before = machine.record().power;
             is_still_due.then(|| {
                 power::count(world, machine);
                 before
@@ -200,9 +201,7 @@ impl Desk {
         // A backup's lock must not use up the attempts, nor delay the next by a reboot's time.
         if outcome.as_ref().is_err_and(|fault| fault.is_postponed) {
             let undone = site.change(machine.name(), Fresh::Machine, |_, now| {
-                if now.record.power == machine.record.power {
-                    now.record.power = before;
-                }
+                power::uncount(now, before, machine.record().power);
             });
             drop(undone.await);
         }
@@ -234,10 +233,10 @@ impl Desk {
                 "powering on, to netboot",
             ),
         };
-        status::notify(site, &*machine.server, false, reason, message).await;
+        status_writer::notify(site, &*machine.server, false, reason, message).await;
         let outcome = self.ask(machine, request).await;
         let failure = (outcome.as_ref().err()).map(|fault| format!("failed: {}", fault.message));
-        site.note_server(
+        site.timeline.note_server(
             machine.name(),
             Step::Power,
             failure.as_deref().unwrap_or(message),
@@ -245,11 +244,9 @@ impl Desk {
         self.note_fault(machine, outcome.as_ref().err());
         outcome?;
         if act == Act::Off {
-            let boot = machine.record.agent.clone();
+            let boot = machine.record().agent.clone();
             let gone = site.change(machine.name(), Fresh::Machine, |_, machine| {
-                if machine.record.agent == boot && machine.phase() == Phase::Available {
-                    machine.send_agent_away();
-                }
+                power::note_off(machine, boot.as_ref());
             });
             // Without it the agent's silence says the same, a minute later.
             drop(gone.await);
@@ -260,6 +257,7 @@ impl Desk {
     fn note_fault(&self, machine: &Machine, fault: Option<&PowerFault>) {
         let message = fault.map(|fault| fault.message.clone());
         self.site
+            .cache
             .with_presence(machine, |presence| presence.power_fault = message);
     }
 
@@ -270,15 +268,15 @@ impl Desk {
             PowerState::Off => Some(false),
             PowerState::Unknown => None,
         });
-        self.site.with_presence(machine, |presence| {
+        self.site.cache.with_presence(machine, |presence| {
             presence.power = Some(is_on.clone().map_err(|fault| fault.message))
         });
         is_on
     }
 
     fn admit_power_on(&self) -> bool {
-        let now = self.site.now();
-        let mut recent = lock(&self.power_ons);
+        let now = self.site.cache.now();
+        let mut recent = self.power_ons.lock();
         recent.retain(|at| now.duration_since(*at).abs() < SURGE);
         let has_room = recent.len() < self.policy.max_power_ons;
         recent.extend(has_room.then_some(now));

@@ -1,11 +1,13 @@
 //! The controller as one of several: leading while elected, and otherwise standing by.
 
+use std::sync::Arc;
 use std::time::Instant;
 
+use ironwake_api::Phase;
+use ironwake_plan::{Machine, environment};
+use ironwake_store::election::{Election, Term};
+
 use super::{Controller, PowerPolicy, TICK, TIDY, catalogue};
-use crate::api::Phase;
-use crate::election::{Election, Term};
-use crate::plan::{Machine, environment};
 use crate::site::{Noticeboard, Role, Site};
 
 /// What binds a leader that has other replicas beside it.
@@ -15,18 +17,22 @@ pub struct Office {
     pub board: Noticeboard,
 }
 
-pub async fn run(election: Election, board: Noticeboard, power: PowerPolicy) {
+pub async fn run(election: Election, site: Arc<Site>, power: PowerPolicy) {
+    let board = Noticeboard {
+        cache: site.cache.clone(),
+        leases: election.leases.clone(),
+    };
     let lead = |term| {
         let board = board.clone();
         let exchange = board.clone().exchange(Role::Leader);
-        let controller = Controller::elected(Office { term, board }, power);
+        let controller = Controller::elected(site.clone(), Office { term, board }, power);
         async move {
             tokio::join!(controller.run(), exchange.run());
         }
     };
     let stand_by = || async {
         let exchange = board.clone().exchange(Role::Standby);
-        tokio::join!(keep_stocked(&board.site), exchange.run());
+        tokio::join!(keep_stocked(&site), exchange.run());
     };
     election.run(lead, stand_by).await;
 }
@@ -41,13 +47,13 @@ async fn keep_stocked(site: &Site) {
             tokio::time::sleep(TICK).await;
         }
         catalogue::drop_unused_downloads(site);
-        site.forget_deleted_servers();
+        site.cache.forget_deleted_servers();
     }
 }
 
 /// The built-in Environment, which nobody fetches until a claim needs it.
 fn fetch_for_claims(site: &Site) {
-    let view = site.view();
+    let view = site.cache.view();
     let (world, servers) = (view.world(), view.fleet.servers.values());
     for server in servers.filter(|server| server.status.phase == Some(Phase::Provisioning)) {
         let name = Machine::of(world, server).settings(world).environment;

@@ -1,16 +1,19 @@
 //! Keeps one Server's record, answers its operator's request, and reports its status.
 
+use ironwake_api::{Action, Kind, Phase, ServerStatus};
+use ironwake_plan::config::Rendered;
+use ironwake_plan::control_plane::{self, Leaver};
+use ironwake_plan::lifecycle::action::{self, Preparation};
+use ironwake_plan::lifecycle::{delivery, order, telemetry};
+use ironwake_plan::status;
+use ironwake_plan::{Machine, World, cluster_identity};
+use ironwake_store::{Error, Precondition};
+
 use super::bases::Bases;
 use super::etcd::Departures;
-use super::status;
+use super::status_writer;
 use super::tracker::Visit;
-use crate::api::{Action, Kind, Phase, ServerStatus};
-use crate::plan::action::{self, Preparation};
-use crate::plan::config::Rendered;
-use crate::plan::control_plane::{self, Leaver};
-use crate::plan::{Machine, World, cluster_identity, delivery, events, order, report};
 use crate::site::{Fresh, Site};
-use crate::store::{Error, Precondition};
 use crate::talos_api::LeaveError;
 
 /// What there is to do once the record is stored.
@@ -40,11 +43,11 @@ pub async fn reconcile(
     let Some(turn) = site.traffic.turn_if_free(&visit.server) else {
         return Ok(Progress::Busy);
     };
-    let Some(mut machine) = Machine::named(site.view().world(), &visit.server) else {
+    let Some(mut machine) = Machine::named(site.cache.view().world(), &visit.server) else {
         return Ok(Progress::Done);
     };
     // A wipe must not rest on a base config that was replaced a moment ago.
-    let requested = Action::requested(&machine.server, machine.record.cycle);
+    let requested = Action::requested(&machine.server, machine.record().cycle);
     let fresh = match (requested, machine.holder()) {
         (Some(Ok(Action::Reprovision)), Some(holder)) => {
             Some(Bases::read_afresh(site, holder.key()).await?)
@@ -54,7 +57,7 @@ pub async fn reconcile(
     let bases = fresh.as_ref().unwrap_or(bases);
     let decide =
         |world: World, machine: &mut Machine| advance(site, world, machine, bases, departures);
-    let foreseen = decide(site.view().world(), &mut machine);
+    let foreseen = decide(site.cache.view().world(), &mut machine);
     let must_change = !machine.is_stored()
         || foreseen.preparation.is_some()
         || (foreseen.leaver.is_some() && departures.is_idle());
@@ -71,9 +74,13 @@ pub async fn reconcile(
         follow_up(site, &machine, sequel).await?;
     }
     delete_released_binding(site, &machine).await?;
-    let found = report::server_status(site.view().world(), &machine, &site.presence(&machine));
-    let is_crowded = site.traffic.is_crowded(site.now());
-    if is_crowded && report::is_passing(site.view().world(), &machine, &found) {
+    let found = status::server_status(
+        site.cache.view().world(),
+        &machine,
+        &site.cache.presence(&machine),
+    );
+    let is_crowded = site.traffic.is_crowded(site.cache.now());
+    if is_crowded && status::is_passing(site.cache.view().world(), &machine, &found) {
         return Ok(Progress::Postponed);
     }
     write_status(site, &machine, found).await?;
@@ -90,11 +97,11 @@ fn advance(
     bases: &Bases,
     departures: &Departures,
 ) -> Sequel {
-    let presence = site.presence(machine);
+    let presence = site.cache.presence(machine);
     order::note_age(machine, &presence);
     delivery::note_script(world, machine, &presence);
-    events::follow_lease(machine, &presence, |address, uid| {
-        site.is_used_by_another(address, uid)
+    telemetry::follow_lease(machine, &presence, |address, uid| {
+        site.cache.is_used_by_another(address, uid)
     });
     if machine.phase() == Phase::Failed
         && let Some(Ok(rendered)) = current_config(world, machine, bases)
@@ -102,7 +109,7 @@ fn advance(
         delivery::retry_if_corrected(machine, &rendered);
     }
     let mut sequel = Sequel::default();
-    match Action::requested(&machine.server, machine.record.cycle) {
+    match Action::requested(&machine.server, machine.record().cycle) {
         None => {}
         Some(Err(why)) => {
             machine.drop_request();
@@ -113,9 +120,9 @@ fn advance(
             let fault = config.map_or(Some(action::NO_BASE_CONFIG.to_owned()), Result::err);
             let fault = fault.or_else(|| {
                 let base = bases.of(&machine.holder()?.key()).ok()?;
-                cluster_identity::bars(site.view().world(), machine, base)
+                cluster_identity::bars(site.cache.view().world(), machine, base)
             });
-            let whole = site.view();
+            let whole = site.cache.view();
             let leaver = (action::refusal(world, machine, action, fault.as_deref()).is_none())
                 .then(|| leaver(whole.world(), machine, action, bases));
             if let Some(leaver) = leaver.flatten() {
@@ -137,7 +144,7 @@ fn advance(
             }
             sequel.preparation =
                 action::answer((world, whole.world()), machine, action, fault.as_deref());
-            let is_done = sequel.preparation.is_none() && machine.record.refusal.is_empty();
+            let is_done = sequel.preparation.is_none() && machine.record().refusal.is_empty();
             sequel.answered = is_done.then_some(action);
         }
     }
@@ -168,11 +175,11 @@ fn current_config(
 async fn follow_up(site: &Site, machine: &Machine, sequel: Sequel) -> Result<(), Error> {
     let server = &*machine.server;
     if let Some(why) = sequel.ignored {
-        status::notify(site, server, true, "RequestIgnored", &why).await;
+        status_writer::notify(site, server, true, "RequestIgnored", &why).await;
     }
     if let Some(action) = sequel.answered {
         let message = format!("an operator asked for {action}");
-        status::notify(site, server, false, "ActionAccepted", &message).await;
+        status_writer::notify(site, server, false, "ActionAccepted", &message).await;
     }
     match sequel.preparation {
         None | Some(Preparation::Wait) => {}
@@ -187,8 +194,14 @@ async fn follow_up(site: &Site, machine: &Machine, sequel: Sequel) -> Result<(),
 }
 
 async fn delete_released_binding(site: &Site, machine: &Machine) -> Result<(), Error> {
-    let uid = &machine.record.released_binding;
-    let binding = site.index().fleet().bindings.get(machine.name()).cloned();
+    let uid = &machine.record().released_binding;
+    let binding = site
+        .cache
+        .index()
+        .fleet()
+        .bindings
+        .get(machine.name())
+        .cloned();
     if !binding.is_some_and(|found| found.metadata.uid == *uid && !found.metadata.is_deleting()) {
         return Ok(());
     }
@@ -205,9 +218,9 @@ async fn write_status(site: &Site, machine: &Machine, found: ServerStatus) -> Re
     let server = &*machine.server;
     let phase = machine.phase();
     let news = (server.status.phase != Some(phase)).then(|| format!("{phase}: {}", found.message));
-    status::write(site, server, found, |status| &mut status.conditions).await?;
+    status_writer::write(site, server, found, |status| &mut status.conditions).await?;
     if let Some(message) = news {
-        status::notify(site, server, false, &phase.to_string(), &message).await;
+        status_writer::notify(site, server, false, &phase.to_string(), &message).await;
     }
     Ok(())
 }
@@ -216,7 +229,7 @@ async fn write_binding_status(site: &Site, machine: &Machine, bases: &Bases) -> 
     let Some(binding) = &machine.binding else {
         return Ok(());
     };
-    let config = current_config(site.view().world(), machine, bases);
-    let found = report::binding_status(machine, config.as_ref());
-    status::write(site, &**binding, found, |status| &mut status.conditions).await
+    let config = current_config(site.cache.view().world(), machine, bases);
+    let found = status::binding_status(machine, config.as_ref());
+    status_writer::write(site, &**binding, found, |status| &mut status.conditions).await
 }

@@ -9,17 +9,18 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use ironwake_api::{Key, Kind, Resource, ServerSet, SetStatus};
+use ironwake_plan::Machine;
+use ironwake_plan::allocation::{self, Leaving, Ledger, Plan, Step};
+use ironwake_store::Error;
 use jiff::{SignedDuration, Timestamp};
 
 use super::bases::Bases;
 use super::etcd::Departures;
 use super::tracker::Tracker;
-use super::{status, steps};
-use crate::api::{Key, Kind, Resource, ServerSet, SetStatus};
-use crate::plan::Machine;
-use crate::plan::allocation::{self, Leaving, Ledger, Plan, Step};
-use crate::site::{self, Site, View};
-use crate::store::Error;
+use super::{status_writer, steps};
+use crate::cache::View;
+use crate::site::{self, Site};
 
 /// How far the watches may be behind, and how long they are waited for if they are further.
 const LAG: SignedDuration = SignedDuration::from_secs(10);
@@ -63,7 +64,7 @@ impl Sets {
         let began = Instant::now();
         let machines: Vec<&Machine> = tracker.all().map(|tracked| &tracked.machine).collect();
         let plans: Vec<_> = {
-            let view = site.view();
+            let view = site.cache.view();
             self.runs.retain(|key, _| view.fleet.sets.contains_key(key));
             let plan = |key, set| allocation::plan(view.world(), set, &machines, bases.of(key));
             (view.fleet.sets.iter())
@@ -81,7 +82,8 @@ impl Sets {
                 explain_wait(&mut plan.status, leaving, departures);
             }
             outcomes.push(if plan.steps.is_empty() {
-                status::write(site, &*set, plan.status, |status| &mut status.conditions).await
+                status_writer::write(site, &*set, plan.status, |status| &mut status.conditions)
+                    .await
             } else {
                 self.take_steps(site, tracker, &set, binds_only(&plan.steps))
                     .await
@@ -97,7 +99,7 @@ impl Sets {
         cached: &ServerSet,
         will_bind: bool,
     ) -> Result<(), Error> {
-        let (key, began) = (cached.key(), site.now());
+        let (key, began) = (cached.key(), site.cache.now());
         // Addresses are shared with other claims, whose bindings the index may not have yet.
         let may_trust = will_bind && !Ledger::is_needed(&cached.spec.node, &[]);
         let mut run = self
@@ -152,7 +154,7 @@ impl Run {
         let Some(round) = self.rounds.first() else {
             return Source::Store;
         };
-        let has_watched = |kind| site.index().has_watched(kind, round.1);
+        let has_watched = |kind| site.cache.index().has_watched(kind, round.1);
         if has_watched(Kind::Server) && has_watched(Kind::ServerBinding) {
             Source::Index
         } else if age(round) < PATIENCE {

@@ -3,13 +3,13 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use futures::StreamExt;
+use ironwake_api::{Fleet, Kind, Meta, Phase, Resource, Server};
+use ironwake_plan::allocation::Step;
+use ironwake_store::{Error, version_number};
+use ironwake_text::list;
 
-use super::status;
-use crate::api::{Fleet, Kind, Meta, Phase, Resource, Server};
-use crate::plan::allocation::Step;
+use super::status_writer;
 use crate::site::Site;
-use crate::store::{Error, version_number};
-use crate::text::list;
 
 const BINDINGS_AT_ONCE: usize = 64;
 /// More allocations than this in one go share an event.
@@ -27,7 +27,7 @@ pub async fn take(site: &Site, claim: &impl Resource, steps: Vec<Step>) -> Resul
             Step::Release(mut machine) => {
                 site.save(&mut machine).await?;
                 let message = format!("released server {}", machine.name());
-                status::notify(site, claim, false, "Released", &message).await;
+                status_writer::notify(site, claim, false, "Released", &message).await;
             }
             Step::Assign { server, patch } => {
                 site.store()
@@ -38,7 +38,7 @@ pub async fn take(site: &Site, claim: &impl Resource, steps: Vec<Step>) -> Resul
                 let key = Kind::ServerBinding.named(&server);
                 site.store().create(&key, binding).await?;
                 let message = format!("allocated server {server}");
-                status::notify(site, claim, false, "Allocated", &message).await;
+                status_writer::notify(site, claim, false, "Allocated", &message).await;
             }
         }
     }
@@ -64,8 +64,8 @@ pub async fn confirm_deletion(
     }
     // Only the watch tells of `--cascade=orphan`, so it must have brought the deletion.
     let version = claim.meta().resource_version.parse().unwrap_or(0);
-    let is_known = site.index().has_watched(kind, version);
-    match !wipes || (is_known && !site.index().fleet().is_orphaned(&key, claim.meta())) {
+    let is_known = site.cache.index().has_watched(kind, version);
+    match !wipes || (is_known && !site.cache.index().fleet().is_orphaned(&key, claim.meta())) {
         true => Ok(()),
         false => Err(Error::Conflict(key)),
     }
@@ -94,7 +94,7 @@ pub async fn bind(
     let bound = Vec::from_iter(outcomes.iter().flatten().flatten());
     let names = Vec::from_iter(bound.iter().map(|(server, _)| server.as_str()));
     for message in announcements(&names) {
-        status::notify(site, claim, false, "Allocated", &message).await;
+        status_writer::notify(site, claim, false, "Allocated", &message).await;
     }
     let first = bound.iter().map(|(_, version)| *version).min();
     (outcomes.into_iter().find_map(Result::err)).map_or(Ok(first), Err)

@@ -6,13 +6,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::iter::Peekable;
 use std::sync::Arc;
 
+use ironwake_api::{Fleet, Holder, Key, Phase, Server, ServerBinding, State};
+use ironwake_plan::config::Classes;
+use ironwake_plan::status;
+use ironwake_plan::{Machine, Presence, World};
 use jiff::{SignedDuration, Timestamp};
 
 use super::bases::Bases;
-use crate::api::{Fleet, Holder, Key, Phase, Server, ServerBinding, State};
-use crate::plan::config::Classes;
-use crate::plan::{Machine, Presence, World, report};
-use crate::site::{Site, View};
+use crate::cache::View;
+use crate::site::Site;
 
 #[derive(Default)]
 pub struct Tracker {
@@ -100,7 +102,7 @@ impl Patience {
 impl Tracker {
     /// Says whether anything has changed that may bear on a claim or a class.
     pub fn observe(&mut self, site: &Site, bases: &Bases) -> bool {
-        let view = site.view();
+        let view = site.cache.view();
         let (world, fleet) = (view.world(), &*view.fleet);
         let has_new_rules = !self.has_rules_of(&view);
         if has_new_rules {
@@ -140,7 +142,7 @@ impl Tracker {
             });
         }
         if lost > 0 {
-            site.forget_deleted_servers();
+            site.cache.forget_deleted_servers();
         }
         let versions = Some(versions_of(fleet));
         has_changed |= lost > 0 || versions != self.versions;
@@ -235,7 +237,7 @@ impl Tracked {
             environment: environment_of(world, &machine),
             binding: binding.cloned(),
             claim: claim_of(world.fleet, binding),
-            presence: site.with_presence(&machine, digest),
+            presence: site.cache.with_presence(&machine, digest),
             is_stored: machine.is_stored(),
             examined: world.now,
             rendered: None,
@@ -250,7 +252,7 @@ impl Tracked {
         if self.machine.phase() != phase {
             self.environment = environment_of(world, &self.machine);
         }
-        self.presence = site.with_presence(&self.machine, digest);
+        self.presence = site.cache.with_presence(&self.machine, digest);
         (self.is_stored, self.examined) = (self.machine.is_stored(), world.now);
     }
 
@@ -265,11 +267,11 @@ impl Tracked {
         let machine = &self.machine;
         let is_busy = match self.due {
             Due::SinceRound(_) => return false,
-            Due::Postponed if !is_crowded || report::has_lasted(world, machine) => return true,
+            Due::Postponed if !is_crowded || status::has_lasted(world, machine) => return true,
             Due::Postponed => false,
             Due::No => {
                 (matches!(machine.phase(), Phase::Wiping | Phase::Provisioning)
-                    && !machine.record.is_unconfirmed())
+                    && !machine.record().is_unconfirmed())
                     || machine.pending_action().is_some()
             }
         };
@@ -279,9 +281,9 @@ impl Tracked {
         };
         // The record may need the address that fetched a script, and the others only status.
         let is_worth_hearing = world.now.duration_since(self.examined).abs() >= patience.heard
-            || matches!(&machine.record.state, State::Provisioning(it) if it.fetched.is_none());
+            || matches!(&machine.record().state, State::Provisioning(it) if it.fetched.is_none());
         world.has_passed(longest, self.examined)
-            || (is_worth_hearing && site.with_presence(machine, digest) != self.presence)
+            || (is_worth_hearing && site.cache.with_presence(machine, digest) != self.presence)
     }
 }
 
@@ -331,7 +333,7 @@ fn digest(presence: &mut Presence) -> u64 {
 }
 
 fn environment_of(world: World, machine: &Machine) -> Option<String> {
-    matches!(machine.record.state, State::Provisioning(_))
+    matches!(machine.record().state, State::Provisioning(_))
         .then(|| machine.settings(world).environment)
 }
 

@@ -2,13 +2,12 @@
 
 use std::fmt::Debug;
 
+use ironwake_text::one_line;
+use ironwake_text::redact_urls;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level};
-
-use crate::assets::redact_urls;
-use crate::text::one_line;
 
 /// Text leaves out one of these fields if the message has its value anyway.
 const SUBJECTS: [&str; 4] = ["server", "mac", "address", "object"];

@@ -4,16 +4,16 @@ mod line;
 mod throttle;
 
 use std::io::Write;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::locking::lock;
 use line::Line;
 pub use line::Style;
 use throttle::Throttle;
@@ -65,7 +65,7 @@ impl Log {
     }
 
     fn throttle(&self) -> Option<MutexGuard<'_, Throttle>> {
-        Some(lock(self.throttle.as_ref()?))
+        Some(self.throttle.as_ref()?.lock())
     }
 
     /// A full disk or a closed pipe loses the line and stops nothing.

@@ -1,13 +1,13 @@
 //! The gauges, from the index and the timeline.
 
+use ironwake_api::{Fleet, Kind, Phase};
+use ironwake_plan::diagnosis::{Diagnosis, Reason};
+use ironwake_store::Index;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::{Labels, label};
-use crate::api::{Fleet, Kind, Phase};
-use crate::plan::diagnosis::{Diagnosis, Reason};
-use crate::site::Site;
 
 /// The conditions of a Server that ask for a person, apart from a stall.
 const WARNINGS: [&str; 7] = [
@@ -39,8 +39,15 @@ pub fn single(registry: &mut Registry, name: &str, help: &str, value: usize) {
     registry.register(name, help, gauge);
 }
 
-pub fn register(registry: &mut Registry, site: &Site) {
-    let fleet = site.index().fleet();
+/// What the gauges are worked out from.
+pub struct FleetState<'a> {
+    pub index: &'a Index,
+    /// Why each stalled machine that has no Server is.
+    pub unregistered_stalls: Vec<Reason>,
+}
+
+pub fn register(registry: &mut Registry, state: FleetState) {
+    let fleet = state.index.fleet();
     let statuses = || fleet.servers.values().map(|server| &server.status);
     let by_phase = Phase::ALL.map(|phase| {
         let found = statuses().filter(|status| status.phase == Some(phase));
@@ -59,7 +66,7 @@ pub fn register(registry: &mut Registry, site: &Site) {
     let of_servers: Vec<Reason> = statuses()
         .filter_map(|status| Some(Diagnosis::among(&status.conditions)?.reason))
         .collect();
-    let stalls = [(true, of_servers), (false, site.stalls_of_strangers())];
+    let stalls = [(true, of_servers), (false, state.unregistered_stalls)];
     let by_reason = stalls.iter().flat_map(|(is_registered, reasons)| {
         Reason::ALL.map(|reason| {
             let labels = [label("reason", reason), label("registered", is_registered)];

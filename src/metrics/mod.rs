@@ -10,14 +10,14 @@ mod text;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use ironwake_api::Phase;
+use ironwake_store as store;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
-use crate::api::Phase;
-use crate::site::PowerFault;
-use crate::store;
+pub use fleet::FleetState;
 use limits::LIMITS;
 pub use limits::Limit;
 pub use text::{Dialect, scrape};
@@ -167,8 +167,8 @@ pub fn refused(limit: Limit) {
     METRICS.refusals.count(limit);
 }
 
-pub fn bmc_error(fault: &PowerFault) {
-    METRICS.bmc_errors.count(match fault.needs_a_person {
+pub fn bmc_error(needs_a_person: bool) {
+    METRICS.bmc_errors.count(match needs_a_person {
         true => "settings",
         false => "transient",
     });

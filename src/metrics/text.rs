@@ -5,9 +5,8 @@ use std::fmt;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::registry::Registry;
 
-use super::fleet::{self, gauge, single};
+use super::fleet::{self, FleetState, gauge, single};
 use super::{is_leading, label, register_counters};
-use crate::site::Site;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -32,18 +31,20 @@ impl Dialect {
     }
 }
 
-/// Until the store has been read there is no `site`, and the fleet's gauges are absent, not zero.
-pub fn scrape(site: Option<&Site>, dialect: Dialect) -> Result<String, fmt::Error> {
+/// Until the store has been read there is no `state`, and the fleet's gauges are absent, not zero.
+pub fn scrape(state: Option<FleetState>, dialect: Dialect) -> Result<String, fmt::Error> {
     let mut registry = Registry::with_prefix("ironwake");
     let version = [(label("version", env!("CARGO_PKG_VERSION")), 1)];
     gauge(&mut registry, "build_info", "The release", version);
     let help = "Whether this process runs the controller";
     single(&mut registry, "leader", help, is_leading().into());
-    let is_watching = site.is_some_and(|site| site.index().is_watching());
+    let is_watching = state
+        .as_ref()
+        .is_some_and(|state| state.index.is_watching());
     let help = "Whether the store has been read and every watch on it works";
     single(&mut registry, "store_up", help, is_watching.into());
-    if let Some(site) = site {
-        fleet::register(&mut registry, site);
+    if let Some(state) = state {
+        fleet::register(&mut registry, state);
     }
     register_counters(&mut registry);
     let mut text = String::new();

@@ -21,15 +21,15 @@ use std::fmt;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use ironwake_api::{Resource, Server};
+use parking_lot::Mutex;
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::api::{Resource, Server};
-use crate::locking::lock;
 pub use error::Error;
 use error::Fault;
 use target::Access;
@@ -203,7 +203,7 @@ impl Power {
     }
 
     fn turn_at(&self, peer: String) -> Arc<Turn> {
-        let mut turns = lock(&self.turns);
+        let mut turns = self.turns.lock();
         if let Some(turn) = turns.get(&peer).and_then(Weak::upgrade) {
             return turn;
         }

@@ -4,9 +4,9 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use async_trait::async_trait;
+use ironwake_api::Mac;
 
 use super::{BootMode, Driver, Fault, PowerState, Reading, Switch, udp_socket_for};
-use crate::api::Mac;
 
 pub const PORT: u16 = 9;
 /// Nothing acknowledges a packet, and a spare one does no harm.

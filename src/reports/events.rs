@@ -7,10 +7,10 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::ConnectInfo;
 use axum::routing::post;
+use ironwake_proto::telemetry::meaning::{Event, interpret};
+use ironwake_proto::telemetry::messages::EventRequest;
 
 use super::grpc::{self, Status};
-use super::meaning::{Event, interpret};
-use super::messages::EventRequest;
 use super::{Reports, Way};
 
 const PUBLISH: &str = "/events.EventSinkService/Publish";

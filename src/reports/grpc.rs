@@ -8,9 +8,9 @@ use axum::response::{IntoResponse, Response};
 use bytes::{BufMut, Bytes};
 use futures::stream;
 use http_body_util::BodyExt;
+use ironwake_proto::telemetry::messages::unframe;
 use prost::Message;
 
-use super::messages::unframe;
 use crate::site::Busy;
 
 const CONTENT_TYPE: &str = "application/grpc";
@@ -30,8 +30,8 @@ pub enum Code {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Status(pub Code, pub &'static str);
 
-impl From<crate::store::Error> for Status {
-    fn from(error: crate::store::Error) -> Self {
+impl From<ironwake_store::Error> for Status {
+    fn from(error: ironwake_store::Error) -> Self {
         tracing::warn!("cannot record what Talos sent: {error}");
         Self(
             Code::Unavailable,

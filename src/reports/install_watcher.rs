@@ -8,16 +8,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::select_ok;
+use ironwake_api::{Fleet, Record, Server};
+use ironwake_plan::lifecycle::telemetry::{Sender, address_change, probe};
 use jiff::Timestamp;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::Reports;
-use crate::api::{Fleet, Record, Server};
 use crate::boot::connections::Lobby;
-use crate::locking::lock;
-use crate::plan::events::{Sender, address_change, probe};
 use crate::site::Fresh;
 
 /// Several rounds fit into [`address_change::NOTICE`].
@@ -67,7 +66,7 @@ impl InstallWatcher {
 
     pub async fn run(mut self) {
         loop {
-            let now = self.reports.site.now();
+            let now = self.reports.site.cache.now();
             self.read_changes(now);
             self.close_connections(now);
             self.probe_those_due(now);
@@ -77,7 +76,7 @@ impl InstallWatcher {
 
     /// The index shares a Server until it changes, so only changed records are parsed.
     fn read_changes(&mut self, now: Timestamp) {
-        let fleet = self.reports.site.index().fleet();
+        let fleet = self.reports.site.cache.index().fleet();
         let earlier = std::mem::replace(&mut self.fleet, fleet.clone());
         if Arc::ptr_eq(&earlier, &fleet) {
             return;
@@ -124,7 +123,7 @@ impl InstallWatcher {
         self.closures.retain(|_, (_, during)| now < during.end);
         let begun = (self.closures.values()).filter(|(_, during)| during.contains(&now));
         let closed: HashSet<IpAddr> = begun.map(|(address, _)| *address).collect();
-        lock(&self.reports.closed).clone_from(&closed);
+        self.reports.closed.lock().clone_from(&closed);
         if !closed.is_empty() {
             Lobby::shared().dismiss_reporters(|address| closed.contains(&address));
         }

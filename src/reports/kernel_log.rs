@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::serve::Listener;
+use ironwake_plan::lifecycle::telemetry::Sender;
+use ironwake_proto::telemetry::lines::{LONGEST_LINE, Lines};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::lines::{LONGEST_LINE, Lines};
 use super::{Reports, Way};
 use crate::boot::connections::{Dismissal, Lobby, Seat};
-use crate::plan::events::Sender;
 
 /// A node's first lines come before its config fetch shows whose address it has.
 const IDENTIFICATION: Duration = Duration::from_secs(120);

@@ -1,6 +1,6 @@
 //! What Talos reports: its events, over gRPC, and its kernel log.
 //!
-//! This module decodes, redacts and stores. [`crate::plan::events`] decides whose a report is and
+//! This module decodes, redacts and stores. [`ironwake_plan::lifecycle::telemetry`] decides whose a report is and
 //! what follows from it. Any replica may take one, since each change is a compare-and-swap.
 
 pub mod events;
@@ -8,27 +8,26 @@ pub mod grpc;
 mod install_watcher;
 mod journal;
 pub mod kernel_log;
-mod lines;
-mod meaning;
-mod messages;
 mod network;
-mod redact;
 
 use std::collections::HashSet;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use ironwake_api::Kind;
+use ironwake_api::telemetry::Fact;
+use ironwake_api::telemetry::Names;
+use ironwake_plan::Machine;
+use ironwake_plan::lifecycle::delivery;
+use ironwake_plan::lifecycle::telemetry::{self as plan, Sender, address_change};
+use ironwake_proto::telemetry::Entry;
+use ironwake_store::Error;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
-use crate::api::Kind;
 use crate::boot::connections::Seat;
-use crate::locking::lock;
-use crate::plan::events::{self as plan, Fact, Names, Sender, address_change};
-use crate::plan::{Machine, delivery};
 use crate::site::{Errand, Fresh, Site};
-use crate::store::Error;
 pub use install_watcher::{InstallWatcher, NodePorts};
 pub use journal::Journal;
 pub use network::Network;
@@ -53,22 +52,13 @@ impl Way {
     }
 }
 
-/// A line for a server's log, and what it proves.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
-    pub text: String,
-    /// The kernel's.
-    pub number: Option<u64>,
-    pub fact: Option<Fact>,
-}
-
 pub struct Reports {
     site: Arc<Site>,
     journal: Arc<Mutex<Journal>>,
     /// Addresses of nodes that are not written to their bindings.
     ignored: Vec<Network>,
     /// Addresses that their machines are leaving.
-    closed: std::sync::Mutex<HashSet<IpAddr>>,
+    closed: parking_lot::Mutex<HashSet<IpAddr>>,
 }
 
 impl Reports {
@@ -85,18 +75,20 @@ impl Reports {
     pub fn admit(&self, seat: &Seat) {
         seat.carries_reports();
         let address = seat.address();
-        let is_closed = lock(&self.closed).contains(&address);
-        if is_closed || address_change::is_transient(&self.site.index().fleet(), address) {
+        let is_closed = self.closed.lock().contains(&address);
+        if is_closed || address_change::is_transient(&self.site.cache.index().fleet(), address) {
             seat.dismiss_for_move();
         }
     }
 
     fn server_of(&self, sender: Sender) -> Option<String> {
-        sender.server(&self.site.index().fleet()).map(str::to_owned)
+        sender
+            .server(&self.site.cache.index().fleet())
+            .map(str::to_owned)
     }
 
     fn cached(&self, name: &str) -> Option<Machine> {
-        Machine::named(self.site.view().world(), name)
+        Machine::named(self.site.cache.view().world(), name)
     }
 
     /// Logs the entries first, so that an operator has them while the store is down.
@@ -109,7 +101,7 @@ impl Reports {
             .iter()
             .filter_map(|entry| entry.fact.clone())
             .collect();
-        let (server, now) = (name.clone(), self.site.now());
+        let (server, now) = (name.clone(), self.site.cache.now());
         self.with_journal(move |journal| journal.append(&server, now, &entries))
             .await;
         if facts.is_empty()
@@ -123,7 +115,7 @@ impl Reports {
         // The index may not have seen the config fetch yet, so it cannot rule a change out.
         let change = self.site.change(&name, Fresh::Machine, |world, machine| {
             if sender.server(world.fleet).is_some() {
-                delivery::note_script(world, machine, &self.site.presence(machine));
+                delivery::note_script(world, machine, &self.site.cache.presence(machine));
                 (facts.iter()).for_each(|fact| plan::take(world, machine, sender, fact));
             }
         });
@@ -142,7 +134,7 @@ impl Reports {
             return Ok(());
         }
         let _call = self.site.reception.call(&name, Errand::Report)?;
-        let _place = self.site.traffic.enter(self.site.now()).await?;
+        let _place = self.site.traffic.enter(self.site.cache.now()).await?;
         let key = Kind::ServerBinding.named(&name);
         for _ in 0..ATTEMPTS {
             let patch = (self.site.fresh_machine(&name, Fresh::Machine).await?)
@@ -163,7 +155,7 @@ impl Reports {
         loop {
             let site = self.site.clone();
             self.with_journal(move |journal| {
-                journal.prune(|name| site.index().fleet().servers.contains_key(name));
+                journal.prune(|name| site.cache.index().fleet().servers.contains_key(name));
             })
             .await;
             tokio::time::sleep(PRUNING).await;

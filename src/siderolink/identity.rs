@@ -5,13 +5,12 @@ use std::net::Ipv6Addr;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
 use boringtun::x25519::{PublicKey, StaticSecret};
+use ironwake_api::{Key, Kind, Secret};
+use ironwake_plan::lifecycle::telemetry::Link;
+use ironwake_store::{Error, Store};
 use ring::digest::{SHA256, digest};
 use ring::rand::{self, SystemRandom};
 use serde_json::json;
-
-use crate::api::{Key, Kind, Secret};
-use crate::plan::events::Link;
-use crate::store::{Error, Store};
 
 const INSTALLATION_ID: &str = "installation-id";
 const PRIVATE_KEY: &str = "private-key";

@@ -14,15 +14,15 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ironwake_plan::lifecycle::telemetry::Destinations;
+use ironwake_store as store;
+use ironwake_text::with_causes;
 use tokio::net::UdpSocket;
 use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 
-use crate::plan::events::Destinations;
 use crate::reports::Reports;
 use crate::site::Site;
-use crate::store;
-use crate::text::with_causes;
 use identity::Identity;
 pub use identity::secret_key;
 

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use boringtun::noise::rate_limiter::RateLimiter;
 use boringtun::noise::{Tunn, TunnResult};
+use ironwake_api::{Fleet, ServerBinding};
+use ironwake_plan::lifecycle::telemetry::Link;
 use tokio::io::DuplexStream;
 use tokio::net::UdpSocket;
 use tokio::sync::mpsc;
@@ -14,8 +16,6 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use super::identity::{Identity, key_text};
 use super::stack::Stack;
-use crate::api::{Fleet, ServerBinding};
-use crate::plan::events::Link;
 use crate::site::Site;
 
 /// Talos's packets have at most 1280 bytes. boringtun panics if its output has less room than this.
@@ -113,7 +113,7 @@ impl Peer {
                     None => return,
                 },
                 _ = ticks.tick() => {
-                    let is_member = self.member.is_in(&self.shared.site.index().fleet());
+                    let is_member = self.member.is_in(&self.shared.site.cache.index().fleet());
                     if !is_member || self.heard.elapsed() > SILENCE {
                         return;
                     }

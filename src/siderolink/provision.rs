@@ -6,16 +6,16 @@ use axum::Router;
 use axum::body::Body;
 use axum::http::Uri;
 use axum::routing::post;
+use ironwake_api::{Kind, State, Uuid};
+use ironwake_plan::Machine;
+use ironwake_store::Error;
 use prost::Message;
 use serde_json::{Value, json};
 
 use super::SideroLink;
 use super::identity::{Identity, PREFIX_LENGTH, key_text, parse_key};
-use crate::api::{Kind, State, Uuid};
-use crate::plan::Machine;
 use crate::reports::grpc::{self, Code, Status};
 use crate::site::{Errand, Fresh};
-use crate::store::Error;
 
 const PROVISION: &str = "/sidero.link.ProvisionService/Provision";
 /// On a binding whose node was installed with a join token. Those that Sidero installed have none.
@@ -80,7 +80,7 @@ impl SideroLink {
 
         // Asking the index first keeps a stranger's requests away from the store.
         let cached = {
-            let view = self.site.view();
+            let view = self.site.cache.view();
             let holders = view.fleet.bindings_with_tunnel_key(&key);
             if holders.iter().any(|other| other.name() != name) {
                 return Err(Status(Code::InvalidArgument, "another server has this key"));
@@ -89,7 +89,7 @@ impl SideroLink {
         };
         assign(&identity, &cached, &key, has_token)?;
         let _call = self.site.reception.call(name, Errand::Tunnel)?;
-        let _place = self.site.traffic.enter(self.site.now()).await?;
+        let _place = self.site.traffic.enter(self.site.cache.now()).await?;
         let binding = Kind::ServerBinding.named(name);
         for _ in 0..ATTEMPTS {
             let (_, machine) =
@@ -136,7 +136,7 @@ fn assign(
         "spec": {"siderolink": {"address": address, "publicKey": key}},
     });
     // An older node may netboot with a token and then use a config that has none.
-    if has_token && matches!(machine.record.state, State::Provisioning(_)) {
+    if has_token && matches!(machine.record().state, State::Provisioning(_)) {
         patch["metadata"]["annotations"] = json!({TOKEN_ANNOTATION: "true"});
     }
     Ok((address, patch))

@@ -133,7 +133,7 @@ impl Switch {
         if let Some(number) = self.numbers.get(&key) {
             return Some(*number);
         }
-        let member = Member::with_key(&self.shared.site.index().fleet(), key)?;
+        let member = Member::with_key(&self.shared.site.cache.index().fleet(), key)?;
         let number = (self.last_number + 1..)
             .map(|number| number & u32::MAX >> SESSION_BITS)
             .find(|number| !self.peers.contains_key(number))?;

@@ -1,13 +1,13 @@
 //! What Cluster API's core controllers and clusterctl do.
 
+use ironwake_api::{Condition, Key, Kind, MetalMachine, Secret};
+use ironwake_plan::Policy;
+use ironwake_store::key_of;
 use serde_json::{Value, json};
 
 use super::Sim;
 use super::host::Host;
 use super::operator::{BASE, find};
-use crate::api::{Condition, Key, Kind, MetalMachine, Secret};
-use crate::plan::Policy;
-use crate::store::key_of;
 
 pub fn claim_key(name: &str) -> Key {
     Kind::MetalMachine.key("", name)

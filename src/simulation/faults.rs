@@ -6,11 +6,10 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 use async_trait::async_trait;
 use futures::StreamExt;
 use futures::stream::BoxStream;
+use ironwake_api::{Key, Kind};
+use ironwake_store::{Change, Error, Notice, Precondition, Store};
 use serde_json::Value;
 use tokio::sync::watch;
-
-use crate::api::{Key, Kind};
-use crate::store::{Change, Error, Notice, Precondition, Store};
 
 pub struct Faulty {
     inner: Arc<dyn Store>,
@@ -21,7 +20,7 @@ pub struct Faulty {
     pub writes: AtomicU64,
     /// How often all Servers were listed.
     pub server_lists: AtomicU64,
-    pub events: std::sync::Mutex<Vec<Notice>>,
+    pub events: parking_lot::Mutex<Vec<Notice>>,
 }
 
 impl Faulty {
@@ -113,7 +112,7 @@ impl Store for Faulty {
     }
 
     async fn notify(&self, notice: Notice) -> Result<(), Error> {
-        self.events.lock().unwrap().push(notice);
+        self.events.lock().push(notice);
         Ok(())
     }
 }

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
-use ironwake_agent::wire::{
+use ironwake_api::{Disk, DiskIndex, Hardware, Mac, Sensitive, WipeMode};
+use ironwake_talos::{Config, InstallTarget, Pick};
+use ironwake_wire::{
     Activity, Content, Interface, Order, Registration, SealKey, Sighting, WipeOrder,
 };
 
 use super::operator::BASE;
-use crate::api::{Disk, DiskIndex, Hardware, Mac, Sensitive, WipeMode};
 use crate::boot::{ConfigRequest, Refusal, ScriptRequest, Service};
-use crate::talos::{Config, InstallTarget, Pick};
 
 /// It gives [`BASE`] to whoever asks.
 pub const OTHER_SERVER: &str = "http://192.0.2.200/";

@@ -17,19 +17,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::time::Duration;
 
+use ironwake_api::telemetry::Fact;
+use ironwake_api::{Asset, Kind};
+use ironwake_plan::Policy;
+use ironwake_plan::lifecycle::telemetry::Sender;
+use ironwake_proto::telemetry::Entry;
+use ironwake_store::{self as store, Index, Store};
 use jiff::Timestamp;
 use tempfile::TempDir;
 
-use crate::api::{Asset, Kind};
 use crate::assets::{BootFiles, Downloads, State};
 use crate::boot::{Scripts, Service};
+use crate::cache::Cache;
 use crate::controller::{Controller, PowerPolicy};
-use crate::plan::Policy;
-use crate::plan::events::{Fact, Sender};
 use crate::power::BootMode;
-use crate::reports::{Entry, Journal, Reports};
+use crate::reports::{Journal, Reports};
 use crate::site::{Parts, Signer, Site};
-use crate::store::{self, Index, Store};
 use crate::timeline::Tender;
 use faults::Faulty;
 use host::{Host, Runs};
@@ -97,14 +100,13 @@ impl Sim {
         let index = Index::start(link.clone());
         index.synced().await;
         let seconds = self.seconds.clone();
+        let clock = move || Timestamp::from_second(seconds.load(SeqCst)).unwrap();
         let site = Site::new(Parts {
             signer: Signer::load(&*index, "default").await.unwrap(),
-            index,
-            policy: self.policy.clone(),
+            cache: Cache::new(index, self.policy.clone(), Box::new(clock)),
             downloads: self.downloads.clone(),
             power: self.rack.clone(),
             etcd: self.rack.clone(),
-            clock: Box::new(move || Timestamp::from_second(seconds.load(SeqCst)).unwrap()),
         });
         let power = PowerPolicy {
             boot_mode: BootMode::Uefi,
@@ -118,7 +120,7 @@ impl Sim {
         let files = BootFiles::load(self.files.path()).unwrap();
         self.process = Some(Process {
             link,
-            tender: Tender::new(site.clone(), |_| None),
+            tender: Tender::new(site.timeline.clone(), |_| None),
             controller: Controller::new(site.clone(), power),
             service: Service {
                 site,

@@ -4,7 +4,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ironwake_agent::wire::{Activity, Content};
+use ironwake_api::{Action, Key, Kind, Phase, Record, Server, ServerBinding, ServerSet, State};
+use ironwake_plan::Policy;
+use ironwake_wire::{Activity, Content};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
@@ -12,9 +14,7 @@ use serde_json::{Value, json};
 use super::Sim;
 use super::host::{Deed, Host, Runs, Talos};
 use super::operator::set_key;
-use crate::api::{Action, Key, Kind, Phase, Record, Server, ServerBinding, ServerSet, State};
-use crate::plan::Policy;
-use crate::site::View;
+use crate::cache::View;
 
 const MACHINES: u8 = 4;
 /// Nothing shows its installs but its next netboot.
@@ -346,7 +346,7 @@ impl Model {
             );
         }
         for machine in view.machines() {
-            let bound_to = machine.binding.as_deref().map(crate::api::Holder::of);
+            let bound_to = machine.binding.as_deref().map(ironwake_api::Holder::of);
             let has_one = bound_to.is_none() || bound_to.as_ref() == machine.holder();
             self.check(has_one, format!("{} has two claims", machine.name()));
         }

@@ -1,16 +1,16 @@
 //! What an operator does and sees, as with kubectl.
 
+use ironwake_api::{
+    ACTION_ANNOTATION, Action, Condition, Key, Kind, Phase, Resource, Secret, Server,
+    ServerBinding, ServerSet, replacement,
+};
+use ironwake_plan::Policy;
+use ironwake_plan::allocation::FINALIZER;
+use ironwake_store::{self as store, Precondition, key_of};
 use serde_json::{Value, json};
 
 use super::Sim;
 use super::host::{Deed, Host};
-use crate::api::{
-    ACTION_ANNOTATION, Action, Condition, Key, Kind, Phase, Resource, Secret, Server,
-    ServerBinding, ServerSet, replacement,
-};
-use crate::plan::Policy;
-use crate::plan::allocation::FINALIZER;
-use crate::store::{self, Precondition, key_of};
 
 pub const BASE: &str = "version: v1alpha1\nmachine:\n  type: worker\n  token: cluster-key\n  \
     ca: {crt: Y3J0}\n  install:\n    disk: /dev/sda\ncluster:\n  controlPlane:\n    endpoint: https://192.0.2.99:6443\n";

@@ -1,15 +1,15 @@
 //! The machines, their BMCs, and their etcd.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard};
 
 use async_trait::async_trait;
+use ironwake_api::{Secret, Server};
+use ironwake_talos::Config;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::host::{Deed, Host, Runs};
-use crate::api::{Secret, Server};
 use crate::power::{PowerState, Request};
 use crate::site::{PowerFault, Switchboard};
-use crate::talos::Config;
 use crate::talos_api::{Departure, Etcd, LeaveError};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,11 +31,11 @@ pub struct Rack {
 
 impl Rack {
     pub fn hosts(&self) -> MutexGuard<'_, Vec<Host>> {
-        self.hosts.lock().unwrap()
+        self.hosts.lock()
     }
 
     fn quirk(&self, number: u8) -> Option<Quirk> {
-        let mut quirks = self.quirks.lock().unwrap();
+        let mut quirks = self.quirks.lock();
         let quirk = quirks.iter().find(|(of, _)| *of == number)?.1;
         quirks.retain(|entry| *entry != (number, Quirk::SaysOffOnce));
         Some(quirk)
@@ -60,7 +60,7 @@ impl Switchboard for Rack {
     ) -> Result<PowerState, PowerFault> {
         let bmc = server.spec.bmc.as_ref().unwrap();
         let number: u8 = bmc.endpoint.rsplit('.').next().unwrap().parse().unwrap();
-        self.requests.lock().unwrap().push((number, request));
+        self.requests.lock().push((number, request));
         match self.quirk(number) {
             Some(Quirk::Hangs) => std::future::pending().await,
             Some(Quirk::Fails) => return Err(fault("no answer")),

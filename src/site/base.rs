@@ -1,8 +1,8 @@
 //! The config that a claim's layers start from.
 
-use crate::api::{Fleet, Key, Kind, Secret};
-use crate::store::{Error, Store};
-use crate::talos::Config;
+use ironwake_api::{Fleet, Key, Kind, Secret};
+use ironwake_store::{Error, Store};
+use ironwake_talos::Config;
 
 /// Reads a ServerSet's or a MetalMachine's past the index. The inner error is for the operator.
 pub async fn base_config(store: &dyn Store, claim: &Key) -> Result<Result<Config, String>, Error> {

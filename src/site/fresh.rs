@@ -1,13 +1,15 @@
 //! Reads past the index.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use ironwake_api::{Fleet, Key, Kind, Resource};
+use ironwake_plan::Machine;
+use ironwake_store::{Error, SharedRead, key_of, meta_text};
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{Site, View, lock};
-use crate::api::{Fleet, Key, Kind, Resource};
-use crate::plan::Machine;
-use crate::store::{Error, SharedRead, key_of, meta_text};
+use super::Site;
+use crate::cache::View;
 
 /// What is read past the index before a change.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,20 +33,22 @@ impl Site {
     /// Everything, past the index.
     pub async fn fresh_view(&self) -> Result<View, Error> {
         let mut fleet = self.list(Kind::of_fleet()).await?;
-        fleet.orphaned.extend(self.index.fleet().orphaned.clone());
-        Ok(self.view_of(Arc::new(fleet)))
+        fleet
+            .orphaned
+            .extend(self.cache.index().fleet().orphaned.clone());
+        Ok(self.cache.view_of(Arc::new(fleet)))
     }
 
     /// Classes, Environments and sets past the index, and the rest from it.
     pub async fn view_with_fresh_rules(&self) -> Result<View, Error> {
         let kinds = [Kind::Environment, Kind::ServerSet];
         let (classes, fresh) = futures::try_join!(self.fresh_classes(), self.list(kinds))?;
-        let mut fleet = Fleet::clone(&self.index.fleet());
+        let mut fleet = Fleet::clone(&self.cache.index().fleet());
         replace_classes(&mut fleet, &classes);
         (fleet.environments, fleet.sets) = (fresh.environments, fresh.sets);
         fleet.malformed.retain(|key, _| !kinds.contains(&key.kind));
         fleet.malformed.extend(fresh.malformed);
-        Ok(self.view_of(Arc::new(fleet)))
+        Ok(self.cache.view_of(Arc::new(fleet)))
     }
 
     /// A view that holds one server and what bears on it. The binding is read after the Server, so
@@ -54,10 +58,10 @@ impl Site {
         name: &str,
         fresh: Fresh,
     ) -> Result<Option<(View, Machine)>, Error> {
-        let mut fleet = self.index.fleet().without_machines();
+        let mut fleet = self.cache.index().fleet().without_machines();
         for key in [Kind::Server.named(name), Kind::ServerBinding.named(name)] {
             if let Some(object) = self.store().get(&key).await? {
-                take_in(&mut fleet, &self.index.fleet(), &key, &object);
+                take_in(&mut fleet, &self.cache.index().fleet(), &key, &object);
             }
         }
         let Some(server) = fleet.servers.get(name).cloned() else {
@@ -71,7 +75,7 @@ impl Site {
         if fresh == Fresh::Classes {
             replace_classes(&mut fleet, &*self.fresh_classes().await?);
         }
-        let view = self.view_of(Arc::new(fleet));
+        let view = self.cache.view_of(Arc::new(fleet));
         let machine = Machine::of(view.world(), &server);
         Ok(Some((view, machine)))
     }
@@ -90,7 +94,7 @@ impl Site {
         let KindReads { shared, latest } = reads;
         let read = async {
             let edition = self.store().edition(kind);
-            let known = lock(latest).clone();
+            let known = latest.lock().clone();
             if let Some((_, fleet)) = known.filter(|(read_at, _)| Some(*read_at) == edition) {
                 return Ok(fleet);
             }
@@ -98,7 +102,7 @@ impl Site {
                 Some(fleet) => fleet,
                 None => self.list([kind]).await?,
             });
-            *lock(latest) = edition.map(|edition| (edition, fleet.clone()));
+            *latest.lock() = edition.map(|edition| (edition, fleet.clone()));
             Ok(fleet)
         };
         shared.join(read).await
@@ -113,7 +117,7 @@ impl Site {
         let Some(heads) = self.store().heads(kind).await? else {
             return Ok(None);
         };
-        let known = self.index.fleet();
+        let known = self.cache.index().fleet();
         let current = |head: &Value| {
             let name = meta_text(head, "name");
             Some((name.to_owned(), unchanged(known.classes.get(name), head)?))
@@ -131,7 +135,7 @@ impl Site {
         let mut fleet = Fleet::default();
         for kind in Vec::from_iter(kinds) {
             let listing = self.store().listing(kind).await?;
-            let known = self.index.fleet();
+            let known = self.cache.index().fleet();
             for object in listing.objects() {
                 take_in(&mut fleet, &known, &key_of(kind, &object), &object);
             }

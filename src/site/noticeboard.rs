@@ -6,12 +6,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ironwake_plan::bulletin::{Bulletin, News};
+use ironwake_store::{Error, Leases};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::Site;
-use crate::plan::bulletin::{Bulletin, News};
-use crate::store::{Error, Leases};
+use crate::cache::Cache;
 
 const LEASE: &str = "ironwake-presence";
 const ANNOTATION: &str = "ironwake.dev/presence";
@@ -22,7 +22,7 @@ const HEARTBEATS: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Noticeboard {
-    pub site: Arc<Site>,
+    pub cache: Arc<Cache>,
     pub leases: Arc<dyn Leases>,
 }
 
@@ -48,10 +48,10 @@ impl Noticeboard {
         // One that cannot be read is replaced, from what each replica remembers.
         let posted: Bulletin =
             (text.and_then(|text| serde_json::from_str(text).ok())).unwrap_or_default();
-        let fleet = self.site.index().fleet();
+        let fleet = self.cache.index().fleet();
         let uids = fleet.servers.values().map(|server| &server.metadata.uid);
         for uid in uids.filter(|uid| posted.mentions(uid)) {
-            (self.site).with_presence_of(uid, |presence| posted.inform(uid, presence));
+            (self.cache).with_presence_of(uid, |presence| posted.inform(uid, presence));
         }
         Ok((lease, posted))
     }
@@ -79,10 +79,10 @@ impl Exchange {
     }
 
     pub async fn step(&mut self) -> Result<(), Error> {
-        let Noticeboard { site, leases } = &self.board;
+        let Noticeboard { cache, leases } = &self.board;
         let (mut lease, posted) = self.board.read().await?;
-        let now = site.now();
-        let known = Bulletin::of(site.presences().all(), now);
+        let now = cache.now();
+        let known = Bulletin::of(cache.presences().all(), now);
         let is_due = match known.news_since(&posted) {
             News::Boot => true,
             _ if self.role == Role::Leader => false,

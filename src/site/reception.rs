@@ -4,16 +4,16 @@
 //! have a queue, and no number of one sort keeps out another. Few are let in at once. In a storm,
 //! machines that have begun then finish before more begin.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use ironwake_store::{Error, PerKey};
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-use super::lock;
 use super::traffic::LONGEST_WAIT;
 use crate::metrics::{self, Limit};
-use crate::store::{Error, PerKey};
 
 const AT_ONCE: usize = 16;
 /// In each queue, in bytes. Each registration counts for at least its connection's buffers, so
@@ -75,7 +75,7 @@ impl Reception {
 
     /// A flood of refusals must not flood the log.
     pub fn warn(&self, why: &str, now: Timestamp) {
-        let mut warned = lock(&self.warned);
+        let mut warned = self.warned.lock();
         if warned.is_none_or(|last| now.duration_since(last).abs() >= BETWEEN_WARNINGS) {
             *warned = Some(now);
             tracing::warn!("registrations are being refused: {why}");

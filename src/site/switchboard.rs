@@ -1,13 +1,13 @@
 //! The power drivers behind a trait, so that the lifecycle can be simulated without them.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
 use async_trait::async_trait;
+use ironwake_api::{Kind, ProxmoxSite, Secret, Server};
+use ironwake_store::{self as store, Store};
+use parking_lot::Mutex;
 
-use crate::api::{Kind, ProxmoxSite, Secret, Server};
 use crate::power::{self, Power, PowerState, Request, Target};
-use crate::store::{self, Store};
 
 #[async_trait]
 pub trait Switchboard: Send + Sync {
@@ -37,7 +37,7 @@ impl Keyring {
         site: &ProxmoxSite,
     ) -> Result<Option<Secret>, store::Error> {
         let found: Option<Secret> = store.read(&site.token_secret()).await?;
-        let (mut kept, meta) = (super::lock(&self.0), &site.metadata);
+        let (mut kept, meta) = (self.0.lock(), &site.metadata);
         kept.extend(found.clone().map(|secret| (meta.uid.clone(), secret)));
         Ok(found.or_else(|| kept.get(&meta.uid).filter(|_| meta.is_deleting()).cloned()))
     }

@@ -2,14 +2,13 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
+use ironwake_api::{Key, Kind, Secret, Sensitive};
+use ironwake_plan::CLOCK_DRIFT;
+use ironwake_plan::access::Lease;
+use ironwake_store::{Error, Store};
 use jiff::{SignedDuration, Timestamp};
 use ring::{hmac, rand};
 use serde::{Deserialize, Serialize};
-
-use crate::api::{Key, Kind, Secret, Sensitive};
-use crate::plan::CLOCK_DRIFT;
-use crate::plan::access::Lease;
-use crate::store::{Error, Store};
 
 const SECRET_NAME: &str = "ironwake-signing-key";
 const SECRET_ENTRY: &str = "key";
@@ -143,7 +142,7 @@ impl Signer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store;
+    use ironwake_store as store;
 
     #[tokio::test]
     async fn a_token_holds_only_unchanged_unexpired_and_under_its_own_key() {

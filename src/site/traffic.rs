@@ -2,14 +2,13 @@
 //!
 //! Compare-and-swap is what makes changes safe. Taking turns only spares the writes that would lose.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use ironwake_store::{Error, PerKey};
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, Semaphore, SemaphorePermit};
-
-use super::lock;
-use crate::store::{Error, PerKey};
 
 /// A change is several requests. If all were begun at once, none would end before its caller left.
 const CHANGES_AT_ONCE: usize = 48;
@@ -63,14 +62,17 @@ impl Traffic {
     /// A place among the changes that are under way.
     pub async fn enter(&self, now: Timestamp) -> Result<SemaphorePermit<'_>, Error> {
         if self.is_full_enough() {
-            *lock(&self.crowded) = Some(now);
+            *self.crowded.lock() = Some(now);
         }
         patiently(self.places.acquire()).await?.map_err(|_| busy())
     }
 
     pub fn is_crowded(&self, now: Timestamp) -> bool {
         self.is_full_enough()
-            || lock(&self.crowded).is_some_and(|at| now.duration_since(at).abs() < CROWD_LINGERS)
+            || self
+                .crowded
+                .lock()
+                .is_some_and(|at| now.duration_since(at).abs() < CROWD_LINGERS)
     }
 
     fn is_full_enough(&self) -> bool {

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ironwake_talos::Config;
 use rcgen::{
     CertificateParams, DistinguishedName, DnType, DnValue, ExtendedKeyUsagePurpose, Issuer,
     KeyPair, KeyUsagePurpose, PKCS_ED25519, PublicKeyData, date_time_ymd,
@@ -14,8 +15,6 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::{ClientConfig, RootCertStore};
 use yasna::tags::{TAG_IA5STRING, TAG_PRINTABLESTRING, TAG_UTF8STRING};
-
-use crate::talos::Config;
 
 /// How long a certificate is valid before and after its making, as a node's clock may be off.
 const MARGIN: Duration = Duration::from_secs(3600);

@@ -12,6 +12,7 @@ use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http2::{self, SendRequest};
 use hyper::{HeaderMap, Request};
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use ironwake_text::one_line;
 use percent_encoding::percent_decode;
 use prost::Message;
 use rustls::ClientConfig;
@@ -19,8 +20,6 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
-
-use crate::text::one_line;
 
 /// The largest reply lists a node's links, of which each pod has one.
 const LARGEST_REPLY: usize = 8 << 20;

@@ -1,11 +1,12 @@
-//! Whether a node is the machine that is to leave. The reasons are those of [`crate::plan::identity`].
+//! Whether a node is the machine that is to leave. The reasons are those of [`ironwake_plan::identity`].
 
 use std::collections::BTreeSet;
 
+use ironwake_api::{Mac, Uuid};
+use ironwake_plan::identity::plausible;
+
 use super::Departure;
 use super::messages::LinkStatus;
-use crate::api::{Mac, Uuid};
-use crate::plan::identity::plausible;
 
 /// What a node says of its hardware.
 pub struct Marks {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
+use ironwake_talos::Config;
 use rustls::ClientConfig;
 
 use super::LeaveError::{self, Unknown};
@@ -12,7 +13,6 @@ use super::credentials::{ADMIN, Authority, READER};
 use super::decision::{Own, Peer, Step, View, decide, is_listed};
 use super::node::Node;
 use super::{Departure, TalosApi};
-use crate::talos::Config;
 
 /// Peers cannot list the members while they elect a leader, which takes a second or two.
 const CONFIRMATIONS: usize = 3;

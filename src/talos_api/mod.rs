@@ -16,9 +16,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use async_trait::async_trait;
-
-use crate::api::{Mac, Uuid};
-use crate::talos::Config;
+use ironwake_api::{Mac, Uuid};
+use ironwake_talos::Config;
 
 pub struct Departure {
     /// The node that is to leave.

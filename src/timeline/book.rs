@@ -7,11 +7,12 @@ use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::net::IpAddr;
 
+use ironwake_api::{Fleet, Mac, Phase, Server};
+use ironwake_plan::diagnosis::Reason;
+use ironwake_plan::history::{Entry, Step};
+
 use super::lane::{Lane, Micros, SECOND, Texts};
-use crate::api::{Fleet, Mac, Phase, Server};
 use crate::metrics::{self, Limit};
-use crate::plan::diagnosis::Reason;
-use crate::plan::history::{Entry, Step};
 
 /// Of machines that have no Server. The one that came first makes room.
 pub const MOST_STRANGERS: usize = 10_000;

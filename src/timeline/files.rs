@@ -13,15 +13,19 @@ use axum::response::Response;
 use bytes::Bytes;
 use hyper::body::{Frame, SizeHint};
 
+use super::Timeline;
 use super::Transfer;
 use crate::metrics::Protocol;
-use crate::site::Site;
 
 /// A smaller frame fits in the socket's buffer, so holding back its end would prove nothing.
 const LARGE: usize = 512 * 1024;
 
 /// A layer for the routes that serve files.
-pub async fn watch_file(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+pub async fn watch_file(
+    State(timeline): State<Arc<Timeline>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let peer = request.extensions().get::<ConnectInfo<SocketAddr>>();
     let (Some(ConnectInfo(peer)), &Method::GET) = (peer, request.method()) else {
         return next.run(request).await;
@@ -30,7 +34,7 @@ pub async fn watch_file(State(site): State<Arc<Site>>, request: Request, next: N
     let name = path.strip_prefix("tftp/").unwrap_or(path).to_owned();
     let address = peer.ip();
     let response = next.run(request).await;
-    let note = |transfer| site.note_file(Protocol::Http, address, &name, transfer);
+    let note = |transfer| timeline.note_file(Protocol::Http, address, &name, transfer);
     match response.status() {
         StatusCode::OK | StatusCode::PARTIAL_CONTENT => note(Transfer::Asked),
         StatusCode::NOT_FOUND | StatusCode::SERVICE_UNAVAILABLE => {
@@ -46,7 +50,7 @@ pub async fn watch_file(State(site): State<Arc<Site>>, request: Request, next: N
             left: stated.or(body.size_hint().exact()),
             body,
             held: None,
-            site,
+            timeline,
             address,
             name,
         })
@@ -59,7 +63,7 @@ struct Download {
     left: Option<u64>,
     /// The last byte. A connection takes a frame whole, and asks for more once it has written it.
     held: Option<Bytes>,
-    site: Arc<Site>,
+    timeline: Arc<Timeline>,
     address: IpAddr,
     name: String,
 }
@@ -107,6 +111,6 @@ impl Drop for Download {
             Some(0) => Transfer::Sent,
             _ => Transfer::Aborted,
         };
-        (self.site).note_file(Protocol::Http, self.address, &self.name, transfer);
+        (self.timeline).note_file(Protocol::Http, self.address, &self.name, transfer);
     }
 }

@@ -4,10 +4,9 @@ use std::borrow::Borrow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use ironwake_plan::history::{Entry, Step};
+use ironwake_text::one_line;
 use jiff::Timestamp;
-
-use crate::plan::history::{Entry, Step};
-use crate::text::one_line;
 
 /// More than two whole netboots.
 pub const STEPS_KEPT: usize = 24;

@@ -13,12 +13,13 @@ mod tend;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard};
 
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 
-use crate::locking::lock;
+use crate::cache::Cache;
 use book::Book;
 pub use files::watch_file;
 pub use read::Story;
@@ -26,29 +27,32 @@ pub use record::{Asker, Transfer};
 pub use tend::Tender;
 
 pub struct Timeline {
+    cache: Arc<Cache>,
     book: Mutex<Book>,
     since: Timestamp,
     is_partial: AtomicBool,
 }
 
-impl Default for Timeline {
-    fn default() -> Self {
-        Self {
+impl Timeline {
+    pub fn new(cache: Arc<Cache>) -> Arc<Self> {
+        Arc::new(Self {
+            cache,
             book: Mutex::default(),
             since: Timestamp::now(),
             is_partial: AtomicBool::new(false),
-        }
+        })
     }
-}
 
-impl Timeline {
+    pub fn cache(&self) -> &Cache {
+        &self.cache
+    }
+
     /// Says whether DHCP sends machines to an address that is not this host's.
     pub fn set_partial(&self, is_partial: bool) {
         self.is_partial.store(is_partial, Ordering::Relaxed);
     }
 
-    /// Nothing panics while it holds the lock, so poison carries no meaning.
     fn book(&self) -> MutexGuard<'_, Book> {
-        lock(&self.book)
+        self.book.lock()
     }
 }

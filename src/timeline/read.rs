@@ -4,16 +4,16 @@ use std::cmp::Reverse;
 use std::net::IpAddr;
 use std::sync::atomic::Ordering;
 
+use ironwake_api::{Mac, Server};
+use ironwake_plan::Machine;
+use ironwake_plan::diagnosis::{self, Diagnosis, Reason, Stall};
+use ironwake_plan::history::{Entry, History};
+use ironwake_plan::status;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Timeline;
 use super::book::{Book, Caller};
-use crate::api::{Mac, Server};
-use crate::plan::diagnosis::{self, Diagnosis, Reason, Stall};
-use crate::plan::history::{Entry, History};
-use crate::plan::{Machine, report};
-use crate::site::Site;
 
 /// One machine's timeline. This JSON is an interface: add fields, and rename none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -92,16 +92,14 @@ impl Timeline {
             is_partial: self.is_partial.load(Ordering::Relaxed),
         }
     }
-}
 
-impl Site {
     pub fn story_of(&self, machine: &Machine) -> Story {
-        let (view, presence) = (self.view(), self.presence(machine));
-        let history = self.timeline.history_of(&machine.server);
+        let (view, presence) = (self.cache.view(), self.cache.presence(machine));
+        let history = self.history_of(&machine.server);
         let verdict = diagnosis::of_server(view.world(), machine, &presence, &history);
         let stall = verdict.stall();
         let diagnosis = (stall.map(Stall::diagnosis))
-            .or_else(|| Diagnosis::among(&report::overdue(view.world(), machine, &presence)));
+            .or_else(|| Diagnosis::among(&status::overdue(view.world(), machine, &presence)));
         Story {
             server: Some(machine.name().to_owned()),
             ..Story::of(history, diagnosis)
@@ -115,7 +113,7 @@ impl Site {
 
     /// That of whatever was last seen at this address.
     pub fn story_of_address(&self, address: IpAddr) -> Story {
-        let there = (self.timeline.book().callers.iter())
+        let there = (self.book().callers.iter())
             .filter(|(caller, page)| {
                 page.address == Some(address) || **caller == Caller::Address(address)
             })
@@ -125,28 +123,27 @@ impl Site {
     }
 
     fn story_of_caller(&self, caller: Caller) -> Story {
-        let view = self.view();
-        let owner =
-            (self.timeline.book().owners(&view.fleet, caller).first()).map(|name| name.to_string());
+        let view = self.cache.view();
+        let owner = (self.book().owners(&view.fleet, caller).first()).map(|name| name.to_string());
         match owner.and_then(|name| Machine::named(view.world(), &name)) {
             Some(machine) => self.story_of(&machine),
-            None => Story::of_stranger(caller, self.timeline.history_of_caller(caller), self.now()),
+            None => Story::of_stranger(caller, self.history_of_caller(caller), self.cache.now()),
         }
     }
 
     /// The machines that have no Server, each with its last step alone. The latest comes first.
     pub fn strangers(&self) -> Vec<Story> {
-        let fleet = self.index().fleet();
+        let fleet = self.cache.index().fleet();
         let callers: Vec<Caller> = {
-            let book = self.timeline.book();
+            let book = self.book();
             let strangers = (book.callers.keys()).filter(|it| book.owners(&fleet, **it).is_empty());
             strangers.copied().collect()
         };
         drop(fleet);
-        let now = self.now();
+        let now = self.cache.now();
         // One at a time, so that no boot request waits for the whole list.
         let mut stories: Vec<Story> = (callers.into_iter())
-            .map(|caller| (caller, self.timeline.history_of_caller(caller)))
+            .map(|caller| (caller, self.history_of_caller(caller)))
             .filter(|(_, history)| !history.entries.is_empty())
             .map(|(caller, history)| Story::of_stranger(caller, history, now))
             .map(Story::with_last_entry_only)
@@ -157,8 +154,8 @@ impl Site {
 
     /// The Servers that have taken a step since then or are stalled, each with its last step alone.
     pub fn stories_since(&self, since: Timestamp) -> Vec<Story> {
-        let view = self.view();
-        let mut names = names_with_news(&self.timeline.book(), &view.fleet, since);
+        let view = self.cache.view();
+        let mut names = names_with_news(&self.book(), &view.fleet, since);
         names.sort_unstable();
         names.dedup();
         (names.iter())
@@ -169,7 +166,7 @@ impl Site {
 
     /// Why each stalled machine that has no Server is.
     pub fn stalls_of_strangers(&self) -> Vec<Reason> {
-        let (fleet, book) = (self.index().fleet(), self.timeline.book());
+        let (fleet, book) = (self.cache.index().fleet(), self.book());
         (book.callers.iter())
             .filter_map(|(caller, page)| Some((*caller, page.track.stall?)))
             .filter(|(caller, _)| book.owners(&fleet, *caller).is_empty())
@@ -178,7 +175,7 @@ impl Site {
     }
 }
 
-fn names_with_news(book: &Book, fleet: &crate::api::Fleet, since: Timestamp) -> Vec<String> {
+fn names_with_news(book: &Book, fleet: &ironwake_api::Fleet, since: Timestamp) -> Vec<String> {
     let since = since.as_microsecond();
     let by_nic = (book.callers.iter())
         .filter(|(_, page)| page.track.lane.last_at() >= since)

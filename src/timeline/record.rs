@@ -2,16 +2,16 @@
 
 use std::net::IpAddr;
 
-use ironwake_agent::wire::Activity;
+use ironwake_api::{Mac, Server};
+use ironwake_plan::history::Step;
+use ironwake_plan::lifecycle::agent::Reply;
+use ironwake_text::list;
+use ironwake_wire::Activity;
 use jiff::Timestamp;
 
+use super::Timeline;
 use super::book::{Book, Caller, Sighting};
-use crate::api::{Mac, Server};
 use crate::metrics::{self, Outcome, Protocol};
-use crate::plan::agent::Reply;
-use crate::plan::history::Step;
-use crate::site::Site;
-use crate::text::list;
 
 /// A client may ask for any name.
 const LONGEST_NAME: usize = 80;
@@ -33,15 +33,15 @@ pub enum Transfer {
     Missing,
 }
 
-impl Site {
+impl Timeline {
     pub fn note_dhcp(&self, mac: Mac, step: Step, detail: &str) {
         count(step);
-        let at = self.now().as_microsecond();
+        let at = self.cache.now().as_microsecond();
         self.write(|book| book.note(Caller::Nic(mac), at, step, detail));
     }
 
     pub fn note_lease(&self, mac: Mac, address: IpAddr) {
-        let at = self.now().as_microsecond();
+        let at = self.cache.now().as_microsecond();
         self.write(|book| book.place(mac, address, at, Sighting::Lease));
     }
 
@@ -90,14 +90,14 @@ impl Site {
     /// For a request that shows nothing but its address.
     pub fn note_at(&self, address: IpAddr, step: Step, detail: &str) {
         count(step);
-        let at = self.now().as_microsecond();
+        let at = self.cache.now().as_microsecond();
         self.write(|book| book.note_at(address, at, step, detail));
     }
 
     /// The Server must exist, since nothing else bounds these.
     pub fn note_server(&self, name: &str, step: Step, detail: &str) {
         count(step);
-        let at = self.now().as_microsecond();
+        let at = self.cache.now().as_microsecond();
         self.write(|book| book.note_server(name, at, step, detail));
     }
 
@@ -116,10 +116,10 @@ impl Site {
     }
 
     fn write(&self, change: impl FnOnce(&mut Book)) {
-        let mut book = self.timeline.book();
+        let mut book = self.book();
         change(&mut book);
         if book.is_crowded() {
-            book.make_room(&self.index().fleet());
+            book.make_room(&self.cache.index().fleet());
         }
     }
 }

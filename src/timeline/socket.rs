@@ -5,14 +5,14 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ironwake_api::Mac;
+use ironwake_plan::Machine;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Story;
-use crate::api::Mac;
+use super::Timeline;
 use crate::local_socket::{self, Listener};
-use crate::plan::Machine;
-use crate::site::Site;
 
 const NAME: &str = "timeline.sock";
 
@@ -46,24 +46,25 @@ pub async fn listen(folder: &Path) -> io::Result<Listener> {
     Listener::bind(folder, NAME).await
 }
 
-pub async fn serve(listener: Listener, site: Arc<Site>) {
-    (listener.serve(move |question| answer(question, site.clone()))).await;
+pub async fn serve(listener: Listener, timeline: Arc<Timeline>) {
+    (listener.serve(move |question| answer(question, timeline.clone()))).await;
 }
 
-async fn answer(question: Vec<u8>, site: Arc<Site>) -> io::Result<Vec<u8>> {
+async fn answer(question: Vec<u8>, timeline: Arc<Timeline>) -> io::Result<Vec<u8>> {
     let question = serde_json::from_slice(&question)?;
-    let answer = tokio::task::spawn_blocking(move || serde_json::to_vec(&look_up(&site, question)));
+    let answer =
+        tokio::task::spawn_blocking(move || serde_json::to_vec(&look_up(&timeline, question)));
     Ok(answer.await??)
 }
 
-fn look_up(site: &Site, question: Question) -> Vec<Story> {
+fn look_up(timeline: &Timeline, question: Question) -> Vec<Story> {
     match question {
         Question::Server(name) => {
-            let machine = Machine::named(site.view().world(), &name);
-            Vec::from_iter(machine.map(|machine| site.story_of(&machine)))
+            let machine = Machine::named(timeline.cache.view().world(), &name);
+            Vec::from_iter(machine.map(|machine| timeline.story_of(&machine)))
         }
-        Question::Mac(bytes) => vec![site.story_of_mac(Mac(bytes))],
-        Question::Address(address) => vec![site.story_of_address(address)],
-        Question::News(since) => [site.stories_since(since), site.strangers()].concat(),
+        Question::Mac(bytes) => vec![timeline.story_of_mac(Mac(bytes))],
+        Question::Address(address) => vec![timeline.story_of_address(address)],
+        Question::News(since) => [timeline.stories_since(since), timeline.strangers()].concat(),
     }
 }

@@ -5,14 +5,15 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ironwake_api::{Mac, RECORD_ANNOTATION, Record};
+use ironwake_plan::Machine;
+use ironwake_plan::diagnosis::{self, Stall, Verdict};
+use ironwake_plan::history::Step;
+
+use super::Timeline;
 use super::book::{Caller, Sighting, Track};
 use super::lane::{Micros, SECOND};
-use crate::api::{Mac, RECORD_ANNOTATION, Record};
 use crate::metrics;
-use crate::plan::Machine;
-use crate::plan::diagnosis::{self, Stall, Verdict};
-use crate::plan::history::Step;
-use crate::site::Site;
 
 const TICK: Duration = Duration::from_secs(1);
 const SWEEP: Micros = 60 * SECOND;
@@ -24,7 +25,7 @@ const JUDGED_AT_ONCE: usize = 500;
 const LOOKUPS_AT_ONCE: usize = 8;
 
 pub struct Tender {
-    site: Arc<Site>,
+    timeline: Arc<Timeline>,
     /// The MAC behind an address on one of this host's links.
     neighbour: fn(IpAddr) -> Option<Mac>,
     /// The state of the index whose phases were last taken in.
@@ -34,13 +35,13 @@ pub struct Tender {
 }
 
 impl Tender {
-    pub fn new(site: Arc<Site>, neighbour: fn(IpAddr) -> Option<Mac>) -> Self {
+    pub fn new(timeline: Arc<Timeline>, neighbour: fn(IpAddr) -> Option<Mac>) -> Self {
         Self {
-            swept: site.now().as_microsecond(),
+            swept: timeline.cache.now().as_microsecond(),
             followed: None,
             hasher: RandomState::new(),
             neighbour,
-            site,
+            timeline,
         }
     }
 
@@ -52,8 +53,8 @@ impl Tender {
     }
 
     pub fn pass(&mut self) {
-        let now = self.site.now().as_microsecond();
-        let version = Some(*self.site.index().changes().borrow());
+        let now = self.timeline.cache.now().as_microsecond();
+        let version = Some(*self.timeline.cache.index().changes().borrow());
         if std::mem::replace(&mut self.followed, version) != version {
             self.follow_servers(now);
         }
@@ -61,14 +62,14 @@ impl Tender {
         self.judge_servers(now);
         if (now - self.swept).abs() >= SWEEP {
             self.swept = now;
-            let fleet = self.site.index().fleet();
-            self.site.timeline.book().sweep(&fleet, now);
+            let fleet = self.timeline.cache.index().fleet();
+            self.timeline.book().sweep(&fleet, now);
         }
     }
 
     /// By their records, since status may skip a short phase.
     fn follow_servers(&self, now: Micros) {
-        let (fleet, timeline) = (self.site.index().fleet(), &self.site.timeline);
+        let (fleet, timeline) = (self.timeline.cache.index().fleet(), &self.timeline);
         for server in fleet.servers.values() {
             let (name, meta) = (server.name(), &server.metadata);
             let record = meta.annotation(RECORD_ANNOTATION);
@@ -102,7 +103,7 @@ impl Tender {
 
     /// Hands the NICs of Servers on to them, and judges the others.
     fn judge_callers(&self, now: Micros) {
-        let (fleet, timeline) = (self.site.index().fleet(), &self.site.timeline);
+        let (fleet, timeline) = (self.timeline.cache.index().fleet(), &self.timeline);
         let due = take_due(
             (timeline.book().callers.iter_mut()).map(|(caller, page)| (caller, &mut page.track)),
             now,
@@ -120,7 +121,7 @@ impl Tender {
                 continue;
             }
             let history = timeline.history_of_caller(caller);
-            let verdict = diagnosis::of_stranger(&history, self.site.now());
+            let verdict = diagnosis::of_stranger(&history, self.timeline.cache.now());
             // A boot that goes well names its MAC by itself, and more reliably.
             if let (Caller::Address(address), Verdict::Stalled(_)) = (caller, &verdict)
                 && lookups < LOOKUPS_AT_ONCE
@@ -144,21 +145,21 @@ impl Tender {
 
     /// The controller puts the result in the Server's status, and in the log.
     fn judge_servers(&self, now: Micros) {
-        let (site, timeline) = (&*self.site, &self.site.timeline);
+        let (cache, timeline) = (&*self.timeline.cache, &self.timeline);
         let due = take_due(
             (timeline.book().servers.iter_mut()).map(|(name, page)| (name, &mut page.track)),
             now,
         );
-        let view = site.view();
+        let view = cache.view();
         for machine in (due.iter()).filter_map(|name| Machine::named(view.world(), name)) {
             let (presence, history) = (
-                site.presence(&machine),
+                cache.presence(&machine),
                 timeline.history_of(&machine.server),
             );
             let verdict = diagnosis::of_server(view.world(), &machine, &presence, &history);
             let condition = verdict.stall().map(Stall::condition).map(Arc::new);
             if presence.stall != condition {
-                site.with_presence(&machine, |presence| presence.stall = condition);
+                cache.with_presence(&machine, |presence| presence.stall = condition);
             }
             if let Some(page) = timeline.book().servers.get_mut(machine.name()) {
                 take_verdict(&mut page.track, &verdict, Some(now + RECHECK));

@@ -3,12 +3,12 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use ironwake_agent::wire::Interface;
+use ironwake_api::{Fleet, Mac, Server};
+use ironwake_plan::history::Step::{self, *};
+use ironwake_wire::Interface;
 
 use super::book::{Book, Caller, MOST_STRANGERS, Sighting};
 use super::lane::{Lane, Micros, SECOND, STEPS_KEPT, Texts};
-use crate::api::{Fleet, Mac, Server};
-use crate::plan::history::Step::{self, *};
 
 const START: Micros = 1_800_000_000 * SECOND;
 const HERE: IpAddr = IpAddr::V4(std::net::Ipv4Addr::new(192, 0, 2, 7));
@@ -25,7 +25,7 @@ fn fleet_with(name: &str, macs: &[Mac]) -> Fleet {
         mac: mac.to_string(),
         ..Interface::default()
     };
-    let mut hardware = crate::api::Hardware::default();
+    let mut hardware = ironwake_api::Hardware::default();
     hardware.network.interfaces = macs.iter().map(nic).collect();
     server.spec.hardware = hardware.into();
     let mut fleet = Fleet::default();

@@ -7,6 +7,10 @@ use axum::Form;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
+use ironwake_api::Resource;
+use ironwake_plan::Machine;
+use ironwake_plan::history::Step;
+use ironwake_store::{self as store, Notice};
 use serde::Deserialize;
 use tokio::time::timeout;
 
@@ -15,13 +19,10 @@ use super::deed::{Deed, Means};
 use super::layout::Problem;
 use super::pages::confirm;
 use super::parts::server_path;
-use crate::api::Resource;
-use crate::operate::{self, Answer};
-use crate::plan::Machine;
-use crate::plan::history::Step;
+use crate::cache::View;
+use crate::ops::{self, Answer};
 use crate::power::{BootMode, PowerState, Request};
-use crate::site::{Fresh, View};
-use crate::store::{self, Notice};
+use crate::site::Fresh;
 
 /// The controller writes the Server's status meanwhile.
 const ATTEMPTS: usize = 8;
@@ -37,7 +38,7 @@ pub fn notice(done: &str) -> Option<&'static str> {
 
 /// Read past the index, with every class, since a class can protect a disk.
 async fn look(ui: &Dashboard, name: &str, deed: Deed) -> Result<(View, Machine), Problem> {
-    let is_known = ui.site.index().fleet().servers.contains_key(name);
+    let is_known = ui.site.cache.index().fleet().servers.contains_key(name);
     let found = match is_known {
         true => ui.site.fresh_machine(name, Fresh::Classes).await?,
         false => None,
@@ -46,7 +47,7 @@ async fn look(ui: &Dashboard, name: &str, deed: Deed) -> Result<(View, Machine),
     let verdict = match deed.wish() {
         Some(wish) => wish.check(view.world(), &machine),
         None if machine.server.has_power_driver() => Ok(()),
-        None => Err(operate::Error::Refused(
+        None => Err(ops::Error::Refused(
             "the server has no power driver".to_owned(),
         )),
     };
@@ -54,10 +55,10 @@ async fn look(ui: &Dashboard, name: &str, deed: Deed) -> Result<(View, Machine),
     Ok((view, machine))
 }
 
-fn problem(error: operate::Error, name: &str) -> Problem {
+fn problem(error: ops::Error, name: &str) -> Problem {
     let problem = match error {
-        operate::Error::Refused(why) => Problem::new(StatusCode::CONFLICT, why),
-        operate::Error::Store(error) => error.into(),
+        ops::Error::Refused(why) => Problem::new(StatusCode::CONFLICT, why),
+        ops::Error::Store(error) => error.into(),
     };
     problem.back_to(server_path(name))
 }
@@ -123,7 +124,7 @@ async fn act(ui: Arc<Dashboard>, name: &str, deed: Deed, seen: &str) -> Result<R
                     "{}, asked for on the dashboard",
                     deed.label().to_lowercase()
                 );
-                ui.site.note_server(name, Step::Power, &detail);
+                ui.site.timeline.note_server(name, Step::Power, &detail);
                 let switching = tokio::spawn(switch(ui.clone(), machine, request));
                 match timeout(BMC_PATIENCE, switching).await {
                     Ok(outcome) => outcome?.map(|()| Answer::Granted),
@@ -138,7 +139,7 @@ async fn act(ui: Arc<Dashboard>, name: &str, deed: Deed, seen: &str) -> Result<R
         return Ok(Redirect::to(&format!("{}?done={done}", server_path(name))).into_response());
     }
     let busy = "the server keeps changing, so nothing was done; try again".to_owned();
-    Err(problem(operate::Error::Refused(busy), name))
+    Err(problem(ops::Error::Refused(busy), name))
 }
 
 /// Kubernetes' audit log names only Ironwake, so this tells a person's act from the controller's.
@@ -155,17 +156,15 @@ async fn record(ui: &Dashboard, machine: &Machine, deed: Deed) {
     drop(ui.site.store().notify(notice).await);
 }
 
-async fn switch(
-    ui: Arc<Dashboard>,
-    machine: Machine,
-    request: Request,
-) -> Result<(), operate::Error> {
+async fn switch(ui: Arc<Dashboard>, machine: Machine, request: Request) -> Result<(), ops::Error> {
     let state = (ui.site.run_power(&machine.server, request).await).map_err(|fault| {
         tracing::warn!(server = machine.name(), "{}", fault.message);
-        operate::Error::Refused(fault.message)
+        ops::Error::Refused(fault.message)
     })?;
     // On the leader this reaches the status at once; otherwise the next reading does.
     let is_on = (state != PowerState::Unknown).then_some(state == PowerState::On);
-    (ui.site).with_presence(&machine, |presence| presence.power = Some(Ok(is_on)));
+    (ui.site)
+        .cache
+        .with_presence(&machine, |presence| presence.power = Some(Ok(is_on)));
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! What is stuck and why, which the fleet view shows before all else.
 
+use ironwake_api::{Key, Resource};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
@@ -7,7 +8,6 @@ use super::census::Row;
 use super::filter::{ATTENTION, Filter};
 use super::pages::{claims, timeline};
 use super::parts::{self, clean, number, prose, server_path};
-use crate::api::{Key, Resource};
 use crate::site::Site;
 use crate::timeline::Story;
 
@@ -34,7 +34,7 @@ impl<'a> List<'a> {
                 && filter.claim.is_empty()
                 && is_found(&key.to_string().to_lowercase())
         };
-        let fleet = site.index().fleet();
+        let fleet = site.cache.index().fleet();
         let sites = (fleet.proxmox_sites.values()).map(|it| (it.key(), &it.status.conditions));
         let pools = (fleet.proxmox_pools.values()).map(|it| (it.key(), &it.status.conditions));
         let faults = (sites.chain(pools).filter(|(key, _)| is_wanted(key))).filter_map(

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use ironwake_api::{ANY_CLASS, Condition, Holder, Key, Phase, Record, Server, ServerBinding};
+use ironwake_plan::config::Classes;
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 use tokio::task::{JoinError, spawn_blocking};
 
 use super::parts::{joined, phase_name, title_of};
-use crate::api::{ANY_CLASS, Condition, Holder, Key, Phase, Record, Server, ServerBinding};
-use crate::plan::config::Classes;
 use crate::site::Site;
 use crate::timeline::Story;
 
@@ -125,7 +125,7 @@ impl Row {
         words.extend(
             self.trouble
                 .iter()
-                .map(|it| crate::assets::redact_urls(&it.text)),
+                .map(|it| ironwake_text::redact_urls(&it.text)),
         );
         for disk in self.server.disks() {
             words.extend(
@@ -161,7 +161,7 @@ impl Census {
     /// Works only on the servers that have changed since `last`.
     fn take(site: &Site, tick: u64, last: Option<&Self>) -> Self {
         let (servers, classes) = {
-            let view = site.view();
+            let view = site.cache.view();
             let pair = |(name, server): (&String, &Arc<Server>)| {
                 (server.clone(), view.fleet.bindings.get(name).cloned())
             };
@@ -197,7 +197,7 @@ impl Census {
         Self {
             rows,
             classes,
-            strangers: site.strangers(),
+            strangers: site.timeline.strangers(),
             tick,
             taken: Instant::now(),
         }
@@ -233,11 +233,11 @@ impl Keeper {
         }
         let site = self.site.clone();
         spawn_blocking(move || {
-            let tick = *site.index().changes().borrow();
+            let tick = *site.cache.index().changes().borrow();
             let census = match desk.census.take() {
                 Some(last) if last.taken.elapsed() < FRESH => last,
                 Some(last) if last.tick == tick => Census {
-                    strangers: site.strangers(),
+                    strangers: site.timeline.strangers(),
                     taken: Instant::now(),
                     ..last
                 },

@@ -1,8 +1,9 @@
 //! What the buttons on a server's page do.
 
-use crate::api::{Action, Phase};
-use crate::operate::{Preview, Wish};
-use crate::plan::{Machine, World, wipe};
+use ironwake_api::{Action, Phase};
+use ironwake_plan::{Machine, World, wipe};
+
+use crate::ops::{Preview, Wish};
 use crate::power::{BootMode, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

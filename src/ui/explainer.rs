@@ -11,8 +11,10 @@ use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use crate::cli::Report;
-use crate::site::Site;
+use crate::cache::Cache;
+use crate::explain::Report;
+use crate::explain::sources::Sources;
+use crate::explain::subject::{Subject, Supposition};
 
 /// After a change to the Server or its binding it is made again at once.
 const FRESH: Duration = Duration::from_secs(10);
@@ -30,9 +32,9 @@ pub struct Explainer {
 
 impl Explainer {
     /// `None` if there is no such Server.
-    pub async fn explain(&self, site: &Arc<Site>, name: &str) -> Option<Outcome> {
+    pub async fn explain(&self, cache: &Arc<Cache>, name: &str) -> Option<Outcome> {
         let key = {
-            let fleet = site.index().fleet();
+            let fleet = cache.index().fleet();
             let of_binding = (fleet.bindings.get(name)).map(|it| &*it.metadata.resource_version);
             let of_server = &fleet.servers.get(name)?.metadata.resource_version;
             [name, of_server, of_binding.unwrap_or_default()].map(str::to_owned)
@@ -42,14 +44,23 @@ impl Explainer {
         if let Some((_, known)) = recent.get(&key) {
             return Some(known.clone());
         }
-        let (site, runtime) = (site.clone(), Handle::current());
+        let (cache, runtime) = (cache.clone(), Handle::current());
         let making = spawn_blocking(move || {
-            let making = async { timeout(PATIENCE, Report::within(&site, &key[0])).await };
+            let making = async { timeout(PATIENCE, report(&cache, &key[0])).await };
             let report = runtime.block_on(making);
             let outcome = Arc::new(report.unwrap_or(Err("the store does not answer".to_owned())));
             recent.insert(key, (Instant::now(), outcome.clone()));
             outcome
         });
         Some((making.await).unwrap_or_else(|error| Arc::new(Err(error.to_string()))))
+    }
+}
+
+/// It may go through the whole fleet without yielding.
+async fn report(cache: &Cache, server: &str) -> Result<Report, String> {
+    let sources = Sources::of_index(cache.index().clone(), &cache.policy);
+    match Subject::find(&sources, server, &Supposition::default()).await {
+        Ok(subject) => Ok(Report::new(&subject, cache.now(), "")),
+        Err(error) => Err(error.to_string()),
     }
 }

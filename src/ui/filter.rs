@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
+use ironwake_api::{Key, Mac};
 use reqwest::Url;
 use serde::Deserialize;
 
 use super::census::Row;
 use super::parts::phase_name;
-use crate::api::{Key, Mac};
 
 /// In place of a phase: the servers that need a person.
 pub const ATTENTION: &str = "attention";

@@ -8,6 +8,7 @@ use axum::http::header::{CACHE_CONTROL, SET_COOKIE, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use ironwake_store::Error;
 use maud::html;
 use serde::Deserialize;
 
@@ -15,7 +16,6 @@ use super::guard::{self, Caller, Refusal};
 use super::layout::{Page, Problem};
 use super::token::Purpose;
 use super::{Dashboard, assets};
-use crate::store::Error;
 
 const HEADERS: [(&str, &str); 6] = [
     (

@@ -2,11 +2,11 @@
 
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
+use ironwake_text::with_causes;
 use maud::{DOCTYPE, Markup, html};
 
 use super::parts::{clean, prose};
 use super::{Dashboard, assets, gate};
-use crate::text::with_causes;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tab {
@@ -43,10 +43,10 @@ struct Frame {
 
 impl Page {
     pub fn live(ui: &Dashboard, tab: Tab, title: &str, body: Markup) -> Self {
-        let fleet = ui.site.index().fleet();
+        let fleet = ui.site.cache.index().fleet();
         let frame = Frame {
             has_proxmox: !fleet.proxmox_sites.is_empty() || !fleet.proxmox_pools.is_empty(),
-            is_blind: !ui.site.index().is_watching(),
+            is_blind: !ui.site.cache.index().is_watching(),
             tab,
             notice: None,
         };

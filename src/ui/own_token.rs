@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use ironwake_api::{Kind, Secret};
+use ironwake_store::{self as store, Store};
+
 use super::token::{Token, random_word, read_start};
-use crate::api::{Kind, Secret};
-use crate::store::{self, Store};
 
 /// Within the data folder.
 pub const TOKEN_FILE: &str = "ui-token";

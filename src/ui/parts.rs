@@ -3,13 +3,13 @@
 //! maud escapes whatever it is given. Text from a machine or a manifest also goes through
 //! [`clean`], so that it can neither reorder what is around it nor fill the page.
 
+use ironwake_api::{Condition, Phase, Server, ServerBinding};
+use ironwake_text::one_line;
+use ironwake_text::redact_urls;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::census::Row;
-use crate::api::{Condition, Phase, Server, ServerBinding};
-use crate::assets::redact_urls;
-use crate::text::one_line;
 
 const LONGEST: usize = 2000;
 
@@ -78,7 +78,7 @@ pub fn progress(percent: u64) -> Markup {
 
 pub fn age(since: Timestamp, now: Timestamp) -> Markup {
     let moment = format!("{since:.0}");
-    html! { time datetime=(moment) title=(moment) { (crate::text::age(since, now)) } }
+    html! { time datetime=(moment) title=(moment) { (ironwake_text::age(since, now)) } }
 }
 
 /// `12,345`.

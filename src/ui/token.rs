@@ -5,11 +5,10 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use ironwake_store::Error;
+use ironwake_text::hex;
 use ring::hmac::{self, HMAC_SHA256, Key, Tag};
 use ring::rand::{self, SystemRandom};
-
-use crate::store::Error;
-use crate::text::hex;
 
 /// Sign-in is not throttled, so the token must be beyond guessing.
 const LENGTHS: std::ops::RangeInclusive<usize> = 16..=1024;

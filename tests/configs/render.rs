@@ -21,18 +21,22 @@ fn sidero_style_classes_give_each_machine_its_disk() {
                 "/dev/sdb",
             ),
         ] {
-            let disk = |policy| {
-                let config = desk.run(&format!(
+            let render = |policy: &str| {
+                desk.run(&format!(
                     "render {server} -f fleet.yaml -f servers.yaml --class control-plane \
                      --base base.yaml --class-patches {policy}"
-                ));
-                valid_machine(&config.success())["install"]["disk"].take()
+                ))
             };
-            assert_eq!(
-                [disk("matched"), disk("selected")],
-                [named, by_default],
-                "{server} on {generation}"
-            );
+            let disk = |policy| valid_machine(&render(policy).success())["install"]["disk"].take();
+            assert_eq!(disk("matched"), named, "{server} on {generation}");
+            if generation.ends_with("no-disk") {
+                assert_eq!(disk("selected"), by_default, "{server} on {generation}");
+            } else {
+                // Nothing but talosctl's default names a disk, and it is not ours.
+                let refusal = render("selected").failure();
+                assert!(refusal.contains("(/dev/sda: "), "{refusal}");
+                assert!(refusal.contains(&format!("({by_default}: ")), "{refusal}");
+            }
         }
     }
 }

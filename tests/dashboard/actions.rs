@@ -87,7 +87,7 @@ fn a_node_is_reprovisioned_and_released_and_no_answer_counts_twice() {
 
     let question = site.wait_for(
         &release,
-        "ServerSet default/nodes will have one replica fewer",
+        "ServerSet default/nodes will have one member fewer",
     );
     assert_eq!(site.post(&release, &question.form()).status, 303);
     assert_eq!(site.get("serverset nodes")["spec"]["replicas"], 0);

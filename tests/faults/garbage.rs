@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::net::{Shutdown, UdpSocket};
 
 use fastrand::Rng;
-use ironwake_agent::wire::{Activity, POLL_PATH, REGISTER_PATH, Registered};
 use ironwake_installer::events::{self, Message, PUBLISH};
 use ironwake_installer::grpc;
 use ironwake_lab::enter_namespace;
 use ironwake_storm::Identity;
 use ironwake_storm::net::dhcp::{self, Asker};
 use ironwake_storm::net::{HTTP_PORT, SERVER, TFTP_PORT, http, tftp};
+use ironwake_wire::{Activity, POLL_PATH, REGISTER_PATH, Registered};
 
 use super::*;
 

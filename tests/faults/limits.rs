@@ -1,8 +1,8 @@
 //! What happens at the limits on registrations, and at the size of a ServerClass.
 
-use ironwake_agent::wire::Registration;
 use ironwake_lab::{enter_namespace, wait_until};
 use ironwake_storm::{Identity, PATIENCE};
+use ironwake_wire::Registration;
 use serde_json::{Value, json};
 
 use super::*;

@@ -3,9 +3,9 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 
-use ironwake_agent::wire::{ARG_TOKEN, REGISTER_PATH, Registration};
 use ironwake_storm::net::{HTTP_PORT, SERVER, http};
 use ironwake_storm::{Identity, PATIENCE};
+use ironwake_wire::{ARG_TOKEN, REGISTER_PATH, Registration};
 
 /// Whatever `serve` answers to these bytes. `then` tells it that no more will come.
 pub fn send(request: &[u8], then: Option<Shutdown>) -> Vec<u8> {

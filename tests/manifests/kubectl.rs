@@ -57,7 +57,7 @@ fn the_checked_in_crds_are_the_generated_ones() {
         let name = crd.lines().find_map(|line| line.strip_prefix("  name: "));
         let (plural, group) = name.unwrap().split_once('.').unwrap();
         let file = folder.join(format!("{group}_{plural}.yaml"));
-        let wanted = format!("# Generated from src/api. {update}\n{crd}");
+        let wanted = format!("# Generated from crates/api. {update}\n{crd}");
         if std::env::var_os("IRONWAKE_REGENERATE").is_some() {
             fs::write(&file, &wanted).unwrap();
         }

@@ -6,10 +6,10 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use ironwake_agent::wire::{
+use ironwake_lab::proxmox::{Proxmox, Vm};
+use ironwake_wire::{
     Activity, Content, Disk, Order, POLL_PATH, REGISTER_PATH, Registered, Registration, Sighting,
 };
-use ironwake_lab::proxmox::{Proxmox, Vm};
 use serde_json::{Value, json};
 
 #[derive(Default)]

@@ -5,11 +5,11 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use ironwake_agent::wire::{
-    Activity, Content, Disk, Order, POLL_PATH, REGISTER_PATH, Registered, Registration, Sighting,
-};
 use ironwake_lab::http::{Service, ok, status};
 use ironwake_lab::{run, tool};
+use ironwake_wire::{
+    Activity, Content, Disk, Order, POLL_PATH, REGISTER_PATH, Registered, Registration, Sighting,
+};
 use serde_json::json;
 
 use crate::site::Replica;

@@ -10,8 +10,8 @@ use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::sync::atomic::Ordering::SeqCst;
 
-use ironwake_agent::wire::{Activity, Content, Order};
 use ironwake_lab::wait_until;
+use ironwake_wire::{Activity, Content, Order};
 use rustix::process::Signal;
 use serde_json::json;
 

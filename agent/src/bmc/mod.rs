@@ -8,8 +8,9 @@ mod tests;
 use std::io;
 use std::net::SocketAddrV4;
 
+use ironwake_wire::{SealError, SealKey, Sealed};
+
 use crate::console::say;
-use crate::wire::{SealError, SealKey, Sealed};
 use kernel::Kernel;
 
 /// The kernel module that offers a BMC as a device.

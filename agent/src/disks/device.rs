@@ -6,8 +6,9 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
+use ironwake_wire::Disk;
+
 use crate::sys;
-use crate::wire::Disk;
 
 pub const MIB: u64 = 1 << 20;
 

@@ -5,11 +5,12 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use ironwake_wire::{Content, Disk, Sighting};
+
 use super::device::{Device, MIB, Volume};
 use super::{meta, partitions};
 use crate::bytes::all_are;
 use crate::console::say;
-use crate::wire::{Content, Disk, Sighting};
 
 /// Any one will do: STATE and EPHEMERAL appear only at the first boot, and EPHEMERAL may have a disk
 /// of its own. Talos's other labels, EFI, BIOS and BOOT, are used by everybody.

@@ -3,9 +3,10 @@
 //! META is a magic number and then entries, each a key, a length and a value. Numbers have four
 //! bytes, most significant first.
 
+use ironwake_wire::{STAMP_KEY, STAMP_PREFIX};
+
 use super::device::Volume;
 use crate::bytes::Fields;
-use crate::wire::{STAMP_KEY, STAMP_PREFIX};
 
 const MAGIC: [u8; 4] = [0x5a, 0x4b, 0x3c, 0x2d];
 /// A second copy follows the first.

@@ -15,9 +15,10 @@ mod tests;
 use std::fs;
 use std::path::Path;
 
+use ironwake_wire::{Disk, DiskId};
+
 use crate::bytes;
 use crate::sysfs::{self, flag, text};
-use crate::wire::{Disk, DiskId};
 
 /// sysfs counts in this unit, whatever the disk's sector size.
 const SYSFS_SECTOR: u64 = 512;

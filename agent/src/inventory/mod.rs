@@ -2,17 +2,18 @@
 
 mod pci;
 mod platform;
-mod smbios;
+pub mod smbios;
 #[cfg(test)]
 mod tests;
 
 use std::fs;
 use std::path::Path;
 
-use crate::net::{self, nics};
-use crate::wire::{
+use ironwake_wire::{
     Compute, Disk, Hardware, Interface, Memory, MemoryModule, Network, Processor, Storage,
 };
+
+use crate::net::{self, nics};
 use crate::{disks, sysfs};
 use smbios::Smbios;
 

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use ironwake_wire::PciDevice;
+
 use crate::sysfs;
-use crate::wire::PciDevice;
 
 /// Bridges, system peripherals, performance counters and instrumentation. A large server has
 /// hundreds, and all would be stored in its Server.

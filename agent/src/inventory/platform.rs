@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use ironwake_wire::Tpm;
+
 use super::smbios::Smbios;
 use crate::sysfs;
-use crate::wire::Tpm;
 
 const SECURE_BOOT: &str = "firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
 /// Starts of the system's manufacturer or product, for hypervisors that hide from the processor

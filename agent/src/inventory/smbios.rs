@@ -3,8 +3,9 @@
 //! Firmware gets them wrong in every way, so nothing here fails: a table that is cut short gives the
 //! structures before the cut, and a structure that is too short gives empty fields.
 
+use ironwake_wire::{Bios, Board, Chassis, MemoryModule, Processor, System};
+
 use crate::bytes::{self, Fields};
-use crate::wire::{Bios, Board, Chassis, MemoryModule, Processor, System};
 
 const BIOS: u8 = 0;
 const SYSTEM: u8 = 1;

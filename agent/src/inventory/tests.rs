@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
+use ironwake_wire::System;
 use proptest::prelude::*;
 
 use super::*;
 use crate::testing::Root;
-use crate::wire::System;
 
 const GUESTS: [&str; 6] = [
     "arm-virt",

@@ -3,7 +3,7 @@
 //! The NIC that booted goes first and alone. The others join if it does not do, with routes of
 //! lower priority.
 
-mod dhcp;
+pub mod dhcp;
 mod link;
 pub mod netlink;
 pub mod nics;

@@ -7,11 +7,12 @@ mod tests;
 use std::thread;
 use std::time::Instant;
 
+use ironwake_wire::{Activity, Registration};
+
 use crate::console::say;
 use crate::machine::Machine;
 use crate::settings::Settings;
 use crate::wipe::Job;
-use crate::wire::{Activity, Registration};
 use crate::{http, random};
 pub use state::{Action, Session};
 

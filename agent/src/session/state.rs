@@ -6,13 +6,13 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
-
-use crate::http::{self, Response};
-use crate::wire::{
+use ironwake_wire::{
     Activity, HEARTBEAT_SECONDS, LONG_POLL_SECONDS, Order, POLL_PATH, REGISTER_PATH, Registered,
     Registration, Sealed, WipeOrder,
 };
+use serde::de::DeserializeOwned;
+
+use crate::http::{self, Response};
 
 pub const HEARTBEAT: Duration = Duration::from_secs(HEARTBEAT_SECONDS);
 /// Longer than the server holds a poll, with room for a slow store.

@@ -1,11 +1,11 @@
 use std::time::Duration;
 
+use ironwake_wire::*;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::state::*;
 use crate::http::{self, Response};
-use crate::wire::*;
 
 fn answer(session: &mut Session, status: u16, body: &[u8]) -> Step {
     let body = body.to_vec();

@@ -4,10 +4,11 @@ use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use ironwake_wire::WipeMode;
+
 use super::signatures;
 use crate::bytes::all_are;
 use crate::disks::device::{Device, MIB, pieces};
-use crate::wire::WipeMode;
 
 /// How much is zeroed between two updates of the progress.
 const STEP: u64 = 64 * MIB;
@@ -94,7 +95,7 @@ mod tests {
 
     use super::*;
     use crate::testing::Root;
-    use crate::wire::Disk;
+    use ironwake_wire::Disk;
 
     fn device(root: &Root, content: &[u8]) -> Device {
         fs::write(root.with_parent("dev/sda"), content).unwrap();

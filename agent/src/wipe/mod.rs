@@ -13,9 +13,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 use std::{io, thread};
 
+use ironwake_wire::{Activity, Content, Disk, DiskId, DiskIndex, WipeOrder};
+
 use crate::disks::device::Device;
 use crate::disks::{self, look};
-use crate::wire::{Activity, Content, Disk, DiskId, DiskIndex, WipeOrder};
 pub use erase::Progress;
 
 #[derive(Debug, thiserror::Error)]

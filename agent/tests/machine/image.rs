@@ -7,8 +7,8 @@ use std::process::Command;
 
 use ironwake_agent::disks;
 use ironwake_agent::wipe::{self, Progress, WipeError};
-use ironwake_agent::wire::{Content, DiskId, WipeMode, WipeOrder};
 use ironwake_lab::{Scratch, run, run_with_stdin, tool};
+use ironwake_wire::{Content, DiskId, WipeMode, WipeOrder};
 
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;

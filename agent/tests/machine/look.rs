@@ -1,6 +1,6 @@
 use std::fs;
 
-use ironwake_agent::wire::Content;
+use ironwake_wire::Content;
 
 use crate::image::{Host, Image, MIB, TALOS};
 

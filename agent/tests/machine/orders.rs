@@ -3,7 +3,7 @@
 use std::fs;
 
 use ironwake_agent::wipe::{self, Progress};
-use ironwake_agent::wire::{Content, WipeMode, WipeOrder};
+use ironwake_wire::{Content, WipeMode, WipeOrder};
 
 use crate::image::{Host, Image, MIB, TALOS};
 

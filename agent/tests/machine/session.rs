@@ -9,8 +9,8 @@ use ironwake_agent::machine::Machine;
 use ironwake_agent::net::Network;
 use ironwake_agent::session;
 use ironwake_agent::settings::Settings;
-use ironwake_agent::wire::{Content, Order, WipeMode};
 use ironwake_lab::wait_until;
+use ironwake_wire::{Content, Order, WipeMode};
 use serde_json::{Value, json};
 
 use crate::image::{Host, MIB, TALOS};

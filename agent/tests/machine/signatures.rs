@@ -1,6 +1,6 @@
 //! What a fast wipe leaves behind. Each test first shows that the judge sees what is there.
 
-use ironwake_agent::wire::{Content, WipeMode};
+use ironwake_wire::{Content, WipeMode};
 use proptest::prelude::*;
 
 use crate::image::{GIB, Host, Image, MIB, TALOS};

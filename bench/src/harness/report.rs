@@ -48,11 +48,7 @@ impl fmt::Display for Row {
         write!(
             out,
             "| {} | {} | {} | {:.decimals$} {} | {verdict} |",
-            self.work,
-            self.ours,
-            self.beside,
-            self.figure,
-            self.unit,
+            self.work, self.ours, self.beside, self.figure, self.unit,
         )
     }
 }

@@ -85,6 +85,7 @@ metadata: {name: worker-metal, labels: {example.com/role: worker}}
 spec:
   selector: {matchExpressions: [{key: ironwake.dev/proxmox-pool, operator: DoesNotExist}]}
   environmentRef: {name: metal}
+  installDisk: {minSize: 10GB, prefer: Smallest}
   strategicPatches:
     - |
       machine: {nodeLabels: {example.com/hardware: metal}}

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
+use ironwake_text::redact_urls;
+
 use super::tool::{APT_CACHE, APT_GET, DPKG_DEB, Tool};
 use super::{Architecture, BuildError, Cache, Transfer, create_dir, files_below, write};
-use crate::assets::redact_urls;
 
 const DEFAULT_MIRROR: &str = "http://deb.debian.org/debian";
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";

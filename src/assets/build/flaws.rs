@@ -1,8 +1,10 @@
 //! Finds boot files that are not what their names say, such as a saved error page.
 
+use ironwake_proto::Platform;
+
 use super::{Architecture, INITRAMFS, KERNEL, ipxe};
+use crate::assets::BootFiles;
 use crate::assets::files::{AGENT_FOLDER, IPXE_FOLDER, check_archive};
-use crate::assets::{BootFiles, Platform};
 
 /// Each starts with a path below the assets folder.
 pub fn flaws(files: &BootFiles) -> Vec<String> {

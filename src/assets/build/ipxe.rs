@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use ironwake_proto::Platform::{self, Bios, UefiAmd64, UefiArm64};
+
 use super::debian::Unpacked;
 use super::{BuildError, Cache, NOTICE, Output, cannot, read};
-use crate::assets::Platform::{self, Bios, UefiAmd64, UefiArm64};
 
 /// Each name that is served, what runs it, and the names that the file may come under, best first.
 /// Debian has no `snp` build for arm64, and DHCP servers name it, so the full build stands in.

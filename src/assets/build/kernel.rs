@@ -3,6 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use ironwake_text::count;
+use ironwake_text::hex;
 use ring::digest::{Context, SHA256};
 
 use super::debian::Unpacked;
@@ -11,8 +13,6 @@ use super::{
     Architecture, BuildError, Cache, KERNEL, NOTICE, cannot, create_dir, files_below, modules,
     read, write,
 };
-use crate::text::count;
-use crate::text::hex;
 
 const MODULES: &str = "modules";
 

@@ -5,8 +5,9 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use ironwake_text::redact_urls;
+
 use super::{BuildError, cannot};
-use crate::assets::redact_urls;
 
 #[derive(Clone, Copy)]
 pub struct Tool {

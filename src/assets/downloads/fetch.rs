@@ -4,6 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ironwake_api::Asset;
+use ironwake_text::hex;
 use reqwest::Url;
 use ring::digest::{Context, SHA256, SHA256_OUTPUT_LEN, SHA512, SHA512_OUTPUT_LEN, digest};
 use tokio::fs::{self, File};
@@ -12,8 +14,6 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::error::{FetchError, storing};
 use super::http::{Download, Report};
 use super::{Availability, Reach};
-use crate::api::Asset;
-use crate::text::hex;
 
 const PARTIAL: &str = "part";
 const CHUNK: usize = 256 << 10;

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use ironwake_text::redact_url;
 use reqwest::header::{
     CONTENT_RANGE, CONTENT_TYPE, ETAG, HeaderName, HeaderValue, IF_RANGE, LAST_MODIFIED, RANGE,
 };
@@ -12,7 +13,6 @@ use tokio::io::AsyncWriteExt;
 
 use super::Progress;
 use super::error::{FetchError, storing};
-use crate::assets::redact_url;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
 /// An image factory builds the file before it sends the first byte.

@@ -13,18 +13,18 @@ mod tests;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
+use ironwake_api::Asset;
+use ironwake_text::{one_line, with_causes};
+use ironwake_text::{redact_url, redact_urls};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
-use super::{redact_url, redact_urls};
-use crate::api::Asset;
-use crate::locking::lock;
-use crate::text::{one_line, with_causes};
 use error::FetchError;
 use fetch::Fetch;
 pub(super) use fetch::is_download;
@@ -172,7 +172,7 @@ impl Downloads {
     }
 
     fn jobs(&self) -> MutexGuard<'_, HashMap<String, Job>> {
-        lock(&self.jobs)
+        self.jobs.lock()
     }
 }
 

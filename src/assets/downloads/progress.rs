@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::api::format_bytes;
+use ironwake_api::format_bytes;
 
 /// In steps, since each change is written to the store.
 const STEP_PERCENT: u64 = 10;

@@ -1,10 +1,10 @@
+use ironwake_text::hex;
 use ring::digest::{SHA512, digest};
 use tempfile::{TempDir, tempdir};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::text::hex;
 
 const KERNEL: &str = "0123456789";
 const WHOLE: &str = "200 OK\r\ncontent-length: 10\r\n\r\n0123456789";
@@ -32,7 +32,7 @@ impl Origin {
                 let mut stream = BufReader::new(listener.accept().await.unwrap().0);
                 let mut request = String::new();
                 while stream.read_line(&mut request).await.unwrap() > "\r\n".len() {}
-                log.lock().unwrap().push(request);
+                log.lock().push(request);
                 stream.write_all(answer.as_bytes()).await.unwrap();
             }
         });
@@ -40,7 +40,7 @@ impl Origin {
     }
 
     fn request(&self, number: usize) -> String {
-        self.requests.lock().unwrap()[number].clone()
+        self.requests.lock()[number].clone()
     }
 }
 

@@ -6,15 +6,15 @@ use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, Weak};
+use std::sync::{Arc, LazyLock, OnceLock, Weak};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::crowd::{Occupant, order_of_leaving};
-use crate::locking::lock;
 use crate::metrics::{self, Limit};
 
 /// Three for each of 10,000 machines.
@@ -169,7 +169,7 @@ impl Lobby {
     }
 
     fn seats(&self) -> MutexGuard<'_, HashMap<u64, Weak<Seat>>> {
-        lock(&self.seats)
+        self.seats.lock()
     }
 
     #[cfg(test)]

@@ -55,10 +55,7 @@ pub struct Routes {
 
 impl From<Router> for Routes {
     fn from(router: Router) -> Self {
-        Self {
-            router,
-            gate: None,
-        }
+        Self { router, gate: None }
     }
 }
 
@@ -116,10 +113,7 @@ async fn converse(
     stream: TcpStream,
     peer: SocketAddr,
     seat: Arc<Seat>,
-    Routes {
-        router,
-        gate,
-    }: Routes,
+    Routes { router, gate }: Routes,
     stopping: Stopping,
 ) {
     let router = TowerToHyperService::new(router);

@@ -2,8 +2,6 @@
 //!
 //! It never offers an address, and answers only on the interface that it was given.
 
-mod client;
-mod packet;
 mod pattern;
 mod responder;
 #[cfg(test)]
@@ -13,13 +11,14 @@ mod witness;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
+use ironwake_api::Mac;
+use ironwake_plan::Machine;
+use ironwake_plan::identity::{self, Marks};
+
 use super::listen::{Inbox, Interface, ListenError, Udp};
-use crate::api::Mac;
 use crate::assets::BootFiles;
-use crate::plan::Machine;
-use crate::plan::identity::{self, Marks};
 use crate::shutdown::Stopping;
-use crate::site::Site;
+use crate::timeline::Timeline;
 pub use pattern::MacPattern;
 use responder::{Answer, Port, Responder, Silence};
 use witness::Witness;
@@ -96,10 +95,10 @@ impl Proxy {
     }
 
     /// Lets classes and Servers choose their iPXE binary, and adds to the timeline.
-    pub fn consulting(mut self, site: Arc<Site>) -> Self {
-        self.witness = Some(Witness::new(site.clone(), self.responder.server()));
+    pub fn consulting(mut self, timeline: Arc<Timeline>) -> Self {
+        self.witness = Some(Witness::new(timeline.clone(), self.responder.server()));
         self.responder.choices = Box::new(move |mac| {
-            let view = site.view();
+            let view = timeline.cache().view();
             let marks = Marks {
                 boot_mac: Some(mac),
                 ..Marks::default()

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::api::Mac;
+use ironwake_api::Mac;
 
 /// A whole MAC, or its first bytes and `*`.
 #[derive(Clone, Debug, PartialEq, Eq)]

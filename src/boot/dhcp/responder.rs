@@ -2,11 +2,15 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use super::client::{Client, HTTP_CLASS, PXE_CLASS, binaries};
-use super::packet::{ACK, DISCOVER, INFORM, LONGEST_FILE, OFFER, REQUEST, Reply, Request, option};
+use ironwake_api::Mac;
+use ironwake_proto::Platform;
+use ironwake_proto::dhcp::client::{Client, HTTP_CLASS, PXE_CLASS, binaries};
+use ironwake_proto::dhcp::packet::{
+    ACK, DISCOVER, INFORM, LONGEST_FILE, OFFER, REQUEST, Reply, Request, option,
+};
+
 use super::{Choices, Options};
-use crate::api::Mac;
-use crate::assets::{BootFiles, Platform};
+use crate::assets::BootFiles;
 use crate::boot::listen::Route;
 
 const CLIENT_PORT: u16 = 68;

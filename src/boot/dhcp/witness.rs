@@ -7,34 +7,35 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use super::client::Client;
-use super::packet::{REQUEST, Request, option};
+use ironwake_api::Mac;
+use ironwake_plan::history::Step;
+use ironwake_proto::dhcp::client::Client;
+use ironwake_proto::dhcp::packet::{REQUEST, Request, option};
+
 use super::responder::{Answer, Port, Silence};
-use crate::api::Mac;
 use crate::boot::listen::{self, Route};
-use crate::plan::history::Step;
-use crate::site::Site;
+use crate::timeline::Timeline;
 
 /// Between looks at whether this host has the address that machines are sent to, which may move.
 const RECHECK_SECONDS: i64 = 10;
 
 pub struct Witness {
-    site: Arc<Site>,
+    timeline: Arc<Timeline>,
     server: Ipv4Addr,
     checked: AtomicI64,
 }
 
 impl Witness {
-    pub fn new(site: Arc<Site>, server: Ipv4Addr) -> Self {
+    pub fn new(timeline: Arc<Timeline>, server: Ipv4Addr) -> Self {
         Self {
-            site,
+            timeline,
             server,
             checked: AtomicI64::new(0),
         }
     }
 
     pub fn note(&self, port: Port, route: Route, packet: &[u8], outcome: &Result<Answer, Silence>) {
-        let site = &self.site;
+        let timeline = &self.timeline;
         match outcome {
             Ok(Answer {
                 mac, client, file, ..
@@ -42,26 +43,26 @@ impl Witness {
                 self.check_server();
                 let source = route.peer.ip().to_canonical();
                 if port == Port::Pxe && !source.is_unspecified() {
-                    site.note_lease(*mac, source);
+                    timeline.note_lease(*mac, source);
                 }
                 let step = match (client, port) {
                     (Client::Ipxe, _) => Step::IpxeOffered,
                     (_, Port::Dhcp) => Step::Offered,
                     (_, Port::Pxe) => Step::Confirmed,
                 };
-                site.note_dhcp(*mac, step, file);
+                timeline.note_dhcp(*mac, step, file);
             }
-            Err(Silence::Filtered(mac)) => site.note_dhcp(*mac, Step::Denied, ""),
+            Err(Silence::Filtered(mac)) => timeline.note_dhcp(*mac, Step::Denied, ""),
             Err(Silence::Unsupported { mac, architecture }) => {
-                site.note_dhcp(*mac, Step::Unsupported, &architecture.to_string());
+                timeline.note_dhcp(*mac, Step::Unsupported, &architecture.to_string());
             }
-            Err(Silence::NoFile { mac, file }) => site.note_dhcp(*mac, Step::NoLoader, file),
+            Err(Silence::NoFile { mac, file }) => timeline.note_dhcp(*mac, Step::NoLoader, file),
             Err(Silence::NotForUs) => {
                 if let Some((mac, address, client)) = lease_in(packet) {
-                    site.note_lease(mac, address);
+                    timeline.note_lease(mac, address);
                     // iPXE asks for the same address again, which is no news.
                     if client != Client::Ipxe {
-                        site.note_dhcp(mac, Step::Leased, "");
+                        timeline.note_dhcp(mac, Step::Leased, "");
                     }
                 }
             }
@@ -69,10 +70,10 @@ impl Witness {
     }
 
     fn check_server(&self) {
-        let now = self.site.now().as_second();
+        let now = self.timeline.cache().now().as_second();
         if (now - self.checked.load(Ordering::Relaxed)).abs() >= RECHECK_SECONDS {
             self.checked.store(now, Ordering::Relaxed);
-            (self.site.timeline).set_partial(listen::interface_with(self.server).is_err());
+            (self.timeline).set_partial(listen::interface_with(self.server).is_err());
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use if_addrs::{IfAddr, Ifv4Addr};
+use ironwake_text::{list, one_line};
 
 use super::ListenError;
-use crate::text::{list, one_line};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {

@@ -5,8 +5,8 @@ use std::fs;
 use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 
-use crate::api::Mac;
-use crate::store::SharedRead;
+use ironwake_api::Mac;
+use ironwake_store::SharedRead;
 
 const COMPLETE: u32 = 0x2;
 

@@ -5,9 +5,10 @@ use std::net::IpAddr;
 use std::ops::Range;
 use std::time::Instant;
 
-use super::packet::{self, Packet, Refusal, Request};
+use ironwake_proto::tftp::packet::{self, Packet, Refusal, Request};
+use ironwake_proto::tftp::transfer::{Step, Transfer};
+
 use super::surplus::Surplus;
-use super::transfer::{Step, Transfer};
 use crate::assets::BootFiles;
 use crate::boot::listen::{Outbox, Route};
 use crate::metrics::{self, Limit};

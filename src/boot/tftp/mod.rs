@@ -4,11 +4,9 @@
 //! Kubernetes Services.
 
 mod engine;
-mod packet;
 mod surplus;
 #[cfg(test)]
 mod tests;
-mod transfer;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -23,7 +21,7 @@ use super::listen::{Inbox, Interface, ListenError, Outbox, Udp};
 use crate::assets::BootFiles;
 use crate::metrics::Protocol;
 use crate::shutdown::Stopping;
-use crate::site::Site;
+use crate::timeline::Timeline;
 use engine::Engine;
 
 /// How often running transfers are checked for a packet to repeat.
@@ -55,9 +53,9 @@ impl Server {
         self.socket.address()
     }
 
-    pub fn reporting_to(mut self, site: Arc<Site>) -> Self {
+    pub fn reporting_to(mut self, timeline: Arc<Timeline>) -> Self {
         self.engine.observer = Box::new(move |address, name, news| {
-            site.note_file(Protocol::Tftp, address, name, news)
+            timeline.note_file(Protocol::Tftp, address, name, news)
         });
         self
     }

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use super::transfer::Transfer;
+use ironwake_proto::tftp::transfer::Transfer;
+
 use crate::boot::listen::Route;
 
 /// What one address keeps however full the server is. While there is room it may have any number.

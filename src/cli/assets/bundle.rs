@@ -5,20 +5,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use ironwake_api::{Asset, Environment, Fleet, Kind};
+use ironwake_plan::environment;
+use ironwake_store as store;
+use ironwake_store::manifest::{self, Severity};
+use ironwake_text::redact_url;
+use ironwake_text::{list, one_line};
+
 use super::{Location, folder_to_read, print_files};
-use crate::api::{Asset, Environment, Fleet, Kind};
 use crate::assets::bundle::{self, Folders};
-use crate::assets::{
-    BootFiles, DOWNLOADS_FOLDER, Downloads, Reach, State, Transferred, redact_url,
-};
+use crate::assets::{BootFiles, DOWNLOADS_FOLDER, Downloads, Reach, State, Transferred};
 use crate::cli::allowed_files::AllowedFiles;
 use crate::cli::output::{FormatArg, note};
 use crate::cli::progress::Progress;
 use crate::cli::{Failure, StoreArgs};
-use crate::manifest::{self, Severity};
-use crate::plan::environment;
-use crate::store;
-use crate::text::{list, one_line};
 
 /// The first tries of a download are a second or two apart.
 const FAILURES_ALLOWED: usize = 3;

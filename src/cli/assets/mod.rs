@@ -4,12 +4,12 @@ mod bundle;
 
 use std::path::{Path, PathBuf};
 
+use ironwake_api::format_bytes;
 use serde_json::json;
 
 use super::Failure;
 use super::output::{Format, FormatArg, print, print_json};
 use super::progress::Progress;
-use crate::api::format_bytes;
 use crate::assets::build::{AgentSource, IpxeSource, KernelSource, Recipe, build};
 
 /// Build the boot files: iPXE, and the agent's kernel and initramfs

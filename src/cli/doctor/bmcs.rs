@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use ironwake_api::{Resource, Server};
+use ironwake_text::count;
 use tokio::time::{Instant, timeout};
 
 use super::finding::{Check, Finding};
 use super::objects::Objects;
-use crate::api::{Resource, Server};
 use crate::cli::progress::Progress;
 use crate::power::{Power, PowerState, Request, Target};
-use crate::text::count;
 
 const AT_ONCE: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(45);

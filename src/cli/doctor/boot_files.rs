@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use ironwake_api::{Arch, Fleet};
+use ironwake_text::{count, list, with_causes};
+
 use super::finding::{Check, Finding};
-use crate::api::{Arch, Fleet};
 use crate::assets::{BootFiles, build};
-use crate::text::{count, list, with_causes};
 
 const REBUILD: &str =
     "run `ironwake assets` with the same --data-dir or --assets-dir, and restart `serve`";

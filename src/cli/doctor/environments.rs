@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use ironwake_api::{Arch, Asset, DEFAULT_ENVIRONMENT, Environment, Key, Kind};
+use ironwake_plan::environment;
+use ironwake_text::redact_url;
+use ironwake_text::{count, list};
 use tokio::time::timeout;
 
 use super::finding::{Check, Finding};
 use super::objects::Objects;
-use crate::api::{Arch, Asset, DEFAULT_ENVIRONMENT, Environment, Key, Kind};
-use crate::assets::{Availability, Downloads, redact_url};
+use crate::assets::{Availability, Downloads};
 use crate::cli::progress::Progress;
-use crate::plan::environment;
-use crate::text::{count, list};
 
 const AT_ONCE: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -116,7 +117,7 @@ fn dangling_references(objects: &Objects) -> Vec<Finding> {
 mod tests {
     use super::super::finding::Status::{Fail, Ok as Fine, Warn};
     use super::*;
-    use crate::api::AssetCondition;
+    use ironwake_api::AssetCondition;
 
     #[test]
     fn a_checksum_that_serve_found_wrong_fails_until_it_is_changed() {

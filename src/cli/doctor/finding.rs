@@ -4,11 +4,11 @@ use std::io;
 
 use clap::ValueEnum;
 use clap::builder::styling::{AnsiColor, Style};
+use ironwake_text::one_line;
 use serde::Serialize;
 
 use crate::cli::output::has_colour;
 use crate::cli::program::Program;
-use crate::text::one_line;
 
 /// Of one check and one status. A fleet's BMCs tend to fail together.
 const MOST_SHOWN: usize = 20;

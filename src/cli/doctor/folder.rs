@@ -2,10 +2,10 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use ironwake_api::format_bytes;
 use rustix::fs::{Access, access, statvfs};
 
 use super::finding::{Check, Finding};
-use crate::api::format_bytes;
 use crate::cli::serve;
 
 /// One Talos release for two architectures takes about a third of this.

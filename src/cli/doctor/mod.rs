@@ -16,12 +16,12 @@ mod ports;
 mod proxmox;
 mod rights;
 
+use ironwake_store::Location;
+use ironwake_text::count;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::output::{self, Format, FormatArg};
 use super::{Failure, serve};
-use crate::store::Location;
-use crate::text::count;
 use finding::{Check, Finding, Status};
 use objects::Objects;
 

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use ironwake_api::{Fleet, Key, Kind, Resource, Secret};
+use ironwake_store::manifest::{self, Manifests, Severity};
+use ironwake_store::{self as store, Error, Location, Store, key_of};
+use ironwake_text::count;
 use serde_json::Value;
 
 use super::finding::{Check, Finding, Status};
 use super::rights;
-use crate::api::{Fleet, Key, Kind, Resource, Secret};
 use crate::cli::progress::Progress;
 use crate::cli::serve;
-use crate::manifest::{self, Manifests, Severity};
 use crate::siderolink;
-use crate::store::{self, Error, Location, Store, key_of};
-use crate::text::count;
 
 const USUAL_FIX: &str = "check the store, or name another";
 

@@ -2,12 +2,12 @@
 
 use std::io::{self, ErrorKind};
 
+use ironwake_text::list;
 use socket2::{Domain, Socket, Type};
 
 use super::finding::{Check, Finding};
 use super::holders::{self, Holder};
 use crate::cli::serve::{Port, Protocol};
-use crate::text::list;
 
 pub fn check(ports: &[Port]) -> Vec<Finding> {
     let program = std::env::current_exe().unwrap_or_else(|_| "ironwake".into());

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use futures::future::join_all;
+use ironwake_api::{ProxmoxPool, ProxmoxSite, Resource};
 use tokio::time::timeout;
 
 use super::finding::{Check, Finding};
 use super::objects::Objects;
-use crate::api::{ProxmoxPool, ProxmoxSite, Resource};
 use crate::cli::progress::Progress;
 use crate::controller::proxmox::{Examination, examine};
 

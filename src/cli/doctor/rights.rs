@@ -1,13 +1,13 @@
 //! Whether the cluster lets this user do all that the role in `deploy/rbac.yaml` does.
 
 use futures::{StreamExt, TryStreamExt, stream};
+use ironwake_api::Kind;
+use ironwake_store::{self as store, Kubernetes, Right};
+use ironwake_text::list;
+use ironwake_yaml as yaml;
 use serde_json::Value;
 
 use super::finding::{Check, Finding};
-use crate::api::Kind;
-use crate::store::{self, Kubernetes, Right};
-use crate::text::list;
-use crate::yaml;
 
 const ROLE: &str = include_str!("../../../deploy/rbac.yaml");
 const AT_ONCE: usize = 8;

@@ -1,20 +1,17 @@
 //! `ironwake explain`.
 
-mod report;
-mod running;
 mod text;
 mod timeline;
 
 use serde_json::{Value, json};
 
 use super::output::Format;
-use super::render::preview::MemberArgs;
-use super::render::sources::SourceArgs;
-use super::render::subject::Subject;
-use super::store_args::lookup_server;
+use super::sources::{MemberArgs, SourceArgs};
 use super::{Failure, output};
+use crate::explain::Report;
+use crate::explain::subject::Subject;
+use crate::ops::lookup::lookup_server;
 use crate::timeline::Story;
-pub use report::Report;
 use timeline::Boot;
 
 /// Say why a server gets its classes, its config and its install disk, and what it boots next
@@ -43,7 +40,7 @@ pub struct Args {
 }
 
 pub async fn run(mut args: Args) -> Result<(), Failure> {
-    let sources = args.sources.load().await?;
+    let sources = args.sources.load_and_print_faults().await?;
     // Files describe no running site.
     let folder = (sources.manifests().is_none()).then_some(&args.sources.store.data_dir);
     if let Some(folder) = folder
@@ -57,9 +54,17 @@ pub async fn run(mut args: Args) -> Result<(), Failure> {
             )),
         }
     }
-    let subject =
-        Subject::find_as(&sources, &args.server, args.class.as_deref(), &args.member).await?;
-    let report = Report::new(&subject, jiff::Timestamp::now());
+    let subject = Subject::find(
+        &sources,
+        &args.server,
+        &args.member.through(args.class.as_deref()),
+    )
+    .await?;
+    let report = Report::new(
+        &subject,
+        jiff::Timestamp::now(),
+        "; give one with --base FILE",
+    );
     let boot = match folder {
         Some(folder) => Boot::of_server(folder, subject.server).await,
         None => Boot::default(),

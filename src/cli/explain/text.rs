@@ -1,8 +1,9 @@
 //! A report as text.
 
-use super::report::{Environment, Report};
-use crate::plan::config::Change;
-use crate::text::one_line;
+use ironwake_plan::config::Change;
+use ironwake_text::one_line;
+
+use crate::explain::report::{Environment, Report};
 
 /// A longer first column is not padded, so that one long field does not push all others aside.
 const MAX_PADDING: usize = 48;

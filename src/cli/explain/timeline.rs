@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use crate::api::{Mac, Server};
-use crate::plan::diagnosis::Diagnosis;
-use crate::text::one_line;
+use ironwake_api::{Mac, Server};
+use ironwake_plan::diagnosis::Diagnosis;
+use ironwake_text::one_line;
+
 use crate::timeline::Story;
 use crate::timeline::socket::{self, Question, Unheard};
 

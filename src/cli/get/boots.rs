@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use ironwake_api::Condition;
+use ironwake_plan::diagnosis::Diagnosis;
+use ironwake_text::one_line;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::table::aligned;
-use crate::api::Condition;
-use crate::plan::diagnosis::Diagnosis;
-use crate::text::one_line;
 use crate::timeline::Story;
 use crate::timeline::socket::{self, Question, Unheard};
 

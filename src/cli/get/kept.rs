@@ -1,11 +1,10 @@
 //! Objects that wait to be printed. Parsed all at once, 10,000 Servers would take 400 MB.
 
+use ironwake_api::Key;
+use ironwake_api::packed::{Packed, Packer};
+use ironwake_store::manifest::hide_secrets;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-
-use crate::api::Key;
-use crate::manifest::hide_secrets;
-use crate::packed::{Packed, Packer};
 
 #[derive(Clone)]
 pub struct Kept(Packed);

@@ -1,11 +1,11 @@
 //! The List of `-o json` and `-o yaml`, written an item at a time.
 
+use ironwake_yaml as yaml;
 use serde::Serialize;
 use serde_json::json;
 
 use super::kept::Kept;
 use crate::timeline::Story;
-use crate::yaml;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,7 +44,7 @@ impl<'a> List<'a> {
 mod tests {
     use super::super::kept::Keeper;
     use super::*;
-    use crate::api::Kind;
+    use ironwake_api::Kind;
 
     #[test]
     fn it_reads_as_if_it_had_been_written_whole() {

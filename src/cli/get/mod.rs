@@ -8,17 +8,17 @@ mod watch;
 
 use std::collections::BTreeMap;
 
+use ironwake_api::{Key, Kind};
+use ironwake_store::{self as store, Store, key_of};
+use ironwake_text::list;
+use ironwake_yaml as yaml;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::selection::{Namespace, Selection, reference};
-use super::store_args::find_server;
 use super::{Failure, StoreArgs, output};
-use crate::api::{Key, Kind};
-use crate::store::{self, Store, key_of};
-use crate::text::list;
+use crate::ops::lookup::find_server;
 use crate::timeline::socket::Unheard;
-use crate::yaml;
 use boots::Boots;
 use kept::{Keeper, Kept};
 use list::List;

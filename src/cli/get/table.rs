@@ -1,13 +1,14 @@
 //! The table of `ironwake get`, from the same printer columns that the CRDs give kubectl.
 
+use ironwake_api::schema::{Column, columns};
+use ironwake_api::{Key, Kind};
+use ironwake_text::redact_url;
+use ironwake_text::redact_urls;
+use ironwake_text::{age, list, one_line};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::schema::{Column, columns};
-use crate::api::{Key, Kind};
-use crate::assets::{redact_url, redact_urls};
 use crate::cli::selection::reference;
-use crate::text::{age, list, one_line};
 
 const GAP: usize = 3;
 /// A longer list is cut short, unless the table is wide.

@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::StreamExt;
+use ironwake_api::{Key, Kind, Mac, Resource, Server};
+use ironwake_store::{Change, Store, key_of};
+use ironwake_yaml as yaml;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tokio::time::MissedTickBehavior;
@@ -12,12 +15,9 @@ use super::boots::{Boots, headline};
 use super::kept::{Keeper, Kept};
 use super::table::Widths;
 use super::{Args, Format, fetch};
-use crate::api::{Key, Kind, Mac, Resource, Server};
 use crate::cli::selection::{Selection, reference};
 use crate::cli::{Failure, output};
-use crate::store::{Change, Store, key_of};
 use crate::timeline::Story;
-use crate::yaml;
 
 /// Between questions to the timeline.
 const TICK: Duration = Duration::from_secs(1);

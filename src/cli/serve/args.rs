@@ -4,17 +4,17 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use clap::ArgAction;
+use ironwake_api::{BootFromDisk, WipeMode, parse_quantity};
+use ironwake_plan::config::ClassPatches;
+use ironwake_plan::{ConfigAccess, Policy};
 use jiff::SignedDuration;
 
 use super::replicas::Replicas;
-use crate::api::{BootFromDisk, WipeMode, parse_quantity};
 use crate::assets::{DOWNLOADS_FOLDER, Downloads};
 use crate::boot::dhcp::{MacPattern, Ports};
 use crate::cli::allowed_files::AllowedFiles;
 use crate::cli::{StoreArgs, assets};
 use crate::controller::PowerPolicy;
-use crate::plan::config::ClassPatches;
-use crate::plan::{ConfigAccess, Policy};
 use crate::power::BootMode;
 
 /// Run the boot service and the controller

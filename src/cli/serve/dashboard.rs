@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::http::uri::Authority;
+use ironwake_store::{Location, Store};
 use jiff::Timestamp;
 use tokio::net::TcpListener;
 
@@ -13,7 +14,6 @@ use super::ports::Port;
 use super::sockets::Sockets;
 use crate::boot::listen;
 use crate::cli::{Failure, StoreArgs};
-use crate::store::{Location, Store};
 use crate::ui::{Door, Guard, Sessions, Token, own_token, read_start};
 
 /// Far from the ports that a second `serve` on this host would be given.

@@ -10,14 +10,14 @@ use axum::routing::get;
 use tokio::net::TcpListener;
 
 use crate::boot::connections;
-use crate::metrics::{self, Dialect};
+use crate::metrics::{self, Dialect, FleetState};
 use crate::shutdown::Stopping;
-use crate::site::Site;
+use crate::timeline::Timeline;
 
 #[derive(Clone)]
 pub struct Health {
     /// Set once machines are served.
-    pub site: Arc<OnceLock<Arc<Site>>>,
+    pub timeline: Arc<OnceLock<Arc<Timeline>>>,
     pub stopping: Stopping,
 }
 
@@ -34,7 +34,7 @@ impl Health {
 
 async fn ready(State(health): State<Health>) -> (StatusCode, &'static str) {
     let not_ready = |why| (StatusCode::SERVICE_UNAVAILABLE, why);
-    match health.site.get() {
+    match health.timeline.get() {
         _ if health.stopping.is_requested() => not_ready("stopping\n"),
         None => not_ready("the store has not been read yet\n"),
         Some(_) => (StatusCode::OK, "ok\n"),
@@ -44,7 +44,11 @@ async fn ready(State(health): State<Health>) -> (StatusCode, &'static str) {
 async fn scrape(State(health): State<Health>, headers: HeaderMap) -> Response {
     let accepted = (headers.get(header::ACCEPT)).and_then(|value| value.to_str().ok());
     let dialect = Dialect::accepted_by(accepted.unwrap_or_default());
-    match metrics::scrape(health.site.get().map(Arc::as_ref), dialect) {
+    let state = health.timeline.get().map(|timeline| FleetState {
+        index: timeline.cache().index(),
+        unregistered_stalls: timeline.stalls_of_strangers(),
+    });
+    match metrics::scrape(state, dialect) {
         Ok(text) => ([(header::CONTENT_TYPE, dialect.content_type())], text).into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }

@@ -13,20 +13,21 @@ mod tasks;
 use std::path::Path;
 use std::sync::Arc;
 
+use ironwake_store::election::Election;
+use ironwake_store::manifest::Follower;
+use ironwake_store::{self as store, Index};
+use ironwake_text::list;
 use jiff::Timestamp;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::Failure;
 use crate::assets::BootFiles;
 use crate::boot::{Scripts, Service, http, listen};
+use crate::cache::Cache;
 use crate::controller::{Controller, replica};
-use crate::election::Election;
-use crate::manifest::Follower;
 use crate::power::Power;
-use crate::site::{Noticeboard, Parts, Signer, Site};
-use crate::store::{self, Index};
+use crate::site::{Parts, Signer, Site};
 use crate::talos_api::TalosApi;
-use crate::text::list;
 use crate::timeline::{Tender, socket};
 use crate::ui::link;
 pub use args::Args;
@@ -76,7 +77,7 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
     let sockets = args.network.open(load_files(&args.assets_folder())?)?;
     let dashboard = args.dashboard.open(&sockets)?;
     let health = Health {
-        site: Arc::default(),
+        timeline: Arc::default(),
         stopping: stopping.clone(),
     };
     if let Some(listener) = sockets.health {
@@ -99,13 +100,11 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
     // Before this, an installed machine would look new.
     index.synced().await;
     let site = Site::new(Parts {
-        index,
-        policy: args.lifecycle.policy(),
+        cache: Cache::new(index, args.lifecycle.policy(), Box::new(Timestamp::now)),
         signer,
         downloads: args.downloads(),
         power: Arc::new(Power::new(sockets.broadcast)),
         etcd: Arc::new(TalosApi::default()),
-        clock: Box::new(Timestamp::now),
     });
     let bind = sockets.first.address.ip();
     let others = Vec::from_iter(sockets.others.iter().map(|web| web.address.ip()));
@@ -128,23 +127,27 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
     }
     for tftp in sockets.tftp {
         draining.spawn(
-            tftp.reporting_to(site.clone())
+            tftp.reporting_to(site.timeline.clone())
                 .until(stopping.clone())
                 .run(),
         );
     }
     for dhcp in sockets.dhcp {
-        draining.spawn(dhcp.consulting(site.clone()).until(stopping.clone()).run());
+        draining.spawn(
+            dhcp.consulting(site.timeline.clone())
+                .until(stopping.clone())
+                .run(),
+        );
     }
-    parts.spawn(Tender::new(site.clone(), listen::neighbour_mac).run());
+    parts.spawn(Tender::new(site.timeline.clone(), listen::neighbour_mac).run());
     match socket::listen(data_dir).await {
-        Ok(listener) => drop(parts.spawn(socket::serve(listener, site.clone()))),
+        Ok(listener) => drop(parts.spawn(socket::serve(listener, site.timeline.clone()))),
         Err(error) => tracing::warn!(
             "commands cannot read the boot timeline in {}: {error}; give another --data-dir",
             data_dir.display()
         ),
     }
-    health.site.get_or_init(|| site.clone());
+    health.timeline.get_or_init(|| site.timeline.clone());
     let power = args.lifecycle.power_policy();
     let links = (link::listen(data_dir).await).inspect_err(|error| {
         tracing::warn!(
@@ -159,10 +162,7 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
         Err(why) => parts.extend(links.ok().map(|links| link::refuse(links, why))),
     }
     match election {
-        Some(election) => {
-            let leases = election.leases.clone();
-            leading.spawn(replica::run(election, Noticeboard { site, leases }, power))
-        }
+        Some(election) => leading.spawn(replica::run(election, site, power)),
         None => leading.spawn(Controller::new(site, power).run()),
     };
     tracing::info!("ready");

@@ -4,10 +4,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use clap::ArgAction;
+use ironwake_store::election::Election;
+use ironwake_store::{self as store, Error, Location};
 use jiff::SignedDuration;
-
-use crate::election::Election;
-use crate::store::{self, Error, Location};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Replicas")]

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use axum::serve::ListenerExt;
 use clap::ArgAction;
+use ironwake_plan::lifecycle::telemetry::{Destinations, Link, probe};
 use socket2::SockRef;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -17,7 +18,6 @@ use super::args::host;
 use crate::boot::connections::Routes;
 use crate::boot::listen;
 use crate::cli::Failure;
-use crate::plan::events::{Destinations, Link, probe};
 use crate::reports::{
     InstallWatcher, Journal, Network, NodePorts, Reports, Way, events, kernel_log,
 };

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use ironwake_store::election::Election;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::cli::Failure;
-use crate::election::Election;
 use crate::shutdown::Stopping;
 
 #[derive(Default)]

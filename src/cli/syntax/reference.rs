@@ -3,14 +3,14 @@
 use std::fmt::Write;
 
 use clap::{Arg, ArgAction, Command};
+use ironwake_api::schema;
+use ironwake_text::list;
 use serde_json::Value;
 
 use super::tests::{commands, examples};
 use super::{Program, tree};
-use crate::api::schema;
-use crate::text::list;
 
-const UPDATE: &str = "IRONWAKE_REGENERATE=1 cargo test --bin ironwake checked_in";
+const UPDATE: &str = "IRONWAKE_REGENERATE=1 cargo test --lib checked_in";
 /// Most commands have these flags, so they are described once.
 const STORE: &str = "Store";
 

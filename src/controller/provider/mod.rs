@@ -5,19 +5,19 @@ mod nodes;
 use std::sync::Arc;
 
 use futures::StreamExt;
+use ironwake_api::{Kind, MetalCluster, Resource};
+use ironwake_plan::Machine;
+use ironwake_plan::allocation::Step;
+use ironwake_plan::provider::machine::{Plan, Standing};
+use ironwake_plan::provider::node::{self, Wish};
+use ironwake_plan::provider::{cluster, machine, machine_status};
+use ironwake_store::{self as store, Error};
 use jiff::{SignedDuration, Timestamp};
 
 use super::bases::Bases;
 use super::tracker::Tracker;
-use super::{status, steps};
-use crate::api::{Kind, MetalCluster, Resource};
-use crate::plan::Machine;
-use crate::plan::allocation::Step;
-use crate::plan::provider::machine::{Plan, Standing};
-use crate::plan::provider::node::{self, Wish};
-use crate::plan::provider::{cluster, machine, machine_status};
+use super::{status_writer, steps};
 use crate::site::Site;
-use crate::store::{self, Error};
 use nodes::Nodes;
 
 const CLAIMS_AT_ONCE: usize = 16;
@@ -42,10 +42,11 @@ impl Provider {
         has_news: bool,
     ) -> Vec<Result<(), Error>> {
         let mut outcomes = Vec::new();
-        let is_due = (self.put_off_until)
-            .is_some_and(|end| site.now() >= end || !site.traffic.is_crowded(site.now()));
-        if self.nodes.collect(site.now()) || has_news || is_due {
-            let clusters = site.index().fleet().metal_clusters.clone();
+        let is_due = (self.put_off_until).is_some_and(|end| {
+            site.cache.now() >= end || !site.traffic.is_crowded(site.cache.now())
+        });
+        if self.nodes.collect(site.cache.now()) || has_news || is_due {
+            let clusters = site.cache.index().fleet().metal_clusters.clone();
             for infrastructure in clusters.values() {
                 outcomes.push(keep_cluster(site, infrastructure).await);
             }
@@ -62,7 +63,7 @@ impl Provider {
         bases: &Bases,
     ) -> Vec<Result<(), Error>> {
         let machines: Vec<&Machine> = tracker.all().map(|tracked| &tracked.machine).collect();
-        let plans = machine::plan(site.view().world(), &machines, |key| bases.of(key));
+        let plans = machine::plan(site.cache.view().world(), &machines, |key| bases.of(key));
         self.nodes.follow(plans.iter().filter_map(|plan| {
             let (claim, machine) = (&plan.claim, machine_of(plan)?);
             let server = machine.name().to_owned();
@@ -83,7 +84,7 @@ impl Provider {
     /// A waiting claim's message counts the servers in each phase, so each of their steps would
     /// rewrite it.
     fn put_off_in_a_crowd(&mut self, site: &Site, plans: &mut Vec<Plan>) {
-        let (now, end) = (site.now(), self.put_off_until.take());
+        let (now, end) = (site.cache.now(), self.put_off_until.take());
         let waiting = plans.iter().filter(|plan| plan.is_known_to_wait()).count();
         if waiting > 0 && site.traffic.is_crowded(now) && end.is_none_or(|end| now < end) {
             let rest = LEAST_REST.max(REST_PER_CLAIM * i32::try_from(waiting).unwrap_or(i32::MAX));
@@ -108,8 +109,8 @@ impl Provider {
         {
             return steps::take(site, claim, vec![Step::PatchClaim(patch)]).await;
         }
-        let found = machine_status(&site.index().fleet(), &plan, link);
-        status::write(site, claim, found, |status| &mut status.conditions).await
+        let found = machine_status(&site.cache.index().fleet(), &plan, link);
+        status_writer::write(site, claim, found, |status| &mut status.conditions).await
     }
 }
 
@@ -148,14 +149,14 @@ async fn at_once<T>(work: Vec<impl Future<Output = T>>) -> Vec<T> {
 }
 
 async fn keep_cluster(site: &Site, infrastructure: &MetalCluster) -> Result<(), Error> {
-    let step = cluster::plan(&site.index().fleet(), infrastructure);
+    let step = cluster::plan(&site.cache.index().fleet(), infrastructure);
     match step {
         None => Ok(()),
         Some(cluster::Step::Patch(patch)) => {
             (site.store().patch(&infrastructure.key(), patch).await).map(drop)
         }
         Some(cluster::Step::Report(found)) => {
-            status::write(site, infrastructure, found, |status| &mut status.conditions).await
+            status_writer::write(site, infrastructure, found, |status| &mut status.conditions).await
         }
     }
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::FutureExt;
+use ironwake_api::{Key, Kind, Secret};
+use ironwake_plan::config::NODE_LABEL;
+use ironwake_plan::provider::node::{self, Link, Node, Wish};
+use ironwake_store::{Error, Workload, meta_text};
 use jiff::{SignedDuration, Timestamp};
 use tokio::task::JoinSet;
 
-use crate::api::{Key, Kind, Secret};
-use crate::plan::config::NODE_LABEL;
-use crate::plan::provider::node::{self, Link, Node, Wish};
 use crate::site::Site;
-use crate::store::{Error, Workload, meta_text};
 
 /// Between visits while a Node is awaited, and otherwise: a Node may be deleted and register again.
 const EAGER: SignedDuration = SignedDuration::from_secs(5);
@@ -67,7 +67,7 @@ impl Nodes {
     }
 
     pub fn start_due(&mut self, site: &Arc<Site>) {
-        let now = site.now();
+        let now = site.cache.now();
         for (cluster, visits) in &mut self.by_cluster {
             let is_set = |server| visits.links.get(server) == Some(&Link::Set);
             let pause = match visits.servers.keys().all(is_set) {

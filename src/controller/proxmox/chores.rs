@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::future::join_all;
+use ironwake_api::{Deed, Kind, ProxmoxPool, Resource, RollEntry, Spot, Uuid, VmConfig};
+use ironwake_plan::proxmox::pool::{self, Chore};
+use ironwake_plan::proxmox::{disposal, members, spread, template};
+use ironwake_store as store;
 use ring::rand::{self, SystemRandom};
 
 use super::surveyor::Sight;
-use crate::api::{Deed, Kind, ProxmoxPool, Resource, RollEntry, Spot, Uuid, VmConfig};
-use crate::controller::status;
-use crate::plan::proxmox::pool::{self, Chore};
-use crate::plan::proxmox::{disposal, members, spread, template};
+use crate::controller::status_writer;
 use crate::power::proxmox::{ApiError, Cause};
 use crate::site::{Fresh, Site};
-use crate::store;
 
 /// Each creation takes a lock on its storage, and too many at once time out on it.
 pub const AT_ONCE: usize = 4;
@@ -107,7 +107,7 @@ impl Crew {
             let Some(uuid) = random_uuid() else {
                 return halt("the system gives no random numbers");
             };
-            let (since, is_intent) = (self.site.now(), true);
+            let (since, is_intent) = (self.site.cache.now(), true);
             intents.push((
                 node,
                 RollEntry {
@@ -139,7 +139,12 @@ impl Crew {
             None => client.next_id().await?..=u32::MAX,
         };
         let mut ids = Vec::new();
-        let candidates = spread::ids(&self.site.index().fleet(), survey, range.clone(), PROBES);
+        let candidates = spread::ids(
+            &self.site.cache.index().fleet(),
+            survey,
+            range.clone(),
+            PROBES,
+        );
         for id in candidates {
             if ids.len() < count && client.is_free(id).await? {
                 ids.push(id);
@@ -315,8 +320,11 @@ impl Crew {
                 if let Some(why) = disposal::safeguard(&machine) {
                     return halt(format!("it {why}"));
                 }
-                may_stop =
-                    disposal::runs_the_agent(view.world(), &machine, &self.site.presence(&machine));
+                may_stop = disposal::runs_the_agent(
+                    view.world(),
+                    &machine,
+                    &self.site.cache.presence(&machine),
+                );
                 is_released = true;
                 continue;
             }
@@ -333,6 +341,6 @@ impl Crew {
     }
 
     async fn tell(&self, reason: &str, message: &str) {
-        status::notify(&self.site, &*self.pool, false, reason, message).await;
+        status_writer::notify(&self.site, &*self.pool, false, reason, message).await;
     }
 }

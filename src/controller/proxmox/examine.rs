@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use ironwake_api::{ProxmoxPool, ProxmoxSite, Resource, Secret};
+use ironwake_plan::proxmox::privileges::Grants;
+use ironwake_plan::proxmox::report::Census;
+
 use super::surveyor::Configs;
-use crate::api::{ProxmoxPool, ProxmoxSite, Resource, Secret};
-use crate::plan::proxmox::privileges::Grants;
-use crate::plan::proxmox::report::Census;
 use crate::power::proxmox::{ApiError, Client, Connection};
 
 pub struct Examination {

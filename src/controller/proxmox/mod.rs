@@ -14,17 +14,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ironwake_api::{Fleet, ProxmoxPool};
+use ironwake_plan::World;
+use ironwake_plan::proxmox::demand::{self, Offer, Share};
+use ironwake_plan::proxmox::{members, pool, report};
+use ironwake_store::Error;
+use ironwake_store::election::Term;
 use tokio::time::Instant;
 
 use super::bases::Bases;
-use super::status;
-use crate::api::{Fleet, ProxmoxPool};
-use crate::election::Term;
-use crate::plan::World;
-use crate::plan::proxmox::demand::{self, Offer, Share};
-use crate::plan::proxmox::{members, pool, report};
+use super::status_writer;
 use crate::site::Site;
-use crate::store::Error;
 pub use examine::{Examination, examine};
 use pools::{Keeper, Scene};
 use sites::Sights;
@@ -73,7 +73,7 @@ impl Proxmox {
         if self.rests_until.is_some_and(|end| began < end) {
             return Vec::new();
         }
-        let fleet = site.index().fleet();
+        let fleet = site.cache.index().fleet();
         self.follow(site, &fleet);
         let mut outcomes = Vec::new();
         if self.tidied.is_none_or(|last| last.elapsed() > TIDY) {
@@ -136,8 +136,8 @@ impl Proxmox {
     }
 
     async fn keep_pools(&mut self, site: &Arc<Site>, bases: &Bases) -> Vec<Result<(), Error>> {
-        let clock = *site.index().changes().borrow();
-        let view = site.view();
+        let clock = *site.cache.index().changes().borrow();
+        let view = site.cache.view();
         let world = view.world();
         let (mut outcomes, mut ready) = (Vec::new(), Vec::new());
         for pool in world.fleet.proxmox_pools.values() {
@@ -224,7 +224,7 @@ async fn prepare(
         (_, Some(Ok(sight))) => return Ok(Some((sight, is_current))),
     };
     let found = report::halted_pool(pool, reason, &why);
-    status::write(site, pool, found, |status| &mut status.conditions).await?;
+    status_writer::write(site, pool, found, |status| &mut status.conditions).await?;
     Ok(None)
 }
 

@@ -6,22 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
+use ironwake_api::{Kind, POOL_ID_ANNOTATION, ProxmoxPool, Resource, RollEntry, Uuid};
+use ironwake_plan::proxmox::demand::Share;
+use ironwake_plan::proxmox::members::{Member, Standing};
+use ironwake_plan::proxmox::pool::{self, Chore, Circumstances, Write};
+use ironwake_plan::proxmox::{disposal, report};
+use ironwake_plan::{Machine, World};
+use ironwake_store::election::Term;
+use ironwake_store::{Error, Precondition};
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::chores::{self, Crew, Outcome};
 use super::surveyor::{Sight, Surveyor};
 use super::task::Task;
-use crate::api::{Kind, POOL_ID_ANNOTATION, ProxmoxPool, Resource, RollEntry, Uuid};
-use crate::controller::status;
-use crate::election::Term;
-use crate::plan::proxmox::demand::Share;
-use crate::plan::proxmox::members::{Member, Standing};
-use crate::plan::proxmox::pool::{self, Chore, Circumstances, Write};
-use crate::plan::proxmox::{disposal, report};
-use crate::plan::{Machine, World};
+use crate::controller::status_writer;
 use crate::site::{Fresh, Site};
-use crate::store::{Error, Precondition};
 
 /// How long a pool must have had spare VMs before one goes.
 const SPARE_FOR: Duration = Duration::from_secs(3);
@@ -155,7 +155,7 @@ impl Keeper {
                     .spares_since
                     .is_some_and(|since| since.elapsed() >= SPARE_FOR),
                 runs_the_agent: &|it: &Machine| {
-                    disposal::runs_the_agent(world, it, &site.presence(it))
+                    disposal::runs_the_agent(world, it, &site.cache.presence(it))
                 },
                 has_survived: &|it: &RollEntry| {
                     self.fault_of(&Chore::Destroy(it.clone())).is_some()
@@ -184,7 +184,7 @@ impl Keeper {
                     "VM {} is no longer the pool's, and is left as it is",
                     member.entry.id
                 );
-                status::notify(site, &***pool, true, "Disowned", &message).await;
+                status_writer::notify(site, &***pool, true, "Disowned", &message).await;
             }
             return Ok(());
         }
@@ -204,7 +204,8 @@ impl Keeper {
                 .collect(),
         };
         let found = report::pool_status(world, pool, &sight.survey, members, account);
-        let written = status::write(site, &***pool, found, |status| &mut status.conditions).await;
+        let written =
+            status_writer::write(site, &***pool, found, |status| &mut status.conditions).await;
         self.start(site, scene, plan.chores, term);
         written
     }

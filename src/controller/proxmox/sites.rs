@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use ironwake_api::{Fleet, Kind, ProxmoxSite, Resource};
+use ironwake_plan::proxmox::placement::{self, Finding, Surveyed};
+use ironwake_plan::proxmox::pool::FINALIZER;
+use ironwake_plan::proxmox::report::{self, Census};
+use ironwake_store::{Error, key_of};
+
 use super::surveyor::Sight;
-use crate::api::{Fleet, Kind, ProxmoxSite, Resource};
-use crate::controller::status;
-use crate::plan::proxmox::placement::{self, Finding, Surveyed};
-use crate::plan::proxmox::pool::FINALIZER;
-use crate::plan::proxmox::report::{self, Census};
+use crate::controller::status_writer;
 use crate::power::proxmox::{ApiError, Cause};
 use crate::site::Site;
-use crate::store::{Error, key_of};
 
 /// The rest wait for the next pass.
 const WRITES_A_PASS: usize = 64;
@@ -90,7 +91,7 @@ async fn keep_site(
             report::unreachable_site(object, reason, &error.message)
         }
     };
-    status::write(site, object, found, |status| &mut status.conditions).await
+    status_writer::write(site, object, found, |status| &mut status.conditions).await
 }
 
 fn has_vms(fleet: &Fleet, site: &ProxmoxSite) -> bool {

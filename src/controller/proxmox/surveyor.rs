@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use ironwake_api::{ProxmoxSite, Secret, VmConfig};
+use ironwake_plan::proxmox::privileges::Grants;
+use ironwake_plan::proxmox::{Survey, Vm, disposal};
+use ironwake_store::election::Term;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::task::Task;
-use crate::api::{ProxmoxSite, Secret, VmConfig};
-use crate::election::Term;
-use crate::plan::proxmox::privileges::Grants;
-use crate::plan::proxmox::{Survey, Vm, disposal};
 use crate::power::proxmox::{ApiError, Cause, Client, Connection, Guest};
 use crate::site::Site;
 
@@ -95,7 +95,7 @@ async fn run(
             began = Some(Instant::now());
             false
         });
-        let object = site.index().fleet().proxmox_sites.get(&name).cloned();
+        let object = site.cache.index().fleet().proxmox_sites.get(&name).cloned();
         let Some(object) = object else {
             sleep(SHORTEST_PAUSE).await;
             continue;
@@ -159,7 +159,8 @@ impl Memory {
         object: &ProxmoxSite,
         client: Client,
     ) -> Result<Sight, ApiError> {
-        let pools = Vec::from_iter(super::pools_of(&site.index().fleet(), object.name()).cloned());
+        let pools =
+            Vec::from_iter(super::pools_of(&site.cache.index().fleet(), object.name()).cloned());
         let is_enough = |grants: &Grants| {
             grants
                 .lacks_for_power()

@@ -1,8 +1,7 @@
 //! Work that talks to Proxmox, and so runs beside the controller's pass.
 
+use ironwake_store::election::Term;
 use tokio::task::JoinHandle;
-
-use crate::election::Term;
 
 /// Ends when it is dropped, and takes no step after the leader's term.
 pub struct Task<T>(JoinHandle<Option<T>>);

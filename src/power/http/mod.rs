@@ -6,15 +6,14 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use ironwake_api::Sensitive;
+use ironwake_text::one_line;
 use reqwest::header::{ACCEPT, CONNECTION, CONTENT_LENGTH, ETAG, IF_MATCH, LOCATION};
 use reqwest::{Method, Response, StatusCode, Url};
 use serde_json::Value;
 
-pub use trust::{Trust, certificate_problem};
-
 use super::Fault;
-use crate::api::Sensitive;
-use crate::text::one_line;
+pub use trust::{Trust, certificate_problem};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const ANSWER_LIMIT: Duration = Duration::from_secs(30);

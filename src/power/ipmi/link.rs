@@ -4,12 +4,12 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use ironwake_proto::ipmi::Exchange;
+use ironwake_proto::ipmi::crypto::Random;
 use ring::rand::SystemRandom;
 use tokio::net::UdpSocket;
 use tokio::time::timeout;
 
-use super::Exchange;
-use super::crypto::Random;
 use crate::power::{Fault, udp_socket_for};
 
 /// How long to wait after each transmission.

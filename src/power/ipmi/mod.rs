@@ -1,37 +1,27 @@
 //! IPMI 2.0 over LAN (RMCP+), with cipher suites 3 and 17.
 //!
-//! `login` and `session` are state machines over bytes, `link` has the socket and the resends, and
-//! this file has the chassis commands (IPMI 2.0, section 28).
+//! `link` has the socket and the resends, and this file the chassis commands (IPMI 2.0, section 28).
 
-mod crypto;
 mod link;
-mod login;
-mod session;
-#[cfg(test)]
-mod tests;
-mod wire;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use async_trait::async_trait;
-
-pub use crypto::Suite;
+use ironwake_proto::ipmi::login::{Login, Privilege, Step};
+use ironwake_proto::ipmi::session::Session;
+use ironwake_proto::ipmi::wire::{Command, Response};
+use ironwake_proto::ipmi::{LoginError, TOO_LITTLE_PRIVILEGE};
 
 use super::{BootMode, Driver, Fault, PowerState, Reading, Switch};
-use crate::api::Sensitive;
+pub use ironwake_proto::ipmi::crypto::Suite;
+pub use ironwake_proto::ipmi::{PORT, Settings};
 use link::{Link, Waits};
-use login::{Login, Privilege, Step};
-use session::Session;
-use wire::{Command, Response};
 
-pub const PORT: u16 = 623;
 pub const MAX_USER: usize = 16;
 pub const MAX_PASSWORD: usize = 20;
 
 const BUSY_PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
-const TOO_LITTLE_PRIVILEGE: &str =
-    "the user may not control power; give it the Operator privilege on the BMC's LAN channel";
 
 // Boot options, each its parameter number and then its value.
 /// Keeps the boot flags valid beyond the 60 seconds after which a BMC otherwise clears them.
@@ -41,28 +31,15 @@ const UNSEEN_BY_FIRMWARE: [u8; 3] = [0x04, 0x01, 0x01];
 const PXE_ONCE_BY_BIOS: [u8; 6] = [0x05, 0x80, 0x04, 0, 0, 0];
 const PXE_ONCE_BY_UEFI: [u8; 6] = [0x05, 0xa0, 0x04, 0, 0, 0];
 
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub host: String,
-    pub port: u16,
-    pub user: Sensitive,
-    pub password: Sensitive,
-    pub pinned_suite: Option<Suite>,
-}
-
-/// A request that waits for its answer.
-trait Exchange: Send {
-    type Answer;
-
-    /// The datagram to send, the first time or again.
-    fn transmit(&mut self) -> Vec<u8>;
-
-    /// The datagram that would free what the BMC now holds for us. BMCs have few sessions, and
-    /// take a minute to notice a dead one.
-    fn farewell(&mut self) -> Option<Vec<u8>>;
-
-    /// Gives `None` for anything but the answer: noise, a duplicate or a forgery.
-    fn handle(&mut self, datagram: &[u8]) -> Option<Self::Answer>;
+impl From<LoginError> for Fault {
+    fn from(error: LoginError) -> Self {
+        match error {
+            LoginError::NoAnswer(text) => Self::NoAnswer(text),
+            LoginError::Refused(text) => Self::Login(text),
+            LoginError::CipherSuite(text) => Self::CipherSuite(text),
+            LoginError::Failed(text) => Self::Failed(text),
+        }
+    }
 }
 
 pub struct Ipmi {
@@ -90,7 +67,7 @@ impl Ipmi {
             let answer = link.exchange(&mut login, link::WITH_RESENDS).await?;
             match answer.unwrap_or_else(|| login.handle_silence()) {
                 Step::Next => {}
-                Step::Failed(fault) => return Err(fault),
+                Step::Failed(error) => return Err(error.into()),
                 Step::Done(session, granted) => {
                     let mut ipmi = Self { link, session };
                     ipmi.raise_privilege(granted).await?;

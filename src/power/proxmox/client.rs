@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use ironwake_api::{Spot, VmConfig};
 use reqwest::Method;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::transport::{ApiError, Cause, Connection, Transport};
-use crate::api::{Spot, VmConfig};
 
 const TASK_LIMIT: Duration = Duration::from_secs(300);
 /// Under HA a task only files a request, which the manager takes up within some tens of seconds.

@@ -4,9 +4,9 @@ mod client;
 mod transport;
 
 use async_trait::async_trait;
+use ironwake_api::{Placement, Spot, VmIdentity};
 
 use super::{BootMode, Driver, Fault, PowerState, Reading, Switch};
-use crate::api::{Placement, Spot, VmIdentity};
 pub use client::{Client, Guest};
 pub use transport::{ApiError, Cause, Connection};
 

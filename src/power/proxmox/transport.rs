@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use hyper::ext::ReasonPhrase;
+use ironwake_api::{ApiToken, ProxmoxSite, Secret};
+use ironwake_text::{list, one_line};
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 use reqwest::{Method, Response, Url};
 use serde_json::{Value, json};
 
-use crate::api::{ApiToken, ProxmoxSite, Secret};
 use crate::power::http::{self, Trust};
-use crate::text::{list, one_line};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// A node gives up on another after 30 s, and says which.

@@ -5,12 +5,12 @@
 mod document;
 
 use async_trait::async_trait;
+use ironwake_text::list;
 use reqwest::{Method, StatusCode, Url};
 use serde_json::{Map, Value, json};
 
 use super::http::{Client, Login, Reply, Trust};
 use super::{BootMode, Driver, Fault, Reading, Switch};
-use crate::text::list;
 use document::Found;
 
 #[derive(Clone, Debug)]

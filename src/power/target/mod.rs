@@ -3,14 +3,14 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
+use ironwake_api::{
+    Bmc, CredentialSource, Key, Kind, Mac, ProxmoxSite, Redfish, Resource, Secret, SecretKeyRef,
+    Sensitive, Server, VmIdentity, WakeOnLan,
+};
 use reqwest::Url;
 
 use super::http::{self, Trust};
 use super::{Error, Fault, ipmi, proxmox, redfish, wake_on_lan};
-use crate::api::{
-    Bmc, CredentialSource, Key, Kind, Mac, ProxmoxSite, Redfish, Resource, Secret, SecretKeyRef,
-    Sensitive, Server, VmIdentity, WakeOnLan,
-};
 
 /// How one machine's power is reached, credentials included.
 #[derive(Clone, Debug)]
@@ -115,7 +115,11 @@ impl fmt::Display for Target {
                 )
             }
             Access::WakeOnLan(settings) => {
-                write!(out, "Wake-on-LAN for {}", crate::text::list(&settings.macs))
+                write!(
+                    out,
+                    "Wake-on-LAN for {}",
+                    ironwake_text::list(&settings.macs)
+                )
             }
         }
     }

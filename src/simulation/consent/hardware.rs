@@ -2,10 +2,10 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use ironwake_agent::wire::Content;
+use ironwake_api::{Kind, Phase};
+use ironwake_wire::Content;
 
 use super::{MACHINES, Model};
-use crate::api::{Kind, Phase};
 use crate::simulation::host::{Host, Runs, Writing, disk};
 
 /// Disks are named in the order in which the kernel finds them.

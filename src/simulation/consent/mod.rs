@@ -12,7 +12,9 @@ mod stores;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ironwake_agent::wire::Content;
+use ironwake_api::{Key, Server};
+use ironwake_plan::Policy;
+use ironwake_wire::Content;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::Value;
@@ -21,9 +23,7 @@ use super::Sim;
 use super::host::{Deed, Host, Loss, Talos, Writing};
 use super::model::seeds;
 use super::operator::set_key;
-use crate::api::{Key, Server};
 use crate::backup::Backup;
-use crate::plan::Policy;
 
 const MACHINES: u8 = 5;
 const MOVES: usize = 90;

@@ -1,9 +1,9 @@
 //! What operators ask for, and what each request covers.
 
+use ironwake_api::{Action, Holder, Key, Kind, Record, Server, ServerSet};
 use serde_json::json;
 
 use super::{MACHINES, Model, Request, SETS};
-use crate::api::{Action, Holder, Key, Kind, Record, Server, ServerSet};
 
 fn shown(server: &Server) -> Request {
     let serials = server.disks().iter().map(|it| it.serial_number.clone());

@@ -1,11 +1,11 @@
 //! Exports, snapshots and backups, put back at any moment.
 
+use ironwake_api::Kind;
+use ironwake_store as store;
 use serde_json::json;
 
 use super::Model;
-use crate::api::Kind;
 use crate::backup::{self, Options};
-use crate::store;
 
 impl Model {
     pub(super) async fn copy_or_put_back(&mut self, number: u8) -> String {

@@ -1,7 +1,8 @@
 //! What operators ask for through the annotation.
 
+use ironwake_api::{ACTION_ANNOTATION, Secret};
+
 use super::*;
-use crate::api::{ACTION_ANNOTATION, Secret};
 use crate::simulation::operator::BASE;
 
 async fn held() -> Sim {
@@ -29,7 +30,7 @@ async fn a_held_server_is_wiped_when_asked_and_only_once() {
         sim.server(1).await.metadata.annotation(ACTION_ANNOTATION),
         None
     );
-    let events = sim.link().events.lock().unwrap();
+    let events = sim.link().events.lock();
     assert!(events.iter().any(|event| event.reason == "RequestIgnored"));
 }
 

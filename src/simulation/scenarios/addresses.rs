@@ -1,12 +1,12 @@
 //! No two nodes have one address or one name, and none loses its own.
 
+use ironwake_api::{Condition, Secret};
+use ironwake_plan::lifecycle::telemetry::Sender;
 use serde_json::Value;
 
 use super::super::cluster_api::claim_key;
 use super::super::operator::BASE;
 use super::*;
-use crate::api::{Condition, Secret};
-use crate::plan::events::Sender;
 
 fn network(addresses: &str) -> Value {
     json!({"addresses": [addresses], "prefix": 24, "gateway": "10.0.0.1", "nameservers": ["10.0.0.2"]})
@@ -90,7 +90,7 @@ async fn a_node_gets_its_address_on_the_nic_that_booted_and_reports_from_there()
     );
     assert!(sim.assigned().await.holds());
     assert_eq!(sim.server(1).await.status.addresses[0].address, "10.0.0.4");
-    let fleet = crate::store::snapshot(&*sim.store).await.unwrap();
+    let fleet = ironwake_store::snapshot(&*sim.store).await.unwrap();
     let sender = |address: &str| Sender::Direct(address.parse().unwrap()).server(&fleet);
     assert_eq!(sender("10.0.0.4"), Some(&*sim.host(1).name));
     assert_eq!([sender("10.0.0.3"), sender("192.0.2.1")], [None, None]);
@@ -130,8 +130,8 @@ async fn a_late_write_of_an_earlier_leader_does_not_double_an_address() {
     let mut sim = Sim::with_range(2, "10.0.0.11-10.0.0.12").await;
     sim.grow_to(1).await;
     let mut late = sim.export(&sim.binding_key(1)).await.unwrap();
-    let record = crate::api::Record::stored(&sim.server(2).await).unwrap();
-    late["metadata"] = json!({"annotations": {crate::api::REVISION_ANNOTATION: record.stamp()}});
+    let record = ironwake_api::Record::stored(&sim.server(2).await).unwrap();
+    late["metadata"] = json!({"annotations": {ironwake_api::REVISION_ANNOTATION: record.stamp()}});
     late["spec"]["serverSetRef"]["index"] = json!(1);
     sim.create(&sim.binding_key(2), late).await;
 

@@ -2,12 +2,13 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
+use ironwake_api::Record;
+use ironwake_store as store;
+
 use super::super::cluster_api::{claim_key, cluster_key};
 use super::super::faults::Faulty;
 use super::*;
-use crate::api::Record;
 use crate::backup::{self, Backup, Existing, Item, Options, Outcome, Refusal};
-use crate::store;
 
 impl Sim {
     /// 1 is a node with a disk that a class once protected. 2 has lost its binding, 3 was released

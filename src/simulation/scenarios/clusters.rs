@@ -1,8 +1,9 @@
 //! A set's members share one cluster's CAs.
 
+use ironwake_api::Secret;
+use ironwake_plan::cluster_identity::ANNOTATION;
+
 use super::*;
-use crate::api::Secret;
-use crate::plan::cluster_identity::ANNOTATION;
 
 impl Sim {
     async fn set_base(&mut self, certificate: &str, port: u16) {

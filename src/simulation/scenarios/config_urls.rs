@@ -1,8 +1,9 @@
 //! Environments that have a `talos.config` of their own.
 
+use ironwake_api::telemetry::Fact;
+
 use super::delivery::{FIXED, at_the_fetch};
 use super::*;
-use crate::plan::events::Fact;
 use crate::simulation::host::OTHER_SERVER;
 use crate::site::Fresh;
 
@@ -61,7 +62,7 @@ async fn the_set_names_the_cause_of_a_403_before_any_machine_boots_talos() {
         sim.plug_in(Host::new(number)).await;
         let (site, name) = (&sim.service().site, sim.host(number).name);
         let behind_nat = site.change(&name, Fresh::Machine, |_, machine| {
-            machine.record.address = Some([198, 51, 100, 1].into());
+            machine.note_origin([198, 51, 100, 1].into(), Some(sim.mac(number)));
         });
         behind_nat.await.unwrap();
     }

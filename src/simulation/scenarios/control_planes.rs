@@ -2,9 +2,10 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
+use ironwake_api::{Condition, Key, ServerSet};
+use ironwake_plan::control_plane::JOINS_ANNOTATION;
+
 use super::*;
-use crate::api::{Condition, Key, ServerSet};
-use crate::plan::control_plane::JOINS_ANNOTATION;
 
 impl Sim {
     /// Machines 1 to 3 are the members of the set `cp`.

@@ -1,8 +1,9 @@
 //! An old copy of the store, or of one object, ends no later install and no hold.
 
+use ironwake_plan::lifecycle::telemetry::Sender;
+
 use super::*;
 use crate::backup;
-use crate::plan::events::Sender;
 
 #[tokio::test]
 async fn a_copy_with_a_waiting_order_does_not_wipe_the_next_install() {
@@ -140,7 +141,7 @@ async fn a_plain_manifest_takes_neither_protection_nor_the_name_of_its_install_f
 async fn nodes_that_swap_addresses_are_not_taken_for_each_other() {
     let mut sim = Sim::with_nodes(2).await;
     let sender = async |sim: &Sim, number| {
-        let fleet = crate::store::snapshot(&*sim.store).await.unwrap();
+        let fleet = ironwake_store::snapshot(&*sim.store).await.unwrap();
         let name = Sender::Direct(sim.host(number).address()).server(&fleet);
         name.map(|name| name == sim.host(number).name)
     };
@@ -161,7 +162,7 @@ async fn a_pools_spare_vm_is_looked_at_before_an_old_store_may_call_it_clean() {
     for has_become_a_node in [false, true] {
         let mut sim = Sim::new(Policy::default()).await;
         sim.add_available(Host::new(1)).await;
-        let labels = json!({crate::api::POOL_LABEL: "workers"});
+        let labels = json!({ironwake_api::POOL_LABEL: "workers"});
         sim.patch(&sim.key(1), json!({"metadata": {"labels": labels}}))
             .await;
         sim.wait_minutes(2).await;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use ironwake_agent::wire::{Activity, Order};
+use ironwake_wire::{Activity, Order};
 
 use super::super::cluster_api::any_class;
 use super::*;
@@ -12,8 +12,8 @@ impl Sim {
     async fn run_in_a_crowd(&mut self, seconds: u32) {
         let site = self.service().site.clone();
         let mut places = Vec::new();
-        while !site.traffic.is_crowded(site.now()) {
-            places.push(site.traffic.enter(site.now()).await.unwrap());
+        while !site.traffic.is_crowded(site.cache.now()) {
+            places.push(site.traffic.enter(site.cache.now()).await.unwrap());
         }
         self.run(seconds).await;
     }

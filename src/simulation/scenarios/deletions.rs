@@ -1,9 +1,10 @@
 //! A set that goes, or loses a field, takes no node with it.
 
+use ironwake_api::ServerSet;
+use ironwake_plan::allocation::{FINALIZER, RENAMED_ANNOTATION};
+
 use super::super::cluster_api::claim_key;
 use super::*;
-use crate::api::ServerSet;
-use crate::plan::allocation::{FINALIZER, RENAMED_ANNOTATION};
 
 #[tokio::test]
 async fn a_deleted_set_leaves_its_nodes_held_for_a_set_of_its_name() {
@@ -114,9 +115,9 @@ async fn a_release_that_is_overtaken_costs_no_other_member() {
     sim.step().await;
     assert_eq!(sim.set().await.spec.replicas, Some(1));
     let server = sim.server(1).await;
-    let mut record = crate::api::Record::stored(&server).unwrap();
+    let mut record = ironwake_api::Record::stored(&server).unwrap();
     record.cycle += 1;
-    let annotations = json!({crate::api::RECORD_ANNOTATION: record.into_annotation()});
+    let annotations = json!({ironwake_api::RECORD_ANNOTATION: record.into_annotation()});
     sim.patch(
         &sim.key(1),
         json!({"metadata": {"annotations": annotations}}),

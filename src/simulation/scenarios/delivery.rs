@@ -1,8 +1,9 @@
 //! Who gets a config, and how an install is judged.
 
+use ironwake_plan::ConfigAccess;
+
 use super::*;
 use crate::boot::{ConfigRequest, Refusal};
-use crate::plan::ConfigAccess;
 
 /// Machine 1, stopped just before Talos fetches its config, and the URL that it was given.
 pub(super) async fn at_the_fetch(policy: Policy, args: &[&str], talos: Talos) -> (Sim, String) {
@@ -67,11 +68,7 @@ async fn a_config_needs_the_token_and_is_served_for_a_bounded_time() {
             .contains("--config-window")
     );
 
-    let seen = format!(
-        "{:?} {:?}",
-        sim.back_up().await,
-        sim.link().events.lock().unwrap()
-    );
+    let seen = format!("{:?} {:?}", sim.back_up().await, sim.link().events.lock());
     assert!(!seen.contains("cluster-key") && !seen.contains(url.split_once("token=").unwrap().1));
 }
 
@@ -156,7 +153,7 @@ async fn an_address_that_several_machines_share_proves_nothing() {
         uuid: host.uuid.clone(),
         ..Default::default()
     };
-    let own_mac = crate::api::Mac::parse(&host.macs[0]);
+    let own_mac = ironwake_api::Mac::parse(&host.macs[0]);
     assert!(
         sim.service()
             .config(&request, host.address(), own_mac)

@@ -2,11 +2,14 @@
 
 use std::net::IpAddr;
 
+use ironwake_api::telemetry::Fact;
+use ironwake_api::{Evidence, State, Step};
+use ironwake_api::{RECORD_ANNOTATION, Record, Server};
+use ironwake_plan::lifecycle::telemetry::{address_change, probe};
+use ironwake_plan::{Machine, World};
+
 use super::reports::failure;
 use super::*;
-use crate::api::{Evidence, State, Step};
-use crate::plan::events::{Fact, address_change, probe};
-use crate::plan::{Machine, World};
 use crate::site::Fresh;
 
 const STATIC: [u8; 4] = [192, 0, 2, 77];
@@ -75,8 +78,19 @@ async fn a_node_that_an_earlier_release_left_unconfirmed_is_left_alone_and_can_b
     for way in ["Answered", "Assumed", "Confirmed"] {
         let mut sim = Sim::after_the_fetch(Talos::Kexecs).await;
         let evidence = Evidence::Unconfirmed;
-        sim.change(|_, machine| machine.enter(State::Provisioned { evidence }))
-            .await;
+        let server: Server = sim.read(&sim.key(1)).await.unwrap();
+        let record = Record {
+            state: State::Provisioned { evidence },
+            since: sim.service().site.cache.now(),
+            ..Record::stored(&server).unwrap()
+        };
+        let annotations = json!({RECORD_ANNOTATION: record.into_annotation()});
+        sim.patch(
+            &sim.key(1),
+            json!({"metadata": {"annotations": annotations}}),
+        )
+        .await;
+        sim.run(2).await;
         sim.assert_unconfirmed("reported nothing").await;
         match way {
             "Answered" => sim.answer(sim.host(1).address(), false).await,
@@ -114,7 +128,7 @@ async fn reports_follow_a_node_to_the_address_that_a_patch_gives_it() {
         sim.restart().await;
         let lease = sim.host(1).address();
         let is_transient =
-            |sim: &Sim| address_change::is_transient(&sim.service().site.view().fleet, lease);
+            |sim: &Sim| address_change::is_transient(&sim.service().site.cache.view().fleet, lease);
         assert!(!is_transient(&sim));
 
         sim.report_from(STATIC.into(), Fact::ConfigAccepted).await;

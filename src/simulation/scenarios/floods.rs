@@ -1,11 +1,11 @@
 //! What one client cannot take from the others, however much it sends.
 
 use futures::FutureExt;
-use ironwake_agent::wire::{Activity, Interface, Order, Registration};
+use ironwake_plan::lifecycle::agent::shorten;
+use ironwake_wire::{Activity, Interface, Order, Registration};
 
 use super::*;
 use crate::boot::Refusal;
-use crate::plan::agent::shorten;
 use crate::site::{Busy, Errand};
 
 impl Sim {

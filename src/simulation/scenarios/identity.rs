@@ -1,7 +1,8 @@
 //! One machine is one Server, whatever its firmware says.
 
+use ironwake_api::Uuid;
+
 use super::*;
-use crate::api::Uuid;
 
 async fn names(sim: &Sim) -> usize {
     sim.store.list(Kind::Server).await.unwrap().len()

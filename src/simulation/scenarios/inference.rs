@@ -1,7 +1,8 @@
 //! No wipe and no power action follows from what is missing, old or repeated.
 
+use ironwake_api::{RECORD_ANNOTATION, Record};
+
 use super::*;
-use crate::api::{RECORD_ANNOTATION, Record};
 
 #[tokio::test]
 async fn a_deleted_binding_holds_the_node_and_keeps_its_replica() {
@@ -156,10 +157,7 @@ async fn every_old_agent_request_may_be_replayed() {
     for (runs, _) in &host.history {
         let mut ghost = Host::new(1);
         ghost.runs = runs.clone();
-        if !matches!(
-            runs,
-            Runs::Agent(_, ironwake_agent::wire::Activity::Wiping { .. })
-        ) {
+        if !matches!(runs, Runs::Agent(_, ironwake_wire::Activity::Wiping { .. })) {
             ghost.step(sim.service()).await;
             assert_eq!(ghost.runs, Runs::Firmware, "{runs:?}");
         }

@@ -4,7 +4,7 @@ use super::*;
 
 const GUARD: &str = "talos.halt_if_installed=1";
 
-fn stick() -> (crate::api::Disk, Content) {
+fn stick() -> (ironwake_api::Disk, Content) {
     let mut stick = disk("sdc", "STICK", 32);
     stick.transport = "usb".into();
     (stick, Content::Talos)

@@ -25,14 +25,14 @@ mod reports;
 mod sets;
 mod stalls;
 
-use ironwake_agent::wire::Content;
+use ironwake_api::{Action, Kind, Phase, WipeMode};
+use ironwake_plan::Policy;
+use ironwake_wire::Content;
 use serde_json::json;
 
 use super::Sim;
 use super::host::{Deed, Host, Runs, Talos, Writing, disk};
 use super::operator::{find, set_key};
-use crate::api::{Action, Kind, Phase, WipeMode};
-use crate::plan::Policy;
 
 /// A machine that has run Talos since before Ironwake knew it.
 fn running_node(number: u8) -> Host {

@@ -1,17 +1,18 @@
 //! An order takes the disks that were shown, with what was on them.
 
+use ironwake_api::{DiskId, RECORD_ANNOTATION, Record, State};
+use ironwake_plan::config::ClassPatches;
+use ironwake_plan::wipe::Fate;
+
 use super::*;
-use crate::api::{DiskId, RECORD_ANNOTATION, Record, State};
-use crate::operate::{Preview, Wish};
-use crate::plan::config::ClassPatches;
-use crate::plan::wipe::Fate;
-use crate::site::View;
+use crate::cache::View;
+use crate::ops::{Preview, Wish};
 
 impl Sim {
     /// As a command shows it.
     async fn preview(&self, number: u8, wish: Wish) -> Vec<Fate> {
         let view = View::read(&*self.store).await.unwrap();
-        let machine = crate::plan::Machine::named(view.world(), &self.host(number).name).unwrap();
+        let machine = ironwake_plan::Machine::named(view.world(), &self.host(number).name).unwrap();
         let preview = Preview::of(view.world(), &machine, Some(wish));
         preview.disks.iter().map(|it| it.fate).collect()
     }
@@ -212,7 +213,7 @@ async fn a_clock_that_is_set_back_ends_orders_and_config_windows() {
         assert!(host.fetch(sim.service(), url.unwrap()).await.is_ok());
 
         sim.skip(elapsed);
-        sim.service().site.now();
+        sim.service().site.cache.now();
         sim.skip(-step);
         if restarts {
             sim.restart().await;

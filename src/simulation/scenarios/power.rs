@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use ironwake_agent::wire::SealKey;
+use ironwake_api::Secret;
+use ironwake_wire::SealKey;
 
 use super::super::rack::Quirk;
 use super::*;
-use crate::api::Secret;
 use crate::power::Request;
 
 fn with_bmc(number: u8) -> Host {
@@ -16,7 +16,7 @@ fn with_bmc(number: u8) -> Host {
 }
 
 fn switchings(sim: &Sim, number: u8) -> usize {
-    let requests = sim.rack.requests.lock().unwrap();
+    let requests = sim.rack.requests.lock();
     requests
         .iter()
         .filter(|(of, request)| *of == number && *request != Request::Status)
@@ -32,7 +32,7 @@ async fn with_spares(count: u8) -> Sim {
     for number in 1..=count {
         assert_eq!(sim.host(number).runs, Runs::Off);
     }
-    sim.rack.requests.lock().unwrap().clear();
+    sim.rack.requests.lock().clear();
     sim
 }
 
@@ -83,7 +83,7 @@ async fn credentials_and_secrets_of_the_operator_are_left_alone() {
 #[tokio::test]
 async fn a_login_that_fails_is_not_stored_and_stops_nothing() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.rack.quirks.lock().unwrap().push((1, Quirk::Fails));
+    sim.rack.quirks.lock().push((1, Quirk::Fails));
     sim.plug_in(with_bmc(1)).await;
     sim.accept(1).await;
     sim.run(10).await;
@@ -122,11 +122,7 @@ async fn a_long_wipe_is_never_interrupted() {
     sim.run(10).await;
     let before = switchings(&sim, 1);
     for _ in 0..100 {
-        sim.rack
-            .quirks
-            .lock()
-            .unwrap()
-            .push((1, Quirk::SaysOffOnce));
+        sim.rack.quirks.lock().push((1, Quirk::SaysOffOnce));
         sim.skip(50);
         sim.run(2).await;
     }
@@ -158,11 +154,7 @@ async fn a_false_off_does_not_restart_a_machine_that_may_be_in_use() {
     let mut sim = Sim::new(Policy::default()).await;
     sim.plug_in(running_node(1)).await;
     sim.wait_minutes(5).await;
-    sim.rack
-        .quirks
-        .lock()
-        .unwrap()
-        .push((1, Quirk::SaysOffOnce));
+    sim.rack.quirks.lock().push((1, Quirk::SaysOffOnce));
     sim.give_bmc(1).await;
     sim.accept(1).await;
     sim.wait_minutes(25).await;
@@ -181,7 +173,6 @@ async fn a_hung_bmc_delays_nobody_and_a_failing_one_is_asked_less_and_less() {
     sim.rack
         .quirks
         .lock()
-        .unwrap()
         .extend([(1, Quirk::Hangs), (2, Quirk::Fails)]);
     sim.scale(3).await;
     sim.run(300).await;
@@ -190,7 +181,6 @@ async fn a_hung_bmc_delays_nobody_and_a_failing_one_is_asked_less_and_less() {
         sim.rack
             .requests
             .lock()
-            .unwrap()
             .iter()
             .filter(|(of, _)| *of == number)
             .count()

@@ -1,8 +1,9 @@
 //! A MetalMachine's server is wiped when it is deleted, and at no other time.
 
+use ironwake_api::provider_id;
+
 use super::super::cluster_api::{any_class, claim_key, cluster_key};
 use super::*;
-use crate::api::provider_id;
 
 #[tokio::test]
 async fn a_metal_machine_installs_its_server_and_its_deletion_wipes_it() {
@@ -126,7 +127,7 @@ async fn the_target_of_a_move_touches_nothing_in_any_order_until_a_claim_is_shor
 async fn a_server_that_was_allocated_while_its_cluster_was_elsewhere_is_not_installed_again() {
     let mut sim = Sim::with_cluster(1).await;
     let binding = json!({
-        "metadata": {"annotations": {crate::api::REVISION_ANNOTATION: "another-uid:9"}},
+        "metadata": {"annotations": {ironwake_api::REVISION_ANNOTATION: "another-uid:9"}},
         "spec": {"metalMachineRef": {"namespace": "default", "name": "a"}},
     });
     sim.create(&sim.binding_key(1), binding).await;

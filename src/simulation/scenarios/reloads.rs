@@ -1,10 +1,11 @@
 //! Talos asks again and again for a config that it could not load, or that it has lost.
 
+use ironwake_api::Step;
+use ironwake_api::telemetry::Fact;
+
 use super::delivery::{FIXED, at_the_fetch, stranger};
 use super::reports::failure;
 use super::*;
-use crate::api::Step;
-use crate::plan::events::Fact;
 
 /// It has fetched its config once.
 async fn refusing(args: &[&str]) -> (Sim, String) {

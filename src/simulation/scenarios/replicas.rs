@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use ironwake_store::election::memory::Link;
+
 use super::super::rack::Quirk;
 use super::*;
-use crate::election::tests::Link;
 use crate::power::Request;
 use crate::site::{Noticeboard, Role};
 
@@ -33,7 +34,15 @@ impl Pair {
             (leader.site, standby_link.another(), Role::Leader),
         ];
         Self {
-            boards: boards.map(|(site, leases, role)| (Noticeboard { site, leases }, role)),
+            boards: boards.map(|(site, leases, role)| {
+                (
+                    Noticeboard {
+                        cache: site.cache.clone(),
+                        leases,
+                    },
+                    role,
+                )
+            }),
             sim,
             standby_link,
         }
@@ -57,7 +66,7 @@ impl Pair {
     }
 
     fn switchings(&self) -> usize {
-        let requests = self.sim.rack.requests.lock().unwrap();
+        let requests = self.sim.rack.requests.lock();
         (requests.iter().filter(|(_, one)| *one != Request::Status)).count()
     }
 
@@ -79,7 +88,7 @@ async fn heartbeats_at_a_standby_hold_back_the_leader() {
         assert_eq!(percent.is_some_and(|percent| percent > 70), !is_cut);
 
         let lie = (1, Quirk::SaysOffOnce);
-        pair.sim.rack.quirks.lock().unwrap().push(lie);
+        pair.sim.rack.quirks.lock().push(lie);
         pair.run(90).await;
         assert_eq!(pair.switchings(), usize::from(is_cut));
         // Even unheard, a wipe is only ever met with "on, if you are off".
@@ -108,11 +117,11 @@ async fn an_agent_that_has_just_registered_elsewhere_is_given_time_to_be_heard()
     pair.standby_link.is_cut.store(true, SeqCst);
     pair.sim.reboot(1);
     pair.run(3).await;
-    let leader = &pair.boards[1].0.site;
+    let leader = &pair.boards[1].0.cache;
     let view = leader.view();
     let machine = view.machines().remove(0);
     let presence = leader.presence(&machine);
-    assert!(crate::plan::power::is_agent_running(
+    assert!(ironwake_plan::lifecycle::power::is_agent_running(
         view.world(),
         &machine,
         &presence

@@ -2,9 +2,12 @@
 
 use std::net::IpAddr;
 
+use ironwake_api::telemetry::Fact;
+use ironwake_api::telemetry::Names;
+use ironwake_api::{Secret, Step};
+use ironwake_plan::lifecycle::telemetry::Sender;
+
 use super::*;
-use crate::api::{Secret, Step};
-use crate::plan::events::{Fact, Names, Sender};
 
 impl Sim {
     /// Machine 1 has just fetched its config, and says nothing by itself.
@@ -53,7 +56,7 @@ impl Sim {
                 it.status
             ))
         });
-        crate::text::list(about_talos)
+        ironwake_text::list(about_talos)
     }
 }
 
@@ -209,11 +212,12 @@ async fn an_address_counts_only_if_no_other_talos_can_have_it() {
         assert_eq!(sim.phase(1).await, Phase::Provisioning);
 
         let (address, other) = (sim.host(1).address(), sim.host(2).name);
+        let mac = sim.mac(2);
         let behind_nat =
             sim.service()
                 .site
                 .change(&other, crate::site::Fresh::Machine, |_, machine| {
-                    machine.record.address = Some(address);
+                    machine.note_origin(address, Some(mac));
                 });
         behind_nat.await.unwrap();
         sim.step().await;

@@ -1,8 +1,9 @@
 //! Allocation and release, and what is taken over from Sidero.
 
+use ironwake_api::ServerClass;
+use ironwake_plan::config::ClassPatches;
+
 use super::*;
-use crate::api::ServerClass;
-use crate::plan::config::ClassPatches;
 
 #[tokio::test]
 async fn the_highest_index_goes_first_and_a_gap_is_filled() {
@@ -71,7 +72,6 @@ async fn a_waiting_set_says_why_of_each_server() {
         sim.link()
             .events
             .lock()
-            .unwrap()
             .iter()
             .filter(|event| event.message == why)
             .count()

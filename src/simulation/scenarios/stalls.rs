@@ -1,9 +1,10 @@
 //! Boots that stop, and what their Servers then say. The simulation has no DHCP and no files, so
 //! those steps are noted by hand.
 
+use ironwake_api::{Condition, Mac};
+use ironwake_plan::history::Step;
+
 use super::*;
-use crate::api::{Condition, Mac};
-use crate::plan::history::Step;
 use crate::timeline::Story;
 
 impl Sim {
@@ -11,16 +12,18 @@ impl Sim {
         find(&self.server(number).await.status.conditions, "Stalled")
     }
 
-    fn mac(&self, number: u8) -> Mac {
+    pub(super) fn mac(&self, number: u8) -> Mac {
         Mac::parse(&self.host(number).macs[0]).unwrap()
     }
 
     fn story(&self, number: u8) -> Story {
-        self.service().site.story_of_mac(self.mac(number))
+        self.service().site.timeline.story_of_mac(self.mac(number))
     }
 
     fn offer_a_boot(&self, number: u8) {
-        (self.service().site).note_dhcp(self.mac(number), Step::Offered, "snp.efi");
+        (self.service().site)
+            .timeline
+            .note_dhcp(self.mac(number), Step::Offered, "snp.efi");
     }
 
     /// It gets its script, and nothing follows.
@@ -169,7 +172,7 @@ async fn a_declared_server_that_should_netboot_and_is_never_heard_says_so() {
     sim.hang_after_script(1).await;
     sim.wait_minutes(4).await;
     assert_eq!(sim.stalled(1).await.unwrap().reason, "NoAgent");
-    assert_eq!(sim.service().site.strangers(), []);
+    assert_eq!(sim.service().site.timeline.strangers(), []);
 }
 
 #[tokio::test]
@@ -182,7 +185,7 @@ async fn a_machine_that_cannot_register_is_told_why_by_its_mac() {
     for number in [1, 2] {
         sim.plug_in(Host::new(number)).await;
     }
-    let [stranger] = &sim.service().site.strangers()[..] else {
+    let [stranger] = &sim.service().site.timeline.strangers()[..] else {
         panic!("not one stranger");
     };
     assert_eq!(stranger.name(), sim.host(2).macs[0]);

@@ -4,7 +4,7 @@
 
 use std::convert::Infallible;
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use axum::body::Body;
 use futures::stream;
@@ -14,6 +14,9 @@ use hyper::server::conn::http2;
 use hyper::service::service_fn;
 use hyper::{HeaderMap, Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use ironwake_api::{Mac, Uuid};
+use ironwake_talos::Config;
+use parking_lot::{Mutex, MutexGuard};
 use prost::Message;
 use rcgen::{CertificateParams, ExtendedKeyUsagePurpose, KeyPair, PKCS_ED25519};
 use rustls::ServerConfig;
@@ -23,9 +26,6 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
-use crate::api::{Mac, Uuid};
-use crate::locking::lock;
-use crate::talos::Config;
 use crate::talos_api::credentials::{Authority, provider};
 use crate::talos_api::grpc::{frame, unframe};
 use crate::talos_api::messages::*;
@@ -98,7 +98,7 @@ impl Cluster {
             servers.spawn(async move {
                 let mut connections = JoinSet::new();
                 while let Ok((stream, _)) = listener.accept().await {
-                    if !lock(&state).down.contains(&node) {
+                    if !state.lock().down.contains(&node) {
                         connections.spawn(serve(node, stream, tls.clone(), state.clone()));
                     }
                 }
@@ -112,7 +112,7 @@ impl Cluster {
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
+        self.state.lock()
     }
 
     pub fn member_ids(&self) -> Vec<u64> {
@@ -166,7 +166,7 @@ async fn serve(node: u8, stream: TcpStream, tls: TlsAcceptor, state: Arc<Mutex<S
         async move {
             let (head, body) = request.into_parts();
             let body = body.collect().await?.to_bytes();
-            let answer = lock(&state).answer(node, is_admin, head.uri.path(), &body);
+            let answer = state.lock().answer(node, is_admin, head.uri.path(), &body);
             Ok::<_, hyper::Error>(response(answer))
         }
     });

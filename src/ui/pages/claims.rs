@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::{Query, State};
+use ironwake_api::{Condition, Fleet, Key, LabelSelector, MetalMachine, Resource, ServerSet};
 use maud::{Markup, html};
 
 use super::paging::Paged;
-use crate::api::{Condition, Fleet, Key, LabelSelector, MetalMachine, Resource, ServerSet};
 use crate::ui::Dashboard;
 use crate::ui::census::{Census, Row};
 use crate::ui::filter::{Filter, claim_name};
@@ -82,7 +82,7 @@ pub async fn show(
 }
 
 fn page(ui: &Dashboard, census: &Census, page: &str) -> Page {
-    let fleet = ui.site.index().fleet();
+    let fleet = ui.site.cache.index().fleet();
     let mut claims = Vec::from_iter(Claim::all(&fleet));
     claims.sort_by_key(|claim| (claim.waits.is_none(), warning(claim.conditions).is_none()));
     let mut members: HashMap<&Key, Vec<&Row>> = HashMap::new();

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::State;
+use ironwake_api::{Apply, ClassSpec, LabelSelector, Phase};
+use ironwake_text::list;
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
-use crate::api::{Apply, ClassSpec, LabelSelector, Phase};
-use crate::text::list;
 use crate::ui::Dashboard;
 use crate::ui::census::{Census, Row};
 use crate::ui::filter::Filter;
@@ -25,7 +25,7 @@ pub async fn show(State(ui): State<Arc<Dashboard>>) -> Result<Page, Problem> {
 }
 
 fn page(ui: &Dashboard, census: &Census) -> Page {
-    let objects = ui.site.index().fleet().classes.clone();
+    let objects = ui.site.cache.index().fleet().classes.clone();
     let mut members: HashMap<&str, Vec<&Row>> = HashMap::new();
     for row in &census.rows {
         for class in &row.classes {

@@ -1,14 +1,14 @@
 //! The question before an action that can do harm.
 
+use ironwake_api::{POOL_LABEL, Phase, WipeMode};
+use ironwake_plan::wipe::{self, Fate};
+use ironwake_plan::{Machine, World};
+use ironwake_store::Store;
+use ironwake_text::count;
 use maud::{Markup, html};
 
 use super::disks::{self, Wiped};
-use crate::api::{POOL_LABEL, Phase, WipeMode};
-use crate::operate::{Preview, control_plane};
-use crate::plan::wipe::{self, Fate};
-use crate::plan::{Machine, World};
-use crate::store::Store;
-use crate::text::count;
+use crate::ops::{Preview, control_plane};
 use crate::ui::deed::Deed;
 use crate::ui::layout::Page;
 use crate::ui::parts::{self, clean, joined, prose, server_path, title_of};

@@ -1,10 +1,10 @@
 //! A machine's disks, and what becomes of each.
 
+use ironwake_api::{Disk, format_bytes};
+use ironwake_plan::wipe::Fate;
 use maud::{Markup, html};
 
-use crate::api::{Disk, format_bytes};
-use crate::operate::{Preview, PreviewedDisk};
-use crate::plan::wipe::Fate;
+use crate::ops::{Preview, PreviewedDisk};
 use crate::ui::parts::{clean, joined};
 
 /// What to call a disk that a wipe takes.

@@ -5,17 +5,18 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use ironwake_api::{Arch, Environment};
+use ironwake_plan::environment;
+use ironwake_text::redact_url;
 use maud::{Markup, html};
 
-use crate::api::{Arch, Environment};
-use crate::assets::{self, Downloads, redact_url};
-use crate::plan::environment;
+use crate::assets::{self, Downloads};
 use crate::ui::Dashboard;
 use crate::ui::layout::{Page, Tab};
 use crate::ui::parts::{self, clean, joined, number, prose};
 
 pub async fn show(State(ui): State<Arc<Dashboard>>) -> Page {
-    let environments = ui.site.index().fleet().environments.clone();
+    let environments = ui.site.cache.index().fleet().environments.clone();
     let body = html! {
         header.heading {
             h1 { "Environments " span.muted { (number(environments.len())) } }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use axum::extract::{Query, State};
+use ironwake_api::{Phase, format_bytes};
+use ironwake_text::count;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::paging::Paged;
 use super::timeline;
-use crate::api::{Phase, format_bytes};
-use crate::text::count;
 use crate::ui::census::{Census, Row};
 use crate::ui::filter::{ATTENTION, Filter};
 use crate::ui::layout::{Page, Problem, Tab};
@@ -27,7 +27,7 @@ pub async fn show(
 }
 
 fn page(ui: &Dashboard, census: &Census, filter: &Filter) -> Page {
-    let now = ui.site.now();
+    let now = ui.site.cache.now();
     let mut rows = filter.narrow(census.rows.iter().map(Arc::as_ref));
     let (stalled, arriving): (Vec<_>, Vec<_>) =
         (timeline::strangers(census, filter).into_iter()).partition(|it| it.diagnosis.is_some());

@@ -1,9 +1,9 @@
 //! What the agent found in a machine, disks aside.
 
+use ironwake_api::{Hardware, is_default};
+use ironwake_text::{count, list};
 use maud::{Markup, html};
 
-use crate::api::{Hardware, is_default};
-use crate::text::{count, list};
 use crate::ui::parts::{clean, fact, joined, section};
 
 /// A host with many virtual functions or containers would push all else off the page.

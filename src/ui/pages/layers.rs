@@ -3,12 +3,12 @@
 //! Values are left to `ironwake explain`. Redaction goes by the names of keys, which is enough for
 //! someone who can read the store anyway, and not for a page.
 
+use ironwake_plan::config::Change;
+use ironwake_text::list;
 use maud::{Markup, html};
 
 use super::classes;
-use crate::cli::Report;
-use crate::plan::config::Change;
-use crate::text::list;
+use crate::explain::Report;
 use crate::ui::parts::{clean, prose, section};
 
 pub fn card(report: Result<&Report, &String>) -> Markup {
@@ -50,8 +50,7 @@ fn layers(report: &Report) -> Markup {
                 } }
             }
         } }
-        // What follows `; give` is advice on the command's flags.
-        @for warning in report.warnings.iter().filter_map(|text| text.split("; give one with").next()) {
+        @for warning in &report.warnings {
             p.note.muted { (prose(&format!("it {warning}"))) }
         }
         @if !others.is_empty() {

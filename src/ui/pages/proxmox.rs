@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use ironwake_api::{Condition, POOL_LABEL, ProxmoxPool, ProxmoxSite};
+use ironwake_text::redact_url;
+use ironwake_text::{count, list};
 use maud::{Markup, html};
 
-use crate::api::{Condition, POOL_LABEL, ProxmoxPool, ProxmoxSite};
-use crate::assets::redact_url;
-use crate::text::{count, list};
 use crate::ui::Dashboard;
 use crate::ui::census::{Census, Row};
 use crate::ui::filter::Filter;
@@ -20,7 +20,7 @@ pub async fn show(State(ui): State<Arc<Dashboard>>) -> Result<Page, Problem> {
 }
 
 fn page(ui: &Dashboard, census: &Census) -> Page {
-    let fleet = ui.site.index().fleet();
+    let fleet = ui.site.cache.index().fleet();
     let sites = html! { @for one in fleet.proxmox_sites.values() { (site(one)) } };
     let pools = html! { @for one in fleet.proxmox_pools.values() { (pool(one, census)) } };
     let card = |id, title, is_empty: bool, rows: Markup| {

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use axum::extract::{Path, Query, State};
+use ironwake_api::{self as api, Server};
+use ironwake_plan::{Machine, World, boot, wipe};
+use ironwake_text::list;
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::disks::{self, Wiped};
 use super::{claims, classes, hardware, layers, log, timeline};
-use crate::api::{self, Server};
-use crate::cli::Report;
-use crate::operate::Preview;
-use crate::plan::{Machine, World, boot, wipe};
-use crate::text::list;
+use crate::explain::Report;
+use crate::ops::Preview;
 use crate::ui::census::Trouble;
 use crate::ui::deed::Deed;
 use crate::ui::layout::{Page, Problem, Tab};
@@ -33,16 +33,16 @@ pub async fn show(
     let gone = || Problem::no_server(&name);
     let report = ui
         .explainer
-        .explain(&ui.site, &name)
+        .explain(&ui.site.cache, &name)
         .await
         .ok_or_else(gone)?;
     let log = log::card(&ui, &name).await;
 
-    let view = ui.site.view();
+    let view = ui.site.cache.view();
     let world = view.world();
     let machine = Machine::named(world, &name).ok_or_else(gone)?;
     let title = title_of(&machine.server, machine.binding.as_deref());
-    let next_boot = boot::next(world, &machine, &ui.site.presence(&machine));
+    let next_boot = boot::next(world, &machine, &ui.site.cache.presence(&machine));
     let body = html! {
         header.heading.server id="heading" {
             div {
@@ -59,7 +59,7 @@ pub async fn show(
         div.columns id="columns" {
             div {
                 (disks(world, &machine, (*report).as_ref().ok()))
-                (timeline::card(&ui.site.story_of(&machine), world.now))
+                (timeline::card(&ui.site.timeline.story_of(&machine), world.now))
                 (layers::card((*report).as_ref()))
                 (log)
             }
@@ -110,7 +110,7 @@ fn status(world: World, machine: &Machine) -> Markup {
                 @if troubles.iter().all(|trouble| trouble.text != status.message) {
                     (prose(&status.message)) " · "
                 }
-                span.muted { (machine.phase()) " for " (parts::age(machine.record.since, world.now)) }
+                span.muted { (machine.phase()) " for " (parts::age(machine.record().since, world.now)) }
                 @if let Some(percent) = status.wipe_percent { " " (parts::progress(percent.into())) }
             }
             @if machine.phase() == api::Phase::Held {
@@ -124,7 +124,7 @@ fn status(world: World, machine: &Machine) -> Markup {
 }
 
 fn disks(world: World, machine: &Machine, report: Option<&Report>) -> Markup {
-    let (record, all) = (&machine.record, machine.server.disks());
+    let (record, all) = (machine.record(), machine.server.disks());
     let planned = report.and_then(|report| report.install_disk.as_ref());
     let installed = (record
         .install_disk

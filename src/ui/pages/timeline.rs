@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Redirect, Response};
+use ironwake_api::Mac;
+use ironwake_plan::history::{Entry, Step};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::paging::Paged;
-use crate::api::Mac;
-use crate::plan::history::{Entry, Step};
 use crate::timeline::Story;
 use crate::ui::Dashboard;
 use crate::ui::census::Census;
@@ -97,7 +97,7 @@ pub async fn show_all(
     State(ui): State<Arc<Dashboard>>,
     Query(filter): Query<Filter>,
 ) -> Result<Page, Problem> {
-    let now = ui.site.now();
+    let now = ui.site.cache.now();
     let list = move |census: &Census| {
         let mut stories = Vec::from_iter(&census.strangers);
         stories.sort_by_key(|story| story.diagnosis.is_none());
@@ -123,8 +123,8 @@ pub async fn show_one(
     Path(name): Path<String>,
 ) -> Result<Response, Problem> {
     let story = match (Mac::parse(&name), name.parse()) {
-        (Some(mac), _) => ui.site.story_of_mac(mac),
-        (None, Ok(address)) => ui.site.story_of_address(address),
+        (Some(mac), _) => ui.site.timeline.story_of_mac(mac),
+        (None, Ok(address)) => ui.site.timeline.story_of_address(address),
         (None, Err(_)) => return Err(Problem::not_found("That is neither a MAC nor an address.")),
     };
     if let Some(server) = &story.server {
@@ -141,7 +141,7 @@ pub async fn show_one(
         @if let Some(diagnosis) = &story.diagnosis {
             section.callout.stuck id="status" aria-label="Status" { p.reason { (prose(&diagnosis.message)) } }
         }
-        (card(&story, ui.site.now()))
+        (card(&story, ui.site.cache.now()))
     };
     Ok(Page::live(&ui, Tab::Servers, &name, body).into_response())
 }

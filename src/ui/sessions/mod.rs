@@ -6,16 +6,16 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use ironwake_api::{Key, Kind, Secret};
+use ironwake_store::{Error, Store};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::token::{Purpose, Token, random_word};
-use crate::api::{Key, Kind, Secret};
-use crate::locking::lock;
-use crate::site::TimeSource;
-use crate::store::{Error, Store};
+use crate::cache::TimeSource;
 use ledger::Ledger;
 use memory::Memory;
 
@@ -61,7 +61,7 @@ impl Sessions {
         if let Err(error) = &stored {
             tracing::warn!("a sign-in to the dashboard holds for this process alone: {error}");
         }
-        lock(&self.memory).add(&id, end, stored.is_ok(), self.now());
+        self.memory.lock().add(&id, end, stored.is_ok(), self.now());
         Ok(self.token.sign(purpose, &id))
     }
 
@@ -71,7 +71,7 @@ impl Sessions {
             return Ok(false);
         };
         {
-            let (mut memory, now) = (lock(&self.memory), self.now());
+            let (mut memory, now) = (self.memory.lock(), self.now());
             if memory.is_settled(id, now) {
                 let is_open = memory.admit(id, now);
                 memory.end(id);
@@ -88,7 +88,7 @@ impl Sessions {
             return Ok(false);
         };
         let refreshed = self.refresh().await;
-        let (mut memory, now) = (lock(&self.memory), self.now());
+        let (mut memory, now) = (self.memory.lock(), self.now());
         if !(memory.is_settled(id, now) || only_reads && memory.is_in_use(id)) {
             refreshed?;
         }
@@ -101,7 +101,7 @@ impl Sessions {
             return Ok(());
         };
         let outcome = self.change(|ledger| ledger.tickets.remove(id)).await;
-        let (mut memory, now) = (lock(&self.memory), self.now());
+        let (mut memory, now) = (self.memory.lock(), self.now());
         if outcome.is_err() && !memory.is_settled(id, now) {
             memory.add(id, now, true, now);
         }
@@ -113,7 +113,7 @@ impl Sessions {
     pub async fn keep(&self) {
         let mut is_read = false;
         loop {
-            let is_idle = is_read && lock(&self.memory).is_empty();
+            let is_idle = is_read && self.memory.lock().is_empty();
             if !is_idle {
                 is_read = self.refresh().await.is_ok();
             }
@@ -140,7 +140,7 @@ impl Sessions {
                          session of the dashboard ends; keep the clocks in step with NTP"
                     );
                 }
-                lock(&self.memory).reconcile(&mut ledger, now);
+                self.memory.lock().reconcile(&mut ledger, now);
                 let result = edit(&mut ledger);
                 let Some(ledger) = ledger.in_place_of(&stored, now) else {
                     return Ok(result);

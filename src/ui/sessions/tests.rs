@@ -2,11 +2,11 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc;
 
+use ironwake_store as store;
 use jiff::Timestamp;
 
 use super::Purpose::{Link, Session};
 use super::*;
-use crate::store;
 
 const HOUR: i64 = 3600;
 

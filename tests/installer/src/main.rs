@@ -26,9 +26,9 @@ use ironwake_agent::console::say;
 use ironwake_agent::drivers::Drivers;
 use ironwake_agent::net::nics::{self, Nic};
 use ironwake_agent::net::{Lease, Network, netlink};
-use ironwake_agent::wire::Disk;
 use ironwake_agent::{disks, http, init};
 use ironwake_installer::events;
+use ironwake_wire::Disk;
 
 use config::Config;
 use report::Reporter;

@@ -1,6 +1,6 @@
 //! Finds the install disk that a machine config names.
 
-use ironwake_agent::wire::Disk;
+use ironwake_wire::Disk;
 use serde_json::{Map, Value};
 
 use crate::Result;

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use ironwake_agent::wire::{Disk, Registration};
+use ironwake_wire::{Disk, Registration};
 use serde_json::{Value, json};
 
 pub const MAKER: &str = "Example Systems";

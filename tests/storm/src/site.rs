@@ -129,7 +129,9 @@ impl Site {
         self.kill();
         let mut serve = self.command("serve --interface lo --assets-dir assets");
         serve.args(["--manifests", "fleet.json", "--namespace", NAMESPACE]);
-        serve.args(&self.flags).env("IRONWAKE_LOG_LEVEL", self.log_level);
+        serve
+            .args(&self.flags)
+            .env("IRONWAKE_LOG_LEVEL", self.log_level);
         let earlier = self.log().len();
         let mut process = Process::spawn("ironwake serve", &serve, self.folder.join("log"));
         wait_until("serve is ready", PATIENCE, || {

@@ -1,6 +1,6 @@
 //! A DHCP client without sockets or a clock. Times are durations since any fixed moment.
 
-mod packet;
+pub mod packet;
 
 use std::net::Ipv4Addr;
 use std::time::Duration;

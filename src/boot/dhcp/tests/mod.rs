@@ -6,11 +6,11 @@ use std::net::Ipv4Addr;
 
 use dhcproto::v4::{DhcpOption, Message, MessageType, Opcode, OptionCode};
 use dhcproto::{Decodable, Encodable};
+use ironwake_api::Mac;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::api::Mac;
 use crate::boot::listen::Route;
 
 const MAC: Mac = Mac([0x52, 0x54, 0, 0, 0, 1]);

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use ironwake_agent::http::Error;
 use ironwake_agent::session::{Action, Session};
-use ironwake_agent::wire::{Activity, Content, REGISTER_PATH, Registered, Sighting};
+use ironwake_wire::{Activity, Content, REGISTER_PATH, Registered, Sighting};
 
 use super::Machine;
 use crate::net::http;

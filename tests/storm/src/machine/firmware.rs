@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use ironwake_agent::wire::ARG_TOKEN;
+use ironwake_wire::ARG_TOKEN;
 
 use super::Machine;
 use crate::net::dhcp::{self, Answer, Asker, DISCOVER, REQUEST};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use ironwake_agent::wire::WipeOrder;
+use ironwake_wire::WipeOrder;
 
 use crate::Identity;
 use crate::rack::Shared;

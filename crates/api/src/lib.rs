@@ -1,0 +1,66 @@
+//! The resources that users write, and the records that Ironwake keeps on them.
+//!
+//! Doc comments on spec and status fields become descriptions in the CRDs. Types are read
+//! leniently and never written back whole: the store takes merge patches, so old spellings and
+//! fields of later releases survive.
+
+mod action;
+mod annotations;
+mod binding;
+mod class;
+mod cluster_api;
+mod common;
+mod directory;
+mod disk_rule;
+mod disk_set;
+mod environment;
+mod fleet;
+mod hardware;
+mod kind;
+mod node;
+mod object;
+mod ownership;
+pub mod packed;
+mod pairs;
+mod provider;
+mod proxmox;
+mod quantity;
+mod record;
+mod record_format;
+pub mod schema;
+mod secret;
+mod server;
+mod set;
+mod shared_map;
+pub mod telemetry;
+mod vm;
+
+pub use action::*;
+pub use annotations::Annotations;
+pub use binding::*;
+pub use class::*;
+pub use cluster_api::*;
+pub use common::*;
+pub use disk_rule::*;
+pub use disk_set::{DiskLabel, DiskSet};
+pub use environment::*;
+pub use fleet::Fleet;
+pub use hardware::{Fitting, StoredHardware, entries_of, inventory_size, macs_of};
+pub use ironwake_text::{format_bytes, parse_quantity};
+pub use ironwake_wire::{
+    Disk, DiskId, DiskIndex, Hardware, Mac, Processor, System, Uuid, WipeMode, is_default,
+};
+pub use kind::{Key, Kind};
+pub use node::*;
+pub use object::{Meta, Object, Resource, replacement};
+pub use ownership::*;
+pub use pairs::Pairs;
+pub use provider::*;
+pub use proxmox::*;
+pub use quantity::Quantity;
+pub use record::*;
+pub use record_format::{RECORD_ANNOTATION, RECORD_VERSION, fits_in_record};
+pub use secret::{Secret, Sensitive};
+pub use server::*;
+pub use set::*;
+pub use vm::*;

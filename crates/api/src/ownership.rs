@@ -1,0 +1,166 @@
+//! What makes a VM a pool's own: a [`Roll`] on the pool, and a [`Deed`] in the VM's notes.
+//!
+//! Neither names an object's UID or is status, so both survive a backup. These are stored formats:
+//! add fields with defaults.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{ProxmoxPool, Uuid, VmConfig, is_default};
+
+/// On a pool: a random name that no pool of another installation has.
+pub const POOL_ID_ANNOTATION: &str = "ironwake.dev/pool-id";
+/// On a pool: its [`Roll`].
+pub const ROLL_ANNOTATION: &str = "ironwake.dev/vms";
+/// On a Server: the pool that made it.
+pub const POOL_LABEL: &str = "ironwake.dev/proxmox-pool";
+
+const DEED_PREFIX: &str = "ironwake-pool ";
+
+/// The VMs that a pool has or is about to make. An entry is stored before its VM is asked for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Roll {
+    pub site: String,
+    pub vms: Vec<RollEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RollEntry {
+    pub id: u32,
+    #[serde(with = "uuid_as_text")]
+    pub uuid: Uuid,
+    pub since: Timestamp,
+    /// The VM has not been seen yet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_intent: bool,
+}
+
+impl ProxmoxPool {
+    pub fn id(&self) -> Option<String> {
+        (self.metadata.annotation(POOL_ID_ANNOTATION)).map(String::from)
+    }
+
+    pub fn roll(&self) -> Result<Roll, String> {
+        let Some(text) = self.metadata.annotation(ROLL_ANNOTATION) else {
+            return Ok(Roll::default());
+        };
+        serde_json::from_str(&text).map_err(|error| {
+            format!(
+                "the annotation {ROLL_ANNOTATION} cannot be read ({error}); remove it, and the \
+                 pool lists its VMs anew"
+            )
+        })
+    }
+}
+
+/// One line in a VM's notes. It repeats the VM's UUID and id, so that a clone or a restored copy,
+/// which has the same notes, inherits nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deed {
+    pub pool: String,
+    pub pool_id: String,
+    pub uuid: Uuid,
+    pub id: u32,
+    /// How many disks it was made with.
+    pub disks: usize,
+    /// A digest of the hardware that it was made with.
+    pub template: String,
+    /// It has been a Server, and so may be a node. Unlike the store, this cannot be rolled back.
+    pub has_registered: bool,
+}
+
+impl Deed {
+    /// The deed in the notes, if it was written for this very VM.
+    pub fn of(config: &VmConfig, id: u32) -> Option<Self> {
+        let mut lines = config.get("description").lines();
+        let line = lines.find_map(|line| line.trim().strip_prefix(DEED_PREFIX))?;
+        let field = |name: &str| {
+            let mut fields = line.split(' ').filter_map(|field| field.split_once('='));
+            fields.find_map(|(found, value)| (found == name).then_some(value))
+        };
+        let deed = Self {
+            pool: field("name")?.to_owned(),
+            pool_id: field("pool-id")?.to_owned(),
+            uuid: Uuid::parse(field("uuid")?)?,
+            id: field("vmid")?.parse().ok()?,
+            disks: field("disks")?.parse().ok()?,
+            template: field("template")?.to_owned(),
+            has_registered: field("registered")? != "0",
+        };
+        (deed.id == id && config.uuid() == Some(deed.uuid)).then_some(deed)
+    }
+
+    pub fn is_for(&self, pool: &ProxmoxPool) -> bool {
+        self.pool == pool.name() && pool.id().as_ref() == Some(&self.pool_id)
+    }
+
+    /// `notes` with this deed in place of any other.
+    pub fn written_into(&self, notes: &str) -> String {
+        let others = (notes.lines()).filter(|line| !line.trim().starts_with(DEED_PREFIX));
+        let Self {
+            pool,
+            pool_id,
+            uuid,
+            id,
+            disks,
+            template,
+            ..
+        } = self;
+        format!(
+            "{}\n\n{DEED_PREFIX}name={pool} pool-id={pool_id} uuid={uuid} vmid={id} disks={disks} \
+             template={template} registered={}",
+            Vec::from_iter(others).join("\n").trim_end(),
+            u8::from(self.has_registered)
+        )
+    }
+}
+
+mod uuid_as_text {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use crate::Uuid;
+
+    pub fn serialize<S: Serializer>(uuid: &Uuid, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(uuid)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Uuid, D::Error> {
+        Uuid::parse(&String::deserialize(input)?).ok_or_else(|| D::Error::custom("not a UUID"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const UUID: &str = "7c1d0a52-93be-4f6e-8a41-5b20c9e7d3f8";
+
+    /// Every later release must read these two, and write them alike.
+    #[test]
+    fn the_first_formats_open_whole() {
+        let roll = format!(
+            r#"{{"site":"pve","vms":[{{"id":900,"uuid":"{UUID}","since":"2026-01-31T12:00:00Z","isIntent":true}}]}}"#
+        );
+        let read: Roll = serde_json::from_str(&roll).unwrap();
+        assert_eq!(serde_json::to_string(&read).unwrap(), roll);
+
+        let notes = format!(
+            "Mine.\n\nironwake-pool name=workers pool-id=5e1f uuid={UUID} vmid=900 disks=2 \
+             template=ab12 registered=1"
+        );
+        let vm = |uuid: &str| {
+            VmConfig::from_iter([
+                ("description", notes.clone()),
+                ("smbios1", format!("uuid={uuid}")),
+            ])
+        };
+        assert_eq!(
+            Deed::of(&vm(UUID), 900).unwrap().written_into(&notes),
+            notes
+        );
+        assert_eq!(Deed::of(&vm(UUID), 901), None, "a copy under another id");
+        assert_eq!(Deed::of(&vm(&UUID.replace('7', "6")), 900), None, "a clone");
+    }
+}

@@ -1,0 +1,95 @@
+//! What layers decide apart from the config: the Environment, the way to the disk, and the wipe.
+
+use ironwake_api::{BootFromDisk, DEFAULT_ENVIRONMENT, LayerSpec, Server, WipeMode, WipeScope};
+
+use super::error::Conflict;
+use super::layer::{Origin, Source};
+use super::stack::Stack;
+use super::{Classes, RenderError};
+
+/// `None` leaves a setting to its flag, and the scope to the kind of wipe.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub environment: String,
+    pub boot_from_disk: Option<BootFromDisk>,
+    pub ipxe_binaries: Vec<String>,
+    pub wipe_mode: Option<WipeMode>,
+    pub wipe_scope: Option<WipeScope>,
+}
+
+impl Classes {
+    /// The last layer that gives a setting decides it. A conflict is for `render` to report.
+    pub fn settings(&self, server: &Server, selected: Option<&str>) -> Settings {
+        let stack = Stack::new(self, server, selected);
+        let scopes = given(&stack, |spec| spec.wipe.scope);
+        Settings {
+            environment: environment(&stack).to_owned(),
+            ipxe_binaries: last(&stack, ipxe_binaries).unwrap_or_default().to_vec(),
+            boot_from_disk: last(&stack, |spec| spec.boot_from_disk_method.parse().ok()),
+            wipe_mode: last(&stack, |spec| spec.wipe.mode),
+            wipe_scope: match stack.dispute(&scopes, WipeScope::eq) {
+                // A wipe at acceptance has no preflight, and a class's name must not cost a disk.
+                Some(_) => Some(WipeScope::InstallDisk),
+                None => scopes.last().map(|(_, scope)| *scope),
+            },
+        }
+    }
+
+    /// The layer that names the server's Environment, if any does.
+    pub fn environment_source(&self, server: &Server, selected: Option<&str>) -> Option<Source> {
+        let stack = Stack::new(self, server, selected);
+        let (position, _) = given(&stack, |spec| spec.environment_ref.target()).pop()?;
+        Some(stack.source(position))
+    }
+}
+
+pub(super) fn environment<'a>(stack: &Stack<'a>) -> &'a str {
+    last(stack, |spec| spec.environment_ref.target()).unwrap_or(DEFAULT_ENVIRONMENT)
+}
+
+fn ipxe_binaries(spec: &LayerSpec) -> Option<&[String]> {
+    Some(&*spec.ipxe_binaries).filter(|names| !names.is_empty())
+}
+
+fn given<'a, T>(stack: &Stack<'a>, read: impl Fn(&'a LayerSpec) -> Option<T>) -> Vec<(usize, T)> {
+    (stack.specs().enumerate())
+        .filter_map(|(position, spec)| Some((position, read(spec)?)))
+        .collect()
+}
+
+fn last<'a, T>(stack: &Stack<'a>, read: impl Fn(&'a LayerSpec) -> Option<T>) -> Option<T> {
+    stack.specs().filter_map(read).last()
+}
+
+/// Each setting on which classes of equal rank disagree.
+pub(super) fn conflicts(stack: &Stack) -> Vec<RenderError> {
+    type Read = fn(&LayerSpec) -> Option<String>;
+    let settings: [(&str, Read); 5] = [
+        ("environmentRef", |spec| {
+            spec.environment_ref.target().map(str::to_owned)
+        }),
+        ("bootFromDiskMethod", |spec| {
+            Some(spec.boot_from_disk_method.clone()).filter(|method| !method.is_empty())
+        }),
+        ("ipxeBinaries", |spec| {
+            ipxe_binaries(spec).map(ironwake_text::list)
+        }),
+        ("wipe.mode", |spec| {
+            spec.wipe.mode.map(|mode| format!("{mode:?}"))
+        }),
+        ("wipe.scope", |spec| {
+            spec.wipe.scope.map(|scope| format!("{scope:?}"))
+        }),
+    ];
+    let conflict = |(name, read): (&str, Read)| {
+        let values = given(stack, read);
+        let sides = stack
+            .dispute(&values, String::eq)?
+            .map(|(position, value)| {
+                let at = Origin::new(&stack.source(*position), &format!("spec.{name}"));
+                (at, value.clone())
+            });
+        Some(Conflict::error(name, sides))
+    };
+    settings.into_iter().filter_map(conflict).collect()
+}

@@ -1,0 +1,34 @@
+//! Decisions with reasons. Nothing here does I/O, reads a clock or waits.
+//!
+//! A [`World`] is what is known at one moment. [`Machine::of`] gives a Server's state in it, and
+//! the other modules decide from that state. Only [`lifecycle`] can move it on. The caller stores
+//! the result by compare-and-swap before it acts on it.
+
+pub mod access;
+pub mod allocation;
+pub mod backup_record;
+pub mod boot;
+pub mod bulletin;
+pub mod cluster_identity;
+pub mod config;
+pub mod config_url;
+pub mod control_plane;
+pub mod diagnosis;
+pub mod environment;
+pub mod history;
+pub mod identity;
+mod labels;
+pub mod leftovers;
+pub mod lifecycle;
+mod presence;
+pub mod provider;
+pub mod proxmox;
+pub mod quota;
+pub mod status;
+pub mod wipe;
+mod world;
+
+use lifecycle::CLAIM_VANISHED;
+pub use lifecycle::Machine;
+pub use presence::{Netboot, Presence};
+pub use world::{CLOCK_DRIFT, ConfigAccess, POLICY_ANNOTATION, Policy, World};

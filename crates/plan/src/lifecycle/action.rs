@@ -1,0 +1,212 @@
+//! What an operator's request does to a machine, or why it is refused.
+
+use ironwake_api::{
+    Action, DiskId, DiskSet, Hold, Key, Kind, RELEASING_ANNOTATION, Resource, Safeguards,
+    ServerSet, State,
+};
+use serde_json::{Value, json};
+
+use super::{look, order, settle};
+use crate::{Machine, World, wipe};
+
+pub const NO_BASE_CONFIG: &str = "it has no ServerSet or MetalMachine to take a base config from";
+
+/// A write to another object. The request stays pending, and is looked at again after it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Preparation {
+    /// Lowers the set's `replicas` and names this member, in one write. The set then releases it.
+    Shrink {
+        set: Key,
+        patch: Value,
+    },
+    /// The set is still giving up a member.
+    Wait,
+    RestoreBinding(Value),
+}
+
+/// `config_fault` is why the machine's config cannot be rendered now, if it cannot.
+/// `whole` has all Servers, from the index, where `world` may have this one alone.
+pub fn answer(
+    (world, whole): (World, World),
+    machine: &mut Machine,
+    action: Action,
+    config_fault: Option<&str>,
+) -> Option<Preparation> {
+    if let Some(why) = refusal(world, machine, action, config_fault) {
+        machine.advance_cycle(format!("{action} was refused: {why}"));
+        return None;
+    }
+    if let Some(first) = preparation(world, whole, machine, action) {
+        return Some(first);
+    }
+    carry_out(world, machine, action);
+    machine.advance_cycle(String::new());
+    settle::settle(world, machine);
+    None
+}
+
+/// What a granted action does to the record. Previews call it too, on a copy.
+pub fn carry_out(world: World, machine: &mut Machine, action: Action) {
+    match action {
+        Action::Reprovision => order::give(world, machine, order::Kind::Reprovision),
+        Action::Wipe | Action::Release => {
+            let frees = action == Action::Release || machine.has_lost_its_claim();
+            order::give(world, machine, order::Kind::Wipe);
+            if frees {
+                machine.give_up_claim();
+            }
+        }
+        Action::Adopt => adopt(machine),
+        Action::Unprotect => unprotect(machine),
+    }
+}
+
+fn unprotect(machine: &mut Machine) {
+    let (disks, not_blank) = (machine.server.disks(), wipe::not_blank(machine));
+    // A blank replacement may join an order that waits, or the install would have no disk.
+    let has_looked = machine.running_agent().is_some();
+    let blank = (disks.iter()).filter(|disk| has_looked && !not_blank.contains(disk));
+    let blank = Vec::from_iter(blank.map(DiskId::of));
+    let record = &mut machine.record;
+    record.safeguards = Safeguards::default();
+    record.allocated_disks.clear();
+    (record.install_disk).take_if(|id| DiskSet::lookalikes([&*id], disks).is_empty());
+    if let Some(list) = &mut record.wipe_list {
+        wipe::add_disks(list, blank, disks);
+    }
+}
+
+pub fn refusal(
+    world: World,
+    machine: &Machine,
+    action: Action,
+    config_fault: Option<&str>,
+) -> Option<String> {
+    let name = machine.name();
+    let state = &machine.record.state;
+    if action.destroys() && !machine.is_accepted() {
+        return Some(format!(
+            "the server is not accepted; `ironwake accept {name} --wipe` accepts and wipes it, \
+             and `ironwake adopt {name}` accepts it as it is"
+        ));
+    }
+    if let Some(doubt) = machine.doubt(world) {
+        return Some(doubt);
+    }
+    let deletion = deletion_that_releases(world, machine);
+    match (action, machine.holder()) {
+        (Action::Release, Some(holder)) if deletion.is_some() => Some(format!(
+            "the server belongs to MetalMachine {holder}; {} drains, wipes and frees it",
+            deletion.unwrap_or_default()
+        )),
+        (Action::Wipe, Some(holder)) if !matches!(state, State::Held(_)) => Some(format!(
+            "the server belongs to {holder}; {} wipes and frees it, and \
+             `ironwake reprovision {name}` wipes and reinstalls it",
+            deletion.unwrap_or(format!("`ironwake release {name}`"))
+        )),
+        (Action::Release | Action::Reprovision, None) => Some(format!(
+            "the server has no claim; `ironwake wipe {name}` wipes it"
+        )),
+        (Action::Reprovision, _) if machine.has_lost_its_claim() => Some(format!(
+            "its binding or claim is gone; `ironwake adopt {name}` restores the binding"
+        )),
+        (Action::Reprovision, _) => {
+            config_fault.map(|fault| format!("it could not be installed again: {fault}"))
+        }
+        (Action::Adopt, _) if matches!(state, State::Wiping(order) if order.taken) => {
+            Some("its disks are being wiped".to_owned())
+        }
+        _ => None,
+    }
+}
+
+/// The command that frees a MetalMachine's server. A release behind Cluster API's back would leave
+/// a Machine without a node, and an etcd member that never left.
+pub fn deletion_that_releases(world: World, machine: &Machine) -> Option<String> {
+    let claim = (machine.metal_machine(world))
+        .filter(|claim| claim.may_use(machine.name()) && !machine.has_lost_its_claim())?;
+    let target = claim.metadata.owner(Kind::Machine).unwrap_or(claim.key());
+    Some(format!(
+        "`kubectl delete {}.{} {} -n {}`",
+        target.kind.plural(),
+        target.kind.group(),
+        target.name,
+        target.namespace
+    ))
+}
+
+fn preparation(
+    world: World,
+    whole: World,
+    machine: &Machine,
+    action: Action,
+) -> Option<Preparation> {
+    let set = machine.set(world);
+    match action {
+        Action::Release => {
+            let set = set.filter(|set| machine.is_owned_by(set) && !set.metadata.is_deleting())?;
+            if set.metadata.annotation(RELEASING_ANNOTATION).is_some() {
+                return Some(Preparation::Wait);
+            }
+            let patch = json!({
+                "metadata": {
+                    "resourceVersion": set.metadata.resource_version,
+                    "annotations": {RELEASING_ANNOTATION: machine.mark()},
+                },
+                "spec": {"replicas": size_after_release(whole, set)},
+            });
+            Some(Preparation::Shrink {
+                set: set.key(),
+                patch,
+            })
+        }
+        Action::Adopt if machine.has_lost_its_claim() => {
+            let holder = machine.holder()?;
+            let can_return = machine.has_live_claim(world);
+            (can_return && !world.fleet.bindings.contains_key(machine.name())).then(|| {
+                Preparation::RestoreBinding(holder.binding(machine.name(), machine.selected()))
+            })
+        }
+        _ => None,
+    }
+}
+
+/// A set that has been scaled down already, and waits for this release, is not lowered again.
+pub fn size_after_release(world: World, set: &ServerSet) -> u32 {
+    let key = set.key();
+    let of_set = (world.fleet.bindings.values()).filter(|it| {
+        it.spec
+            .server_set_ref
+            .as_ref()
+            .is_some_and(|own| own.set() == key)
+    });
+    let owned = (of_set.filter_map(|binding| world.fleet.servers.get(binding.name())))
+        .filter(|server| Machine::for_netboot(world, server).is_owned_by(set));
+    let has_surplus = u32::try_from(owned.count()).is_ok_and(|owned| owned > set.replicas());
+    set.replicas().saturating_sub((!has_surplus).into())
+}
+
+fn adopt(machine: &mut Machine) {
+    // The operator vouches for whatever runs there now, which an old record cannot name.
+    if std::mem::take(&mut machine.record.is_restored) && machine.record.agent.is_none() {
+        machine.record.install = Default::default();
+    }
+    match &machine.record.state {
+        State::Provisioned { .. } if !machine.record.is_unconfirmed() => {}
+        State::Held(Hold::Vanished { .. }) => {
+            machine.give_up_claim();
+            look::assume_installed(machine);
+        }
+        _ => look::assume_installed(machine),
+    }
+}
+
+/// Both ways to ask for an action.
+pub fn commands(machine: &Machine, action: Action) -> String {
+    let name = machine.name();
+    format!(
+        "`ironwake {action} {name}` or `kubectl annotate --overwrite server {name} {}={}`",
+        ironwake_api::ACTION_ANNOTATION,
+        action.request(machine.record.cycle)
+    )
+}

@@ -1,0 +1,316 @@
+//! What a polling agent has done, and what it does next. This alone hands out wipes.
+
+use std::collections::HashSet;
+
+use ironwake_api::{
+    BmcSetUp, Disk, DiskId, DiskIndex, DiskSet, Hold, Install, InstallId, Order, Server, State,
+    WipeFailure,
+};
+use ironwake_text::one_line;
+use ironwake_wire::{Activity, WipeOrder};
+use jiff::{SignedDuration, Timestamp};
+
+use super::Transition;
+use super::{install, look, order, settle};
+use crate::wipe::Fate;
+use crate::{Machine, World, leftovers, wipe};
+
+const FIRST_RETRY: SignedDuration = SignedDuration::from_secs(30);
+const LONGEST_RETRY: SignedDuration = SignedDuration::from_mins(15);
+/// An agent's error text goes into an annotation, whose size is limited.
+const LONGEST_ERROR: usize = 500;
+
+/// The request is from a boot that has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SessionOver;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    Wait(String),
+    Wipe(WipeOrder),
+    /// With the key to seal the password to.
+    SetUpBmc(String),
+    Reboot(&'static str),
+}
+
+pub fn check_session(machine: &Machine, uid: &str, booted: Timestamp) -> Result<(), SessionOver> {
+    let is_current = machine
+        .running_agent()
+        .is_some_and(|boot| boot.booted == booted);
+    (is_current && machine.server.metadata.uid == uid)
+        .then_some(())
+        .ok_or(SessionOver)
+}
+
+/// Cuts off what would never be stored, so that a poll which waits holds little memory.
+pub fn shorten(activity: &mut Activity) {
+    let cut = |text: &mut String| {
+        text.truncate(text.floor_char_boundary(LONGEST_ERROR * size_of::<char>()));
+        text.shrink_to_fit();
+    };
+    match activity {
+        Activity::Idle => {}
+        Activity::Wiping { order: text, .. }
+        | Activity::Wiped { order: text }
+        | Activity::BmcReady { address: text, .. }
+        | Activity::BmcFailed { error: text } => cut(text),
+        Activity::FoundTalos {
+            order,
+            device: text,
+        }
+        | Activity::WipeFailed { order, error: text } => {
+            cut(order);
+            cut(text);
+        }
+    }
+}
+
+/// The reply may be sent only once the machine is stored.
+pub fn poll(world: World, machine: &mut Machine, activity: &Activity) -> Reply {
+    take_result(world, machine, activity);
+    if matches!(activity, Activity::Wiping { .. }) {
+        return Reply::Wait("wiping".to_owned());
+    }
+    let reply = next(world, machine);
+    if matches!(reply, Reply::Reboot(_)) {
+        machine.send_agent_away();
+    }
+    reply
+}
+
+fn take_result(world: World, machine: &mut Machine, activity: &Activity) {
+    let current = order_id(machine);
+    let is_current = |id: &String| current.as_ref() == Some(id);
+    match activity {
+        Activity::Wiped { order } if is_current(order) => finish_wipe(world, machine),
+        Activity::FoundTalos { order, device } if is_current(order) => {
+            let device = tidy(device);
+            machine.enter(
+                Transition::DiskInUse,
+                State::Held(Hold::TalosFound { device }),
+            );
+        }
+        Activity::WipeFailed { order, error } if is_current(order) => {
+            fail_wipe(world, machine, error);
+        }
+        Activity::BmcFailed { error } => end_bmc_set_up(machine, Err(error)),
+        _ => {}
+    }
+}
+
+/// Each attempt has its own, since an agent carries out an id once.
+fn order_id(machine: &Machine) -> Option<String> {
+    let State::Wiping(order) = &machine.record.state else {
+        return None;
+    };
+    let failures = order.failure.as_ref().map_or(0, |failure| failure.count);
+    let since = machine.record.since.as_millisecond();
+    (order.taken).then(|| format!("{since}-{}-{failures}", machine.record.cycle))
+}
+
+fn finish_wipe(world: World, machine: &mut Machine) {
+    let (record, disks) = (&mut machine.record, machine.server.disks());
+    let wiped = record.wipe_list.take().unwrap_or_default();
+    let index = DiskIndex::new(disks);
+    let is_wiped = HashSet::<&DiskId>::from_iter(&wiped);
+    let is_there = |id: &DiskId| {
+        index
+            .find(id)
+            .is_none_or(|it| !is_wiped.contains(&DiskId::of(it)))
+    };
+    record.safeguards.kept.retain(is_there);
+    if let Some(boot) = &mut record.agent {
+        boot.talos.retain(|disk| !is_wiped.contains(disk));
+        boot.data.retain(|disk| !is_wiped.contains(disk));
+        for disk in &wiped {
+            boot.stamps.remove(&disk.device_name);
+            (boot.tables.iter_mut()).for_each(|tables| drop(tables.remove(&disk.device_name)));
+        }
+        boot.has_os = false;
+    }
+    record.is_restored = false;
+    record.install = match record.claim {
+        Some(_) => install::next(&format!("{} {} {}", record.uid, record.wipes, world.now)),
+        None => InstallId::default(),
+    };
+    record.wipes = record.wipes.saturating_add(1);
+    record.allocated_disks.clear();
+    record.install_disk = None;
+    record.wipe_mode = None;
+    let next = match record.claim {
+        Some(_) => State::Provisioning(Install::default()),
+        None => State::Available {
+            needs_inventory: false,
+        },
+    };
+    machine.enter(Transition::Wiped, next);
+    settle::settle(world, machine);
+}
+
+fn fail_wipe(world: World, machine: &mut Machine, error: &str) {
+    let before = machine.phase();
+    if let State::Wiping(order) = &mut machine.record.state {
+        let earlier = order.failure.as_ref().map_or(0, |failure| failure.count);
+        order.failure = Some(WipeFailure {
+            error: tidy(error),
+            at: world.now,
+            count: earlier.saturating_add(1),
+        });
+    }
+    // The order goes on, and its id rests on when its state was entered.
+    machine.check(Transition::WipeFails, before);
+    settle::settle(world, machine);
+}
+
+fn tidy(text: &str) -> String {
+    one_line(text).chars().take(LONGEST_ERROR).collect()
+}
+
+fn next(world: World, machine: &mut Machine) -> Reply {
+    let wait = |reason: &str| Reply::Wait(reason.to_owned());
+    if machine.pending_action().is_some() {
+        return wait("an operator's request is being handled");
+    }
+    if !wipe::is_inventory_current(machine) {
+        return Reply::Reboot("the Server's list of disks was changed; listing them again");
+    }
+    if let Some(key) = bmc_key(world, machine) {
+        return Reply::SetUpBmc(key.to_owned());
+    }
+    match machine.record.state.clone() {
+        State::Discovered { .. } if machine.is_accepted() => start_acceptance(world, machine),
+        State::Discovered {
+            waits_until: Some(end),
+        } if world.now >= end => Reply::Reboot("not accepted in time; booting the installed OS"),
+        State::Discovered { .. } => wait(&format!(
+            "not accepted; run `ironwake accept {}`",
+            machine.name()
+        )),
+        State::Wiping(_) | State::Provisioning(_) if !machine.is_accepted() => {
+            Reply::Reboot("no longer accepted")
+        }
+        State::Wiping(order) => hand_out(world, machine, order),
+        State::Available { .. } => wait("clean, and waiting to be allocated"),
+        State::Provisioning(_) if leftovers::bars_install(machine) => {
+            wait("a disk that stays holds Talos's partitions; see the Server's conditions")
+        }
+        State::Provisioning(_) => Reply::Reboot("allocated; booting Talos"),
+        State::Provisioned { .. } => Reply::Reboot("installed; booting from disk"),
+        State::Held(_) => Reply::Reboot("held; booting from disk"),
+        State::Failed(_) => wait("Talos is not installed; see the Server's conditions"),
+    }
+}
+
+fn start_acceptance(world: World, machine: &mut Machine) -> Reply {
+    if let Some(doubt) = machine.doubt(world) {
+        return Reply::Wait(doubt);
+    }
+    let (targets, not_blank) = (wipe::targets(world, machine), wipe::not_blank(machine));
+    let with_data = targets.iter().find(|disk| not_blank.contains(disk));
+    let obstacle = (wipe::with_talos(machine).first())
+        .or(with_data.filter(|_| machine.record.is_acceptance_spent));
+    let (transition, state) = match obstacle {
+        Some(disk) => (Transition::DiskInUse, order::held_for(machine, disk)),
+        None => (
+            Transition::Accept,
+            State::Wiping(Order {
+                expires: world.after(world.policy.order_lifetime),
+                ..Order::default()
+            }),
+        ),
+    };
+    machine.enter(transition, state);
+    next(world, machine)
+}
+
+fn hand_out(world: World, machine: &mut Machine, order: Order) -> Reply {
+    if let Some(doubt) = machine.doubt(world) {
+        return Reply::Wait(doubt);
+    }
+    if let Some(failure) = order.failure.as_ref().filter(|_| order.taken) {
+        let pause = FIRST_RETRY * (1 << failure.count.saturating_sub(1).min(5));
+        if !world.has_passed(pause.min(LONGEST_RETRY), failure.at) {
+            return Reply::Wait(format!("the wipe will be tried again: {}", failure.error));
+        }
+    }
+    let unless_talos = !order.overwrites_talos;
+    if let Some(disk) = wipe::talos_in_the_way(world, machine).filter(|_| unless_talos) {
+        machine.enter(Transition::DiskInUse, look::held_for(disk));
+        return next(world, machine);
+    }
+    if let State::Wiping(order) = &mut machine.record.state {
+        order.taken = true;
+    }
+    if let Some(error) = wipe::missing_disk(machine) {
+        fail_wipe(world, machine, &error);
+        return Reply::Wait(error);
+    }
+    let disks = fix_disks(world, machine);
+    if disks.is_empty() {
+        finish_wipe(world, machine);
+        return next(world, machine);
+    }
+    Reply::Wipe(WipeOrder {
+        id: order_id(machine).unwrap_or_default(),
+        mode: wipe::mode(world, machine),
+        disks,
+        unless_talos,
+    })
+}
+
+/// Narrows the order to the disks that the agent is told, and records those that stay.
+fn fix_disks(world: World, machine: &mut Machine) -> Vec<DiskId> {
+    let (fates, not_blank) = (wipe::fates(world, machine), wipe::not_blank(machine));
+    let spared = DiskSet::lookalikes(&machine.record.safeguards.kept, machine.server.disks());
+    let those = |is_meant: &dyn Fn(&Disk, Fate) -> bool| {
+        let meant = fates.iter().filter(|(disk, fate)| is_meant(disk, *fate));
+        Vec::from_iter(meant.map(|(disk, _)| DiskId::of(disk)))
+    };
+    let wiped = those(&|_, fate| fate == Fate::Wiped);
+    let kept = those(&|disk, fate| fate == Fate::OutOfScope && not_blank.contains(disk));
+    let late = those(&|disk, fate| fate == Fate::Unlisted && !spared.contains(disk));
+    let (record, disks) = (&mut machine.record, machine.server.disks());
+    wipe::add_disks(&mut record.safeguards.kept, kept, disks);
+    wipe::add_disks(&mut record.safeguards.late, late, disks);
+    record.wipe_list = Some(wiped.clone());
+    wiped
+}
+
+/// The agent's key, if its BMC is to be set up now.
+pub fn bmc_key<'a>(world: World, machine: &'a Machine) -> Option<&'a str> {
+    let Some(BmcSetUp::Possible { key }) = &machine.running_agent()?.bmc else {
+        return None;
+    };
+    let is_ours = match machine.record.state {
+        State::Discovered { .. } => wipe::with_talos(machine).is_empty(),
+        State::Held(_) => false,
+        _ => true,
+    };
+    let is_wanted = world.policy.auto_bmc_setup && lacks_power_credentials(&machine.server);
+    (is_wanted && is_ours && machine.is_accepted()).then_some(key)
+}
+
+fn lacks_power_credentials(server: &Server) -> bool {
+    let spec = &server.spec;
+    let has_login = spec.bmc.as_ref().is_some_and(|bmc| {
+        !bmc.user.is_empty()
+            || !bmc.pass.expose().is_empty()
+            || bmc.user_from.is_some()
+            || bmc.pass_from.is_some()
+    });
+    !has_login && spec.redfish.is_none() && spec.management_api.is_none()
+}
+
+pub fn end_bmc_set_up(machine: &mut Machine, outcome: Result<(), &String>) {
+    let set_up = machine
+        .record
+        .agent
+        .as_mut()
+        .and_then(|boot| boot.bmc.as_mut());
+    if let Some(set_up @ BmcSetUp::Possible { .. }) = set_up {
+        *set_up = match outcome {
+            Ok(()) => BmcSetUp::Done,
+            Err(error) => BmcSetUp::Failed { error: tidy(error) },
+        };
+    }
+}

@@ -1,0 +1,188 @@
+//! The config that a machine gets, and what is recorded of it.
+
+use std::net::IpAddr;
+
+use ironwake_api::{
+    CLOUD_PROVIDER_ANNOTATION, DELIVERED_ANNOTATION, Holder, Install, InstallFailure,
+    REVISION_ANNOTATION, Reported, STAMP_ANNOTATION, State,
+};
+use ironwake_talos::Config;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::Transition;
+use super::telemetry::address_change;
+use crate::access::{is_reloading, needs_no_token};
+use crate::boot::Target;
+use crate::config::{self, Member, RenderError, Rendered};
+use crate::{Machine, Presence, World, cluster_identity, control_plane, wipe};
+
+/// Bounds the record, whatever a patch lists.
+const MOST_STATIC_ADDRESSES: usize = 16;
+
+/// The config that a machine gets from the claim that it has.
+pub fn render_as_bound(
+    world: World,
+    machine: &Machine,
+    base: &Config,
+) -> Result<Rendered, RenderError> {
+    let origin = match machine.is_for_cluster_api() {
+        true => config::BaseOrigin::ClusterApi,
+        false => config::BaseOrigin::ServerSet,
+    };
+    let claim = machine.holder().map(Holder::key);
+    let member = Member {
+        claim: (claim.as_ref()).and_then(|claim| Some((claim, world.fleet.node_spec(claim)?))),
+        assignment: machine.record.assignment.as_deref(),
+        nic: None,
+    };
+    render(world, machine, machine.selected(), base, origin, member)
+}
+
+/// The config that a machine gets if it is allocated through `selected`. Its NIC is filled in here.
+pub fn render(
+    world: World,
+    machine: &Machine,
+    selected: Option<&str>,
+    base: &Config,
+    origin: config::BaseOrigin,
+    member: Member,
+) -> Result<Rendered, RenderError> {
+    config::render(config::Input {
+        classes: world.classes,
+        server: &machine.server,
+        selected,
+        base,
+        origin,
+        member: Member {
+            nic: member
+                .assignment
+                .and_then(|_| machine.record.boot_nic(&machine.server)),
+            ..member
+        },
+        protected: &wipe::safeguarded(machine).ids(),
+        environments: &world.fleet.environments,
+    })
+}
+
+/// A request that is being answered with a config.
+#[derive(Clone, Copy)]
+pub struct Fetch {
+    pub address: IpAddr,
+    /// Talos is told to report here, and not through the tunnel, which outlives an address.
+    pub reports_directly: bool,
+    /// Its token is from a script that had the stamp.
+    pub is_stamped: bool,
+}
+
+/// Notes that Talos has the config. Returns whether it may install from it.
+pub fn record(world: World, machine: &mut Machine, rendered: &Rendered, fetch: Fetch) -> bool {
+    let has_failed = is_reloading(machine);
+    if has_failed {
+        retry_if_corrected(machine, rendered);
+    }
+    let record = &mut machine.record;
+    let mut is_repeat = has_failed;
+    match &mut record.state {
+        State::Provisioning(install) => {
+            install.fingerprint = rendered.summary().fingerprint;
+            if install.fetched.is_some() {
+                // Whoever asks after Talos has loaded its config keeps no window open.
+                if record.reported.is_config_accepted {
+                    return true;
+                }
+                is_repeat = true;
+                if record.address == Some(fetch.address) {
+                    install.asked_again = Some(world.now);
+                }
+            }
+            install.fetched.get_or_insert(world.now);
+        }
+        // The failure stands until Talos says that it has got further.
+        State::Failed(_) if has_failed => {}
+        _ => return false,
+    }
+    record.install_disk.clone_from(&rendered.install_disk.id);
+    record.install.may_lack_stamp |= !fetch.is_stamped;
+    record.address = Some(fetch.address);
+    record.static_addresses = rendered.config.static_addresses();
+    record.static_addresses.truncate(MOST_STATIC_ADDRESSES);
+    record.reported = Reported {
+        is_unattended: rendered.config.installs_unattended(),
+        address_change: address_change::planned(record, is_repeat, world.now)
+            .filter(|_| fetch.reports_directly),
+        is_port_taken: is_repeat && record.reported.is_port_taken,
+        ..Reported::default()
+    };
+    // Talos is running there, whatever the agent was last told.
+    machine.send_agent_away();
+    true
+}
+
+/// The stamp voids every copy of the record from before the install.
+pub fn binding_patch(stored: &Machine, rendered: &Rendered, base: &Config) -> Option<Value> {
+    let cloud_provider = (rendered.config.has_external_cloud_provider()).then_some("external");
+    Some(json!({"metadata": {
+        "resourceVersion": stored.binding.as_ref()?.metadata.resource_version,
+        "annotations": {
+            DELIVERED_ANNOTATION: rendered.summary().to_annotation(),
+            REVISION_ANNOTATION: stored.record.stamp(),
+            STAMP_ANNOTATION: Some(&stored.record.install.stamp).filter(|it| !it.is_empty()),
+            CLOUD_PROVIDER_ANNOTATION: cloud_provider,
+            cluster_identity::ANNOTATION: base.cluster_identity(),
+            control_plane::ROLE_ANNOTATION: control_plane::role(&rendered.config),
+        },
+    }}))
+}
+
+/// Keeps where a script without a token went, so that a restart does not lock Talos out.
+pub fn note_script(world: World, machine: &mut Machine, presence: &Presence) {
+    let last = presence.netboots_after(machine.record.since).last();
+    if let Some(netboot) = last.filter(|netboot| matches!(netboot.target, Target::Environment(_)))
+        && needs_no_token(world, machine)
+        && let State::Provisioning(install) = &mut machine.record.state
+    {
+        install.script_address = Some(netboot.address);
+        machine.record.install.may_lack_stamp = true;
+        if netboot.has_foreign_config {
+            machine.record.address.get_or_insert(netboot.address);
+            note_launch(machine, netboot.at);
+        }
+    }
+}
+
+/// No fetch will show when this Talos begins to install, so from now on it may be installed.
+pub fn note_launch(machine: &mut Machine, at: Timestamp) {
+    if let State::Provisioning(install) = &mut machine.record.state
+        && install.began().is_none()
+    {
+        install.launched = Some(at);
+        // Another server's config may be of the kind that boots first.
+        machine.record.reported.is_unattended = true;
+        machine.send_agent_away();
+    }
+}
+
+/// Opens delivery again once the config that never installed has been changed.
+pub fn retry_if_corrected(machine: &mut Machine, rendered: &Rendered) {
+    let (awaits_look, has_agent) = (machine.awaits_look(), machine.running_agent().is_some());
+    let (fingerprint, follows_report) = match &mut machine.record.state {
+        State::Failed(InstallFailure::NeverInstalled { fingerprint }) => (fingerprint, awaits_look),
+        // An agent that is running has looked, and found no Talos.
+        State::Failed(InstallFailure::Reported { fingerprint, .. }) => (fingerprint, !has_agent),
+        _ => return,
+    };
+    let current = rendered.summary().fingerprint;
+    if fingerprint.is_empty() {
+        // The config came from another server, so only a change from now on counts.
+        *fingerprint = current;
+    } else if *fingerprint != current {
+        machine.enter(
+            Transition::InstallResumes,
+            State::Provisioning(Install {
+                follows_report,
+                ..Install::default()
+            }),
+        );
+    }
+}

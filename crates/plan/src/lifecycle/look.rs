@@ -1,0 +1,352 @@
+//! What follows from an agent's registration: a new inventory, and the look at each disk.
+
+use std::collections::{BTreeMap, HashMap};
+
+use ironwake_api::{
+    AgentBoot, BmcSetUp, Disk, DiskId, DiskSet, Evidence, Hold, Install, InstallFailure, Order,
+    State,
+};
+use ironwake_wire::{Content, Registration, Sighting};
+use jiff::Timestamp;
+
+use super::Transition;
+use super::agent::SessionOver;
+use super::install::{self, Found};
+use super::{order, settle};
+use crate::{Machine, World, wipe};
+
+/// Installs that may leave no Talos before the server is `Failed`.
+pub const INSTALL_ATTEMPTS: u32 = 3;
+
+/// Refuses a boot token that was made for an earlier Server of the same name. `uid` is of the
+/// Server that the boot script was for, if there was one.
+pub fn check_token(
+    machine: &Machine,
+    uid: Option<&str>,
+    booted: Timestamp,
+) -> Result<(), SessionOver> {
+    let (record, meta) = (&machine.record, &machine.server.metadata);
+    let is_new = matches!(record.state, State::Discovered { .. });
+    let is_for_it = uid == Some(&meta.uid)
+        || meta
+            .creation_timestamp
+            .is_some_and(|created| created < booted)
+        || record
+            .agent
+            .as_ref()
+            .map_or(is_new, |boot| boot.booted == booted);
+    is_for_it.then_some(()).ok_or(SessionOver)
+}
+
+/// `booted` names the boot. A repeat changes nothing, and an earlier boot is refused.
+pub fn register(
+    world: World,
+    machine: &mut Machine,
+    booted: Timestamp,
+    report: &Registration,
+) -> Result<(), SessionOver> {
+    match &machine.record.agent {
+        Some(known) if known.booted == booted && known.left.is_none() => return Ok(()),
+        Some(known) if known.booted >= booted => return Err(SessionOver),
+        _ => {}
+    }
+    let before = machine.server.clone();
+    machine.set_inventory(report.hardware.clone(), &report.hostname);
+    note_late_disks(machine);
+    let look = Look::of(report);
+    let ids = |content| Vec::from_iter(look.with(content).map(DiskId::of));
+    let (talos, data) = (ids(Content::Talos), ids(Content::Other));
+    let earlier = machine.record.agent.replace(AgentBoot {
+        booted,
+        left: None,
+        has_os: !(talos.is_empty() && data.is_empty()),
+        talos,
+        data,
+        tables: Some(look.by_device(|seen| &seen.table)),
+        stamps: look.by_device(|seen| &seen.stamp),
+        inventory: wipe::digest(machine.server.disks()),
+        bmc: (report.bmc_key.clone()).map(|key| BmcSetUp::Possible { key }),
+    });
+    // The new inventory may bring disks under a rule that protects them.
+    settle::settle(world, machine);
+    if let Some(earlier) = &earlier {
+        void_requests(machine, before.disks(), earlier);
+    }
+    match order::objection(world, machine, earlier.as_ref()).or_else(|| other_install(machine)) {
+        Some(held @ State::Held(Hold::OrderUnverified)) => {
+            machine.enter(Transition::OrderLapses, held)
+        }
+        Some(held) => machine.enter(Transition::DiskInUse, held),
+        None => judge(world, machine, &look),
+    }
+    // Before an install, the record has the stamp that it is to get.
+    if !matches!(machine.record.state, State::Provisioning(_)) {
+        install::learn(machine);
+    }
+    Ok(())
+}
+
+struct Look<'a> {
+    disks: &'a [Disk],
+    seen: HashMap<&'a str, &'a Sighting>,
+}
+
+impl<'a> Look<'a> {
+    fn of(report: &'a Registration) -> Self {
+        Self {
+            disks: &report.hardware.storage.devices,
+            seen: (report.look.iter().map(|it| (&*it.device_name, it))).collect(),
+        }
+    }
+
+    fn at(&self, disk: &Disk) -> Content {
+        (self.seen.get(&*disk.device_name)).map_or(Content::Unreadable, |seen| seen.content)
+    }
+
+    fn with(&self, content: Content) -> impl Iterator<Item = &Disk> {
+        (self.disks.iter()).filter(move |disk| self.at(disk) == content)
+    }
+
+    fn by_device(&self, read: fn(&Sighting) -> &String) -> BTreeMap<String, String> {
+        let entry = |disk: &Disk| {
+            let text = Some(read(self.seen.get(&*disk.device_name)?)).filter(|it| !it.is_empty());
+            Some((disk.device_name.clone(), text?.clone()))
+        };
+        self.disks.iter().filter_map(entry).collect()
+    }
+}
+
+fn note_late_disks(machine: &mut Machine) {
+    let (record, disks) = (&mut machine.record, machine.server.disks());
+    if record.allocated_disks.is_empty() {
+        return;
+    }
+    let known = DiskSet::lookalikes(&record.allocated_disks, disks);
+    let late = (disks.iter()).filter(|disk| !known.contains(disk) && disk.skip_reason().is_none());
+    wipe::add_disks(
+        &mut record.safeguards.late,
+        late.map(DiskId::of).collect(),
+        disks,
+    );
+}
+
+/// A request names a cycle, and so the disks that its author could see. A node's late disks are
+/// safeguarded, and its content is expected to change.
+fn void_requests(machine: &mut Machine, before: &[Disk], earlier: &AgentBoot) {
+    if !machine.record.allocated_disks.is_empty() {
+        return;
+    }
+    let (before, disks) = (
+        Vec::from_iter(before.iter().map(DiskId::of)),
+        machine.server.disks(),
+    );
+    let (known, changed) = (
+        DiskSet::named(&before, disks),
+        order::changed_disks(machine, earlier),
+    );
+    let is_news = |disk: &Disk| !known.contains(disk) || changed.contains(disk);
+    if (disks.iter()).any(|disk| disk.skip_reason().is_none() && is_news(disk)) {
+        let refusal = (machine.pending_action()).map(|action| {
+            format!("{action} was refused: the disks have changed since it was asked for")
+        });
+        machine.advance_cycle(refusal.unwrap_or_default());
+    }
+}
+
+/// A node that runs another install than the record's is not its claim's to release.
+fn other_install(machine: &Machine) -> Option<State> {
+    let is_node = match &machine.record.state {
+        State::Provisioning(install) => install.may_have_talos(),
+        State::Provisioned { .. } | State::Failed(_) | State::Held(Hold::Vanished { .. }) => true,
+        _ => false,
+    };
+    match install::recognise(machine) {
+        Found::Other(disk) if is_node => Some(State::Held(Hold::OtherInstall {
+            device: disk.device_name.clone(),
+        })),
+        _ => None,
+    }
+}
+
+fn judge(world: World, machine: &mut Machine, look: &Look) {
+    let has_os = machine
+        .record
+        .agent
+        .as_ref()
+        .is_some_and(|boot| boot.has_os);
+    match machine.record.state.clone() {
+        State::Discovered { waits_until } => {
+            let end = waits_until.unwrap_or(world.after(world.policy.discovery_wait));
+            if let State::Discovered { waits_until } = &mut machine.record.state {
+                *waits_until = has_os.then_some(end);
+            }
+        }
+        State::Wiping(given)
+            if given.taken && has_os && order::has_expired(world, machine, &given) =>
+        {
+            machine.enter(Transition::OrderLapses, State::Held(Hold::OrderExpired));
+        }
+        // An order is used once. What is left to do after an interruption is guarded by the look.
+        State::Wiping(order) if order.taken => machine.enter(
+            Transition::WipeResumes,
+            State::Wiping(Order {
+                expires: world.after(world.policy.order_lifetime),
+                failure: order.failure,
+                spares_data_disks: order.spares_data_disks,
+                ..Order::default()
+            }),
+        ),
+        State::Available { needs_inventory } => match hold_if_used(world, machine) {
+            Some(held) => machine.enter(Transition::DiskInUse, held),
+            None if needs_inventory => machine.enter(
+                Transition::Inventory,
+                State::Available {
+                    needs_inventory: false,
+                },
+            ),
+            None => {}
+        },
+        State::Provisioning(install) if install.began().is_some() => {
+            if !confirm(machine) {
+                judge_failed_install(machine, look, install);
+            }
+        }
+        State::Provisioning(install) if install.follows_report => {
+            if !confirm(machine) {
+                machine.enter(
+                    Transition::InstallResumes,
+                    State::Provisioning(Install::default()),
+                );
+            }
+        }
+        // Started with no token, it may have had a config that did not come from here.
+        State::Provisioning(install) if install.script_address.is_some() => drop(confirm(machine)),
+        State::Provisioning(_) => {
+            // The record may be older than this install, which must go on running.
+            if let Some(disk) = talos_on_clean_disk(machine) {
+                machine.enter(Transition::DiskInUse, held_for(disk));
+            }
+        }
+        State::Provisioned { evidence } => {
+            if confirm(machine) {
+                return;
+            }
+            if is_install_disk_blank(machine, look) {
+                machine.enter(
+                    Transition::InstallFails,
+                    State::Failed(InstallFailure::TalosGone),
+                );
+            } else if evidence == Evidence::Unconfirmed {
+                machine.record.reported.is_disk_unseen = true;
+            }
+        }
+        State::Failed(_) => drop(confirm(machine)),
+        State::Wiping(_) | State::Held(_) => {}
+    }
+}
+
+/// Sidero's wipe can leave traces, so anything but Talos counts only after a wipe of ours.
+fn hold_if_used(world: World, machine: &Machine) -> Option<State> {
+    wipe::talos_in_the_way(world, machine)
+        .map(held_for)
+        .or_else(|| {
+            let (safeguarded, used) = (wipe::safeguarded(machine), wipe::not_blank(machine));
+            let at_risk =
+                |disk: &&Disk| disk.skip_reason().is_none() && !safeguarded.contains(disk);
+            let disk = (used.iter().find(at_risk)).filter(|_| machine.record.wipes > 0)?;
+            Some(State::Held(Hold::DataFound {
+                device: disk.device_name.clone(),
+            }))
+        })
+}
+
+pub fn held_for(disk: &Disk) -> State {
+    State::Held(Hold::TalosFound {
+        device: disk.device_name.clone(),
+    })
+}
+
+pub(super) fn assume_installed(machine: &mut Machine) {
+    machine.enter(
+        Transition::Adopt,
+        State::Provisioned {
+            evidence: Evidence::Assumed,
+        },
+    );
+}
+
+/// Device names move, so Talos on any disk that was clean at allocation is this install.
+fn confirm(machine: &mut Machine) -> bool {
+    let disks = machine.server.disks();
+    let recorded = machine
+        .record
+        .install_disk
+        .as_ref()
+        .and_then(|id| id.find(disks));
+    let found = (recorded.filter(|disk| wipe::with_talos(machine).contains(disk)))
+        .or_else(|| talos_on_clean_disk(machine));
+    let Some(found) = found.map(DiskId::of) else {
+        return false;
+    };
+    machine.record.install_disk = Some(found);
+    let confirmed = State::Provisioned {
+        evidence: Evidence::Confirmed,
+    };
+    if machine.record.state != confirmed {
+        machine.enter(Transition::Evidence, confirmed);
+    }
+    true
+}
+
+fn talos_on_clean_disk(machine: &Machine) -> Option<&Disk> {
+    let safeguarded = wipe::safeguarded(machine);
+    (wipe::with_talos(machine).iter())
+        .find(|disk| disk.skip_reason().is_none() && !safeguarded.contains(disk))
+}
+
+fn judge_failed_install(machine: &mut Machine, look: &Look, install: Install) {
+    let disks = machine.server.disks();
+    let can_tell = match &machine.record.install_disk {
+        Some(id) => (id.find(disks)).is_some_and(|disk| look.at(disk) != Content::Unreadable),
+        None => !disks.is_empty(),
+    };
+    let failed_attempts = install.failed_attempts.saturating_add(1);
+    if !can_tell {
+        machine.record.reported.is_disk_unseen = true;
+        machine.enter(
+            Transition::InstallResumes,
+            State::Provisioned {
+                evidence: Evidence::Unconfirmed,
+            },
+        );
+    } else if failed_attempts >= INSTALL_ATTEMPTS {
+        machine.enter(
+            Transition::InstallFails,
+            State::Failed(InstallFailure::NeverInstalled {
+                fingerprint: install.fingerprint,
+            }),
+        );
+    } else {
+        machine.enter(
+            Transition::InstallResumes,
+            State::Provisioning(Install {
+                failed_attempts,
+                ..Install::default()
+            }),
+        );
+    }
+}
+
+/// A disk that is gone counts, if a blank one is there in its place.
+fn is_install_disk_blank(machine: &Machine, look: &Look) -> bool {
+    let recorded = machine.record.install_disk.as_ref();
+    match recorded.and_then(|id| id.find(machine.server.disks())) {
+        Some(disk) => look.at(disk) == Content::Blank,
+        None => {
+            let mut unknown = look
+                .with(Content::Unreadable)
+                .chain(look.with(Content::Talos));
+            unknown.next().is_none() && look.with(Content::Blank).next().is_some()
+        }
+    }
+}

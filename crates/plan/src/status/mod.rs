@@ -1,0 +1,163 @@
+//! Status, conditions and events. All of it is derived, and may be lost at any time.
+
+mod attention;
+mod class;
+mod server;
+mod talos;
+
+use ironwake_api::{BindingStatus, Condition, Phase, ServerStatus};
+use ironwake_text::list;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::config::{Rendered, Summary};
+use crate::{Machine, World};
+pub use attention::netboot as overdue;
+pub use class::class_status;
+pub use server::{is_in_use, message, server_status};
+
+/// A condition's message names this many changed fields; `explain` has them all.
+const FIELDS_SHOWN: usize = 5;
+
+/// A phase that lasts this long is shown, however many machines are changing.
+const PASSING: SignedDuration = SignedDuration::from_secs(20);
+/// Or this long for each Server, if that is longer. Each phase of a larger crowd lasts longer, and
+/// showing them all would nearly double the writes that its machines queue behind.
+const PASSING_PER_SERVER: SignedDuration = SignedDuration::from_millis(20);
+
+/// Whether the status tells only of a step on the way to an install, which the next may soon
+/// replace. Whatever follows from an action, or asks for one, is more than that.
+pub fn is_passing(world: World, machine: &Machine, status: &ServerStatus) -> bool {
+    let shown = &machine.server.status;
+    let is_under_way = matches!(
+        machine.phase(),
+        Phase::Discovered | Phase::Wiping | Phase::Available | Phase::Provisioning
+    );
+    is_under_way
+        && machine.is_accepted()
+        && (shown.phase.is_none() || shown.cycle == status.cycle)
+        && (status.conditions.iter().chain(&shown.conditions)).all(|it| it.severity.is_empty())
+        && !has_lasted(world, machine)
+}
+
+pub fn has_lasted(world: World, machine: &Machine) -> bool {
+    world.now.duration_since(machine.record().since).abs() >= passing(world.fleet.servers.len())
+}
+
+fn passing(servers: usize) -> SignedDuration {
+    PASSING.max(PASSING_PER_SERVER * i32::try_from(servers).unwrap_or(i32::MAX))
+}
+
+/// Gives each condition the time at which its status last changed.
+pub fn date(conditions: &mut [Condition], earlier: &[Condition], now: Timestamp) {
+    let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
+    for condition in conditions {
+        let same = (earlier.iter())
+            .find(|old| old.r#type == condition.r#type && old.status == condition.status);
+        let since = same.and_then(|old| old.last_transition_time);
+        condition.last_transition_time = Some(since.unwrap_or(now));
+    }
+}
+
+/// The warnings that are worth an event.
+pub fn new_warnings<'a>(
+    conditions: &'a [Condition],
+    earlier: &'a [Condition],
+) -> impl Iterator<Item = &'a Condition> {
+    conditions.iter().filter(|new| {
+        let is_same = |old: &Condition| old.r#type == new.r#type && old.message == new.message;
+        !new.severity.is_empty() && !earlier.iter().any(is_same)
+    })
+}
+
+/// `config` is what the machine would get now, or why it would get none. A claim whose base config
+/// is not ours to read has neither.
+pub fn binding_status(
+    machine: &Machine,
+    config: Option<&Result<Rendered, String>>,
+) -> BindingStatus {
+    let is_installed = matches!(
+        machine.phase(),
+        Phase::Provisioned | Phase::Held | Phase::Failed
+    ) || machine.record().is_unconfirmed();
+    let delivered =
+        (machine.binding.as_deref().and_then(Summary::delivered)).filter(|_| is_installed);
+    let rendered = config.and_then(|config| config.as_ref().ok());
+    let current = rendered.map(Rendered::summary);
+    let mut conditions = Vec::new();
+    match config {
+        Some(Err(fault)) => {
+            conditions.push(Condition::warning(
+                "ConfigValid",
+                false,
+                "RenderFailed",
+                fault,
+            ));
+        }
+        Some(Ok(rendered)) if !rendered.warnings.is_empty() => {
+            let texts: Vec<&str> = rendered
+                .warnings
+                .iter()
+                .map(|found| &*found.message)
+                .collect();
+            conditions.push(Condition::warning(
+                "ConfigValid",
+                true,
+                "Warnings",
+                texts.join("; "),
+            ));
+        }
+        Some(Ok(_)) => conditions.push(Condition::new("ConfigValid", true, "Rendered", "")),
+        None => {}
+    }
+    if let Some(delivered) = delivered.as_ref().filter(|_| config.is_some()) {
+        let name = machine.name();
+        let outdated = |reason, what: &str| {
+            let message = format!(
+                "{what}; `ironwake explain {name}` shows why, and `ironwake reprovision {name}` \
+                 wipes and reinstalls the server"
+            );
+            Condition::warning("ConfigUpToDate", false, reason, message)
+        };
+        conditions.push(match &current {
+            Some(now) if now.fingerprint == delivered.fingerprint => {
+                Condition::new("ConfigUpToDate", true, "Unchanged", "")
+            }
+            Some(now) => {
+                let changes = delivered.differences(now);
+                let fields = list(changes.iter().take(FIELDS_SHOWN));
+                outdated("Changed", &format!("changed since the install: {fields}"))
+            }
+            None => outdated("RenderFailed", "the config can no longer be rendered"),
+        });
+    }
+    conditions.extend(talos::conditions(machine));
+    let shown = delivered.or(current);
+    BindingStatus {
+        ready: machine.phase() == Phase::Provisioned,
+        phase: Some(machine.phase()),
+        claim: machine
+            .holder()
+            .map(ToString::to_string)
+            .unwrap_or_default(),
+        layers: shown
+            .as_ref()
+            .map(|summary| summary.layers.clone())
+            .unwrap_or_default(),
+        install_disk: shown
+            .map(|summary| summary.install_disk)
+            .unwrap_or_default(),
+        conditions,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_phase_passes_for_longer_only_past_a_thousand_servers() {
+        let seconds = [0, 1_000, 1_500, 10_000].map(|servers| passing(servers).as_secs());
+        assert_eq!(seconds, [20, 20, 30, 200]);
+        assert!(passing(usize::MAX) > passing(100_000));
+    }
+}

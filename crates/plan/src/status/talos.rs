@@ -1,0 +1,49 @@
+//! How far Talos has got, in the conditions and with the reasons that Sidero has.
+
+use ironwake_api::{Condition, InstallFailure, State, Step};
+
+use super::server::{installed, message};
+use crate::Machine;
+
+const LOADED: &str = "TalosConfigLoaded";
+const VALIDATED: &str = "TalosConfigValidated";
+const INSTALLED: &str = "TalosInstalled";
+
+/// One of which nothing is known is left out.
+pub fn conditions(machine: &Machine) -> Vec<Condition> {
+    let loaded = Condition::new(LOADED, true, "Loaded", "");
+    let accepted = vec![
+        loaded.clone(),
+        Condition::new(VALIDATED, true, "Validated", ""),
+    ];
+    let is_accepted = machine.record().reported.is_config_accepted;
+    let failed = |r#type, reason| Condition::warning(r#type, false, reason, message(machine));
+    let install_failed = failed(INSTALLED, "TalosInstallationFailed");
+    let (mut conditions, installed) = match &machine.record().state {
+        _ if machine.record().is_unconfirmed() => {
+            let known = accepted.into_iter().filter(|_| is_accepted);
+            return known.chain(installed(machine)).collect();
+        }
+        State::Provisioning(install) if install.began().is_some() && is_accepted => {
+            let reason = "TalosInstallationInProgress";
+            (
+                accepted,
+                Condition::new(INSTALLED, false, reason, message(machine)),
+            )
+        }
+        State::Provisioned { .. } => {
+            return accepted.into_iter().chain(installed(machine)).collect();
+        }
+        State::Failed(InstallFailure::Reported { step, .. }) => match step {
+            Step::Load => return vec![failed(LOADED, "TalosConfigLoadFailed")],
+            Step::Validate => {
+                return vec![loaded, failed(VALIDATED, "TalosConfigValidationFailed")];
+            }
+            Step::Install => (accepted, install_failed),
+        },
+        State::Failed(_) => (Vec::new(), install_failed),
+        _ => return Vec::new(),
+    };
+    conditions.push(installed);
+    conditions
+}

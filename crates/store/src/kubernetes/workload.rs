@@ -1,0 +1,94 @@
+//! The Nodes of a cluster that Cluster API made.
+
+use ironwake_api::Sensitive;
+use kube::Config;
+use kube::api::{ListParams, Patch};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::core::Request;
+use serde_json::{Value, json};
+
+use super::errors::Fault;
+use super::{Kubernetes, patch_params};
+use crate::Error;
+
+const NODES: &str = "/api/v1/nodes";
+
+pub struct Workload(Kubernetes);
+
+impl Workload {
+    /// No error quotes the text, which holds credentials.
+    pub async fn from_kubeconfig(text: &Sensitive) -> Result<Self, String> {
+        let unusable = |_| "it holds no kubeconfig that works with kubectl".to_owned();
+        let kubeconfig = Kubeconfig::from_yaml(text.expose()).map_err(unusable)?;
+        if !is_self_contained(&kubeconfig) {
+            return Err(
+                "its kubeconfig names a file or a program; put the credentials in it".into(),
+            );
+        }
+        let options = KubeConfigOptions::default();
+        let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
+        let cluster = Kubernetes::new(config.map_err(unusable)?);
+        cluster.map(Self).map_err(|error| error.to_string())
+    }
+
+    pub async fn nodes_labelled(&self, label: &str) -> Result<Vec<Value>, Error> {
+        let request = Request::new(NODES).list(&ListParams::default().labels(label));
+        let listed = self.0.send(request).await.and_then(|mut list| {
+            match list.get_mut("items").map(Value::take) {
+                Some(Value::Array(nodes)) => Ok(nodes),
+                _ => Err(Fault::NotKubernetes),
+            }
+        });
+        listed.map_err(|fault| fault.in_general(&self.0.address))
+    }
+
+    pub async fn set_provider_id(&self, node: &str, id: &str) -> Result<(), Error> {
+        let patch = Patch::Merge(json!({"spec": {"providerID": id}}));
+        let request = Request::new(NODES).patch(node, &patch_params(), &patch);
+        let patched = self.0.send(request).await;
+        (patched.map(drop)).map_err(|fault| fault.in_general(&self.0.address))
+    }
+}
+
+/// Whoever may write a Secret must not get to run programs here, or to read this host's files.
+fn is_self_contained(kubeconfig: &Kubeconfig) -> bool {
+    let mut users = (kubeconfig.auth_infos.iter()).filter_map(|user| user.auth_info.as_ref());
+    let mut clusters = (kubeconfig.clusters.iter()).filter_map(|named| named.cluster.as_ref());
+    clusters.all(|cluster| cluster.certificate_authority.is_none())
+        && users.all(|user| {
+            let files = [&user.token_file, &user.client_certificate, &user.client_key];
+            user.exec.is_none()
+                && user.auth_provider.is_none()
+                && files.iter().all(|file| file.is_none())
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kubeconfig(cluster: Value, user: Value) -> Kubeconfig {
+        let config = json!({
+            "clusters": [{"name": "a", "cluster": cluster}],
+            "users": [{"name": "a", "user": user}],
+        });
+        Kubeconfig::from_yaml(&config.to_string()).unwrap()
+    }
+
+    #[test]
+    fn a_kubeconfig_may_name_no_file_and_no_program() {
+        let inline = json!({"token": "abc"});
+        assert!(is_self_contained(&kubeconfig(json!({}), inline.clone())));
+        let authority = json!({"certificate-authority": "ca.crt"});
+        assert!(!is_self_contained(&kubeconfig(authority, inline)));
+        for user in [
+            json!({"tokenFile": "token"}),
+            json!({"client-certificate": "tls.crt"}),
+            json!({"client-key": "tls.key"}),
+            json!({"exec": {"command": "login"}}),
+            json!({"auth-provider": {"name": "oidc"}}),
+        ] {
+            assert!(!is_self_contained(&kubeconfig(json!({}), user)));
+        }
+    }
+}

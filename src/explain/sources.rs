@@ -1,0 +1,163 @@
+//! What `render`, `explain` and `check` read: files or a store, and base configs.
+
+use std::sync::Arc;
+
+use ironwake_api::{Fleet, Key, Kind, LabelSelector, MetalMachine, Resource, Secret, ServerSet};
+use ironwake_plan::config::{ClassPatches, Classes};
+use ironwake_plan::{Policy, World};
+use ironwake_store::manifest::Manifests;
+use ironwake_store::{self as store, Index, Store};
+use ironwake_talos::Config;
+use ironwake_text::with_causes;
+
+enum Backing {
+    Files(Manifests),
+    Store(Arc<dyn Store>),
+}
+
+pub struct Sources {
+    pub fleet: Fleet,
+    pub classes: Classes,
+    /// From `--base`.
+    pub given_base: Option<Arc<Base>>,
+    policy: Policy,
+    backing: Backing,
+}
+
+pub struct Base {
+    pub config: Config,
+    /// The file or the Secret that it was read from.
+    pub name: String,
+    pub is_from_store: bool,
+}
+
+/// Why a Secret gave no text.
+pub enum Lack {
+    Absent(Key),
+    Unusable(String),
+}
+
+impl std::fmt::Display for Lack {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Absent(key) => write!(out, "there is no {key}"),
+            Self::Unusable(why) => out.write_str(why),
+        }
+    }
+}
+
+impl Sources {
+    /// `class_patches` is in place of what the store's `serve` has published.
+    fn new(fleet: Fleet, backing: Backing, class_patches: Option<ClassPatches>) -> Self {
+        let mut policy = Policy::published(&fleet);
+        policy.class_patches = class_patches.or(policy.class_patches);
+        Self {
+            classes: Classes::new(&fleet.classes, policy.class_patches.unwrap_or_default()),
+            fleet,
+            given_base: None,
+            policy,
+            backing,
+        }
+    }
+
+    pub fn of_files(manifests: Manifests, class_patches: Option<ClassPatches>) -> Self {
+        Self::new(manifests.fleet(), Backing::Files(manifests), class_patches)
+    }
+
+    pub async fn of_store(
+        store: Arc<dyn Store>,
+        class_patches: Option<ClassPatches>,
+    ) -> Result<Self, store::Error> {
+        let mut fleet = store::snapshot(&*store).await?;
+        if !fleet.metal_machines.is_empty() {
+            store::read_into(&mut fleet, &*store, [Kind::Machine]).await?;
+        }
+        store::read_into(&mut fleet, &*store, Kind::PROXMOX).await?;
+        Ok(Self::new(fleet, Backing::Store(store), class_patches))
+    }
+
+    /// From within `serve`, which has an index and knows its own policy.
+    pub fn of_index(index: Arc<Index>, policy: &Policy) -> Self {
+        let fleet = Fleet::clone(&index.fleet());
+        Self::new(fleet, Backing::Store(index), policy.class_patches)
+    }
+
+    pub fn world(&self) -> World<'_> {
+        World {
+            fleet: &self.fleet,
+            classes: &self.classes,
+            policy: &self.policy,
+            now: jiff::Timestamp::now(),
+            stepped_back: None,
+        }
+    }
+
+    pub fn manifests(&self) -> Option<&Manifests> {
+        match &self.backing {
+            Backing::Files(manifests) => Some(manifests),
+            Backing::Store(_) => None,
+        }
+    }
+
+    /// The text under `name` in a Secret.
+    pub async fn secret_text(&self, key: &Key, name: &str) -> Result<String, Lack> {
+        let secret: Option<Secret> = match &self.backing {
+            Backing::Store(store) => store.read(key).await.map_err(|error| with_causes(&error)),
+            Backing::Files(manifests) => (manifests.find(key))
+                .map(|found| Secret::from_json(&found.object))
+                .transpose()
+                .map_err(|_| format!("{key} cannot be read")),
+        }
+        .map_err(Lack::Unusable)?;
+        let secret = secret.ok_or_else(|| Lack::Absent(key.clone()))?;
+        let text = secret.text(name).map_err(Lack::Unusable)?;
+        Ok(text.expose().to_owned())
+    }
+
+    /// The config in the Secret of a ServerSet or a MetalMachine.
+    pub async fn base_of(&self, claim: &Key) -> Result<Arc<Base>, Lack> {
+        let (key, name) = (self.fleet.config_secret(claim))
+            .ok_or_else(|| Lack::Unusable(format!("{claim} has no bootstrap data")))?;
+        let config = Config::parse(&self.secret_text(&key, name).await?).map_err(|error| {
+            Lack::Unusable(format!(
+                "{key} holds no machine config: {}",
+                with_causes(&error)
+            ))
+        })?;
+        Ok(Arc::new(Base {
+            config,
+            name: key.to_string(),
+            is_from_store: self.manifests().is_none(),
+        }))
+    }
+
+    /// The classes that a set allocates through, in the order in which it tries them.
+    pub fn classes_of(&self, set: &ServerSet) -> Vec<String> {
+        let class = set
+            .spec
+            .server_class_ref
+            .as_ref()
+            .map(|class| class.name.as_str());
+        self.classes_for(class, set.spec.server_class_selector.as_ref())
+    }
+
+    /// The same for a MetalMachine. One that names its server tries none.
+    pub fn classes_tried_by(&self, claim: &MetalMachine) -> Vec<String> {
+        let spec = &claim.spec;
+        match claim.named_server() {
+            Some(_) => Vec::new(),
+            None => self.classes_for(
+                spec.server_class_ref.target(),
+                spec.server_class_selector.as_ref(),
+            ),
+        }
+    }
+
+    fn classes_for(&self, class: Option<&str>, selector: Option<&LabelSelector>) -> Vec<String> {
+        match (class, selector) {
+            (Some(class), _) => vec![class.to_owned()],
+            (None, Some(selector)) => self.classes.selected_by(selector),
+            (None, None) => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! What an operator asks of a Server, by a command or on the dashboard.
+//!
+//! Both write what one could write with kubectl and leave the rest to the controller, so they work
+//! from any replica.
+
+pub mod control_plane;
+pub mod lookup;
+mod preview;
+
+use std::time::Duration;
+
+use ironwake_api::{ACTION_ANNOTATION, Action, Record, Resource, Server, State};
+use ironwake_plan::lifecycle::action;
+use ironwake_plan::{Machine, World};
+use ironwake_store::{self as store, Store};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+pub use preview::{Preview, PreviewedDisk};
+
+/// How long to wait for the controller's answer.
+const PATIENCE: Duration = Duration::from_secs(15);
+const POLL: Duration = Duration::from_millis(100);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wish {
+    Accept,
+    /// Even an installed Talos is wiped.
+    AcceptAndWipe,
+    Cordon(bool),
+    Act(Action),
+}
+
+impl Wish {
+    /// Refuses here what the controller would refuse, so that nothing is written for it.
+    pub fn check(self, world: World, machine: &Machine) -> Result<(), Error> {
+        let (machine, action) = match self {
+            Self::Accept | Self::Cordon(_) => return Ok(()),
+            Self::AcceptAndWipe => (&machine.as_if_accepted(), Action::Wipe),
+            Self::Act(action) => (machine, action),
+        };
+        let name = machine.name();
+        if !machine.has_stored_record() {
+            return Err(Error::Refused(format!(
+                "no controller has seen server {name} yet; start `ironwake serve` and ask again"
+            )));
+        }
+        match action::refusal(world, machine, action, None) {
+            Some(why) => Err(Error::Refused(format!("cannot {action} {name}: {why}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether a wipe follows from it.
+    pub fn wipes(self, machine: &Machine) -> bool {
+        match self {
+            // An order that was stopped by taking acceptance back goes on.
+            Self::Accept => match machine.record().state {
+                State::Discovered { .. } => true,
+                State::Wiping(_) => !machine.is_accepted(),
+                _ => false,
+            },
+            Self::AcceptAndWipe
+            | Self::Act(Action::Wipe | Action::Release | Action::Reprovision) => true,
+            Self::Cordon(_) | Self::Act(Action::Adopt | Action::Unprotect) => false,
+        }
+    }
+
+    /// The merge patch that asks for it, of this very Server and no namesake.
+    pub fn patch(self, machine: &Machine) -> Value {
+        let mut patch = json!({"metadata": {"uid": machine.server.metadata.uid}});
+        if let Some(action) = self.action() {
+            let request = action.request(machine.record().cycle);
+            patch["metadata"]["annotations"] = json!({ACTION_ANNOTATION: request});
+        }
+        match self {
+            Self::Accept | Self::AcceptAndWipe => patch["spec"] = json!({"accepted": true}),
+            Self::Cordon(is_cordoned) => patch["spec"] = json!({"cordoned": is_cordoned}),
+            Self::Act(_) => {}
+        }
+        patch
+    }
+
+    /// Writes it, and waits as [`Self::follow`] does.
+    pub async fn ask(self, store: &dyn Store, machine: &Machine) -> Result<Answer, Error> {
+        (store.patch(&machine.server.key(), self.patch(machine))).await?;
+        self.follow(store, machine).await
+    }
+
+    /// Sees a wish through once it is written. Fails if the controller refuses it.
+    pub async fn follow(self, store: &dyn Store, asked: &Machine) -> Result<Answer, Error> {
+        let answer = match self.action() {
+            Some(_) => answer(store, asked).await?,
+            None => Answer::Granted,
+        };
+        if self != Self::Act(Action::Adopt) {
+            return Ok(answer);
+        }
+        // Acceptance alone orders a wipe, so it must not come before the adoption has.
+        if answer == Answer::Pending {
+            return Err(Error::Refused(
+                "no controller has answered, so the server is not accepted; start `ironwake \
+                 serve` and adopt it again"
+                    .to_owned(),
+            ));
+        }
+        (store.patch(&asked.server.key(), Self::Accept.patch(asked))).await?;
+        Ok(answer)
+    }
+
+    pub fn action(self) -> Option<Action> {
+        match self {
+            Self::Accept | Self::Cordon(_) => None,
+            Self::AcceptAndWipe => Some(Action::Wipe),
+            Self::Act(action) => Some(action),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Granted,
+    /// The request stands until it is answered.
+    Pending,
+}
+
+async fn answer(store: &dyn Store, asked: &Machine) -> Result<Answer, Error> {
+    let end = Instant::now() + PATIENCE;
+    while Instant::now() < end {
+        let Some(server) = store.read::<Server>(&asked.server.key()).await? else {
+            return Ok(Answer::Granted);
+        };
+        if server.metadata.annotation(ACTION_ANNOTATION).is_none() {
+            let record = Record::stored(&server).unwrap_or_default();
+            let is_next = record.cycle == asked.record().cycle.wrapping_add(1);
+            return match record.refusal {
+                _ if !is_next => Err(Error::Refused(
+                    "the request was withdrawn or overtaken; look at the server and ask again"
+                        .to_owned(),
+                )),
+                refusal if refusal.is_empty() => Ok(Answer::Granted),
+                refusal => Err(Error::Refused(refusal)),
+            };
+        }
+        sleep(POLL).await;
+    }
+    Ok(Answer::Pending)
+}

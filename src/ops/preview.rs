@@ -1,0 +1,75 @@
+//! What a wipe would do to each disk, for an operator to see first.
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
+use ironwake_api::{Action, Disk, Key, Resource};
+use ironwake_plan::lifecycle::{action, order};
+use ironwake_plan::wipe::{self, Fate};
+use ironwake_plan::{Machine, World};
+use ring::digest::{SHA256, digest};
+use serde_json::json;
+
+use super::Wish;
+
+pub struct Preview<'a> {
+    pub disks: Vec<PreviewedDisk<'a>>,
+    /// The ServerSet that a release would take it from.
+    pub owner: Option<Key>,
+}
+
+pub struct PreviewedDisk<'a> {
+    pub disk: &'a Disk,
+    pub fate: Fate,
+    /// When the agent last looked.
+    pub holds_talos: bool,
+}
+
+impl<'a> Preview<'a> {
+    pub const NO_DISKS: &'static str =
+        "no disks are known yet; every fixed disk that no rule protects will be wiped";
+
+    /// Grants the wish to a copy of the machine, and shows the order that comes of it.
+    pub fn of(world: World, machine: &'a Machine, wish: Option<Wish>) -> Self {
+        let mut copy = match wish {
+            Some(Wish::Accept | Wish::AcceptAndWipe) => machine.as_if_accepted(),
+            _ => machine.clone(),
+        };
+        if let Some(action) = wish
+            .and_then(Wish::action)
+            .filter(|it| Action::destroys(*it))
+        {
+            action::carry_out(world, &mut copy, action);
+        }
+        order::list_disks(world, &mut copy);
+        let with_talos = wipe::with_talos(machine);
+        let disks = (machine.server.disks().iter()).zip(wipe::fates(world, &copy));
+        let owner = machine.set(world).filter(|set| machine.is_owned_by(set));
+        Self {
+            disks: Vec::from_iter(disks.map(|(disk, (_, fate))| PreviewedDisk {
+                disk,
+                fate,
+                holds_talos: with_talos.contains(disk),
+            })),
+            owner: owner.map(|set| set.key()),
+        }
+    }
+
+    /// Stands for all that a confirmation shows. It is no secret, and proves nothing about who
+    /// sends it.
+    pub fn fingerprint(world: World, machine: &'a Machine, wish: Option<Wish>) -> String {
+        let (record, preview) = (machine.record(), Self::of(world, machine, wish));
+        let disks =
+            (preview.disks.iter()).map(|it| json!([it.disk, it.fate.to_string(), it.holds_talos]));
+        let shown = json!([
+            machine.server.metadata.uid,
+            machine.is_accepted(),
+            machine.phase(),
+            record.cycle,
+            record.wipes,
+            record.claim,
+            wipe::mode(world, machine),
+            Vec::from_iter(disks),
+        ]);
+        BASE64.encode(digest(&SHA256, shown.to_string().as_bytes()))
+    }
+}
