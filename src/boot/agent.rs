@@ -22,7 +22,7 @@ use super::{Refusal, Service};
 use crate::logging::RATIONED;
 use crate::metrics::{self, Limit};
 use crate::shutdown::Stopping;
-use crate::site::{Call, Errand, Fresh, Grant, Queue, Turn};
+use crate::site::{Call, Fresh, Grant, Queue, RequestKind, ServerLock};
 
 /// The index learns of a Server from the write that finds it there.
 const ATTEMPTS: usize = 3;
@@ -83,11 +83,11 @@ impl Service {
         let size = inventory_size(&report.hardware);
         let held = size + quota::look_size(&report);
         let _place = (self.wait_to_register(&marks, size, held).await).inspect_err(note)?;
-        let (name, turn) = self
+        let (name, lock) = self
             .find_or_create(&marks, &report.hardware, size)
             .await
             .inspect_err(note)?;
-        let changed = (self.site).change_in_turn(&turn, Fresh::Machine, |world, machine| {
+        let changed = (self.site).change_locked(&lock, Fresh::Machine, |world, machine| {
             look::check_token(machine, uid.as_deref(), booted)?;
             order::note_age(machine, &self.site.cache.presence(machine));
             look::register(world, machine, booted, &report)?;
@@ -140,25 +140,25 @@ impl Service {
             admitted.map_err(|why| self.at_limit(why))?;
             known.map(|machine| (machine.name().to_owned(), machine.is_accepted()))
         };
-        let reception = &self.site.reception;
+        let admission = &self.site.admission;
         let (queue, name) = match &known {
-            Some((name, true)) => (&reception.accepted, Some(name.as_str())),
-            Some((name, false)) => (&reception.unaccepted, Some(name.as_str())),
-            None => (&reception.new, None),
+            Some((name, true)) => (&admission.accepted, Some(name.as_str())),
+            Some((name, false)) => (&admission.unaccepted, Some(name.as_str())),
+            None => (&admission.new, None),
         };
-        self.wait_in_line(name, Errand::Registration, Some(queue), held)
+        self.wait_in_line(name, RequestKind::Registration, Some(queue), held)
             .await
     }
 
     async fn wait_in_line<'a>(
         &self,
         server: Option<&str>,
-        errand: Errand,
+        request_kind: RequestKind,
         queue: Option<&'a Queue>,
         held: u64,
     ) -> Result<Place<'a>, Refusal> {
         let refuse = |refusal| self.unless_installed(server.unwrap_or_default(), refusal);
-        let call = server.map(|name| self.site.reception.call(name, errand));
+        let call = server.map(|name| self.site.admission.call(name, request_kind));
         let _call = call.transpose().map_err(|busy| refuse(busy.into()))?;
         let _in_queue = match queue {
             Some(queue) => Some(queue.enter(held).await.ok_or_else(|| {
@@ -173,7 +173,7 @@ impl Service {
 
     fn at_limit(&self, why: String) -> Refusal {
         metrics::refused(Limit::Registrations);
-        self.site.reception.warn(&why, self.site.cache.now());
+        self.site.admission.warn(&why, self.site.cache.now());
         Refusal::Unavailable(why)
     }
 
@@ -184,7 +184,7 @@ impl Service {
         marks: &Marks,
         hardware: &Hardware,
         size: u64,
-    ) -> Result<(String, Turn), Refusal> {
+    ) -> Result<(String, ServerLock), Refusal> {
         let mut taken = None;
         for _ in 0..ATTEMPTS {
             let (name, exists) = {
@@ -197,10 +197,10 @@ impl Service {
                     }
                 }
             };
-            let turn = (self.site.traffic.turn(&name).await)
+            let lock = (self.site.write_limiter.lock(&name).await)
                 .map_err(|error| self.while_store_fails(&name, error))?;
             if exists {
-                return Ok((name, turn));
+                return Ok((name, lock));
             }
             let spec =
                 json!({"accepted": self.site.cache.policy.auto_accept, "hardware": hardware});
@@ -210,7 +210,7 @@ impl Service {
                 .create(&Kind::Server.named(&name), json!({"spec": spec})))
             .await
             {
-                Ok(_) => return Ok((name, turn)),
+                Ok(_) => return Ok((name, lock)),
                 Err(Error::AlreadyExists(key)) => taken = Some(key),
                 Err(error) => return Err(error.into()),
             }
@@ -302,9 +302,9 @@ impl Service {
             }
             cached.is_some_and(|machine| machine.is_accepted())
         };
-        let queue = (!is_accepted).then_some(&self.site.reception.unaccepted);
+        let queue = (!is_accepted).then_some(&self.site.admission.unaccepted);
         let _place = self
-            .wait_in_line(Some(&session.server), Errand::Poll, queue, 0)
+            .wait_in_line(Some(&session.server), RequestKind::Poll, queue, 0)
             .await?;
         if let Activity::BmcReady { address, port } = activity {
             self.finish_bmc_set_up(session, address, *port).await?;

@@ -17,7 +17,7 @@ use serde::Deserialize;
 use super::{Refusal, Service};
 use crate::logging::RATIONED;
 use crate::metrics::{self, Outcome, Protocol};
-use crate::site::{self, Errand, Fresh, Grant};
+use crate::site::{self, Fresh, Grant, RequestKind};
 
 /// How long the address that fetched a boot script is taken to be that machine's.
 const ADDRESS_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
@@ -141,11 +141,11 @@ impl Service {
     ) -> Result<(Sensitive, Option<Timestamp>), Refusal> {
         // Asking the index first keeps a stranger's requests away from the store.
         access::admit(self.site.cache.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
-        let errand = match proof {
-            Proof::Token(_) | Proof::ExpiredToken(..) => Errand::Config,
-            Proof::Address { .. } => Errand::ConfigWithoutToken,
+        let request_kind = match proof {
+            Proof::Token(_) | Proof::ExpiredToken(..) => RequestKind::Config,
+            Proof::Address { .. } => RequestKind::ConfigWithoutToken,
         };
-        let _call = self.site.reception.call(cached.name(), errand)?;
+        let _call = self.site.admission.call(cached.name(), request_kind)?;
         let store = self.site.store();
         let claim = (cached.holder().map(Holder::key))
             .ok_or_else(|| Refusal::Forbidden("the server is not allocated".to_owned()))?;

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use tower_http::services::ServeFile;
 
 use super::{Refusal, Service};
-use crate::assets::{self, Edition, Shelf};
+use crate::assets::{self, Edition, FileCache};
 
 const BINARY: &str = "application/octet-stream";
 
@@ -92,7 +92,7 @@ async fn environment_file(
     from_disk(&path, request).await.ok_or_else(not_ready)
 }
 
-/// `ServeFile` judges ranges and conditions, and the shelf has the bytes. None if the file is gone,
+/// `ServeFile` judges ranges and conditions, and the cache has the bytes. None if the file is gone,
 /// or was replaced meanwhile.
 async fn from_disk(path: &std::path::Path, mut request: Request) -> Option<Response> {
     let edition = Arc::new(Edition::open(path).ok()?);
@@ -102,7 +102,7 @@ async fn from_disk(path: &std::path::Path, mut request: Request) -> Option<Respo
         return Some(head.into_response());
     }
     let range = range_in(head.headers()).filter(|_| edition.is_current())?;
-    let body = match Shelf::shared().lend(&edition).await {
+    let body = match FileCache::shared().lend(&edition).await {
         Some(whole) => Body::from(whole.slice_ref(whole.get(range)?)),
         None => Body::from_stream(edition.read(range.start as u64..range.end as u64)),
     };

@@ -13,7 +13,7 @@ use ironwake_plan::lifecycle::agent;
 use ironwake_wire::{Activity, Order, POLL_PATH, REGISTER_PATH, Registered, Registration};
 use tokio::net::TcpListener;
 
-use super::connections::{self, Routes, Seat};
+use super::connections::{self, Routes, Slot};
 use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, listen};
 use crate::shutdown::Stopping;
 use crate::site::Grant;
@@ -122,12 +122,12 @@ async fn register(
 async fn poll(
     State(service): Shared,
     Extension(stopping): Extension<Stopping>,
-    seat: Option<Extension<Arc<Seat>>>,
+    slot: Option<Extension<Arc<Slot>>>,
     headers: HeaderMap,
     Json(mut activity): Json<Activity>,
 ) -> Result<Json<Order>, Refusal> {
     let session = service.session(bearer(&headers))?;
     agent::shorten(&mut activity);
-    seat.inspect(|seat| seat.belongs_to(&session.server));
+    slot.inspect(|slot| slot.belongs_to(&session.server));
     (service.held_poll(&session, &activity, &stopping).await).map(Json)
 }

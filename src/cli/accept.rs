@@ -10,7 +10,7 @@ use super::selection::reference;
 use super::wipe_preview::Shown;
 use super::{Failure, StoreArgs, wipe_preview};
 use crate::cache::View;
-use crate::ops::Wish;
+use crate::ops::OperatorRequest;
 
 /// Let Ironwake wipe and use machines
 ///
@@ -37,22 +37,22 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<(), Failure> {
     let store = args.store.connect().await?;
     let view = View::read(&*store).await?;
-    let wish = match args.wipe {
-        true => Wish::AcceptAndWipe,
-        false => Wish::Accept,
+    let request = match args.wipe {
+        true => OperatorRequest::AcceptAndWipe,
+        false => OperatorRequest::Accept,
     };
     let mut machines = Vec::new();
     for wanted in &args.servers {
         let machine = find_machine(&view, wanted)?;
-        wish.check(view.world(), &machine)?;
+        request.check(view.world(), &machine)?;
         machines.push(machine);
     }
     let mut wiped = 0;
     for machine in &machines {
-        if !wish.wipes(machine) {
+        if !request.wipes(machine) {
             continue;
         }
-        wipe_preview::show(view.world(), machine, wish);
+        wipe_preview::show(view.world(), machine, request);
         wiped += 1;
         if !args.wipe
             && machine.phase() == Phase::Discovered
@@ -69,13 +69,13 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         let shown = Shown {
             view: &view,
             machines: wipe_preview::by_name(&machines),
-            wish,
+            request,
         };
         let question = format!("Accept and wipe {}?", count(wiped, "server"));
         shown.confirm(&*store, &question, args.yes).await?;
     }
     for machine in &machines {
-        action::request(&*store, machine, wish).await?;
+        action::request(&*store, machine, request).await?;
         print(&format!("{} accepted\n", reference(&machine.server.key())))?;
     }
     Ok(())

@@ -13,7 +13,7 @@ use super::wipe_preview::Shown;
 use super::{Failure, StoreArgs, control_plane, scale, wipe_preview};
 use crate::cache::View;
 use crate::ops::lookup::find_server;
-use crate::ops::{Answer, Preview, Wish};
+use crate::ops::{Answer, OperatorRequest, Preview};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,7 +48,7 @@ pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
     let store = args.store.connect().await?;
     let view = View::read(&*store).await?;
     let machine = find_machine(&view, &args.server)?;
-    Wish::Act(action).check(view.world(), &machine)?;
+    OperatorRequest::Act(action).check(view.world(), &machine)?;
     let name = machine.name();
     if action == Action::Unprotect {
         let disks = machine.record().safeguards.disks();
@@ -66,9 +66,9 @@ pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
         let shown = Shown {
             view: &view,
             machines: wipe_preview::by_name(std::slice::from_ref(&machine)),
-            wish: Wish::Act(action),
+            request: OperatorRequest::Act(action),
         };
-        wipe_preview::show(view.world(), &machine, shown.wish);
+        wipe_preview::show(view.world(), &machine, shown.request);
         let owner = Preview::of(view.world(), &machine, None).owner;
         let set = owner.and_then(|key| view.fleet.sets.get(&key));
         if let Some(set) = set.filter(|_| action == Action::Release) {
@@ -83,7 +83,7 @@ pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
         let question = format!("Wipe server {name}{role}?");
         shown.confirm(&*store, &question, args.yes).await?;
     }
-    request(&*store, &machine, Wish::Act(action)).await?;
+    request(&*store, &machine, OperatorRequest::Act(action)).await?;
     print(&format!(
         "{} {action} requested\n",
         reference(&machine.server.key())
@@ -94,7 +94,7 @@ pub async fn adopt(args: AdoptArgs) -> Result<(), Failure> {
     let store = args.common.store.connect().await?;
     let view = View::read(&*store).await?;
     let machine = find_machine(&view, &args.common.server)?;
-    Wish::Act(Action::Adopt).check(view.world(), &machine)?;
+    OperatorRequest::Act(Action::Adopt).check(view.world(), &machine)?;
     let key = (args.set.as_ref()).map(|name| Kind::ServerSet.key(&args.namespace.namespace, name));
     if let Some(key) = &key {
         view.fleet
@@ -109,7 +109,7 @@ pub async fn adopt(args: AdoptArgs) -> Result<(), Failure> {
             )));
         }
     }
-    request(&*store, &machine, Wish::Act(Action::Adopt)).await?;
+    request(&*store, &machine, OperatorRequest::Act(Action::Adopt)).await?;
     if let Some(key) = key {
         let view = View::read(&*store).await?;
         let set = view
@@ -161,8 +161,12 @@ pub fn find_machine(view: &View, wanted: &str) -> Result<Machine, Failure> {
     Ok(Machine::of(view.world(), find_server(&view.fleet, wanted)?))
 }
 
-pub async fn request(store: &dyn Store, machine: &Machine, wish: Wish) -> Result<(), Failure> {
-    if wish.ask(store, machine).await? == Answer::Pending {
+pub async fn request(
+    store: &dyn Store,
+    machine: &Machine,
+    request: OperatorRequest,
+) -> Result<(), Failure> {
+    if request.ask(store, machine).await? == Answer::Pending {
         note(&format!(
             "no controller has answered yet; the request stands until `ironwake serve` runs or \
              the annotation {ACTION_ANNOTATION} is removed"

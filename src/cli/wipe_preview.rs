@@ -10,15 +10,15 @@ use ironwake_text::{count, one_line};
 use super::output::{asks, confirm, note};
 use super::{Failure, control_plane};
 use crate::cache::View;
-use crate::ops::{Preview, PreviewedDisk, Wish};
+use crate::ops::{OperatorRequest, Preview, PreviewedDisk};
 
-pub fn show(world: World, machine: &Machine, wish: Wish) {
+pub fn show(world: World, machine: &Machine, request: OperatorRequest) {
     let hostname = match machine.server.spec.hostname.as_str() {
         "" => String::new(),
         hostname => format!(" ({})", one_line(hostname)),
     };
     note(&format!("server {}{hostname}:", machine.name()));
-    let preview = Preview::of(world, machine, Some(wish));
+    let preview = Preview::of(world, machine, Some(request));
     if preview.disks.is_empty() {
         note(&format!("  {}", Preview::NO_DISKS));
     }
@@ -47,7 +47,7 @@ pub struct Shown<'a, F: Fn(&View) -> Vec<Machine>> {
     pub view: &'a View,
     /// Finds the machines in that view, and in a later one.
     pub machines: F,
-    pub wish: Wish,
+    pub request: OperatorRequest,
 }
 
 impl<F: Fn(&View) -> Vec<Machine>> Shown<'_, F> {
@@ -68,7 +68,8 @@ impl<F: Fn(&View) -> Vec<Machine>> Shown<'_, F> {
     }
 
     fn fingerprints(&self, view: &View) -> Vec<String> {
-        let of = |machine: &Machine| Preview::fingerprint(view.world(), machine, Some(self.wish));
+        let of =
+            |machine: &Machine| Preview::fingerprint(view.world(), machine, Some(self.request));
         (self.machines)(view).iter().map(of).collect()
     }
 }
@@ -95,13 +96,13 @@ pub async fn confirm_scaling(
     let shown = Shown {
         view: &View::read(store).await?,
         machines: |view: &View| released(view, sizes),
-        wish: Wish::Act(Action::Release),
+        request: OperatorRequest::Act(Action::Release),
     };
     let wiped = released(shown.view, sizes);
     if wiped.is_empty() {
         return Ok(());
     }
-    (wiped.iter()).for_each(|machine| show(shown.view.world(), machine, shown.wish));
+    (wiped.iter()).for_each(|machine| show(shown.view.world(), machine, shown.request));
     let role = control_plane::warn(store, &Vec::from_iter(&wiped)).await;
     let question = format!("Release and wipe {}{role}?", count(wiped.len(), "server"));
     shown.confirm(store, &question, yes).await

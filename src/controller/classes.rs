@@ -19,14 +19,14 @@ const LEAST_REST_IN_A_CROWD: SignedDuration = SignedDuration::from_secs(10);
 const MANY: usize = 100;
 
 #[derive(Default)]
-pub struct Rolls {
+pub struct ClassStatusWriter {
     /// When each large class was last looked at.
     reported: BTreeMap<String, Timestamp>,
     /// A class was left out of the last report.
     is_behind: bool,
 }
 
-impl Rolls {
+impl ClassStatusWriter {
     pub async fn report(
         &mut self,
         site: &Site,
@@ -62,7 +62,7 @@ impl Rolls {
             return true;
         }
         let now = site.cache.now();
-        let rest = rest(members, site.traffic.is_crowded(now));
+        let rest = rest(members, site.write_limiter.is_crowded(now));
         let last = self.reported.get(class);
         if last.is_some_and(|last| now.duration_since(*last).abs() < rest) {
             self.is_behind = true;

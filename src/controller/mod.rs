@@ -27,13 +27,13 @@ use ironwake_store::Error;
 use crate::metrics;
 use crate::site::Site;
 use bases::Bases;
-use classes::Rolls;
+use classes::ClassStatusWriter;
 use etcd::Departures;
+use power::PowerController;
 pub use power::PowerPolicy;
-use power::Switcher;
 use provider::Provider;
 use proxmox::Proxmox;
-use replica::Office;
+use replica::Leadership;
 use servers::Progress;
 use sets::Sets;
 use tracker::Tracker;
@@ -48,7 +48,7 @@ const SERVERS_AT_ONCE: usize = 64;
 const SERVERS_A_PASS: usize = 1024;
 /// A pass walks the whole fleet. It then pauses this many times as long as that took, so that
 /// walking takes a bounded share of the time however large the fleet is.
-const REST_PER_THOUGHT: u32 = 6;
+const IDLE_PER_SCAN: u32 = 6;
 const LONGEST_REST: Duration = Duration::from_secs(5);
 
 pub struct Controller {
@@ -57,11 +57,11 @@ pub struct Controller {
     tracker: Tracker,
     sets: Sets,
     departures: Departures,
-    rolls: Rolls,
-    switcher: Switcher,
+    class_statuses: ClassStatusWriter,
+    power_controller: PowerController,
     provider: Provider,
     /// How long the last pass took to walk the fleet.
-    thought: Duration,
+    scan_time: Duration,
     /// It left servers that were due.
     has_backlog: bool,
     proxmox: Proxmox,
@@ -72,28 +72,36 @@ pub struct Controller {
 impl Controller {
     /// For the only process on its store.
     pub fn new(site: Arc<Site>, power: PowerPolicy) -> Self {
-        Self::with_office(site, power, None)
+        Self::with_leadership(site, power, None)
     }
 
-    pub fn elected(site: Arc<Site>, office: Office, power: PowerPolicy) -> Self {
+    pub fn elected(site: Arc<Site>, leadership: Leadership, power: PowerPolicy) -> Self {
         let site = site;
         let now = site.cache.now();
         site.cache.presences().watch_anew(now);
-        Self::with_office(site, power, Some(office))
+        Self::with_leadership(site, power, Some(leadership))
     }
 
-    fn with_office(site: Arc<Site>, power: PowerPolicy, office: Option<Office>) -> Self {
+    fn with_leadership(
+        site: Arc<Site>,
+        power: PowerPolicy,
+        leadership: Option<Leadership>,
+    ) -> Self {
         Self {
-            proxmox: Proxmox::new(office.as_ref().map(|office| office.term.clone())),
-            switcher: Switcher::new(site.clone(), power, office),
+            proxmox: Proxmox::new(
+                leadership
+                    .as_ref()
+                    .map(|leadership| leadership.term.clone()),
+            ),
+            power_controller: PowerController::new(site.clone(), power, leadership),
             site,
             bases: Bases::default(),
             tracker: Tracker::default(),
             provider: Provider::default(),
             sets: Sets::default(),
             departures: Departures::default(),
-            rolls: Rolls::default(),
-            thought: Duration::ZERO,
+            class_statuses: ClassStatusWriter::default(),
+            scan_time: Duration::ZERO,
             has_backlog: false,
             fault: None,
         }
@@ -114,7 +122,7 @@ impl Controller {
             if !self.has_backlog {
                 drop(tokio::time::timeout(TICK, changes.changed()).await);
             }
-            let rest = (self.thought * REST_PER_THOUGHT).clamp(least, LONGEST_REST);
+            let rest = (self.scan_time * IDLE_PER_SCAN).clamp(least, LONGEST_REST);
             tokio::time::sleep(rest).await;
         }
     }
@@ -128,7 +136,7 @@ impl Controller {
         }
         let began = Instant::now();
         let has_news = self.tracker.observe(site, &self.bases);
-        self.thought = began.elapsed();
+        self.scan_time = began.elapsed();
         let (provider, tracker) = (&mut self.provider, &self.tracker);
         let kept = provider.reconcile(&self.site, tracker, &self.bases, has_news);
         outcomes.extend(kept.await);
@@ -136,7 +144,7 @@ impl Controller {
             // Before the servers, so that a set owns a new member before anything else is asked.
             let kept = (self.sets).reconcile(site, &self.tracker, &self.bases, &self.departures);
             outcomes.extend(kept.await);
-            self.thought += self.sets.thought;
+            self.scan_time += self.sets.scan_time;
             if self.tracker.observe(site, &self.bases) {
                 self.tracker.retry_sets();
             }
@@ -151,7 +159,11 @@ impl Controller {
             .buffer_unordered(SERVERS_AT_ONCE)
             .collect()
             .await;
-        outcomes.extend(self.rolls.report(site, &self.tracker, has_news).await);
+        outcomes.extend(
+            self.class_statuses
+                .report(site, &self.tracker, has_news)
+                .await,
+        );
         outcomes.extend(catalogue::keep_environments(site, &self.tracker).await);
         outcomes.push(catalogue::create_built_ins(site).await);
         if outcomes.iter().any(Result::is_err) {
@@ -166,7 +178,7 @@ impl Controller {
             outcomes.push(outcome.map(drop));
         }
         outcomes.extend(self.proxmox.reconcile(&self.site, &self.bases).await);
-        self.switcher.start_due(&self.tracker);
+        self.power_controller.start_due(&self.tracker);
         self.log_fault(outcomes);
     }
 

@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
-use super::replica::Office;
+use super::replica::Leadership;
 use super::status_writer;
 use super::tracker::Tracker;
 use crate::power::{BootMode, PowerState, Request};
@@ -36,13 +36,13 @@ pub struct PowerPolicy {
     pub max_power_ons: usize,
 }
 
-pub struct Switcher {
-    desk: Arc<Desk>,
+pub struct PowerController {
+    context: Arc<PowerContext>,
     /// By the Server's UID.
-    lines: BTreeMap<String, Line>,
+    lines: BTreeMap<String, PowerTask>,
 }
 
-struct Line {
+struct PowerTask {
     task: Option<JoinHandle<Result<(), PowerFault>>>,
     finished: Option<Timestamp>,
     failures: u32,
@@ -62,28 +62,28 @@ fn generation(world: World, server: &Server) -> Generation {
     (server.metadata.generation, of_site)
 }
 
-impl Drop for Line {
+impl Drop for PowerTask {
     fn drop(&mut self) {
         self.task.iter().for_each(JoinHandle::abort);
     }
 }
 
 /// What the tasks share.
-struct Desk {
+struct PowerContext {
     site: Arc<Site>,
     policy: PowerPolicy,
-    office: Option<Office>,
+    leadership: Option<Leadership>,
     power_ons: Mutex<VecDeque<Timestamp>>,
 }
 
-impl Switcher {
-    pub fn new(site: Arc<Site>, policy: PowerPolicy, office: Option<Office>) -> Self {
+impl PowerController {
+    pub fn new(site: Arc<Site>, policy: PowerPolicy, leadership: Option<Leadership>) -> Self {
         let power_ons = Mutex::default();
         Self {
-            desk: Arc::new(Desk {
+            context: Arc::new(PowerContext {
                 site,
                 policy,
-                office,
+                leadership,
                 power_ons,
             }),
             lines: BTreeMap::new(),
@@ -91,14 +91,14 @@ impl Switcher {
     }
 
     pub fn start_due(&mut self, tracker: &Tracker) {
-        let view = self.desk.site.cache.view();
+        let view = self.context.site.cache.view();
         let world = view.world();
         let mut earlier = std::mem::take(&mut self.lines);
         let machines = tracker.all().map(|tracked| &tracked.machine);
         for machine in machines.filter(|machine| machine.server.has_power_driver()) {
             let meta = &machine.server.metadata;
             let generation = generation(world, &machine.server);
-            let mut line = earlier.remove(&meta.uid).unwrap_or(Line {
+            let mut line = earlier.remove(&meta.uid).unwrap_or(PowerTask {
                 task: None,
                 finished: None,
                 failures: 0,
@@ -112,11 +112,11 @@ impl Switcher {
                 let pause = pause(
                     world,
                     machine,
-                    &self.desk.site.cache.presence(machine),
+                    &self.context.site.cache.presence(machine),
                     line.failures,
                 );
                 if !world.is_within(pause, line.finished) {
-                    line.task = Some(tokio::spawn(self.desk.clone().attend(machine.clone())));
+                    line.task = Some(tokio::spawn(self.context.clone().attend(machine.clone())));
                 }
             }
             self.lines.insert(meta.uid.clone(), line);
@@ -126,7 +126,7 @@ impl Switcher {
     }
 }
 
-impl Line {
+impl PowerTask {
     fn collect(&mut self, now: Timestamp) {
         if let Some(task) = self.task.take_if(|task| task.is_finished()) {
             self.failures = match futures::FutureExt::now_or_never(task) {
@@ -154,11 +154,11 @@ fn pause(world: World, machine: &Machine, presence: &Presence, failures: u32) ->
     usual + usual * i32::from(hasher.finish().to_le_bytes()[0]) / 1024
 }
 
-impl Desk {
+impl PowerContext {
     async fn attend(self: Arc<Self>, cached: Machine) -> Result<(), PowerFault> {
         let work = self.read_and_switch(cached);
-        match &self.office {
-            Some(office) => office.term.confine(work).await.unwrap_or(Ok(())),
+        match &self.leadership {
+            Some(leadership) => leadership.term.confine(work).await.unwrap_or(Ok(())),
             None => work.await,
         }
     }
@@ -176,8 +176,8 @@ impl Desk {
             return Ok(());
         };
         // Another replica may have heard from the machine this very second.
-        if let Some(office) = &self.office
-            && office.board.read().await.is_err()
+        if let Some(leadership) = &self.leadership
+            && leadership.presence_sync.read().await.is_err()
         {
             return Ok(());
         }

@@ -8,30 +8,37 @@ use ironwake_plan::{Machine, environment};
 use ironwake_store::election::{Election, Term};
 
 use super::{Controller, PowerPolicy, TICK, TIDY, catalogue};
-use crate::site::{Noticeboard, Role, Site};
+use crate::site::{PresenceSync, Role, Site};
 
 /// What binds a leader that has other replicas beside it.
 #[derive(Clone)]
-pub struct Office {
+pub struct Leadership {
     pub term: Term,
-    pub board: Noticeboard,
+    pub presence_sync: PresenceSync,
 }
 
 pub async fn run(election: Election, site: Arc<Site>, power: PowerPolicy) {
-    let board = Noticeboard {
+    let presence_sync = PresenceSync {
         cache: site.cache.clone(),
         leases: election.leases.clone(),
     };
     let lead = |term| {
-        let board = board.clone();
-        let exchange = board.clone().exchange(Role::Leader);
-        let controller = Controller::elected(site.clone(), Office { term, board }, power);
+        let presence_sync = presence_sync.clone();
+        let exchange = presence_sync.clone().exchange(Role::Leader);
+        let controller = Controller::elected(
+            site.clone(),
+            Leadership {
+                term,
+                presence_sync,
+            },
+            power,
+        );
         async move {
             tokio::join!(controller.run(), exchange.run());
         }
     };
     let stand_by = || async {
-        let exchange = board.clone().exchange(Role::Standby);
+        let exchange = presence_sync.clone().exchange(Role::Standby);
         tokio::join!(keep_stocked(&site), exchange.run());
     };
     election.run(lead, stand_by).await;

@@ -40,7 +40,7 @@ pub async fn reconcile(
     bases: &Bases,
     departures: &Departures,
 ) -> Result<Progress, Error> {
-    let Some(turn) = site.traffic.turn_if_free(&visit.server) else {
+    let Some(lock) = site.write_limiter.try_lock(&visit.server) else {
         return Ok(Progress::Busy);
     };
     let Some(mut machine) = Machine::named(site.cache.view().world(), &visit.server) else {
@@ -62,7 +62,7 @@ pub async fn reconcile(
         || foreseen.preparation.is_some()
         || (foreseen.leaver.is_some() && departures.is_idle());
     if must_change {
-        let changed = site.change_in_turn(&turn, Fresh::Classes, decide).await?;
+        let changed = site.change_locked(&lock, Fresh::Classes, decide).await?;
         let Some((stored, mut sequel)) = changed else {
             return Ok(Progress::Done);
         };
@@ -79,7 +79,7 @@ pub async fn reconcile(
         &machine,
         &site.cache.presence(&machine),
     );
-    let is_crowded = site.traffic.is_crowded(site.cache.now());
+    let is_crowded = site.write_limiter.is_crowded(site.cache.now());
     if is_crowded && status::is_passing(site.cache.view().world(), &machine, &found) {
         return Ok(Progress::Postponed);
     }

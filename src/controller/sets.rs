@@ -34,7 +34,7 @@ const BINDINGS_A_PASS: usize = 1024;
 pub struct Sets {
     runs: BTreeMap<Key, Run>,
     /// How long the last plans took to make.
-    pub thought: Duration,
+    pub scan_time: Duration,
 }
 
 /// Allocations for one spec of a set, with no other step and no failure between them.
@@ -71,7 +71,7 @@ impl Sets {
                 .map(|(key, set)| (set.clone(), plan(key, set)))
                 .collect()
         };
-        self.thought = began.elapsed();
+        self.scan_time = began.elapsed();
         let mut outcomes = Vec::new();
         for (set, mut plan) in plans {
             if let Some(leaving) = &plan.leaving {

@@ -117,7 +117,7 @@ impl Tracker {
         };
 
         let patience = Patience::with(fleet.servers.len());
-        let is_crowded = site.traffic.is_crowded(world.now);
+        let is_crowded = site.write_limiter.is_crowded(world.now);
         let now_due = Due::SinceRound(self.round);
         let earlier =
             std::mem::replace(&mut self.machines, Vec::with_capacity(fleet.servers.len()));

@@ -31,7 +31,7 @@ pub enum Error {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wish {
+pub enum OperatorRequest {
     Accept,
     /// Even an installed Talos is wiped.
     AcceptAndWipe,
@@ -39,7 +39,7 @@ pub enum Wish {
     Act(Action),
 }
 
-impl Wish {
+impl OperatorRequest {
     /// Refuses here what the controller would refuse, so that nothing is written for it.
     pub fn check(self, world: World, machine: &Machine) -> Result<(), Error> {
         let (machine, action) = match self {
@@ -95,7 +95,7 @@ impl Wish {
         self.follow(store, machine).await
     }
 
-    /// Sees a wish through once it is written. Fails if the controller refuses it.
+    /// Sees a request through once it is written. Fails if the controller refuses it.
     pub async fn follow(self, store: &dyn Store, asked: &Machine) -> Result<Answer, Error> {
         let answer = match self.action() {
             Some(_) => answer(store, asked).await?,

@@ -9,7 +9,7 @@ use ironwake_plan::{Machine, World};
 use ring::digest::{SHA256, digest};
 use serde_json::json;
 
-use super::Wish;
+use super::OperatorRequest;
 
 pub struct Preview<'a> {
     pub disks: Vec<PreviewedDisk<'a>>,
@@ -28,14 +28,16 @@ impl<'a> Preview<'a> {
     pub const NO_DISKS: &'static str =
         "no disks are known yet; every fixed disk that no rule protects will be wiped";
 
-    /// Grants the wish to a copy of the machine, and shows the order that comes of it.
-    pub fn of(world: World, machine: &'a Machine, wish: Option<Wish>) -> Self {
-        let mut copy = match wish {
-            Some(Wish::Accept | Wish::AcceptAndWipe) => machine.as_if_accepted(),
+    /// Grants the request to a copy of the machine, and shows the order that comes of it.
+    pub fn of(world: World, machine: &'a Machine, request: Option<OperatorRequest>) -> Self {
+        let mut copy = match request {
+            Some(OperatorRequest::Accept | OperatorRequest::AcceptAndWipe) => {
+                machine.as_if_accepted()
+            }
             _ => machine.clone(),
         };
-        if let Some(action) = wish
-            .and_then(Wish::action)
+        if let Some(action) = request
+            .and_then(OperatorRequest::action)
             .filter(|it| Action::destroys(*it))
         {
             action::carry_out(world, &mut copy, action);
@@ -56,8 +58,12 @@ impl<'a> Preview<'a> {
 
     /// Stands for all that a confirmation shows. It is no secret, and proves nothing about who
     /// sends it.
-    pub fn fingerprint(world: World, machine: &'a Machine, wish: Option<Wish>) -> String {
-        let (record, preview) = (machine.record(), Self::of(world, machine, wish));
+    pub fn fingerprint(
+        world: World,
+        machine: &'a Machine,
+        request: Option<OperatorRequest>,
+    ) -> String {
+        let (record, preview) = (machine.record(), Self::of(world, machine, request));
         let disks =
             (preview.disks.iter()).map(|it| json!([it.disk, it.fate.to_string(), it.holds_talos]));
         let shown = json!([

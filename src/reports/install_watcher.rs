@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::Reports;
-use crate::boot::connections::Lobby;
+use crate::boot::connections::ConnectionTable;
 use crate::site::Fresh;
 
 /// Several rounds fit into [`address_change::NOTICE`].
@@ -125,7 +125,7 @@ impl InstallWatcher {
         let closed: HashSet<IpAddr> = begun.map(|(address, _)| *address).collect();
         self.reports.closed.lock().clone_from(&closed);
         if !closed.is_empty() {
-            Lobby::shared().dismiss_reporters(|address| closed.contains(&address));
+            ConnectionTable::shared().dismiss_reporters(|address| closed.contains(&address));
         }
     }
 

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Reports, Way};
-use crate::boot::connections::{Dismissal, Lobby, Seat};
+use crate::boot::connections::{ConnectionTable, Dismissal, Slot};
 
 /// A node's first lines come before its config fetch shows whose address it has.
 const IDENTIFICATION: Duration = Duration::from_secs(120);
@@ -29,21 +29,21 @@ pub async fn serve(
     reports: Arc<Reports>,
     way: Way,
 ) {
-    let (lobby, mut connections) = (Lobby::shared(), JoinSet::new());
+    let (table, mut connections) = (ConnectionTable::shared(), JoinSet::new());
     loop {
         let (stream, peer) = listener.accept().await;
         while connections.try_join_next().is_some() {}
-        let (seat, reports) = (lobby.admit(peer.ip()), reports.clone());
+        let (slot, reports) = (table.admit(peer.ip()), reports.clone());
         if matches!(way, Way::Direct) {
-            reports.admit(&seat);
+            reports.admit(&slot);
         }
-        connections.spawn(async move { receive(stream, &seat, &reports, way.sender(peer)).await });
+        connections.spawn(async move { receive(stream, &slot, &reports, way.sender(peer)).await });
     }
 }
 
 async fn receive(
     mut stream: impl AsyncRead + Unpin,
-    seat: &Seat,
+    slot: &Slot,
     reports: &Reports,
     sender: Sender,
 ) {
@@ -55,24 +55,24 @@ async fn receive(
     };
     tokio::select! {
         () = identification(reports, sender) => {}
-        () = seat.dismissed() => {}
+        () = slot.dismissed() => {}
     }
-    while seat.dismissal().is_none() {
-        if !seat.is_known()
+    while slot.dismissal().is_none() {
+        if !slot.is_known()
             && let Some(server) = reports.server_of(sender)
         {
-            seat.belongs_to(&server);
+            slot.belongs_to(&server);
         }
-        seat.renew(SILENCE);
+        slot.renew(SILENCE);
         tokio::select! {
             read = stream.read(&mut buffer) => match read {
                 Ok(length @ 1..) => take(&buffer[..length]).await,
                 _ => return,
             },
-            () = seat.dismissed() => {}
+            () = slot.dismissed() => {}
         }
     }
-    if seat.dismissal() == Some(Dismissal::Moving) {
+    if slot.dismissal() == Some(Dismissal::Moving) {
         // Talos does not repeat what it has written.
         let (mut rest, mut stream) = (Vec::new(), stream.take(MOST_UNREAD));
         drop(timeout(LAST_READ, stream.read_to_end(&mut rest)).await);

@@ -26,8 +26,8 @@ use ironwake_store::Error;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
-use crate::boot::connections::Seat;
-use crate::site::{Errand, Fresh, Site};
+use crate::boot::connections::Slot;
+use crate::site::{Fresh, RequestKind, Site};
 pub use install_watcher::{InstallWatcher, NodePorts};
 pub use journal::Journal;
 pub use network::Network;
@@ -72,12 +72,12 @@ impl Reports {
     }
 
     /// Takes a connection as one that carries reports, and dismisses it if its address may vanish.
-    pub fn admit(&self, seat: &Seat) {
-        seat.carries_reports();
-        let address = seat.address();
+    pub fn admit(&self, slot: &Slot) {
+        slot.carries_reports();
+        let address = slot.address();
         let is_closed = self.closed.lock().contains(&address);
         if is_closed || address_change::is_transient(&self.site.cache.index().fleet(), address) {
-            seat.dismiss_for_move();
+            slot.dismiss_for_move();
         }
     }
 
@@ -111,7 +111,7 @@ impl Reports {
         {
             return Ok(());
         }
-        let _call = self.site.reception.call(&name, Errand::Report)?;
+        let _call = self.site.admission.call(&name, RequestKind::Report)?;
         // The index may not have seen the config fetch yet, so it cannot rule a change out.
         let change = self.site.change(&name, Fresh::Machine, |world, machine| {
             if sender.server(world.fleet).is_some() {
@@ -133,8 +133,8 @@ impl Reports {
         if self.cached(&name).is_none_or(is_known) {
             return Ok(());
         }
-        let _call = self.site.reception.call(&name, Errand::Report)?;
-        let _place = self.site.traffic.enter(self.site.cache.now()).await?;
+        let _call = self.site.admission.call(&name, RequestKind::Report)?;
+        let _place = self.site.write_limiter.enter(self.site.cache.now()).await?;
         let key = Kind::ServerBinding.named(&name);
         for _ in 0..ATTEMPTS {
             let patch = (self.site.fresh_machine(&name, Fresh::Machine).await?)

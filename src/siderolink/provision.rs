@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::SideroLink;
 use super::identity::{Identity, PREFIX_LENGTH, key_text, parse_key};
 use crate::reports::grpc::{self, Code, Status};
-use crate::site::{Errand, Fresh};
+use crate::site::{Fresh, RequestKind};
 
 const PROVISION: &str = "/sidero.link.ProvisionService/Provision";
 /// On a binding whose node was installed with a join token. Those that Sidero installed have none.
@@ -88,8 +88,8 @@ impl SideroLink {
             Machine::named(view.world(), name).ok_or(NOT_ALLOCATED)?
         };
         assign(&identity, &cached, &key, has_token)?;
-        let _call = self.site.reception.call(name, Errand::Tunnel)?;
-        let _place = self.site.traffic.enter(self.site.cache.now()).await?;
+        let _call = self.site.admission.call(name, RequestKind::Tunnel)?;
+        let _place = self.site.write_limiter.enter(self.site.cache.now()).await?;
         let binding = Kind::ServerBinding.named(name);
         for _ in 0..ATTEMPTS {
             let (_, machine) =

@@ -33,7 +33,7 @@ use crate::controller::{Controller, PowerPolicy};
 use crate::power::BootMode;
 use crate::reports::{Journal, Reports};
 use crate::site::{Parts, Signer, Site};
-use crate::timeline::Tender;
+use crate::timeline::StallDetector;
 use faults::Faulty;
 use host::{Host, Runs};
 use rack::Rack;
@@ -55,7 +55,7 @@ struct Process {
     link: Arc<Faulty>,
     service: Service,
     controller: Controller,
-    tender: Tender,
+    detector: StallDetector,
 }
 
 impl Sim {
@@ -120,7 +120,7 @@ impl Sim {
         let files = BootFiles::load(self.files.path()).unwrap();
         self.process = Some(Process {
             link,
-            tender: Tender::new(site.timeline.clone(), |_| None),
+            detector: StallDetector::new(site.timeline.clone(), |_| None),
             controller: Controller::new(site.clone(), power),
             service: Service {
                 site,
@@ -157,7 +157,7 @@ impl Sim {
             self.restart().await;
         }
         let_tasks_run().await;
-        self.process.as_mut().unwrap().tender.pass();
+        self.process.as_mut().unwrap().detector.pass();
         self.process.as_mut().unwrap().controller.pass().await;
         let_tasks_run().await;
         let count = self.rack.hosts().len();

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::host::{Deed, Host, Runs};
 use crate::power::{PowerState, Request};
-use crate::site::{PowerFault, Switchboard};
+use crate::site::{PowerDrivers, PowerFault};
 use crate::talos_api::{Departure, Etcd, LeaveError};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,7 +51,7 @@ fn fault(message: &str) -> PowerFault {
 }
 
 #[async_trait]
-impl Switchboard for Rack {
+impl PowerDrivers for Rack {
     async fn run(
         &self,
         server: &Server,

@@ -1,12 +1,12 @@
 //! What the boot service and the controller share, and the one way in which both change a Server.
 
+mod admission;
 mod base;
 mod fresh;
-mod noticeboard;
-mod reception;
-mod switchboard;
+mod power_drivers;
+mod presence_sync;
 mod token;
-mod traffic;
+mod write_limiter;
 
 use std::sync::Arc;
 
@@ -20,14 +20,14 @@ use crate::metrics;
 use crate::power::{PowerState, Request, Target};
 use crate::talos_api::Etcd;
 use crate::timeline::Timeline;
+pub use admission::{Admission, Busy, Call, Queue, RequestKind};
 pub use base::{base_config, parse_base};
 pub use fresh::Fresh;
 use fresh::KindReads;
-pub use noticeboard::{Noticeboard, Role};
-pub use reception::{Busy, Call, Errand, Queue, Reception};
-pub use switchboard::{Keyring, PowerFault, Switchboard};
+pub use power_drivers::{Keyring, PowerDrivers, PowerFault};
+pub use presence_sync::{PresenceSync, Role};
 pub use token::{Grant, Signer};
-pub use traffic::{Traffic, Turn};
+pub use write_limiter::{ServerLock, WriteLimiter};
 
 /// How often a change is decided again when someone else has written first.
 const ATTEMPTS: usize = 16;
@@ -36,7 +36,7 @@ pub struct Parts {
     pub cache: Arc<Cache>,
     pub signer: Signer,
     pub downloads: Downloads,
-    pub power: Arc<dyn Switchboard>,
+    pub power: Arc<dyn PowerDrivers>,
     pub etcd: Arc<dyn Etcd>,
 }
 
@@ -44,14 +44,14 @@ pub struct Site {
     pub cache: Arc<Cache>,
     pub signer: Signer,
     pub downloads: Downloads,
-    pub power: Arc<dyn Switchboard>,
+    pub power: Arc<dyn PowerDrivers>,
     pub etcd: Arc<dyn Etcd>,
     pub timeline: Arc<Timeline>,
     pub keyring: Keyring,
     class_reads: KindReads,
     binding_reads: KindReads,
-    pub traffic: Traffic,
-    pub reception: Reception,
+    pub write_limiter: WriteLimiter,
+    pub admission: Admission,
 }
 
 impl Site {
@@ -66,8 +66,8 @@ impl Site {
             etcd: parts.etcd,
             class_reads: KindReads::default(),
             binding_reads: KindReads::default(),
-            traffic: Traffic::default(),
-            reception: Reception::default(),
+            write_limiter: WriteLimiter::default(),
+            admission: Admission::default(),
         })
     }
 
@@ -83,19 +83,19 @@ impl Site {
         fresh: Fresh,
         decide: impl FnMut(World, &mut Machine) -> T,
     ) -> Result<Option<(Machine, T)>, Error> {
-        let turn = self.traffic.turn(name).await?;
-        self.change_in_turn(&turn, fresh, decide).await
+        let lock = self.write_limiter.lock(name).await?;
+        self.change_locked(&lock, fresh, decide).await
     }
 
     /// The same, for a caller that has more to write to the Server.
-    pub async fn change_in_turn<T>(
+    pub async fn change_locked<T>(
         &self,
-        turn: &Turn,
+        lock: &ServerLock,
         fresh: Fresh,
         mut decide: impl FnMut(World, &mut Machine) -> T,
     ) -> Result<Option<(Machine, T)>, Error> {
-        let name = turn.name.as_str();
-        let _place = self.traffic.enter(self.cache.now()).await?;
+        let name = lock.name.as_str();
+        let _place = self.write_limiter.enter(self.cache.now()).await?;
         for _ in 0..ATTEMPTS {
             let Some((view, mut machine)) = self.fresh_machine(name, fresh).await? else {
                 return Ok(None);

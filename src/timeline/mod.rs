@@ -3,13 +3,13 @@
 //! It lives in the memory of one process and decides nothing: losing it loses only explanations.
 //! Anyone on the boot network can add to it, so every part of it is bounded.
 
-mod book;
+mod event_log;
 mod files;
-mod lane;
+mod machine_log;
 mod read;
 mod record;
 pub mod socket;
-mod tend;
+mod stalls;
 #[cfg(test)]
 mod tests;
 
@@ -20,15 +20,15 @@ use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::cache::Cache;
-use book::Book;
+use event_log::EventLog;
 pub use files::watch_file;
 pub use read::Story;
 pub use record::{Asker, Transfer};
-pub use tend::Tender;
+pub use stalls::StallDetector;
 
 pub struct Timeline {
     cache: Arc<Cache>,
-    book: Mutex<Book>,
+    event_log: Mutex<EventLog>,
     since: Timestamp,
     is_partial: AtomicBool,
 }
@@ -37,7 +37,7 @@ impl Timeline {
     pub fn new(cache: Arc<Cache>) -> Arc<Self> {
         Arc::new(Self {
             cache,
-            book: Mutex::default(),
+            event_log: Mutex::default(),
             since: Timestamp::now(),
             is_partial: AtomicBool::new(false),
         })
@@ -52,7 +52,7 @@ impl Timeline {
         self.is_partial.store(is_partial, Ordering::Relaxed);
     }
 
-    fn book(&self) -> MutexGuard<'_, Book> {
-        self.book.lock()
+    fn event_log(&self) -> MutexGuard<'_, EventLog> {
+        self.event_log.lock()
     }
 }

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Timeline;
-use super::book::{Book, Caller};
+use super::event_log::{Caller, EventLog};
 
 /// One machine's timeline. This JSON is an interface: add fields, and rename none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,14 +69,16 @@ impl Story {
 
 impl Timeline {
     pub(super) fn history_of(&self, server: &Server) -> History {
-        let (entries, address) = self.book().of_server(server);
+        let (entries, address) = self.event_log().of_server(server);
         self.history(entries, address)
     }
 
     pub(super) fn history_of_caller(&self, caller: Caller) -> History {
-        let book = self.book();
-        let page = book.callers.get(&caller);
-        let entries = page.into_iter().flat_map(|page| page.track.lane.entries());
+        let event_log = self.event_log();
+        let page = event_log.callers.get(&caller);
+        let entries = page
+            .into_iter()
+            .flat_map(|page| page.track.machine_log.entries());
         let address = match caller {
             Caller::Nic(_) => page.and_then(|page| page.address),
             Caller::Address(address) => Some(address),
@@ -113,18 +115,19 @@ impl Timeline {
 
     /// That of whatever was last seen at this address.
     pub fn story_of_address(&self, address: IpAddr) -> Story {
-        let there = (self.book().callers.iter())
+        let there = (self.event_log().callers.iter())
             .filter(|(caller, page)| {
                 page.address == Some(address) || **caller == Caller::Address(address)
             })
-            .max_by_key(|(_, page)| page.track.lane.last_at())
+            .max_by_key(|(_, page)| page.track.machine_log.last_at())
             .map(|(caller, _)| *caller);
         self.story_of_caller(there.unwrap_or(Caller::Address(address)))
     }
 
     fn story_of_caller(&self, caller: Caller) -> Story {
         let view = self.cache.view();
-        let owner = (self.book().owners(&view.fleet, caller).first()).map(|name| name.to_string());
+        let owner =
+            (self.event_log().owners(&view.fleet, caller).first()).map(|name| name.to_string());
         match owner.and_then(|name| Machine::named(view.world(), &name)) {
             Some(machine) => self.story_of(&machine),
             None => Story::of_stranger(caller, self.history_of_caller(caller), self.cache.now()),
@@ -135,8 +138,9 @@ impl Timeline {
     pub fn strangers(&self) -> Vec<Story> {
         let fleet = self.cache.index().fleet();
         let callers: Vec<Caller> = {
-            let book = self.book();
-            let strangers = (book.callers.keys()).filter(|it| book.owners(&fleet, **it).is_empty());
+            let event_log = self.event_log();
+            let strangers =
+                (event_log.callers.keys()).filter(|it| event_log.owners(&fleet, **it).is_empty());
             strangers.copied().collect()
         };
         drop(fleet);
@@ -155,7 +159,7 @@ impl Timeline {
     /// The Servers that have taken a step since then or are stalled, each with its last step alone.
     pub fn stories_since(&self, since: Timestamp) -> Vec<Story> {
         let view = self.cache.view();
-        let mut names = names_with_news(&self.book(), &view.fleet, since);
+        let mut names = names_with_news(&self.event_log(), &view.fleet, since);
         names.sort_unstable();
         names.dedup();
         (names.iter())
@@ -166,22 +170,26 @@ impl Timeline {
 
     /// Why each stalled machine that has no Server is.
     pub fn stalls_of_strangers(&self) -> Vec<Reason> {
-        let (fleet, book) = (self.cache.index().fleet(), self.book());
-        (book.callers.iter())
+        let (fleet, event_log) = (self.cache.index().fleet(), self.event_log());
+        (event_log.callers.iter())
             .filter_map(|(caller, page)| Some((*caller, page.track.stall?)))
-            .filter(|(caller, _)| book.owners(&fleet, *caller).is_empty())
+            .filter(|(caller, _)| event_log.owners(&fleet, *caller).is_empty())
             .map(|(_, reason)| reason)
             .collect()
     }
 }
 
-fn names_with_news(book: &Book, fleet: &ironwake_api::Fleet, since: Timestamp) -> Vec<String> {
+fn names_with_news(
+    event_log: &EventLog,
+    fleet: &ironwake_api::Fleet,
+    since: Timestamp,
+) -> Vec<String> {
     let since = since.as_microsecond();
-    let by_nic = (book.callers.iter())
-        .filter(|(_, page)| page.track.lane.last_at() >= since)
-        .flat_map(|(caller, _)| book.owners(fleet, *caller));
-    let own = (book.servers.iter())
-        .filter(|(_, page)| page.track.lane.last_at() >= since || page.track.stall.is_some())
+    let by_nic = (event_log.callers.iter())
+        .filter(|(_, page)| page.track.machine_log.last_at() >= since)
+        .flat_map(|(caller, _)| event_log.owners(fleet, *caller));
+    let own = (event_log.servers.iter())
+        .filter(|(_, page)| page.track.machine_log.last_at() >= since || page.track.stall.is_some())
         .map(|(name, _)| &**name);
     by_nic.chain(own).map(str::to_owned).collect()
 }

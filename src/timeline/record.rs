@@ -10,7 +10,7 @@ use ironwake_wire::Activity;
 use jiff::Timestamp;
 
 use super::Timeline;
-use super::book::{Book, Caller, Sighting};
+use super::event_log::{Caller, EventLog, Sighting};
 use crate::metrics::{self, Outcome, Protocol};
 
 /// A client may ask for any name.
@@ -37,12 +37,12 @@ impl Timeline {
     pub fn note_dhcp(&self, mac: Mac, step: Step, detail: &str) {
         count(step);
         let at = self.cache.now().as_microsecond();
-        self.write(|book| book.note(Caller::Nic(mac), at, step, detail));
+        self.write(|event_log| event_log.note(Caller::Nic(mac), at, step, detail));
     }
 
     pub fn note_lease(&self, mac: Mac, address: IpAddr) {
         let at = self.cache.now().as_microsecond();
-        self.write(|book| book.place(mac, address, at, Sighting::Lease));
+        self.write(|event_log| event_log.place(mac, address, at, Sighting::Lease));
     }
 
     /// `name` is a file of the TFTP root, or the path of a kernel's file below the HTTP root.
@@ -74,16 +74,16 @@ impl Timeline {
         count(step);
         let at = asker.at.as_microsecond();
         let lists_no_nic = |server: &&Server| !server.spec.hardware.lists_nics;
-        self.write(|book| match (asker.mac, asker.server) {
+        self.write(|event_log| match (asker.mac, asker.server) {
             (Some(mac), server) => {
-                book.place(mac, asker.address, at, Sighting::Request);
-                book.note(Caller::Nic(mac), at, step, detail);
+                event_log.place(mac, asker.address, at, Sighting::Request);
+                event_log.note(Caller::Nic(mac), at, step, detail);
                 if let Some(server) = server.filter(lists_no_nic) {
-                    book.link(mac, server.name());
+                    event_log.link(mac, server.name());
                 }
             }
-            (None, Some(server)) => book.note_server(server.name(), at, step, detail),
-            (None, None) => book.note_at(asker.address, at, step, detail),
+            (None, Some(server)) => event_log.note_server(server.name(), at, step, detail),
+            (None, None) => event_log.note_at(asker.address, at, step, detail),
         });
     }
 
@@ -91,14 +91,14 @@ impl Timeline {
     pub fn note_at(&self, address: IpAddr, step: Step, detail: &str) {
         count(step);
         let at = self.cache.now().as_microsecond();
-        self.write(|book| book.note_at(address, at, step, detail));
+        self.write(|event_log| event_log.note_at(address, at, step, detail));
     }
 
     /// The Server must exist, since nothing else bounds these.
     pub fn note_server(&self, name: &str, step: Step, detail: &str) {
         count(step);
         let at = self.cache.now().as_microsecond();
-        self.write(|book| book.note_server(name, at, step, detail));
+        self.write(|event_log| event_log.note_server(name, at, step, detail));
     }
 
     /// What an agent has done, and what it is told.
@@ -115,11 +115,11 @@ impl Timeline {
         }
     }
 
-    fn write(&self, change: impl FnOnce(&mut Book)) {
-        let mut book = self.book();
-        change(&mut book);
-        if book.is_crowded() {
-            book.make_room(&self.cache.index().fleet());
+    fn write(&self, change: impl FnOnce(&mut EventLog)) {
+        let mut event_log = self.event_log();
+        change(&mut event_log);
+        if event_log.is_crowded() {
+            event_log.make_room(&self.cache.index().fleet());
         }
     }
 }

@@ -7,8 +7,8 @@ use ironwake_api::{Fleet, Mac, Server};
 use ironwake_plan::history::Step::{self, *};
 use ironwake_wire::Interface;
 
-use super::book::{Book, Caller, MOST_STRANGERS, Sighting};
-use super::lane::{Lane, Micros, SECOND, STEPS_KEPT, Texts};
+use super::event_log::{Caller, EventLog, MOST_STRANGERS, Sighting};
+use super::machine_log::{MachineLog, Micros, SECOND, STEPS_KEPT, Texts};
 
 const START: Micros = 1_800_000_000 * SECOND;
 const HERE: IpAddr = IpAddr::V4(std::net::Ipv4Addr::new(192, 0, 2, 7));
@@ -35,16 +35,22 @@ fn fleet_with(name: &str, macs: &[Mac]) -> Fleet {
 
 /// The steps come this many seconds apart.
 fn folded(steps: &[(Step, &str)], gap: i64) -> Vec<String> {
-    let (mut lane, mut texts) = (Lane::default(), Texts::default());
+    let (mut machine_log, mut texts) = (MachineLog::default(), Texts::default());
     for (number, (step, detail)) in (0..).zip(steps) {
-        lane.note(&mut texts, START + number * gap * SECOND, *step, detail);
+        machine_log.note(&mut texts, START + number * gap * SECOND, *step, detail);
     }
-    lane.entries().map(|entry| entry.to_string()).collect()
+    machine_log
+        .entries()
+        .map(|entry| entry.to_string())
+        .collect()
 }
 
-fn told(book: &Book, caller: Caller) -> Vec<String> {
-    let lanes = book.callers.get(&caller).map(|page| &page.track.lane);
-    let entries = lanes.into_iter().flat_map(Lane::entries);
+fn told(event_log: &EventLog, caller: Caller) -> Vec<String> {
+    let machine_logs = event_log
+        .callers
+        .get(&caller)
+        .map(|page| &page.track.machine_log);
+    let entries = machine_logs.into_iter().flat_map(MachineLog::entries);
     entries.map(|entry| entry.to_string()).collect()
 }
 
@@ -73,7 +79,7 @@ fn repeats_and_loops_fold_and_a_later_try_does_not() {
 }
 
 #[test]
-fn a_lane_keeps_its_latest_steps_and_one_name_that_the_client_chose() {
+fn a_machines_log_keeps_its_latest_steps_and_one_name_that_the_client_chose() {
     let names = Vec::from_iter((0..1000).map(|number| format!("{number}\n")));
     let kept = folded(
         &Vec::from_iter(names.iter().map(|name| (KernelSent, &**name))),
@@ -84,53 +90,54 @@ fn a_lane_keeps_its_latest_steps_and_one_name_that_the_client_chose() {
         (STEPS_KEPT, "sent 999 ")
     );
 
-    let mut book = Book::default();
-    book.note(Caller::Nic(mac(1)), START, Offered, "snp.efi");
+    let mut event_log = EventLog::default();
+    event_log.note(Caller::Nic(mac(1)), START, Offered, "snp.efi");
     for name in &names {
-        book.note(Caller::Nic(mac(1)), START, LoaderMissing, name);
+        event_log.note(Caller::Nic(mac(1)), START, LoaderMissing, name);
     }
     assert_eq!(
-        told(&book, Caller::Nic(mac(1))),
+        told(&event_log, Caller::Nic(mac(1))),
         ["DHCP offered snp.efi", "asked for 999 , which is not here"]
     );
-    assert!(book.texts.len() < 100);
+    assert!(event_log.texts.len() < 100);
 }
 
 #[test]
 fn a_file_goes_to_the_nic_that_has_the_lease_and_not_for_ever() {
-    let mut book = Book::default();
-    book.place(mac(1), HERE, START, Sighting::Lease);
-    book.note_at(HERE, START + SECOND, LoaderSent, "first");
-    book.place(mac(2), HERE, START + 2 * SECOND, Sighting::Lease);
-    book.note_at(HERE, START + 3 * SECOND, LoaderSent, "second");
-    book.note_at(HERE, START + 3600 * SECOND, KernelSent, "late");
-    assert_eq!(told(&book, Caller::Nic(mac(1))), ["sent first"]);
-    assert_eq!(told(&book, Caller::Nic(mac(2))), ["sent second"]);
-    assert_eq!(book.callers.len(), 2);
+    let mut event_log = EventLog::default();
+    event_log.place(mac(1), HERE, START, Sighting::Lease);
+    event_log.note_at(HERE, START + SECOND, LoaderSent, "first");
+    event_log.place(mac(2), HERE, START + 2 * SECOND, Sighting::Lease);
+    event_log.note_at(HERE, START + 3 * SECOND, LoaderSent, "second");
+    event_log.note_at(HERE, START + 3600 * SECOND, KernelSent, "late");
+    assert_eq!(told(&event_log, Caller::Nic(mac(1))), ["sent first"]);
+    assert_eq!(told(&event_log, Caller::Nic(mac(2))), ["sent second"]);
+    assert_eq!(event_log.callers.len(), 2);
 }
 
 #[test]
 fn files_sent_before_the_mac_is_known_follow_it_once_it_is() {
-    let mut book = Book::default();
-    book.note_at(HERE, START, LoaderSent, "snp.efi");
-    assert_eq!(told(&book, Caller::Address(HERE)), ["sent snp.efi"]);
-    book.place(mac(1), HERE, START + SECOND, Sighting::Request);
-    assert_eq!(told(&book, Caller::Nic(mac(1))), ["sent snp.efi"]);
-    assert!(told(&book, Caller::Address(HERE)).is_empty());
+    let mut event_log = EventLog::default();
+    event_log.note_at(HERE, START, LoaderSent, "snp.efi");
+    assert_eq!(told(&event_log, Caller::Address(HERE)), ["sent snp.efi"]);
+    event_log.place(mac(1), HERE, START + SECOND, Sighting::Request);
+    assert_eq!(told(&event_log, Caller::Nic(mac(1))), ["sent snp.efi"]);
+    assert!(told(&event_log, Caller::Address(HERE)).is_empty());
 }
 
 #[test]
 fn a_file_that_goes_to_a_shared_address_is_nobodys() {
-    let mut book = Book::default();
+    let mut event_log = EventLog::default();
     for number in [1, 2, 2] {
-        book.place(mac(number), HERE, START, Sighting::Request);
+        event_log.place(mac(number), HERE, START, Sighting::Request);
     }
-    book.note_at(HERE, START + SECOND, KernelAborted, "vmlinuz");
-    book.note_at(HERE, START + SECOND, LoaderSent, "snp.efi");
+    event_log.note_at(HERE, START + SECOND, KernelAborted, "vmlinuz");
+    event_log.note_at(HERE, START + SECOND, LoaderSent, "snp.efi");
     assert!(
-        book.callers
+        event_log
+            .callers
             .keys()
-            .all(|caller| told(&book, *caller).is_empty())
+            .all(|caller| told(&event_log, *caller).is_empty())
     );
 }
 
@@ -144,43 +151,51 @@ fn a_flood_of_strangers_is_bounded_and_pushes_out_no_server() {
             .unwrap()
             .clone(),
     );
-    let mut book = Book::default();
+    let mut event_log = EventLog::default();
     for number in 1..=3 * MOST_STRANGERS {
-        book.note(Caller::Nic(mac(number)), START, Offered, "snp.efi");
+        event_log.note(Caller::Nic(mac(number)), START, Offered, "snp.efi");
         let address = std::net::Ipv4Addr::from(number as u32).into();
-        book.place(mac(number), address, START, Sighting::Lease);
+        event_log.place(mac(number), address, START, Sighting::Lease);
         if number == 2 {
-            book.link(mac(2), "declared");
+            event_log.link(mac(2), "declared");
         }
-        book.make_room(&fleet);
+        event_log.make_room(&fleet);
     }
-    assert_eq!(book.callers.len(), MOST_STRANGERS + 2);
-    assert_eq!(book.addresses(), MOST_STRANGERS + 2);
-    assert!(told(&book, Caller::Nic(mac(3))).is_empty());
-    assert_eq!(told(&book, Caller::Nic(mac(3 * MOST_STRANGERS))).len(), 1);
+    assert_eq!(event_log.callers.len(), MOST_STRANGERS + 2);
+    assert_eq!(event_log.addresses(), MOST_STRANGERS + 2);
+    assert!(told(&event_log, Caller::Nic(mac(3))).is_empty());
+    assert_eq!(
+        told(&event_log, Caller::Nic(mac(3 * MOST_STRANGERS))).len(),
+        1
+    );
 
     // Strangers are forgotten after a day, and a Server's steps once it is deleted too.
     let later = START + 25 * 3600 * SECOND;
-    book.sweep(&fleet, later);
-    assert_eq!(book.callers.len(), 2);
+    event_log.sweep(&fleet, later);
+    assert_eq!(event_log.callers.len(), 2);
     for name in ["listed", "declared"] {
         assert_eq!(
-            book.of_server(fleet.servers.get(name).unwrap()).0.len(),
+            event_log
+                .of_server(fleet.servers.get(name).unwrap())
+                .0
+                .len(),
             1,
             "{name}"
         );
     }
-    book.sweep(&Fleet::default(), later);
-    assert!(book.callers.is_empty() && book.servers.is_empty() && book.addresses() == 0);
+    event_log.sweep(&Fleet::default(), later);
+    assert!(
+        event_log.callers.is_empty() && event_log.servers.is_empty() && event_log.addresses() == 0
+    );
 }
 
 #[test]
 fn many_macs_that_name_one_declared_server_are_bounded_too() {
-    let (fleet, mut book) = (fleet_with("declared", &[]), Book::default());
+    let (fleet, mut event_log) = (fleet_with("declared", &[]), EventLog::default());
     for number in 1..=2 * MOST_STRANGERS {
-        book.note(Caller::Nic(mac(number)), START, AgentScript, "");
-        book.link(mac(number), "declared");
-        book.make_room(&fleet);
+        event_log.note(Caller::Nic(mac(number)), START, AgentScript, "");
+        event_log.link(mac(number), "declared");
+        event_log.make_room(&fleet);
     }
-    assert_eq!(book.callers.len(), MOST_STRANGERS);
+    assert_eq!(event_log.callers.len(), MOST_STRANGERS);
 }

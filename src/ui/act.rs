@@ -44,8 +44,8 @@ async fn look(ui: &Dashboard, name: &str, deed: Deed) -> Result<(View, Machine),
         false => None,
     };
     let (view, machine) = found.ok_or_else(|| Problem::no_server(name))?;
-    let verdict = match deed.wish() {
-        Some(wish) => wish.check(view.world(), &machine),
+    let verdict = match deed.request() {
+        Some(request) => request.check(view.world(), &machine),
         None if machine.server.has_power_driver() => Ok(()),
         None => Err(ops::Error::Refused(
             "the server has no power driver".to_owned(),
@@ -106,9 +106,9 @@ async fn act(ui: Arc<Dashboard>, name: &str, deed: Deed, seen: &str) -> Result<R
             _ => ui.boot_mode,
         };
         let answer = match deed.means(mode) {
-            Means::Store(wish) => {
+            Means::Store(request) => {
                 // So that the write meets the very Server that was compared.
-                let mut patch = wish.patch(&machine);
+                let mut patch = request.patch(&machine);
                 patch["metadata"]["resourceVersion"] =
                     (*machine.server.metadata.resource_version).into();
                 match store.patch(&machine.server.key(), patch).await {
@@ -116,7 +116,7 @@ async fn act(ui: Arc<Dashboard>, name: &str, deed: Deed, seen: &str) -> Result<R
                     written => written?,
                 };
                 record(&ui, &machine, deed).await;
-                wish.follow(store, &machine).await
+                request.follow(store, &machine).await
             }
             Means::Power(request) => {
                 record(&ui, &machine, deed).await;

@@ -3,7 +3,7 @@
 use ironwake_api::{Action, Phase};
 use ironwake_plan::{Machine, World, wipe};
 
-use crate::ops::{Preview, Wish};
+use crate::ops::{OperatorRequest, Preview};
 use crate::power::{BootMode, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ const ALL: [Deed; 12] = [
 ];
 
 pub enum Means {
-    Store(Wish),
+    Store(OperatorRequest),
     Power(Request),
 }
 
@@ -100,26 +100,26 @@ impl Deed {
             Self::PowerOff => Means::Power(Request::Off),
             Self::PowerCycle => Means::Power(Request::Cycle),
             Self::Netboot => Means::Power(Request::Netboot(mode)),
-            Self::Cordon => Means::Store(Wish::Cordon(true)),
-            Self::Uncordon => Means::Store(Wish::Cordon(false)),
-            Self::Adopt => Means::Store(Wish::Act(Action::Adopt)),
-            Self::Reprovision => Means::Store(Wish::Act(Action::Reprovision)),
-            Self::Release => Means::Store(Wish::Act(Action::Release)),
-            Self::Wipe => Means::Store(Wish::Act(Action::Wipe)),
-            Self::AcceptAndWipe => Means::Store(Wish::AcceptAndWipe),
-            Self::Accept => Means::Store(Wish::Accept),
+            Self::Cordon => Means::Store(OperatorRequest::Cordon(true)),
+            Self::Uncordon => Means::Store(OperatorRequest::Cordon(false)),
+            Self::Adopt => Means::Store(OperatorRequest::Act(Action::Adopt)),
+            Self::Reprovision => Means::Store(OperatorRequest::Act(Action::Reprovision)),
+            Self::Release => Means::Store(OperatorRequest::Act(Action::Release)),
+            Self::Wipe => Means::Store(OperatorRequest::Act(Action::Wipe)),
+            Self::AcceptAndWipe => Means::Store(OperatorRequest::AcceptAndWipe),
+            Self::Accept => Means::Store(OperatorRequest::Accept),
         }
     }
 
-    pub fn wish(self) -> Option<Wish> {
+    pub fn request(self) -> Option<OperatorRequest> {
         match self.means(BootMode::Uefi) {
-            Means::Store(wish) => Some(wish),
+            Means::Store(request) => Some(request),
             Means::Power(_) => None,
         }
     }
 
     pub fn is_power(self) -> bool {
-        self.wish().is_none()
+        self.request().is_none()
     }
 
     pub fn asks_first(self) -> bool {
@@ -143,7 +143,9 @@ impl Deed {
             Self::Wipe => {
                 !has_claim
                     && phase != Phase::Wiping
-                    && Wish::Act(Action::Wipe).check(world, machine).is_ok()
+                    && OperatorRequest::Act(Action::Wipe)
+                        .check(world, machine)
+                        .is_ok()
             }
             Self::AcceptAndWipe => !spec.accepted && has_talos,
             Self::Accept => !spec.accepted,
@@ -153,7 +155,7 @@ impl Deed {
 
     /// Stands for the question and all that it shows.
     pub fn fingerprint(self, world: World, machine: &Machine) -> String {
-        let shown = Preview::fingerprint(world, machine, self.wish());
+        let shown = Preview::fingerprint(world, machine, self.request());
         format!("{}.{shown}", self.slug())
     }
 }

@@ -173,14 +173,14 @@ fn thousands_of_slow_connections_are_held() {
 }
 
 #[test]
-fn slow_connections_to_both_ports_take_every_seat() {
+fn slow_connections_to_both_ports_take_every_slot() {
     const LOG_PORT: u16 = 4001;
     if !enter_namespace() {
         return;
     }
     let mut site = site(Store::Embedded);
     site.flags.push(format!("--log-port={LOG_PORT}"));
-    // That gives 768 seats, which the clients of either port would fill.
+    // That gives 768 slots, which the clients of either port would fill.
     site.open_files = Some(1024);
     site.start_and_settle();
     let port = |number| if number < 900 { LOG_PORT } else { HTTP_PORT };

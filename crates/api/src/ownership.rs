@@ -1,4 +1,4 @@
-//! What makes a VM a pool's own: a [`Roll`] on the pool, and a [`Deed`] in the VM's notes.
+//! What makes a VM a pool's own: its [`OwnedVms`], and an [`OwnerMarker`] in the VM's notes.
 //!
 //! Neither names an object's UID or is status, so both survive a backup. These are stored formats:
 //! add fields with defaults.
@@ -10,7 +10,7 @@ use super::{ProxmoxPool, Uuid, VmConfig, is_default};
 
 /// On a pool: a random name that no pool of another installation has.
 pub const POOL_ID_ANNOTATION: &str = "ironwake.dev/pool-id";
-/// On a pool: its [`Roll`].
+/// On a pool: its [`OwnedVms`].
 pub const ROLL_ANNOTATION: &str = "ironwake.dev/vms";
 /// On a Server: the pool that made it.
 pub const POOL_LABEL: &str = "ironwake.dev/proxmox-pool";
@@ -19,7 +19,7 @@ const DEED_PREFIX: &str = "ironwake-pool ";
 
 /// The VMs that a pool has or is about to make. An entry is stored before its VM is asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Roll {
+pub struct OwnedVms {
     pub site: String,
     pub vms: Vec<RollEntry>,
 }
@@ -41,9 +41,9 @@ impl ProxmoxPool {
         (self.metadata.annotation(POOL_ID_ANNOTATION)).map(String::from)
     }
 
-    pub fn roll(&self) -> Result<Roll, String> {
+    pub fn roll(&self) -> Result<OwnedVms, String> {
         let Some(text) = self.metadata.annotation(ROLL_ANNOTATION) else {
-            return Ok(Roll::default());
+            return Ok(OwnedVms::default());
         };
         serde_json::from_str(&text).map_err(|error| {
             format!(
@@ -57,7 +57,7 @@ impl ProxmoxPool {
 /// One line in a VM's notes. It repeats the VM's UUID and id, so that a clone or a restored copy,
 /// which has the same notes, inherits nothing.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Deed {
+pub struct OwnerMarker {
     pub pool: String,
     pub pool_id: String,
     pub uuid: Uuid,
@@ -70,7 +70,7 @@ pub struct Deed {
     pub has_registered: bool,
 }
 
-impl Deed {
+impl OwnerMarker {
     /// The deed in the notes, if it was written for this very VM.
     pub fn of(config: &VmConfig, id: u32) -> Option<Self> {
         let mut lines = config.get("description").lines();
@@ -143,7 +143,7 @@ mod tests {
         let roll = format!(
             r#"{{"site":"pve","vms":[{{"id":900,"uuid":"{UUID}","since":"2026-01-31T12:00:00Z","isIntent":true}}]}}"#
         );
-        let read: Roll = serde_json::from_str(&roll).unwrap();
+        let read: OwnedVms = serde_json::from_str(&roll).unwrap();
         assert_eq!(serde_json::to_string(&read).unwrap(), roll);
 
         let notes = format!(
@@ -157,10 +157,20 @@ mod tests {
             ])
         };
         assert_eq!(
-            Deed::of(&vm(UUID), 900).unwrap().written_into(&notes),
+            OwnerMarker::of(&vm(UUID), 900)
+                .unwrap()
+                .written_into(&notes),
             notes
         );
-        assert_eq!(Deed::of(&vm(UUID), 901), None, "a copy under another id");
-        assert_eq!(Deed::of(&vm(&UUID.replace('7', "6")), 900), None, "a clone");
+        assert_eq!(
+            OwnerMarker::of(&vm(UUID), 901),
+            None,
+            "a copy under another id"
+        );
+        assert_eq!(
+            OwnerMarker::of(&vm(&UUID.replace('7', "6")), 900),
+            None,
+            "a clone"
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! What has lately been seen of a machine. Losing it delays things, and makes orders suspect.
 //!
-//! It lives in memory. Replicas pass on their part in a [`crate::bulletin`].
+//! It lives in memory. Replicas pass on their part in a [`crate::presence_snapshot`].
 
 use std::collections::VecDeque;
 use std::net::IpAddr;

@@ -25,7 +25,7 @@ use ironwake_api::{Fleet, Key, Kind, Resource};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use embedded::Visitor;
+use embedded::EmbeddedClient;
 pub use index::Index;
 pub use kubernetes::leases::Leases;
 pub use kubernetes::{Context, Kubernetes, Right, Workload};
@@ -171,7 +171,7 @@ impl fmt::Display for Location {
 /// Opens a store for a command.
 pub async fn connect(location: &Location) -> Result<Arc<dyn Store>, Error> {
     Ok(match reach(location).await? {
-        BackEnd::Folder(folder) => Arc::new(Visitor::new(folder)),
+        BackEnd::Folder(folder) => Arc::new(EmbeddedClient::new(folder)),
         BackEnd::Cluster(cluster) => cluster,
     })
 }
@@ -179,7 +179,7 @@ pub async fn connect(location: &Location) -> Result<Arc<dyn Store>, Error> {
 /// Opens a store for a command that writes manifests, of which older CRDs would drop parts.
 pub async fn connect_for_applying(location: &Location) -> Result<Arc<dyn Store>, Error> {
     match reach(location).await? {
-        BackEnd::Folder(folder) => Ok(Arc::new(Visitor::new(folder))),
+        BackEnd::Folder(folder) => Ok(Arc::new(EmbeddedClient::new(folder))),
         BackEnd::Cluster(cluster) => {
             cluster.check_crds_if_allowed().await?;
             Ok(cluster)

@@ -1,4 +1,4 @@
-//! A request's body, which must come in time and counts against the lobby's room until it has.
+//! A request's body, which must come in time and counts against the table's room until it has.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -7,21 +7,21 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 
-use super::lobby::Seat;
+use super::table::Slot;
 use super::{REQUEST_TIME, SILENCE};
 
 pub struct Metered {
     body: Incoming,
-    seat: Arc<Seat>,
+    slot: Arc<Slot>,
     held: usize,
 }
 
 impl Metered {
-    pub fn new(body: Incoming, seat: Arc<Seat>) -> Self {
-        seat.renew(REQUEST_TIME);
+    pub fn new(body: Incoming, slot: Arc<Slot>) -> Self {
+        slot.renew(REQUEST_TIME);
         Self {
             body,
-            seat,
+            slot,
             held: 0,
         }
     }
@@ -38,7 +38,7 @@ impl Body for Metered {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
         if let Some(data) = frame.iter().flatten().find_map(Frame::data_ref) {
             self.held += data.len();
-            self.seat.hold_body(data.len());
+            self.slot.hold_body(data.len());
         }
         Poll::Ready(frame)
     }
@@ -54,7 +54,7 @@ impl Body for Metered {
 
 impl Drop for Metered {
     fn drop(&mut self) {
-        self.seat.release_body(self.held);
-        self.seat.renew(SILENCE);
+        self.slot.release_body(self.held);
+        self.slot.renew(SILENCE);
     }
 }

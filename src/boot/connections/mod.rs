@@ -1,9 +1,9 @@
 //! Serves a router within limits that no client can stretch. `docs/limits.md` lists them.
 
 mod body;
-mod crowd;
-mod lobby;
+mod eviction;
 mod socket;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -31,8 +31,8 @@ use tokio::task::JoinSet;
 use crate::metrics::{self, Limit};
 use crate::shutdown::Stopping;
 use body::Metered;
-pub use lobby::{Dismissal, Lobby, Seat};
 use socket::Socket;
+pub use table::{ConnectionTable, Dismissal, Slot};
 
 /// For the first request's head, and again for each body.
 const REQUEST_TIME: Duration = Duration::from_secs(30);
@@ -45,7 +45,7 @@ const SWEEP: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
 /// Sees each HTTP/2 connection before its handshake, and may dismiss it.
-pub type Gate = Arc<dyn Fn(&Seat) + Send + Sync>;
+pub type Gate = Arc<dyn Fn(&Slot) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Routes {
@@ -60,13 +60,13 @@ impl From<Router> for Routes {
 }
 
 /// Returns once `stopping` has fired and every answer is complete. Handlers get
-/// `ConnectInfo<SocketAddr>`, and with a body also the connection's `Arc<Seat>`.
+/// `ConnectInfo<SocketAddr>`, and with a body also the connection's `Arc<Slot>`.
 pub async fn serve(listener: TcpListener, routes: impl Into<Routes>, stopping: Stopping) {
-    serve_in(Lobby::shared(), listener, routes, stopping).await;
+    serve_in(ConnectionTable::shared(), listener, routes, stopping).await;
 }
 
 async fn serve_in(
-    lobby: Arc<Lobby>,
+    table: Arc<ConnectionTable>,
     listener: TcpListener,
     routes: impl Into<Routes>,
     stopping: Stopping,
@@ -81,14 +81,14 @@ async fn serve_in(
         tokio::select! {
             () = &mut stop => break,
             Some(_) = connections.join_next() => {}
-            _ = sweeps.tick() => lobby.dismiss_the_overdue(),
+            _ = sweeps.tick() => table.dismiss_the_overdue(),
             accepted = listener.accept() => match accepted {
                 Ok((stream, peer)) => {
-                    let seat = lobby.admit(peer.ip());
-                    seat.renew(REQUEST_TIME);
-                    connections.spawn(converse(stream, peer, seat, routes.clone(), stopping.clone()));
+                    let slot = table.admit(peer.ip());
+                    slot.renew(REQUEST_TIME);
+                    connections.spawn(converse(stream, peer, slot, routes.clone(), stopping.clone()));
                 }
-                Err(error) => recover(&lobby, &error).await,
+                Err(error) => recover(&table, &error).await,
             },
         }
     }
@@ -96,11 +96,11 @@ async fn serve_in(
     while connections.join_next().await.is_some() {}
 }
 
-async fn recover(lobby: &Lobby, error: &io::Error) {
+async fn recover(table: &ConnectionTable, error: &io::Error) {
     match Errno::from_io_error(error) {
         Some(Errno::CONNABORTED | Errno::CONNRESET) => return,
         Some(Errno::MFILE | Errno::NFILE | Errno::NOBUFS | Errno::NOMEM) => {
-            lobby.free_descriptors()
+            table.free_descriptors()
         }
         _ => {}
     }
@@ -112,14 +112,14 @@ async fn recover(lobby: &Lobby, error: &io::Error) {
 async fn converse(
     stream: TcpStream,
     peer: SocketAddr,
-    seat: Arc<Seat>,
+    slot: Arc<Slot>,
     Routes { router, gate }: Routes,
     stopping: Stopping,
 ) {
     let router = TowerToHyperService::new(router);
-    let own_seat = seat.clone();
+    let own_slot = slot.clone();
     let service = service_fn(move |request: Request<Incoming>| {
-        let request = prepared(request, peer, &own_seat);
+        let request = prepared(request, peer, &own_slot);
         router.call(request).inspect_ok(count_refusal)
     });
     let mut protocols = Builder::new(TokioExecutor::new());
@@ -127,25 +127,25 @@ async fn converse(
     (protocols.http2())
         .max_concurrent_streams(MOST_STREAMS)
         .max_header_list_size(LARGEST_HEAD as u32);
-    let socket = TokioIo::new(Socket::new(stream, seat.clone(), gate));
+    let socket = TokioIo::new(Socket::new(stream, slot.clone(), gate));
     let mut connection = pin!(protocols.serve_connection(socket, service));
     tokio::select! {
         biased;
         _ = &mut connection => return,
-        () = seat.dismissed() => return,
+        () = slot.dismissed() => return,
         () = stopping.requested() => connection.as_mut().graceful_shutdown(),
     }
     drop(connection.await);
 }
 
-fn prepared(mut request: Request<Incoming>, peer: SocketAddr, seat: &Arc<Seat>) -> Request<Body> {
+fn prepared(mut request: Request<Incoming>, peer: SocketAddr, slot: &Arc<Slot>) -> Request<Body> {
     request.extensions_mut().insert(ConnectInfo(peer));
     if request.body().is_end_stream() {
-        seat.renew(SILENCE);
+        slot.renew(SILENCE);
         return request.map(|_| Body::empty());
     }
-    request.extensions_mut().insert(seat.clone());
-    request.map(|body| Body::new(Metered::new(body, seat.clone())))
+    request.extensions_mut().insert(slot.clone());
+    request.map(|body| Body::new(Metered::new(body, slot.clone())))
 }
 
 fn count_refusal(response: &Response) {

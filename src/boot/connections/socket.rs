@@ -1,4 +1,4 @@
-//! An HTTP connection's socket. It tells its seat of progress, and sends sealed bytes without a copy.
+//! An HTTP connection's socket. It tells its slot of progress, and sends sealed bytes without a copy.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -10,7 +10,7 @@ use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::lobby::{Dismissal, Seat};
+use super::table::{Dismissal, Slot};
 use super::{Gate, SILENCE};
 use crate::assets::file_behind;
 
@@ -24,20 +24,20 @@ const PREFACE: &[u8] = b"PR";
 
 pub struct Socket {
     stream: TcpStream,
-    seat: Arc<Seat>,
+    slot: Arc<Slot>,
     /// Until the first bytes have come.
     gate: Option<Gate>,
     has_written: bool,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, seat: Arc<Seat>, gate: Option<Gate>) -> Self {
+    pub fn new(stream: TcpStream, slot: Arc<Slot>, gate: Option<Gate>) -> Self {
         // These fail only on a connection that is dead already.
         drop(stream.set_nodelay(true));
         drop(SockRef::from(&stream).set_tcp_notsent_lowat(MOST_UNSENT));
         Self {
             stream,
-            seat,
+            slot,
             gate,
             has_written: false,
         }
@@ -77,9 +77,9 @@ impl AsyncRead for Socket {
     ) -> Poll<io::Result<()>> {
         ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
         if let Some(gate) = (self.gate.take()).filter(|_| buffer.filled().starts_with(PREFACE)) {
-            gate(&self.seat);
+            gate(&self.slot);
             // Without an answer to its preface, a gRPC client does not count itself connected.
-            if self.seat.dismissal().is_some() {
+            if self.slot.dismissal().is_some() {
                 return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
             }
         }
@@ -103,7 +103,7 @@ impl AsyncWrite for Socket {
     ) -> Poll<io::Result<usize>> {
         let sent = ready!(self.poll_send(context, pieces));
         self.has_written = true;
-        self.seat.renew(SILENCE);
+        self.slot.renew(SILENCE);
         Poll::Ready(sent)
     }
 
@@ -123,7 +123,7 @@ impl AsyncWrite for Socket {
 impl Drop for Socket {
     /// Says why, where that cannot land in the middle of another answer.
     fn drop(&mut self) {
-        let (status, text) = match self.seat.dismissal().filter(|_| !self.has_written) {
+        let (status, text) = match self.slot.dismissal().filter(|_| !self.has_written) {
             Some(Dismissal::Crowded) => {
                 ("503 Service Unavailable", "the server is full; try again\n")
             }

@@ -1,4 +1,4 @@
-//! The limits, over loopback, in a lobby of a few seats.
+//! The limits, over loopback, in a table of a few slots.
 
 use std::net::Ipv4Addr;
 
@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use super::*;
 use crate::assets::seal;
 
-const SEATS: usize = 20;
+const SLOTS: usize = 20;
 const BODY_ROOM: usize = 100_000;
 const PATIENCE: Duration = Duration::from_secs(25);
 const GET: &str = "GET / HTTP/1.1\r\nConnection: close\r\n\r\n";
@@ -28,7 +28,7 @@ fn file() -> Vec<u8> {
 
 struct Server {
     address: SocketAddr,
-    lobby: Arc<Lobby>,
+    table: Arc<ConnectionTable>,
     /// How many polls are held. They are answered once it is stopping.
     polls: watch::Receiver<usize>,
     stopping: Stopping,
@@ -40,8 +40,8 @@ impl Server {
         let (count, polls) = watch::channel(0);
         let stopping = Stopping::default();
         let end = stopping.clone();
-        let poll = async move |Extension(seat): Extension<Arc<Seat>>, server: String| {
-            seat.belongs_to(&server);
+        let poll = async move |Extension(slot): Extension<Arc<Slot>>, server: String| {
+            slot.belongs_to(&server);
             count.send_modify(|count| *count += 1);
             end.requested().await;
             "order"
@@ -54,11 +54,11 @@ impl Server {
             .route("/poll", post(poll))
             .route("/file", get(async || seal(&file()[..]).unwrap()));
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
-        let lobby = Lobby::new(SEATS, BODY_ROOM);
+        let table = ConnectionTable::new(SLOTS, BODY_ROOM);
         Self {
             address: listener.local_addr().unwrap(),
-            task: tokio::spawn(serve_in(lobby.clone(), listener, routes, stopping.clone())),
-            lobby,
+            task: tokio::spawn(serve_in(table.clone(), listener, routes, stopping.clone())),
+            table,
             polls,
             stopping,
         }
@@ -76,7 +76,7 @@ impl Server {
 
     async fn wait_until(&self, holds: impl Fn((usize, usize)) -> bool) {
         let wait = async {
-            while !holds(self.lobby.taken()) {
+            while !holds(self.table.taken()) {
                 sleep(Duration::from_millis(5)).await;
             }
         };
@@ -116,7 +116,7 @@ async fn a_flood_from_the_machines_own_address_locks_none_of_them_out() {
     let first = server.send(1, "GET / HT").await;
     let_pass(Duration::ZERO).await;
     let mut flood = Vec::new();
-    for _ in 0..10 * SEATS {
+    for _ in 0..10 * SLOTS {
         flood.push(server.send(1, "GET / HT").await);
     }
 
@@ -130,7 +130,7 @@ async fn a_flood_from_the_machines_own_address_locks_none_of_them_out() {
                 .ends_with("hello")
         );
     }
-    assert!(server.lobby.taken().0 <= SEATS);
+    assert!(server.table.taken().0 <= SLOTS);
     server.stopping.request();
     for poll in polls {
         assert!(answer(poll).await.ends_with("order"));
@@ -160,7 +160,7 @@ async fn slow_heads_and_bodies_go_first_and_then_idlers_and_stalled_readers() {
     slow[2].write_all(b"d").await.unwrap();
     server.wait_until(|taken| taken == (5, 4)).await;
     let_pass(REQUEST_TIME / 2).await;
-    assert_eq!(server.lobby.taken(), (2, 0));
+    assert_eq!(server.table.taken(), (2, 0));
     for stream in slow {
         assert!(answer(stream).await.starts_with("HTTP/1.1 408 "));
     }

@@ -67,25 +67,15 @@ fn needed(namespace: &str) -> Vec<Right> {
 
 fn judge(answers: &[(Right, bool)], user: &str) -> Vec<Finding> {
     let lacking = answers.iter().filter(|(_, is_allowed)| !is_allowed);
-    let (for_proxmox, essential): (Vec<&Right>, Vec<&Right>) = (lacking.map(|(right, _)| right))
-        .partition(|right| {
-            right.resource.starts_with("proxmox") || right.name.starts_with("proxmox")
-        });
+    let lacking = Vec::from_iter(lacking.map(|(right, _)| right));
     let fix =
         "apply this release's deploy/rbac.yaml, and bind its ClusterRole `ironwake` to that user";
-    vec![match (essential.as_slice(), for_proxmox.as_slice()) {
-        ([], []) => Check::Rbac.ok(format!(
+    vec![match lacking.as_slice() {
+        [] => Check::Rbac.ok(format!(
             "{user} has all {} rights that `serve` needs",
             answers.len()
         )),
-        ([], rights) => Check::Rbac.warn(
-            format!(
-                "Proxmox cannot be used: {user} may not {}",
-                describe(rights)
-            ),
-            fix,
-        ),
-        (rights, _) => Check::Rbac.fail(format!("{user} may not {}", describe(rights)), fix),
+        rights => Check::Rbac.fail(format!("{user} may not {}", describe(rights)), fix),
     }]
 }
 
@@ -110,7 +100,7 @@ fn describe(rights: &[&Right]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::super::finding::Status::{Fail, Ok, Warn};
+    use super::super::finding::Status::{Fail, Ok};
     use super::*;
 
     fn without(is_withheld: impl Fn(&Right) -> bool) -> Finding {
@@ -123,13 +113,13 @@ mod tests {
     }
 
     #[test]
-    fn the_rights_are_those_of_the_role_and_only_proxmox_is_optional() {
+    fn the_rights_are_those_of_the_role() {
         without(|_| false).assert_is(Ok, "alice has all");
         without(|right| right.resource == "leases").assert_is(
             Fail,
             "alice may not create/get/update leases in the namespace own",
         );
         without(|right| right.resource == "servers/status").assert_is(Fail, "patch servers/status");
-        without(|right| right.resource == "proxmoxpools").assert_is(Warn, "Proxmox cannot be used");
+        without(|right| right.resource == "proxmoxpools").assert_is(Fail, "proxmoxpools");
     }
 }

@@ -28,7 +28,7 @@ use crate::controller::{Controller, replica};
 use crate::power::Power;
 use crate::site::{Parts, Signer, Site};
 use crate::talos_api::TalosApi;
-use crate::timeline::{Tender, socket};
+use crate::timeline::{StallDetector, socket};
 use crate::ui::link;
 pub use args::Args;
 use health::Health;
@@ -139,7 +139,7 @@ async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Res
                 .run(),
         );
     }
-    parts.spawn(Tender::new(site.timeline.clone(), listen::neighbour_mac).run());
+    parts.spawn(StallDetector::new(site.timeline.clone(), listen::neighbour_mac).run());
     match socket::listen(data_dir).await {
         Ok(listener) => drop(parts.spawn(socket::serve(listener, site.timeline.clone()))),
         Err(error) => tracing::warn!(

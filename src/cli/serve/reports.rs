@@ -152,7 +152,7 @@ impl Reporting {
         Ok(Started {
             routes: Routes {
                 router: events::routes(reports.clone(), Way::Direct).merge(link.routes()),
-                gate: Some(Arc::new(move |seat| reports.admit(seat))),
+                gate: Some(Arc::new(move |slot| reports.admit(slot))),
             },
             destinations: (!self.disable_talos_reports).then_some(announced),
         })

@@ -43,7 +43,7 @@ impl Provider {
     ) -> Vec<Result<(), Error>> {
         let mut outcomes = Vec::new();
         let is_due = (self.put_off_until).is_some_and(|end| {
-            site.cache.now() >= end || !site.traffic.is_crowded(site.cache.now())
+            site.cache.now() >= end || !site.write_limiter.is_crowded(site.cache.now())
         });
         if self.nodes.collect(site.cache.now()) || has_news || is_due {
             let clusters = site.cache.index().fleet().metal_clusters.clone();
@@ -86,7 +86,7 @@ impl Provider {
     fn put_off_in_a_crowd(&mut self, site: &Site, plans: &mut Vec<Plan>) {
         let (now, end) = (site.cache.now(), self.put_off_until.take());
         let waiting = plans.iter().filter(|plan| plan.is_known_to_wait()).count();
-        if waiting > 0 && site.traffic.is_crowded(now) && end.is_none_or(|end| now < end) {
+        if waiting > 0 && site.write_limiter.is_crowded(now) && end.is_none_or(|end| now < end) {
             let rest = LEAST_REST.max(REST_PER_CLAIM * i32::try_from(waiting).unwrap_or(i32::MAX));
             self.put_off_until = end.or(now.checked_add(rest).ok());
             plans.retain(|plan| !plan.is_known_to_wait());

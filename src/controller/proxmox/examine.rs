@@ -6,7 +6,7 @@ use ironwake_api::{ProxmoxPool, ProxmoxSite, Resource, Secret};
 use ironwake_plan::proxmox::privileges::Grants;
 use ironwake_plan::proxmox::report::Census;
 
-use super::surveyor::Configs;
+use super::poller::Configs;
 use crate::power::proxmox::{ApiError, Client, Connection};
 
 pub struct Examination {

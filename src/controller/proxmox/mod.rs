@@ -3,11 +3,11 @@
 //! The pass reads surveys and writes to the store. Every call to Proxmox is made by a task beside
 //! it, so a slow or dead site holds up only its own pools.
 
-mod chores;
 mod examine;
+mod operations;
+mod poller;
 mod pools;
 mod sites;
-mod surveyor;
 mod task;
 
 use std::collections::BTreeMap;
@@ -26,9 +26,9 @@ use super::bases::Bases;
 use super::status_writer;
 use crate::site::Site;
 pub use examine::{Examination, examine};
+use poller::{Sight, SitePoller};
 use pools::{Keeper, Scene};
 use sites::Sights;
-use surveyor::{Sight, Surveyor};
 
 /// Each step walks the fleet, so it rests at least this long, and longer the longer it took.
 const SHORTEST_REST: Duration = Duration::from_millis(100);
@@ -39,7 +39,7 @@ const TIDY: Duration = Duration::from_secs(10);
 pub struct Proxmox {
     term: Option<Term>,
     /// By name, with the UID and the spec that each was started for.
-    surveyors: BTreeMap<String, (String, Surveyor)>,
+    pollers: BTreeMap<String, (String, SitePoller)>,
     /// By UID.
     keepers: BTreeMap<String, Keeper>,
     /// The last shares, and what they were worked out from.
@@ -83,16 +83,16 @@ impl Proxmox {
         if fleet.proxmox_sites.is_empty() && fleet.proxmox_pools.is_empty() {
             return outcomes;
         }
-        let sights: Sights = (self.surveyors.iter())
-            .filter_map(|(name, (_, surveyor))| Some((name.clone(), surveyor.sight_after(None).0?)))
+        let sights: Sights = (self.pollers.iter())
+            .filter_map(|(name, (_, poller))| Some((name.clone(), poller.sight_after(None).0?)))
             .collect();
         let (kept, strangers) = sites::keep(site, &fleet, &sights).await;
         drop(fleet);
         outcomes.extend(kept);
         // A VM that has just registered may be newer than the survey.
         if std::mem::replace(&mut self.strangers, strangers) < strangers {
-            for (_, surveyor) in self.surveyors.values() {
-                surveyor.ask([]);
+            for (_, poller) in self.pollers.values() {
+                poller.ask([]);
             }
         }
         outcomes.extend(self.keep_pools(site, bases).await);
@@ -101,21 +101,21 @@ impl Proxmox {
         outcomes
     }
 
-    /// Keeps a surveyor for each site, and a keeper for each pool.
+    /// Keeps a poller for each site, and a keeper for each pool.
     fn follow(&mut self, site: &Arc<Site>, fleet: &Fleet) {
-        let known = self.surveyors.len();
-        self.surveyors
+        let known = self.pollers.len();
+        self.pollers
             .retain(|name, _| fleet.proxmox_sites.contains_key(name));
-        self.tidied.take_if(|_| self.surveyors.len() < known);
+        self.tidied.take_if(|_| self.pollers.len() < known);
         for (name, object) in &fleet.proxmox_sites {
             let version = format!("{} {:?}", object.metadata.uid, object.spec);
             if self
-                .surveyors
+                .pollers
                 .get(name)
                 .is_none_or(|(known, _)| *known != version)
             {
-                let surveyor = Surveyor::start(site.clone(), name.clone(), self.term.clone());
-                self.surveyors.insert(name.clone(), (version, surveyor));
+                let poller = SitePoller::start(site.clone(), name.clone(), self.term.clone());
+                self.pollers.insert(name.clone(), (version, poller));
             }
         }
         let exists = |uid: &String| {
@@ -129,8 +129,8 @@ impl Proxmox {
 
     /// Of a site where a pool has unbound VMs. Another pool must not grow for their claims.
     fn awaits_first_survey(&self, fleet: &Fleet) -> bool {
-        self.surveyors.iter().any(|(name, (_, surveyor))| {
-            surveyor.sight_after(None).0.is_none()
+        self.pollers.iter().any(|(name, (_, poller))| {
+            poller.sight_after(None).0.is_none()
                 && pools_of(fleet, name).any(|pool| pool.status.vms > pool.status.bound)
         })
     }
@@ -142,12 +142,9 @@ impl Proxmox {
         let (mut outcomes, mut ready) = (Vec::new(), Vec::new());
         for pool in world.fleet.proxmox_pools.values() {
             let keeper = self.keepers.entry(pool.metadata.uid.clone()).or_default();
-            let surveyor = self
-                .surveyors
-                .get(&site_of(pool))
-                .map(|(_, surveyor)| surveyor);
-            match prepare(site, world, pool, keeper, surveyor).await {
-                Ok(found) => ready.extend(surveyor.zip(found).map(|found| (pool, found))),
+            let poller = self.pollers.get(&site_of(pool)).map(|(_, poller)| poller);
+            match prepare(site, world, pool, keeper, poller).await {
+                Ok(found) => ready.extend(poller.zip(found).map(|found| (pool, found))),
                 Err(error) => outcomes.push(Err(error)),
             }
         }
@@ -155,12 +152,12 @@ impl Proxmox {
             return outcomes;
         }
         let mut scenes = Vec::new();
-        for (pool, (surveyor, (sight, is_current))) in &ready {
+        for (pool, (poller, (sight, is_current))) in &ready {
             let roll = pool.roll().unwrap_or_default();
             let members = members::of(world, pool, &roll, &sight.survey);
             scenes.push(Scene {
                 pool,
-                surveyor,
+                poller,
                 sight,
                 is_current: *is_current,
                 members,
@@ -198,19 +195,19 @@ async fn prepare(
     world: World<'_>,
     pool: &ProxmoxPool,
     keeper: &mut Keeper,
-    surveyor: Option<&Surveyor>,
+    poller: Option<&SitePoller>,
 ) -> Result<Option<(Sight, bool)>, Error> {
     let name = site_of(pool);
     let object = world.fleet.proxmox_sites.get(&name);
     let (mut sight, mut is_current) = (None, false);
-    if let Some((object, surveyor)) = object.zip(surveyor) {
+    if let Some((object, poller)) = object.zip(poller) {
         keeper
             .collect(
-                surveyor,
+                poller,
                 (pool.metadata.generation, object.metadata.generation),
             )
             .await;
-        (sight, is_current) = surveyor.sight_after(keeper.finished);
+        (sight, is_current) = poller.sight_after(keeper.finished);
     }
     let (reason, why) = match (pool::fault(pool), sight) {
         (Some(why), _) => ("Invalid", why),

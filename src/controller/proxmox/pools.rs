@@ -1,4 +1,4 @@
-//! Takes one pool a step on: writes to the store here, and hands the rest to a crew.
+//! Takes one pool a step on: writes to the store here, and hands the rest to an executor.
 
 use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
@@ -9,7 +9,7 @@ use futures::future::join_all;
 use ironwake_api::{Kind, POOL_ID_ANNOTATION, ProxmoxPool, Resource, RollEntry, Uuid};
 use ironwake_plan::proxmox::demand::Share;
 use ironwake_plan::proxmox::members::{Member, Standing};
-use ironwake_plan::proxmox::pool::{self, Chore, Circumstances, Write};
+use ironwake_plan::proxmox::pool::{self, Circumstances, VmOperation, Write};
 use ironwake_plan::proxmox::{disposal, report};
 use ironwake_plan::{Machine, World};
 use ironwake_store::election::Term;
@@ -17,8 +17,8 @@ use ironwake_store::{Error, Precondition};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::chores::{self, Crew, Outcome};
-use super::surveyor::{Sight, Surveyor};
+use super::operations::{self, Outcome, VmExecutor};
+use super::poller::{Sight, SitePoller};
 use super::task::Task;
 use crate::controller::status_writer;
 use crate::site::{Fresh, Site};
@@ -31,11 +31,14 @@ const FIRST_BACK_OFF: Duration = Duration::from_secs(5);
 const STATISTICS: Duration = Duration::from_secs(20);
 const SHUNNED_FOR: Duration = Duration::from_secs(600);
 
-/// A kind of chore, and the VM if it has one.
-type Subject = (Discriminant<Chore>, Option<Uuid>);
+/// A kind of VM operation, and the VM if it has one.
+type Subject = (Discriminant<VmOperation>, Option<Uuid>);
 
-fn subject(chore: &Chore) -> Subject {
-    (discriminant(chore), chore.entry().map(|entry| entry.uuid))
+fn subject(operation: &VmOperation) -> Subject {
+    (
+        discriminant(operation),
+        operation.entry().map(|entry| entry.uuid),
+    )
 }
 
 struct Pause {
@@ -48,8 +51,8 @@ struct Pause {
 /// What the leader remembers of one pool. Losing it only makes the next try come sooner.
 #[derive(Default)]
 pub struct Keeper {
-    crew: Option<Task<Vec<(Chore, Outcome)>>>,
-    /// Nothing is decided from a survey that began before the last crew had finished.
+    executor: Option<Task<Vec<(VmOperation, Outcome)>>>,
+    /// Nothing is decided from a survey that began before the last executor had finished.
     pub finished: Option<Instant>,
     pauses: Vec<Pause>,
     shunned: BTreeMap<String, Instant>,
@@ -61,7 +64,7 @@ pub struct Keeper {
 /// One pool, as it is seen in this pass.
 pub struct Scene<'a> {
     pub pool: &'a Arc<ProxmoxPool>,
-    pub surveyor: &'a Surveyor,
+    pub poller: &'a SitePoller,
     pub sight: &'a Sight,
     /// The survey is from after the pool's last change to Proxmox.
     pub is_current: bool,
@@ -69,10 +72,10 @@ pub struct Scene<'a> {
 }
 
 impl Keeper {
-    pub async fn collect(&mut self, surveyor: &Surveyor, generations: (i64, i64)) {
-        if let Some(crew) = self.crew.take_if(|crew| crew.is_finished()) {
+    pub async fn collect(&mut self, poller: &SitePoller, generations: (i64, i64)) {
+        if let Some(executor) = self.executor.take_if(|executor| executor.is_finished()) {
             let mut touched = Vec::new();
-            for (chore, outcome) in crew.outcome().await.unwrap_or_default() {
+            for (operation, outcome) in executor.outcome().await.unwrap_or_default() {
                 touched.extend(outcome.touched);
                 (self.shunned).extend(
                     outcome
@@ -80,9 +83,9 @@ impl Keeper {
                         .into_iter()
                         .map(|it| (it, Instant::now())),
                 );
-                self.pause(&chore, outcome.fault);
+                self.pause(&operation, outcome.fault);
             }
-            self.finished = surveyor.ask(touched);
+            self.finished = poller.ask(touched);
         }
         if std::mem::replace(&mut self.generations, generations) != generations {
             self.pauses.clear();
@@ -92,19 +95,20 @@ impl Keeper {
             .retain(|_, since| since.elapsed() < SHUNNED_FOR);
     }
 
-    fn pause(&mut self, chore: &Chore, fault: Option<String>) {
-        let earlier = self.pause_of(chore).map_or(0, |pause| pause.failures);
-        self.pauses.retain(|pause| pause.subject != subject(chore));
-        let (failures, length) = match (&fault, chore) {
+    fn pause(&mut self, operation: &VmOperation, fault: Option<String>) {
+        let earlier = self.pause_of(operation).map_or(0, |pause| pause.failures);
+        self.pauses
+            .retain(|pause| pause.subject != subject(operation));
+        let (failures, length) = match (&fault, operation) {
             (Some(_), _) => (
                 earlier.saturating_add(1),
                 FIRST_BACK_OFF * (1 << earlier.min(6)),
             ),
-            (None, Chore::Create(_)) => return,
-            (None, Chore::Start(_)) => (0, STATISTICS),
+            (None, VmOperation::Create(_)) => return,
+            (None, VmOperation::Start(_)) => (0, STATISTICS),
             (None, _) => (0, FIRST_BACK_OFF),
         };
-        let (subject, until) = (subject(chore), Instant::now() + length);
+        let (subject, until) = (subject(operation), Instant::now() + length);
         self.pauses.push(Pause {
             subject,
             until,
@@ -113,18 +117,18 @@ impl Keeper {
         });
     }
 
-    fn pause_of(&self, chore: &Chore) -> Option<&Pause> {
+    fn pause_of(&self, operation: &VmOperation) -> Option<&Pause> {
         self.pauses
             .iter()
-            .find(|pause| pause.subject == subject(chore))
+            .find(|pause| pause.subject == subject(operation))
     }
 
-    fn fault_of(&self, chore: &Chore) -> Option<&String> {
-        self.pause_of(chore)?.fault.as_ref()
+    fn fault_of(&self, operation: &VmOperation) -> Option<&String> {
+        self.pause_of(operation)?.fault.as_ref()
     }
 
     pub fn is_failing(&self) -> bool {
-        self.fault_of(&Chore::Create(0)).is_some()
+        self.fault_of(&VmOperation::Create(0)).is_some()
     }
 
     pub async fn keep(
@@ -142,7 +146,7 @@ impl Keeper {
             ..
         } = scene;
         // Between a change and the next survey, neither a plan nor a status would be true.
-        if self.crew.is_some() || !scene.is_current {
+        if self.executor.is_some() || !scene.is_current {
             return Ok(());
         }
         let plan = pool::plan(
@@ -158,14 +162,18 @@ impl Keeper {
                     disposal::runs_the_agent(world, it, &site.cache.presence(it))
                 },
                 has_survived: &|it: &RollEntry| {
-                    self.fault_of(&Chore::Destroy(it.clone())).is_some()
+                    self.fault_of(&VmOperation::Destroy(it.clone())).is_some()
                 },
             },
         );
         self.spares_since = plan
             .has_spares
             .then(|| self.spares_since.unwrap_or_else(Instant::now));
-        let is_wanted = |pause: &Pause| plan.chores.iter().any(|it| subject(it) == pause.subject);
+        let is_wanted = |pause: &Pause| {
+            plan.operations
+                .iter()
+                .any(|it| subject(it) == pause.subject)
+        };
         self.pauses
             .retain(|pause| is_wanted(pause) || pause.until.elapsed() < SHUNNED_FOR);
 
@@ -189,9 +197,9 @@ impl Keeper {
             return Ok(());
         }
         let faults = plan
-            .chores
+            .operations
             .iter()
-            .filter_map(|chore| self.fault_of(chore).cloned());
+            .filter_map(|operation| self.fault_of(operation).cloned());
         let account = report::Account {
             share,
             growth: plan.growth,
@@ -206,28 +214,35 @@ impl Keeper {
         let found = report::pool_status(world, pool, &sight.survey, members, account);
         let written =
             status_writer::write(site, &***pool, found, |status| &mut status.conditions).await;
-        self.start(site, scene, plan.chores, term);
+        self.start(site, scene, plan.operations, term);
         written
     }
 
-    fn start(&mut self, site: &Arc<Site>, scene: &Scene, mut due: Vec<Chore>, term: Option<&Term>) {
-        due.retain(|chore| {
-            self.pause_of(chore)
+    fn start(
+        &mut self,
+        site: &Arc<Site>,
+        scene: &Scene,
+        mut due: Vec<VmOperation>,
+        term: Option<&Term>,
+    ) {
+        due.retain(|operation| {
+            self.pause_of(operation)
                 .is_none_or(|it| it.until <= Instant::now())
         });
-        due.truncate(2 * chores::AT_ONCE);
+        due.truncate(2 * operations::AT_ONCE);
         if due.is_empty() {
             return;
         }
-        let crew = Crew {
+        let executor = VmExecutor {
             site: site.clone(),
             pool: scene.pool.clone(),
             sight: scene.sight.clone(),
-            picking: scene.surveyor.picking.clone(),
+            picking: scene.poller.picking.clone(),
             shunned: self.shunned.keys().cloned().collect(),
         };
-        self.crew = Some(Task::spawn(term.cloned(), async move {
-            let outcomes = join_all(Vec::from_iter(due.iter().map(|it| crew.carry_out(it)))).await;
+        self.executor = Some(Task::spawn(term.cloned(), async move {
+            let outcomes =
+                join_all(Vec::from_iter(due.iter().map(|it| executor.carry_out(it)))).await;
             due.into_iter().zip(outcomes).collect()
         }));
     }
@@ -268,7 +283,7 @@ async fn apply(site: &Site, write: &Write) -> Result<(), Error> {
 /// gets it back, and its deeds then restore the roll.
 pub async fn christen(site: &Site, pool: &ProxmoxPool) -> Result<(), Error> {
     let earlier = Some(pool.status.pool_id.clone()).filter(|id| !id.is_empty());
-    let id = (earlier.or_else(|| Some(chores::random_uuid()?.to_string())))
+    let id = (earlier.or_else(|| Some(operations::random_uuid()?.to_string())))
         .ok_or_else(|| Error::Unavailable("the system gives no random numbers".to_owned()))?;
     let patch = json!({"metadata": {
         "resourceVersion": pool.metadata.resource_version,

@@ -8,7 +8,7 @@ use ironwake_plan::proxmox::pool::FINALIZER;
 use ironwake_plan::proxmox::report::{self, Census};
 use ironwake_store::{Error, key_of};
 
-use super::surveyor::Sight;
+use super::poller::Sight;
 use crate::controller::status_writer;
 use crate::power::proxmox::{ApiError, Cause};
 use crate::site::Site;

@@ -12,8 +12,8 @@ impl Sim {
     async fn run_in_a_crowd(&mut self, seconds: u32) {
         let site = self.service().site.clone();
         let mut places = Vec::new();
-        while !site.traffic.is_crowded(site.cache.now()) {
-            places.push(site.traffic.enter(site.cache.now()).await.unwrap());
+        while !site.write_limiter.is_crowded(site.cache.now()) {
+            places.push(site.write_limiter.enter(site.cache.now()).await.unwrap());
         }
         self.run(seconds).await;
     }

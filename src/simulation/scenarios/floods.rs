@@ -6,7 +6,7 @@ use ironwake_wire::{Activity, Interface, Order, Registration};
 
 use super::*;
 use crate::boot::Refusal;
-use crate::site::{Busy, Errand};
+use crate::site::{Busy, RequestKind};
 
 impl Sim {
     /// A poll that only the store can answer.
@@ -39,7 +39,7 @@ async fn a_server_has_four_requests_of_a_sort_at_the_store_and_no_more() {
     sim.plug_in(Host::new(2)).await;
     sim.plug_in(Host::new(3)).await;
     let site = &sim.service().site;
-    let turn = site.traffic.turn(&sim.host(2).name).await.unwrap();
+    let turn = site.write_limiter.lock(&sim.host(2).name).await.unwrap();
     let mut waiting = Vec::from_iter((0..4).map(|_| Box::pin(sim.report_a_result(2))));
     assert!(waiting.iter_mut().all(|it| it.now_or_never().is_none()));
 
@@ -63,7 +63,7 @@ async fn servers_that_are_not_accepted_hold_up_only_each_other() {
     sim.plug_in(Host::new(2)).await;
     sim.accept(2).await;
     let site = sim.service().site.clone();
-    let queue = &site.reception.unaccepted;
+    let queue = &site.admission.unaccepted;
     let places = Vec::from_iter(std::iter::from_fn(|| queue.enter(0).now_or_never()?));
     assert!(sim.report_a_result(1).now_or_never().is_none());
     let again = sim.register_again(1, sim.host(1).report());
@@ -82,17 +82,17 @@ async fn servers_that_are_not_accepted_hold_up_only_each_other() {
 }
 
 #[tokio::test]
-async fn a_flood_of_one_errand_leaves_the_others_open() {
+async fn a_flood_of_one_kind_of_request_leaves_the_others_open() {
     let mut sim = Sim::new(Policy::default()).await;
     sim.add_available(Host::new(1)).await;
     let (site, name) = (sim.service().site.clone(), sim.host(1).name);
-    let flood = |errand| {
+    let flood = |request_kind| {
         Vec::from_iter(std::iter::from_fn(|| {
-            site.reception.call(&name, errand).ok()
+            site.admission.call(&name, request_kind).ok()
         }))
     };
-    let _others = [Errand::Tunnel, Errand::ConfigWithoutToken].map(flood);
-    let config = flood(Errand::Config);
+    let _others = [RequestKind::Tunnel, RequestKind::ConfigWithoutToken].map(flood);
+    let config = flood(RequestKind::Config);
     sim.scale(1).await;
     sim.run(15).await;
     assert!(matches!(sim.host(1).runs, Runs::Installer(_)));

@@ -6,14 +6,14 @@ use ironwake_plan::wipe::Fate;
 
 use super::*;
 use crate::cache::View;
-use crate::ops::{Preview, Wish};
+use crate::ops::{OperatorRequest, Preview};
 
 impl Sim {
     /// As a command shows it.
-    async fn preview(&self, number: u8, wish: Wish) -> Vec<Fate> {
+    async fn preview(&self, number: u8, request: OperatorRequest) -> Vec<Fate> {
         let view = View::read(&*self.store).await.unwrap();
         let machine = ironwake_plan::Machine::named(view.world(), &self.host(number).name).unwrap();
-        let preview = Preview::of(view.world(), &machine, Some(wish));
+        let preview = Preview::of(view.world(), &machine, Some(request));
         preview.disks.iter().map(|it| it.fate).collect()
     }
 
@@ -36,7 +36,8 @@ async fn reprovision_leaves_data_disks_and_a_release_takes_them() {
         sim.with_host(1, |host| host.write(1, second, Writing::new()));
         let fate = scope.map_or(Fate::WipedIfTalos, |_| Fate::Wiped);
         assert_eq!(
-            sim.preview(1, Wish::Act(Action::Reprovision)).await,
+            sim.preview(1, OperatorRequest::Act(Action::Reprovision))
+                .await,
             [Fate::Wiped, fate]
         );
         sim.ask(1, Action::Reprovision).await;
@@ -69,7 +70,10 @@ async fn a_command_previews_under_the_flags_of_serve() {
         let spec = json!({"installDisk": {"prefer": "Smallest"}, "wipe": {"scope": "InstallDisk"}});
         sim.create_class("narrow", spec).await;
         sim.plug_in(Host::new(1)).await;
-        assert_eq!(sim.preview(1, Wish::Accept).await, [Fate::Wiped, fate]);
+        assert_eq!(
+            sim.preview(1, OperatorRequest::Accept).await,
+            [Fate::Wiped, fate]
+        );
         sim.accept(1).await;
         sim.run(8).await;
         assert_eq!(

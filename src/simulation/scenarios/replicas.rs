@@ -8,12 +8,12 @@ use ironwake_store::election::memory::Link;
 use super::super::rack::Quirk;
 use super::*;
 use crate::power::Request;
-use crate::site::{Noticeboard, Role};
+use crate::site::{PresenceSync, Role};
 
 /// The simulation's controller leads, and its boot service is the standby's.
 struct Pair {
     sim: Sim,
-    boards: [(Noticeboard, Role); 2],
+    boards: [(PresenceSync, Role); 2],
     standby_link: Arc<Link>,
 }
 
@@ -36,7 +36,7 @@ impl Pair {
         Self {
             boards: boards.map(|(site, leases, role)| {
                 (
-                    Noticeboard {
+                    PresenceSync {
                         cache: site.cache.clone(),
                         leases,
                     },

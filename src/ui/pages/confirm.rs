@@ -28,8 +28,8 @@ pub async fn page(
         deed.label(),
         title_of(server, machine.binding.as_deref())
     );
-    let preview = Preview::of(world, machine, deed.wish());
-    let wipes = deed.wish().is_some_and(|wish| wish.wipes(machine));
+    let preview = Preview::of(world, machine, deed.request());
+    let wipes = deed.request().is_some_and(|request| request.wipes(machine));
     let warnings = match wipes {
         true => control_plane::warnings(store, &[machine]).await,
         false => Vec::new(),

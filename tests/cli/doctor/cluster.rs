@@ -41,9 +41,9 @@ fn a_cluster_is_taken_from_bare_to_ready_and_back() {
 
     api.apply(&role.replace("proxmoxsites, proxmoxpools", "serversets"))
         .success();
-    (once_rights("warn"))
-        .has("warn", "rbac", &["proxmoxsites"])
-        .has("ok", "store", &[]);
+    once_rights("fail").has("fail", "rbac", &["proxmoxsites"]);
+    api.apply(&role).success();
+    once_rights("ok");
     api.apply(&role.replace("verbs: [get, create, update]", "verbs: [get, create]"))
         .success();
     once_rights("fail").has(
@@ -66,7 +66,7 @@ fn a_cluster_is_taken_from_bare_to_ready_and_back() {
         .success();
     };
     remove_from_spec("strategicPatches");
-    doctor(api.kubeconfig()).has("warn", "crds", &["without spec.strategicPatches"]);
+    doctor(api.kubeconfig()).has("fail", "crds", &["without spec.strategicPatches"]);
     remove_from_spec("serverClassRef/properties/uid");
     doctor(api.kubeconfig()).has(
         "fail",

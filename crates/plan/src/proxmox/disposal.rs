@@ -1,6 +1,6 @@
 //! What keeps a pool's VM from being destroyed. Each test runs again, on fresh reads, just before.
 
-use ironwake_api::{Deed, Server, State, VmConfig, is_csi_volume};
+use ironwake_api::{OwnerMarker, Server, State, VmConfig, is_csi_volume};
 use serde_json::{Value, json};
 
 use crate::lifecycle::power::SILENCE;
@@ -81,7 +81,7 @@ pub fn safeguard(machine: &Machine) -> Option<String> {
 
 /// Proxmox destroys every volume in the config that is named after the VM, attached or not, and
 /// has no way to leave one out. So a VM that has one which the pool did not make is kept.
-pub fn obstacle(config: &VmConfig, deed: &Deed) -> Option<String> {
+pub fn obstacle(config: &VmConfig, deed: &OwnerMarker) -> Option<String> {
     if config.get("protection") == "1" {
         return Some("has protection turned on in Proxmox".to_owned());
     }

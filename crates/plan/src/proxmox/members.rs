@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use ironwake_api::{Deed, Kind, Phase, ProxmoxPool, Roll, RollEntry, Server, VmIdentity};
+use ironwake_api::{
+    Kind, OwnedVms, OwnerMarker, Phase, ProxmoxPool, RollEntry, Server, VmIdentity,
+};
 use jiff::SignedDuration;
 
 use super::{Survey, Vm, disposal};
@@ -15,7 +17,7 @@ const CREATION: SignedDuration = SignedDuration::from_mins(10);
 pub struct Member<'a> {
     pub entry: RollEntry,
     /// The VM, if its deed shows that it is the pool's own.
-    pub vm: Option<(&'a Vm, &'a Deed)>,
+    pub vm: Option<(&'a Vm, &'a OwnerMarker)>,
     pub machine: Option<Machine>,
     pub standing: Standing,
 }
@@ -54,12 +56,12 @@ impl Member<'_> {
 pub fn of<'a>(
     world: World,
     pool: &ProxmoxPool,
-    roll: &Roll,
+    roll: &OwnedVms,
     survey: &'a Survey,
 ) -> Vec<Member<'a>> {
     let deeds = survey.vms.values().filter_map(|vm| vm.deed.as_ref());
     let is_listed =
-        |deed: &Deed| (roll.vms.iter()).any(|it| (it.id, it.uuid) == (deed.id, deed.uuid));
+        |deed: &OwnerMarker| (roll.vms.iter()).any(|it| (it.id, it.uuid) == (deed.id, deed.uuid));
     let found =
         (deeds.filter(|deed| deed.is_for(pool) && !is_listed(deed))).map(|deed| RollEntry {
             id: deed.id,
@@ -154,7 +156,7 @@ fn absence(world: World, entry: &RollEntry, survey: &Survey) -> Standing {
 fn unbound(
     world: World,
     entry: &RollEntry,
-    (vm, deed): (&Vm, &Deed),
+    (vm, deed): (&Vm, &OwnerMarker),
     machine: Option<&Machine>,
     survey: &Survey,
 ) -> Standing {

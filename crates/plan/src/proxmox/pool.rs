@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use ironwake_api::{Phase, ProxmoxPool, ROLL_ANNOTATION, Roll, RollEntry, Server};
+use ironwake_api::{OwnedVms, Phase, ProxmoxPool, ROLL_ANNOTATION, RollEntry, Server};
 use ironwake_text::list;
 use serde_json::{Value, json};
 
@@ -43,7 +43,7 @@ pub enum Write {
 
 /// A change to Proxmox.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Chore {
+pub enum VmOperation {
     Create(usize),
     Start(RollEntry),
     /// Note in its deed that it has registered, which must be done before it is accepted.
@@ -52,7 +52,7 @@ pub enum Chore {
     Destroy(RollEntry),
 }
 
-impl Chore {
+impl VmOperation {
     pub fn entry(&self) -> Option<&RollEntry> {
         match self {
             Self::Create(_) => None,
@@ -67,7 +67,7 @@ impl Chore {
 #[derive(Debug, Default)]
 pub struct Plan {
     pub writes: Vec<Write>,
-    pub chores: Vec<Chore>,
+    pub operations: Vec<VmOperation>,
     /// How many VMs it lacks.
     pub growth: usize,
     pub has_spares: bool,
@@ -114,8 +114,8 @@ pub fn plan(world: World, pool: &ProxmoxPool, members: &[Member], given: &Circum
     }
     let missing = needed.min(max).saturating_sub(present.len());
     plan.growth = missing;
-    plan.chores
-        .extend((missing > 0).then_some(Chore::Create(missing)));
+    plan.operations
+        .extend((missing > 0).then_some(VmOperation::Create(missing)));
     plan
 }
 
@@ -185,7 +185,7 @@ fn reason_to_keep(member: &Member, given: &Circumstances) -> Option<String> {
     })
 }
 
-/// At most one write and one chore, so that each step is decided from the result of the last.
+/// At most one write and one VM operation, so that each step is decided from the last result.
 fn tend(
     world: World,
     pool: &ProxmoxPool,
@@ -201,8 +201,10 @@ fn tend(
             .vm
             .filter(|(vm, _)| member.standing == Standing::New && vm.lock().is_none())
         {
-            Some(_) if goes => plan.chores.push(Chore::Destroy(entry)),
-            Some((vm, _)) if !vm.is_running && !is_spare => plan.chores.push(Chore::Start(entry)),
+            Some(_) if goes => plan.operations.push(VmOperation::Destroy(entry)),
+            Some((vm, _)) if !vm.is_running && !is_spare => {
+                plan.operations.push(VmOperation::Start(entry))
+            }
             _ => {}
         }
         return;
@@ -218,7 +220,7 @@ fn tend(
         Standing::Gone if is_left_over(world, machine) => {
             return plan.writes.push(Write::Delete(server.clone()));
         }
-        Standing::Retiring if is_spare => return plan.chores.push(Chore::Destroy(entry)),
+        Standing::Retiring if is_spare => return plan.operations.push(VmOperation::Destroy(entry)),
         // Its destruction may be under way, of which a lock or a late listing is all that shows.
         Standing::Retiring if is_locked || is_running && !(given.has_survived)(&entry) => return,
         Standing::Gone | Standing::Creating => return,
@@ -235,8 +237,8 @@ fn tend(
         return;
     };
     if !deed.has_registered {
-        plan.chores
-            .extend((!is_locked).then_some(Chore::Confirm(entry)));
+        plan.operations
+            .extend((!is_locked).then_some(VmOperation::Confirm(entry)));
     } else if let Some(enrolment) = enrolment(pool, server) {
         let is_doubtful = matches!(member.standing, Standing::Stuck(_)) && !is_enrolled(server);
         plan.writes.extend((!is_doubtful).then(|| patch(enrolment)));
@@ -248,7 +250,7 @@ fn tend(
             .as_ref()
             .is_some_and(|config| config.get("name") != name)
     {
-        plan.chores.push(Chore::Rename(entry, name));
+        plan.operations.push(VmOperation::Rename(entry, name));
     }
 }
 
@@ -305,16 +307,16 @@ fn enrolment(pool: &ProxmoxPool, server: &Server) -> Option<Value> {
 }
 
 /// The roll that these members make.
-pub fn roll_of(site: &str, members: &[Member]) -> Roll {
+pub fn roll_of(site: &str, members: &[Member]) -> OwnedVms {
     let present = members.iter().filter(|member| !member.has_left());
-    Roll {
+    OwnedVms {
         site: site.to_owned(),
         vms: present.map(|member| member.entry.clone()).collect(),
     }
 }
 
 /// A compare-and-swap that stores the roll, unless the pool has it already.
-pub fn roll_patch(pool: &ProxmoxPool, roll: &Roll) -> Option<Value> {
+pub fn roll_patch(pool: &ProxmoxPool, roll: &OwnedVms) -> Option<Value> {
     let (meta, has_vms) = (&pool.metadata, !roll.vms.is_empty());
     let text = has_vms.then(|| json!(roll).to_string());
     let finalizers = meta.finalizers_with(FINALIZER, has_vms);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ironwake_api::{Deed, Spot, Uuid, VmConfig};
+use ironwake_api::{OwnerMarker, Spot, Uuid, VmConfig};
 
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
@@ -24,13 +24,13 @@ pub struct Vm {
     pub is_running: bool,
     /// Absent until it has been read once, as on a node that is offline.
     pub config: Option<Arc<VmConfig>>,
-    pub deed: Option<Deed>,
+    pub deed: Option<OwnerMarker>,
 }
 
 impl Vm {
     pub fn new(spot: Spot, is_running: bool, config: Option<Arc<VmConfig>>) -> Self {
         Self {
-            deed: (config.as_ref()).and_then(|config| Deed::of(config, spot.id)),
+            deed: (config.as_ref()).and_then(|config| OwnerMarker::of(config, spot.id)),
             spot,
             is_running,
             config,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ironwake_api::{
-    Deed, Disk, Hardware, POOL_LABEL, PoolSpec, Processor, ProxmoxPool, RECORD_ANNOTATION,
+    Disk, Hardware, OwnerMarker, POOL_LABEL, PoolSpec, Processor, ProxmoxPool, RECORD_ANNOTATION,
     RECORD_VERSION, Record, RollEntry, Server, State, VmConfig, VmFirmware,
 };
 use ironwake_text::hex;
@@ -48,7 +48,7 @@ pub fn vm_name(pool: &ProxmoxPool, id: u32) -> String {
 /// rights on a resource pool alone may not give them here.
 pub fn parameters(pool: &ProxmoxPool, entry: &RollEntry) -> VmConfig {
     let spec = &pool.spec;
-    let deed = Deed {
+    let deed = OwnerMarker {
         pool: pool.name().to_owned(),
         pool_id: pool.id().unwrap_or_default(),
         uuid: entry.uuid,

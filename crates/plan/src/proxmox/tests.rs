@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::demand::{self, Offer, Share};
 use super::members::{self, Standing};
-use super::pool::{self, Chore, Circumstances, Plan, Write};
+use super::pool::{self, Circumstances, Plan, VmOperation, Write};
 use super::privileges::Grants;
 use super::{Survey, Vm, disposal, report, spread, template};
 use crate::config::Classes;
@@ -218,8 +218,8 @@ impl Scene {
     }
 
     fn growth(&self) -> Vec<usize> {
-        let count = |chore: &Chore| {
-            if let Chore::Create(count) = chore {
+        let count = |operation: &VmOperation| {
+            if let VmOperation::Create(count) = operation {
                 *count
             } else {
                 0
@@ -227,7 +227,7 @@ impl Scene {
         };
         self.plans()
             .iter()
-            .map(|(_, plan, _)| plan.chores.iter().map(count).sum())
+            .map(|(_, plan, _)| plan.operations.iter().map(count).sum())
             .collect()
     }
 
@@ -251,9 +251,9 @@ fn steps_towards_destruction(plan: &Plan) -> usize {
         .filter(|it| !matches!(it, Write::Patch { .. }));
     writes.count()
         + plan
-            .chores
+            .operations
             .iter()
-            .filter(|it| matches!(it, Chore::Destroy(_)))
+            .filter(|it| matches!(it, VmOperation::Destroy(_)))
             .count()
 }
 
@@ -354,7 +354,7 @@ fn no_vm_is_made_that_would_fail_preflight() {
     );
     scene.add_set("one", 2, "c");
     let (plan, message) = scene.plan();
-    assert_eq!(plan.chores, []);
+    assert_eq!(plan.operations, []);
     assert!(
         message.starts_with("no VM is made for ServerSet default/one, since a new one"),
         "{message}"
@@ -378,7 +378,7 @@ fn a_vm_that_turns_out_not_to_match_stays_and_is_reported() {
         json!({"metadata": {"labels": {"ironwake.dev/vendor": "other"}}}),
     );
     let (plan, message) = scene.plan();
-    assert_eq!((plan.writes, plan.chores), (vec![], vec![]));
+    assert_eq!((plan.writes, plan.operations), (vec![], vec![]));
     assert!(message.contains("do not take it"), "{message}");
 }
 
@@ -391,11 +391,14 @@ fn a_released_vm_above_min_is_cordoned_then_destroyed_then_forgotten() {
     scene.set_option(901, "scsi1", "lvm:vm-9999-pvc-1,wwn=0x5056432d49443031");
     let (plan, _) = scene.plan();
     assert_eq!(
-        (plan.writes, plan.chores),
+        (plan.writes, plan.operations),
         (vec![Write::Retire(server(901).name)], vec![])
     );
     scene.retire(901);
-    assert_eq!(scene.plan().0.chores, [Chore::Destroy(entry(901))]);
+    assert_eq!(
+        scene.plan().0.operations,
+        [VmOperation::Destroy(entry(901))]
+    );
     scene.vms.remove(&901);
     let (plan, message) = scene.plan();
     assert_eq!(plan.writes, [], "a listing may only be hiding it");
@@ -411,7 +414,7 @@ fn a_binding_that_comes_after_the_cordon_ends_the_retirement() {
     scene.retire(900);
     scene.bind(900);
     let (plan, _) = scene.plan();
-    assert_eq!(plan.chores, []);
+    assert_eq!(plan.operations, []);
     assert!(
         matches!(&plan.writes[..], [Write::Patch { patch, .. }] if patch["spec"] == json!({"cordoned": null}))
     );
@@ -534,8 +537,8 @@ fn a_server_is_accepted_once_and_only_after_its_deed_says_so() {
     );
     let (plan, _) = scene.plan();
     assert_eq!(
-        (plan.writes, plan.chores),
-        (vec![], vec![Chore::Confirm(entry(900))])
+        (plan.writes, plan.operations),
+        (vec![], vec![VmOperation::Confirm(entry(900))])
     );
     scene.set_option(900, "description", &notes);
     scene.set_option(900, "net0", "virtio=BC:24:11:00:00:99");
@@ -573,11 +576,11 @@ fn a_bound_vm_takes_its_hostname() {
         json!({"spec": {"hostname": "cp-1"}}),
     );
     assert_eq!(
-        scene.plan().0.chores,
-        [Chore::Rename(entry(900), "cp-1".into())]
+        scene.plan().0.operations,
+        [VmOperation::Rename(entry(900), "cp-1".into())]
     );
     scene.set_option(900, "name", "cp-1");
-    assert_eq!(scene.plan().0.chores, []);
+    assert_eq!(scene.plan().0.operations, []);
 }
 
 #[test]

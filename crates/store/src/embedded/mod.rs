@@ -4,6 +4,7 @@
 //! `serve`, commands reach it through a socket.
 
 mod call;
+mod client;
 mod engine;
 mod file;
 mod folder;
@@ -11,7 +12,6 @@ mod rules;
 mod socket;
 #[cfg(test)]
 mod tests;
-mod visitor;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,10 +19,10 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::Error;
+pub use client::EmbeddedClient;
 pub use engine::Embedded;
 pub use folder::Folder;
 use folder::{PATIENCE, PAUSE};
-pub use visitor::Visitor;
 
 /// Takes the store in a folder, making it if need be, and answers commands on its socket.
 pub async fn serve(path: &Path) -> Result<Arc<Embedded>, Error> {

@@ -13,7 +13,7 @@ use ironwake_lab::{Process, Scratch, repository, wait_until};
 use serde_json::{Value, json};
 
 use super::engine::BACKLOG;
-use super::{Embedded, Visitor, file, serve};
+use super::{Embedded, EmbeddedClient, file, serve};
 use crate::{Change, Store, meta_text};
 
 const FILE: &str = "ironwake.redb";
@@ -69,7 +69,7 @@ async fn sigkill_loses_no_acknowledged_write() {
         victim.kill();
 
         // A command reads past the dead server's socket, and leaves the recovery to the next one.
-        let store = Visitor::new(&data);
+        let store = EmbeddedClient::new(&data);
         for (writer, number) in acknowledged(&victim.log()) {
             let object = store.get(&class(writer)).await.unwrap().unwrap();
             let found = object["spec"]["priority"].as_i64().unwrap();
@@ -120,8 +120,8 @@ async fn a_file_of_format_1_opens_and_takes_writes() {
 async fn refusal(folder: &Scratch) -> String {
     let before = fs::read(folder.join(FILE)).unwrap();
     let refusal = serve(folder.path()).await.err().unwrap().to_string();
-    let visitor = Visitor::new(folder.path());
-    let error = visitor.create(&class(0), numbered(0)).await.unwrap_err();
+    let client = EmbeddedClient::new(folder.path());
+    let error = client.create(&class(0), numbered(0)).await.unwrap_err();
     assert_eq!(error.to_string(), refusal);
     assert!(fs::read(folder.join(FILE)).unwrap() == before);
     refusal
@@ -164,7 +164,7 @@ async fn a_folder_has_one_server_and_is_closed_to_others() {
     let folder = Scratch::new("store");
     // Longer than a socket's address may be.
     let data = folder.join("d".repeat(120));
-    assert_eq!(everything(&Visitor::new(&data)).await, Ok(json!([])));
+    assert_eq!(everything(&EmbeddedClient::new(&data)).await, Ok(json!([])));
     assert!(!data.exists(), "a read made the folder");
 
     let _first = serve(&data).await.unwrap();
@@ -179,7 +179,7 @@ async fn a_folder_has_one_server_and_is_closed_to_others() {
 #[tokio::test]
 async fn an_idle_command_lets_a_server_start_and_then_uses_it() {
     let folder = Scratch::new("store");
-    let command = Visitor::new(folder.path());
+    let command = EmbeddedClient::new(folder.path());
     command.create(&class(0), numbered(0)).await.unwrap();
     let server = serve(folder.path()).await.unwrap();
     let patched = command.patch(&class(0), numbered(1)).await.unwrap();

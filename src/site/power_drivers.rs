@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::power::{self, Power, PowerState, Request, Target};
 
 #[async_trait]
-pub trait Switchboard: Send + Sync {
+pub trait PowerDrivers: Send + Sync {
     async fn run(
         &self,
         server: &Server,
@@ -90,7 +90,7 @@ impl From<store::Error> for PowerFault {
 }
 
 #[async_trait]
-impl Switchboard for Power {
+impl PowerDrivers for Power {
     async fn run(
         &self,
         server: &Server,

@@ -75,7 +75,7 @@ impl Edition {
         }
     }
 
-    /// For a file that the shelf has no room for.
+    /// For a file that the cache has no room for.
     pub fn read(self: Arc<Self>, range: Range<u64>) -> impl Stream<Item = io::Result<Bytes>> {
         stream::try_unfold((self, range), |(edition, range)| async move {
             let step = move || {
@@ -90,7 +90,7 @@ impl Edition {
     }
 }
 
-pub struct Shelf {
+pub struct FileCache {
     room: u64,
     copies: Arc<Mutex<HashMap<Version, Weak<Bytes>>>>,
 }
@@ -103,13 +103,13 @@ impl AsRef<[u8]> for Loan {
     }
 }
 
-impl Shelf {
+impl FileCache {
     /// The process's own.
     pub fn shared() -> &'static Self {
-        static SHELF: LazyLock<Shelf> = LazyLock::new(|| {
+        static SHELF: LazyLock<FileCache> = LazyLock::new(|| {
             let limit = fs::read_to_string(MEMORY_LIMIT).ok();
             let limit = limit.and_then(|text| text.trim().parse::<u64>().ok());
-            Shelf::new(limit.map_or(MOST_BYTES, |limit| MOST_BYTES.min(limit / 4)))
+            FileCache::new(limit.map_or(MOST_BYTES, |limit| MOST_BYTES.min(limit / 4)))
         });
         &SHELF
     }
@@ -171,29 +171,32 @@ mod tests {
 
     #[tokio::test]
     async fn readers_share_one_copy_which_outlasts_changes_to_the_file() {
-        let (folder, shelf) = (tempfile::tempdir().unwrap(), Shelf::new(100));
+        let (folder, file_cache) = (tempfile::tempdir().unwrap(), FileCache::new(100));
         let path = folder.path().join("kernel");
         let old = edition(&path, b"the old one");
-        let first = shelf.lend(&old).await.unwrap();
+        let first = file_cache.lend(&old).await.unwrap();
         let again = Arc::new(Edition::open(&path).unwrap());
-        assert_eq!(first.as_ptr(), shelf.lend(&again).await.unwrap().as_ptr());
+        assert_eq!(
+            first.as_ptr(),
+            file_cache.lend(&again).await.unwrap().as_ptr()
+        );
 
         let new = edition(&path, b"new");
         assert!(!old.is_current() && new.is_current());
-        assert_eq!(shelf.lend(&new).await.unwrap(), "new");
+        assert_eq!(file_cache.lend(&new).await.unwrap(), "new");
         assert_eq!(first, "the old one");
     }
 
     #[tokio::test(start_paused = true)]
     async fn room_comes_back_when_the_last_reader_has_left() {
-        let (folder, shelf) = (tempfile::tempdir().unwrap(), Shelf::new(10));
+        let (folder, file_cache) = (tempfile::tempdir().unwrap(), FileCache::new(10));
         let [one, other] = ["a", "b"].map(|name| edition(&folder.path().join(name), b"sixsix"));
-        let lent = shelf.lend(&one).await.unwrap();
+        let lent = file_cache.lend(&one).await.unwrap();
         tokio::time::sleep(3 * LINGER).await;
-        assert_eq!(shelf.lend(&other).await, None);
+        assert_eq!(file_cache.lend(&other).await, None);
         drop(lent);
         tokio::time::sleep(2 * LINGER).await;
-        assert_eq!(shelf.lend(&other).await.unwrap(), "sixsix");
+        assert_eq!(file_cache.lend(&other).await.unwrap(), "sixsix");
     }
 
     #[tokio::test]

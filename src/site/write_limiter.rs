@@ -18,45 +18,45 @@ pub const LONGEST_WAIT: Duration = Duration::from_secs(25);
 const CROWD: usize = 12;
 const CROWD_LINGERS: SignedDuration = SignedDuration::from_secs(2);
 
-pub struct Traffic {
-    turns: PerKey<String, tokio::sync::Mutex<()>>,
+pub struct WriteLimiter {
+    locks: PerKey<String, tokio::sync::Mutex<()>>,
     places: Semaphore,
     crowded: Mutex<Option<Timestamp>>,
 }
 
 /// While it is held, nothing else in this process changes the Server.
-pub struct Turn {
+pub struct ServerLock {
     pub(super) name: String,
     _guard: OwnedMutexGuard<()>,
 }
 
-impl Default for Traffic {
+impl Default for WriteLimiter {
     fn default() -> Self {
         Self {
-            turns: PerKey::default(),
+            locks: PerKey::default(),
             places: Semaphore::new(CHANGES_AT_ONCE),
             crowded: Mutex::default(),
         }
     }
 }
 
-impl Traffic {
-    pub async fn turn(&self, name: &str) -> Result<Turn, Error> {
-        Ok(Turn {
+impl WriteLimiter {
+    pub async fn lock(&self, name: &str) -> Result<ServerLock, Error> {
+        Ok(ServerLock {
             _guard: patiently(self.mutex(name).lock_owned()).await?,
             name: name.to_owned(),
         })
     }
 
-    pub fn turn_if_free(&self, name: &str) -> Option<Turn> {
-        Some(Turn {
+    pub fn try_lock(&self, name: &str) -> Option<ServerLock> {
+        Some(ServerLock {
             _guard: self.mutex(name).try_lock_owned().ok()?,
             name: name.to_owned(),
         })
     }
 
     fn mutex(&self, name: &str) -> Arc<tokio::sync::Mutex<()>> {
-        self.turns.of(name.to_owned())
+        self.locks.of(name.to_owned())
     }
 
     /// A place among the changes that are under way.

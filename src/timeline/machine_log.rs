@@ -15,7 +15,7 @@ const LONGEST_CYCLE: usize = 11;
 /// What comes later than this is a new try, and no repeat.
 const REPEAT_WITHIN: Micros = 600 * SECOND;
 const LONGEST_DETAIL: usize = 300;
-/// Lanes grow by this much, since doubling would waste megabytes on a large fleet.
+/// Logs grow by this much, since doubling would waste megabytes on a large fleet.
 const GROWTH: usize = 4;
 
 /// Since the epoch. It is half the size of a `Timestamp`.
@@ -100,9 +100,9 @@ impl Mark {
 }
 
 #[derive(Default)]
-pub struct Lane(Vec<Mark>);
+pub struct MachineLog(Vec<Mark>);
 
-impl Lane {
+impl MachineLog {
     pub fn note(&mut self, texts: &mut Texts, at: Micros, step: Step, detail: &str) {
         let detail = texts.get(detail);
         self.0.retain(|old| !supersedes(step, &detail, old));

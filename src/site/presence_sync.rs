@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ironwake_plan::bulletin::{Bulletin, News};
+use ironwake_plan::presence_snapshot::{News, PresenceSnapshot};
 use ironwake_store::{Error, Leases};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -21,7 +21,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 const HEARTBEATS: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Clone)]
-pub struct Noticeboard {
+pub struct PresenceSync {
     pub cache: Arc<Cache>,
     pub leases: Arc<dyn Leases>,
 }
@@ -35,18 +35,18 @@ pub enum Role {
 
 /// One replica's part in the exchange.
 pub struct Exchange {
-    board: Noticeboard,
+    board: PresenceSync,
     role: Role,
     posted: Option<Timestamp>,
 }
 
-impl Noticeboard {
+impl PresenceSync {
     /// Takes in what the other replicas have heard. Gives the Lease and what it says.
-    pub async fn read(&self) -> Result<(Value, Bulletin), Error> {
+    pub async fn read(&self) -> Result<(Value, PresenceSnapshot), Error> {
         let lease = self.leases.read(LEASE).await?.unwrap_or_else(|| json!({}));
         let text = lease["metadata"]["annotations"][ANNOTATION].as_str();
         // One that cannot be read is replaced, from what each replica remembers.
-        let posted: Bulletin =
+        let posted: PresenceSnapshot =
             (text.and_then(|text| serde_json::from_str(text).ok())).unwrap_or_default();
         let fleet = self.cache.index().fleet();
         let uids = fleet.servers.values().map(|server| &server.metadata.uid);
@@ -79,10 +79,10 @@ impl Exchange {
     }
 
     pub async fn step(&mut self) -> Result<(), Error> {
-        let Noticeboard { cache, leases } = &self.board;
+        let PresenceSync { cache, leases } = &self.board;
         let (mut lease, posted) = self.board.read().await?;
         let now = cache.now();
-        let known = Bulletin::of(cache.presences().all(), now);
+        let known = PresenceSnapshot::of(cache.presences().all(), now);
         let is_due = match known.news_since(&posted) {
             News::Boot => true,
             _ if self.role == Role::Leader => false,

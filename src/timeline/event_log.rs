@@ -1,4 +1,4 @@
-//! Every lane, and whose each address is. It does no I/O and reads no clock.
+//! Every machine's log, and whose each address is. It does no I/O and reads no clock.
 //!
 //! A netboot is kept by NIC, since that is all that DHCP knows, and what follows it by Server. So
 //! nothing has to move when a machine registers, or when a NIC turns up in another machine.
@@ -11,7 +11,7 @@ use ironwake_api::{Fleet, Mac, Phase, Server};
 use ironwake_plan::diagnosis::Reason;
 use ironwake_plan::history::{Entry, Step};
 
-use super::lane::{Lane, Micros, SECOND, Texts};
+use super::machine_log::{MachineLog, Micros, SECOND, Texts};
 use crate::metrics::{self, Limit};
 
 /// Of machines that have no Server. The one that came first makes room.
@@ -41,7 +41,7 @@ impl fmt::Display for Caller {
 
 #[derive(Default)]
 pub struct Track {
-    pub lane: Lane,
+    pub machine_log: MachineLog,
     /// When to judge it next.
     pub due: Option<Micros>,
     /// The last judgement.
@@ -54,7 +54,7 @@ impl Track {
     }
 
     fn note(&mut self, texts: &mut Texts, at: Micros, step: Step, detail: &str) {
-        self.lane.note(texts, at, step, detail);
+        self.machine_log.note(texts, at, step, detail);
         self.judge_by(at + SETTLING);
     }
 }
@@ -95,7 +95,7 @@ pub enum Sighting {
 }
 
 #[derive(Default)]
-pub struct Book {
+pub struct EventLog {
     pub callers: HashMap<Caller, CallerPage>,
     pub servers: HashMap<Box<str>, ServerPage>,
     /// Callers that may have no Server, in the order in which they came.
@@ -105,7 +105,7 @@ pub struct Book {
     pub texts: Texts,
 }
 
-impl Book {
+impl EventLog {
     pub fn note(&mut self, caller: Caller, at: Micros, step: Step, detail: &str) {
         let page = open(&mut self.callers, &mut self.queue, caller);
         page.track.note(&mut self.texts, at, step, detail);
@@ -137,10 +137,12 @@ impl Book {
     /// Takes note that a NIC is at an address, and gives it what went there unnamed.
     pub fn place(&mut self, mac: Mac, address: IpAddr, at: Micros, sighting: Sighting) {
         let unnamed = self.callers.get_mut(&Caller::Address(address));
-        let unnamed = unnamed.map(|page| std::mem::take(&mut page.track).lane);
+        let unnamed = unnamed.map(|page| std::mem::take(&mut page.track).machine_log);
         let page = open(&mut self.callers, &mut self.queue, Caller::Nic(mac));
-        if let Some(lane) = unnamed.filter(|lane| at.saturating_sub(lane.last_at()) < TENANCY) {
-            page.track.lane.merge(lane);
+        if let Some(machine_log) =
+            unnamed.filter(|machine_log| at.saturating_sub(machine_log.last_at()) < TENANCY)
+        {
+            page.track.machine_log.merge(machine_log);
             page.track.judge_by(at + SETTLING);
         }
         if let Some(earlier) = page.address.replace(address).filter(|old| *old != address) {
@@ -239,7 +241,7 @@ impl Book {
             };
             if !is_stranger {
                 (page.is_queued, page.track.stall) = (false, None);
-            } else if page.track.lane.last_at() < now - STRANGERS_KEPT {
+            } else if page.track.machine_log.last_at() < now - STRANGERS_KEPT {
                 self.forget(caller);
             } else {
                 self.enqueue(caller);
@@ -261,9 +263,11 @@ impl Book {
         macs.dedup();
         let nics = || (macs.iter()).filter_map(|mac| self.callers.get(&Caller::Nic(*mac)));
         let tracks = (nics().map(|page| &page.track)).chain(own.map(|page| &page.track));
-        let mut entries: Vec<Entry> = tracks.flat_map(|track| track.lane.entries()).collect();
+        let mut entries: Vec<Entry> = tracks
+            .flat_map(|track| track.machine_log.entries())
+            .collect();
         entries.sort_by_key(|entry| entry.last);
-        let latest = nics().max_by_key(|page| page.track.lane.last_at());
+        let latest = nics().max_by_key(|page| page.track.machine_log.last_at());
         (entries, latest.and_then(|page| page.address))
     }
 }

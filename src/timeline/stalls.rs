@@ -11,8 +11,8 @@ use ironwake_plan::diagnosis::{self, Stall, Verdict};
 use ironwake_plan::history::Step;
 
 use super::Timeline;
-use super::book::{Caller, Sighting, Track};
-use super::lane::{Micros, SECOND};
+use super::event_log::{Caller, Sighting, Track};
+use super::machine_log::{Micros, SECOND};
 use crate::metrics;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -24,7 +24,7 @@ const JUDGED_AT_ONCE: usize = 500;
 /// Each reads the kernel's whole table of neighbours.
 const LOOKUPS_AT_ONCE: usize = 8;
 
-pub struct Tender {
+pub struct StallDetector {
     timeline: Arc<Timeline>,
     /// The MAC behind an address on one of this host's links.
     neighbour: fn(IpAddr) -> Option<Mac>,
@@ -34,7 +34,7 @@ pub struct Tender {
     swept: Micros,
 }
 
-impl Tender {
+impl StallDetector {
     pub fn new(timeline: Arc<Timeline>, neighbour: fn(IpAddr) -> Option<Mac>) -> Self {
         Self {
             swept: timeline.cache.now().as_microsecond(),
@@ -63,7 +63,7 @@ impl Tender {
         if (now - self.swept).abs() >= SWEEP {
             self.swept = now;
             let fleet = self.timeline.cache.index().fleet();
-            self.timeline.book().sweep(&fleet, now);
+            self.timeline.event_log().sweep(&fleet, now);
         }
     }
 
@@ -75,12 +75,12 @@ impl Tender {
             let record = meta.annotation(RECORD_ANNOTATION);
             let seen = Some(self.hasher.hash_one((record, meta.generation)));
             // Taken anew for each, so that no boot request waits for the whole fleet.
-            if (timeline.book().servers.get(name)).is_some_and(|page| page.seen == seen) {
+            if (timeline.event_log().servers.get(name)).is_some_and(|page| page.seen == seen) {
                 continue;
             }
             let record = Record::stored(server).filter(|record| record.uid == meta.uid);
-            let mut book = timeline.book();
-            let page = book.servers.entry(name.into()).or_default();
+            let mut event_log = timeline.event_log();
+            let page = event_log.servers.entry(name.into()).or_default();
             page.seen = seen;
             page.track.judge_by(now);
             let is_new = |phase| page.phase.is_none_or(|(old, _)| old != phase);
@@ -96,7 +96,7 @@ impl Tender {
                 metrics::phase_ended(left, (began - entered).max(0) as f64 / SECOND as f64);
             }
             if earlier.is_some() || began >= timeline.since.as_microsecond() {
-                book.note_server(name, began, Step::Phase, &phase.to_string());
+                event_log.note_server(name, began, Step::Phase, &phase.to_string());
             }
         }
     }
@@ -105,18 +105,20 @@ impl Tender {
     fn judge_callers(&self, now: Micros) {
         let (fleet, timeline) = (self.timeline.cache.index().fleet(), &self.timeline);
         let due = take_due(
-            (timeline.book().callers.iter_mut()).map(|(caller, page)| (caller, &mut page.track)),
+            (timeline.event_log().callers.iter_mut())
+                .map(|(caller, page)| (caller, &mut page.track)),
             now,
         );
         let mut lookups = 0;
         for caller in due {
-            let mut book = timeline.book();
-            let owners = Vec::from_iter(book.owners(&fleet, caller).into_iter().map(Box::from));
+            let mut event_log = timeline.event_log();
+            let owners =
+                Vec::from_iter(event_log.owners(&fleet, caller).into_iter().map(Box::from));
             for name in &owners {
-                let page = book.servers.entry(Box::clone(name)).or_default();
+                let page = event_log.servers.entry(Box::clone(name)).or_default();
                 page.track.judge_by(now);
             }
-            drop(book);
+            drop(event_log);
             if !owners.is_empty() {
                 continue;
             }
@@ -128,11 +130,13 @@ impl Tender {
             {
                 lookups += 1;
                 if let Some(mac) = (self.neighbour)(address) {
-                    timeline.book().place(mac, address, now, Sighting::Request);
+                    timeline
+                        .event_log()
+                        .place(mac, address, now, Sighting::Request);
                     continue;
                 }
             }
-            let is_news = (timeline.book().callers.get_mut(&caller))
+            let is_news = (timeline.event_log().callers.get_mut(&caller))
                 .is_some_and(|page| take_verdict(&mut page.track, &verdict, None));
             if let Some(stall) = verdict.stall().filter(|_| is_news) {
                 let (reason, message) = (stall.reason, stall.diagnosis().message);
@@ -147,7 +151,7 @@ impl Tender {
     fn judge_servers(&self, now: Micros) {
         let (cache, timeline) = (&*self.timeline.cache, &self.timeline);
         let due = take_due(
-            (timeline.book().servers.iter_mut()).map(|(name, page)| (name, &mut page.track)),
+            (timeline.event_log().servers.iter_mut()).map(|(name, page)| (name, &mut page.track)),
             now,
         );
         let view = cache.view();
@@ -161,7 +165,7 @@ impl Tender {
             if presence.stall != condition {
                 cache.with_presence(&machine, |presence| presence.stall = condition);
             }
-            if let Some(page) = timeline.book().servers.get_mut(machine.name()) {
+            if let Some(page) = timeline.event_log().servers.get_mut(machine.name()) {
                 take_verdict(&mut page.track, &verdict, Some(now + RECHECK));
             }
         }

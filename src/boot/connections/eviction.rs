@@ -1,4 +1,4 @@
-//! Who must leave when every seat is taken.
+//! Who must leave when every slot is taken.
 //!
 //! A newcomer is never turned away, since nothing is known of it yet. Those who leave are the ones
 //! that hold most and do least, so many machines behind one address lose nothing to a client that
@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 /// A poll, a kernel log and events, and one that the machine has given up.
-const SEATS_PER_MACHINE: usize = 4;
+const SLOTS_PER_MACHINE: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Occupant {
@@ -25,20 +25,20 @@ pub fn order_of_leaving(occupants: &[Occupant]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..occupants.len()).collect();
     order.sort_unstable_by_key(|at| occupants[*at].silence);
 
-    // A machine that is booting has shown nothing yet, so a quarter of the seats are never safe.
-    let mut safe_seats = occupants.len() * 3 / 4;
+    // A machine that is booting has shown nothing yet, so a quarter of the slots are never safe.
+    let mut safe_slots = occupants.len() * 3 / 4;
     let mut is_safe = vec![false; occupants.len()];
     let mut by_machine: HashMap<u64, usize> = HashMap::new();
     let mut by_address: HashMap<IpAddr, u64> = HashMap::new();
     for &at in &order {
         let is_within_share = occupants[at].machine.is_some_and(|machine| {
-            let seats = by_machine.entry(machine).or_default();
-            *seats += 1;
-            *seats <= SEATS_PER_MACHINE
+            let slots = by_machine.entry(machine).or_default();
+            *slots += 1;
+            *slots <= SLOTS_PER_MACHINE
         });
-        is_safe[at] = is_within_share && safe_seats > 0;
+        is_safe[at] = is_within_share && safe_slots > 0;
         match is_safe[at] {
-            true => safe_seats -= 1,
+            true => safe_slots -= 1,
             false => *by_address.entry(occupants[at].address).or_default() += 1,
         }
     }
@@ -96,12 +96,12 @@ mod tests {
     }
 
     #[test]
-    fn one_token_saves_only_a_few_seats() {
+    fn one_token_saves_only_a_few_slots() {
         assert_outlasts((100, true, STRANGER, 100), (500, false, ONE_TOKEN, 100));
     }
 
     #[test]
-    fn known_machines_cannot_take_every_seat_from_those_that_boot() {
+    fn known_machines_cannot_take_every_slot_from_those_that_boot() {
         assert_outlasts((10, true, STRANGER, 5), (990, true, ITSELF, 9000));
     }
 }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-use super::traffic::LONGEST_WAIT;
+use super::write_limiter::LONGEST_WAIT;
 use crate::metrics::{self, Limit};
 
 const AT_ONCE: usize = 16;
@@ -20,22 +20,22 @@ const AT_ONCE: usize = 16;
 /// 2,048 may wait.
 const ROOM: u32 = 16 << 20;
 const LEAST_SIZE: u64 = 8 << 10;
-/// For each Server and errand. A machine makes one at a time, but may leave a few behind.
+/// For each Server and kind of request. A machine makes one at a time, but may leave a few behind.
 const MOST_CALLS: usize = 4;
 const BETWEEN_WARNINGS: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Default)]
-pub struct Reception {
+pub struct Admission {
     pub new: Queue,
     pub unaccepted: Queue,
     pub accepted: Queue,
-    calls: PerKey<(String, Errand), ()>,
+    calls: PerKey<(String, RequestKind), ()>,
     warned: Mutex<Option<Timestamp>>,
 }
 
 /// Each asks for another proof, so whoever floods one does not hold up the rest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Errand {
+pub enum RequestKind {
     Registration,
     Poll,
     Config,
@@ -62,9 +62,9 @@ impl From<Busy> for Error {
     }
 }
 
-impl Reception {
-    pub fn call(&self, server: &str, errand: Errand) -> Result<Call, Busy> {
-        let counted = self.calls.of((server.to_owned(), errand));
+impl Admission {
+    pub fn call(&self, server: &str, request_kind: RequestKind) -> Result<Call, Busy> {
+        let counted = self.calls.of((server.to_owned(), request_kind));
         if Arc::strong_count(&counted) > MOST_CALLS {
             metrics::refused(Limit::Calls);
             tracing::warn!(server, "server {server} is refused: {}", Busy::WHY);
@@ -117,15 +117,15 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_full_queue_refuses_at_once_and_leaves_the_other_open() {
-        let reception = Reception::default();
+        let admission = Admission::default();
         let mut inside = Vec::new();
         for _ in 0..AT_ONCE {
-            inside.push(reception.new.enter(0).await.unwrap());
+            inside.push(admission.new.enter(0).await.unwrap());
         }
-        let mut waiting = Vec::from_iter((0..32).map(|_| Box::pin(reception.new.enter(512 << 10))));
+        let mut waiting = Vec::from_iter((0..32).map(|_| Box::pin(admission.new.enter(512 << 10))));
         assert!(waiting.iter_mut().all(|it| it.now_or_never().is_none()));
-        assert!(matches!(reception.new.enter(0).now_or_never(), Some(None)));
-        assert!(reception.accepted.enter(0).await.is_some());
+        assert!(matches!(admission.new.enter(0).now_or_never(), Some(None)));
+        assert!(admission.accepted.enter(0).await.is_some());
 
         inside.pop();
         let first = waiting.remove(0).await;

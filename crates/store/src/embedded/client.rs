@@ -24,7 +24,7 @@ const IDLE: Duration = Duration::from_millis(250);
 const POLL: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub struct Visitor {
+pub struct EmbeddedClient {
     folder: Folder,
     held: Arc<Mutex<Option<Held>>>,
 }
@@ -40,7 +40,7 @@ enum Way {
     NoStore,
 }
 
-impl Visitor {
+impl EmbeddedClient {
     pub fn new(path: &std::path::Path) -> Self {
         Self {
             folder: Folder::new(path),
@@ -113,7 +113,7 @@ fn release_when_idle(slot: &Weak<Mutex<Option<Held>>>) {
 }
 
 #[async_trait]
-impl Callee for Visitor {
+impl Callee for EmbeddedClient {
     async fn call(&self, call: Call) -> Answer {
         match self.find_way(matches!(call, Call::Write(..))).await? {
             Way::Server(connection) => connection.call(call).await,
@@ -132,16 +132,16 @@ impl Callee for Visitor {
 
     fn changes(&self, kind: Kind) -> Changes {
         let start = (self.clone(), None::<Connection>, Duration::ZERO);
-        futures::stream::unfold(start, move |(visitor, connection, pause)| async move {
+        futures::stream::unfold(start, move |(client, connection, pause)| async move {
             if let Some(mut connection) = connection
                 && let Ok(change) = connection.next_change().await
             {
-                return Some((Ok(change), (visitor, Some(connection), POLL)));
+                return Some((Ok(change), (client, Some(connection), POLL)));
             }
             sleep(pause).await;
-            Some(match visitor.begin_watch(kind).await {
-                Ok((listed, connection)) => (Ok(listed), (visitor, connection, POLL)),
-                Err(error) => (Err(error), (visitor, None, POLL)),
+            Some(match client.begin_watch(kind).await {
+                Ok((listed, connection)) => (Ok(listed), (client, connection, POLL)),
+                Err(error) => (Err(error), (client, None, POLL)),
             })
         })
         .boxed()

@@ -1,4 +1,4 @@
-//! The seats of all TCP connections from machines. There is one lobby, as there is one supply of
+//! The slots of all TCP connections from machines. There is one table, as there is one supply of
 //! file descriptors.
 
 use std::collections::HashMap;
@@ -14,16 +14,16 @@ use rustix::process::{Resource, getrlimit};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::crowd::{Occupant, order_of_leaving};
+use super::eviction::{Occupant, order_of_leaving};
 use crate::metrics::{self, Limit};
 
 /// Three for each of 10,000 machines.
-const MOST_SEATS: u64 = 32_768;
+const MOST_SLOTS: u64 = 32_768;
 /// For the store, BMCs and files.
 const RESERVED_DESCRIPTORS: u64 = 1024;
 /// Of all request bodies that are on their way.
 const MOST_BODY_BYTES: usize = 64 << 20;
-/// Choosing looks at every seat, so this fraction of them is freed at once.
+/// Choosing looks at every slot, so this fraction of them is freed at once.
 const BATCH: usize = 64;
 const NEVER: u64 = u64::MAX;
 
@@ -36,7 +36,7 @@ pub enum Dismissal {
     Moving,
 }
 
-pub struct Lobby {
+pub struct ConnectionTable {
     capacity: usize,
     most_body_bytes: usize,
     opened: Instant,
@@ -44,12 +44,12 @@ pub struct Lobby {
     last_number: AtomicU64,
     body_bytes: AtomicUsize,
     /// Without those that have been dismissed.
-    seats: Mutex<HashMap<u64, Weak<Seat>>>,
+    slots: Mutex<HashMap<u64, Weak<Slot>>>,
 }
 
-/// Times are milliseconds since the lobby opened.
-pub struct Seat {
-    lobby: Arc<Lobby>,
+/// Times are milliseconds since the table opened.
+pub struct Slot {
+    table: Arc<ConnectionTable>,
     number: u64,
     address: IpAddr,
     machine: OnceLock<u64>,
@@ -61,13 +61,13 @@ pub struct Seat {
     bell: Notify,
 }
 
-impl Lobby {
+impl ConnectionTable {
     /// The process's own, sized by its limit on open files.
     pub fn shared() -> Arc<Self> {
-        static LOBBY: LazyLock<Arc<Lobby>> = LazyLock::new(|| {
+        static LOBBY: LazyLock<Arc<ConnectionTable>> = LazyLock::new(|| {
             let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-            let seats = MOST_SEATS.min(files - RESERVED_DESCRIPTORS.min(files / 4));
-            Lobby::new(seats as usize, MOST_BODY_BYTES)
+            let slots = MOST_SLOTS.min(files - RESERVED_DESCRIPTORS.min(files / 4));
+            ConnectionTable::new(slots as usize, MOST_BODY_BYTES)
         });
         LOBBY.clone()
     }
@@ -80,13 +80,13 @@ impl Lobby {
             names: RandomState::new(),
             last_number: AtomicU64::new(0),
             body_bytes: AtomicUsize::new(0),
-            seats: Mutex::default(),
+            slots: Mutex::default(),
         })
     }
 
-    /// Always has a seat, if need be another's.
-    pub fn admit(self: &Arc<Self>, address: IpAddr) -> Arc<Seat> {
-        if self.seats().len() >= self.capacity {
+    /// Always has a slot, if need be another's.
+    pub fn admit(self: &Arc<Self>, address: IpAddr) -> Arc<Slot> {
+        if self.slots().len() >= self.capacity {
             tracing::warn!(
                 "{} connections are open, which is the limit, so the idlest are closed; if all are \
                  machines', raise the limit on open files or add a replica",
@@ -94,8 +94,8 @@ impl Lobby {
             );
             self.free_one_in(BATCH);
         }
-        let seat = Arc::new(Seat {
-            lobby: self.clone(),
+        let slot = Arc::new(Slot {
+            table: self.clone(),
             number: self.last_number.fetch_add(1, Relaxed),
             address: address.to_canonical(),
             machine: OnceLock::new(),
@@ -106,8 +106,8 @@ impl Lobby {
             dismissal: OnceLock::new(),
             bell: Notify::new(),
         });
-        self.seats().insert(seat.number, Arc::downgrade(&seat));
-        seat
+        self.slots().insert(slot.number, Arc::downgrade(&slot));
+        slot
     }
 
     /// Something else has used up the process's descriptors, and the store needs some too.
@@ -116,73 +116,73 @@ impl Lobby {
     }
 
     fn free_one_in(&self, many: usize) {
-        let seats = self.in_order_of_leaving(|_| true);
-        for seat in &seats[..seats.len().div_ceil(many)] {
+        let slots = self.in_order_of_leaving(|_| true);
+        for slot in &slots[..slots.len().div_ceil(many)] {
             metrics::refused(Limit::Connections);
-            seat.dismiss(Dismissal::Crowded);
+            slot.dismiss(Dismissal::Crowded);
         }
     }
 
     pub fn dismiss_the_overdue(&self) {
         let now = self.now();
-        for seat in self.occupied(|seat| seat.deadline.load(Relaxed) <= now) {
-            seat.dismiss(Dismissal::TooSlow);
+        for slot in self.occupied(|slot| slot.deadline.load(Relaxed) <= now) {
+            slot.dismiss(Dismissal::TooSlow);
         }
     }
 
     pub fn dismiss_reporters(&self, is_moving: impl Fn(IpAddr) -> bool) {
-        let is_wanted = |seat: &Seat| seat.carries_reports.load(Relaxed) && is_moving(seat.address);
-        (self.occupied(is_wanted).iter()).for_each(|seat| seat.dismiss_for_move());
+        let is_wanted = |slot: &Slot| slot.carries_reports.load(Relaxed) && is_moving(slot.address);
+        (self.occupied(is_wanted).iter()).for_each(|slot| slot.dismiss_for_move());
     }
 
     fn make_room_for_bodies(&self) {
         tracing::warn!("too many request bodies are on their way, so the slowest are dropped");
-        for seat in self.in_order_of_leaving(|seat| seat.body_bytes.load(Relaxed) > 0) {
+        for slot in self.in_order_of_leaving(|slot| slot.body_bytes.load(Relaxed) > 0) {
             if self.body_bytes.load(Relaxed) <= self.most_body_bytes / 4 * 3 {
                 break;
             }
             metrics::refused(Limit::Bodies);
-            seat.dismiss(Dismissal::Crowded);
+            slot.dismiss(Dismissal::Crowded);
         }
     }
 
-    fn in_order_of_leaving(&self, is_wanted: impl Fn(&Seat) -> bool) -> Vec<Arc<Seat>> {
-        let (seats, now) = (self.occupied(is_wanted), self.now());
-        let occupant = |seat: &Arc<Seat>| Occupant {
-            address: seat.address,
-            machine: seat.machine.get().copied(),
-            silence: now.saturating_sub(seat.progress.load(Relaxed)),
+    fn in_order_of_leaving(&self, is_wanted: impl Fn(&Slot) -> bool) -> Vec<Arc<Slot>> {
+        let (slots, now) = (self.occupied(is_wanted), self.now());
+        let occupant = |slot: &Arc<Slot>| Occupant {
+            address: slot.address,
+            machine: slot.machine.get().copied(),
+            silence: now.saturating_sub(slot.progress.load(Relaxed)),
         };
-        let order = order_of_leaving(&Vec::from_iter(seats.iter().map(occupant)));
-        order.into_iter().map(|at| seats[at].clone()).collect()
+        let order = order_of_leaving(&Vec::from_iter(slots.iter().map(occupant)));
+        order.into_iter().map(|at| slots[at].clone()).collect()
     }
 
-    fn occupied(&self, is_wanted: impl Fn(&Seat) -> bool) -> Vec<Arc<Seat>> {
-        // Dropping a seat takes the lock, so none is dropped before the next statement.
-        let mut seats: Vec<_> = self.seats().values().filter_map(Weak::upgrade).collect();
-        seats.retain(|seat| is_wanted(seat));
-        seats
+    fn occupied(&self, is_wanted: impl Fn(&Slot) -> bool) -> Vec<Arc<Slot>> {
+        // Dropping a slot takes the lock, so none is dropped before the next statement.
+        let mut slots: Vec<_> = self.slots().values().filter_map(Weak::upgrade).collect();
+        slots.retain(|slot| is_wanted(slot));
+        slots
     }
 
     fn now(&self) -> u64 {
         self.opened.elapsed().as_millis() as u64
     }
 
-    fn seats(&self) -> MutexGuard<'_, HashMap<u64, Weak<Seat>>> {
-        self.seats.lock()
+    fn slots(&self) -> MutexGuard<'_, HashMap<u64, Weak<Slot>>> {
+        self.slots.lock()
     }
 
     #[cfg(test)]
     pub(super) fn taken(&self) -> (usize, usize) {
-        (self.seats().len(), self.body_bytes.load(Relaxed))
+        (self.slots().len(), self.body_bytes.load(Relaxed))
     }
 }
 
-impl Seat {
+impl Slot {
     /// The connection has shown that it is this Server's.
     pub fn belongs_to(&self, server: &str) {
         self.machine
-            .get_or_init(|| self.lobby.names.hash_one(server));
+            .get_or_init(|| self.table.names.hash_one(server));
     }
 
     pub fn address(&self) -> IpAddr {
@@ -204,7 +204,7 @@ impl Seat {
 
     /// It has made progress, and is dismissed unless it makes more in time.
     pub fn renew(&self, within: Duration) {
-        let now = self.lobby.now();
+        let now = self.table.now();
         self.progress.store(now, Relaxed);
         self.deadline
             .store(now + within.as_millis() as u64, Relaxed);
@@ -220,19 +220,19 @@ impl Seat {
     }
 
     pub(super) fn hold_body(&self, bytes: usize) {
-        let lobby = &self.lobby;
-        // The total rises first and falls last, so it is never less than the seats' sum.
-        let total = lobby.body_bytes.fetch_add(bytes, Relaxed) + bytes;
+        let table = &self.table;
+        // The total rises first and falls last, so it is never less than the slots' sum.
+        let total = table.body_bytes.fetch_add(bytes, Relaxed) + bytes;
         self.body_bytes.fetch_add(bytes, Relaxed);
-        if total > lobby.most_body_bytes {
-            lobby.make_room_for_bodies();
+        if total > table.most_body_bytes {
+            table.make_room_for_bodies();
         }
     }
 
     pub(super) fn release_body(&self, bytes: usize) {
         let less = |held: usize| Some(held.saturating_sub(bytes));
         let (Ok(held) | Err(held)) = self.body_bytes.fetch_update(Relaxed, Relaxed, less);
-        self.lobby.body_bytes.fetch_sub(held.min(bytes), Relaxed);
+        self.table.body_bytes.fetch_sub(held.min(bytes), Relaxed);
     }
 
     fn dismiss(&self, why: Dismissal) {
@@ -242,12 +242,12 @@ impl Seat {
     }
 
     fn leave(&self) {
-        self.lobby.seats().remove(&self.number);
+        self.table.slots().remove(&self.number);
         self.release_body(usize::MAX);
     }
 }
 
-impl Drop for Seat {
+impl Drop for Slot {
     fn drop(&mut self) {
         self.leave();
     }

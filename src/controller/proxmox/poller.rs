@@ -41,7 +41,7 @@ struct Report {
 /// The VMs whose configs have changed.
 type Request = BTreeSet<u32>;
 
-pub struct Surveyor {
+pub struct SitePoller {
     requests: watch::Sender<Request>,
     reports: watch::Receiver<Report>,
     /// Held while ids are picked and recorded, so that two pools do not pick the same.
@@ -49,7 +49,7 @@ pub struct Surveyor {
     _task: Task<()>,
 }
 
-impl Surveyor {
+impl SitePoller {
     pub fn start(site: Arc<Site>, name: String, term: Option<Term>) -> Self {
         let requests = watch::Sender::new(Request::default());
         let (publish, reports) = watch::channel(Report::default());
@@ -178,8 +178,12 @@ impl Memory {
                 grants
             }
         };
-        let rolls = pools.iter().filter_map(|pool| pool.roll().ok());
-        let rolled = BTreeSet::from_iter(rolls.flat_map(|roll| roll.vms).map(|entry| entry.id));
+        let class_statuses = pools.iter().filter_map(|pool| pool.roll().ok());
+        let rolled = BTreeSet::from_iter(
+            class_statuses
+                .flat_map(|roll| roll.vms)
+                .map(|entry| entry.id),
+        );
         let mut survey = (self.configs)
             .survey(&client, &rolled, &mut self.touched)
             .await?;

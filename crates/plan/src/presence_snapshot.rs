@@ -1,6 +1,6 @@
 //! What replicas tell each other about the machines that they have heard.
 //!
-//! Each part of an entry has a time, and the later one wins, so bulletins can be taken in any order
+//! Each part of an entry has a time, and the later one wins, so snapshots can be taken in any order
 //! and any number of times. This JSON is a stored format: add fields with defaults.
 
 use std::cmp::Reverse;
@@ -22,7 +22,7 @@ const OVERDUE: SignedDuration = SignedDuration::from_secs(40);
 
 /// By the Server's UID.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Bulletin(BTreeMap<String, Entry>);
+pub struct PresenceSnapshot(BTreeMap<String, Entry>);
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ struct Entry {
     config_refusal: Option<String>,
 }
 
-/// What one bulletin adds to another, from least to most.
+/// What one snapshot adds to another, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum News {
     Nothing,
@@ -47,7 +47,7 @@ pub enum News {
     Boot,
 }
 
-impl Bulletin {
+impl PresenceSnapshot {
     /// If not everything fits, the most recent does.
     pub fn of<'a>(
         presences: impl IntoIterator<Item = (&'a str, &'a Presence)>,
@@ -161,8 +161,8 @@ mod tests {
         }
     }
 
-    fn bulletin(presence: &Presence) -> Bulletin {
-        Bulletin::of([("uid", presence)], at(100))
+    fn presence_snapshot(presence: &Presence) -> PresenceSnapshot {
+        PresenceSnapshot::of([("uid", presence)], at(100))
     }
 
     #[test]
@@ -171,7 +171,7 @@ mod tests {
             "netboots": [{"at": "2027-01-15T08:00:01Z", "mac": "52:54:00:00:00:01",
                 "address": "192.0.2.1", "target": {"Environment": "default"}}],
             "configAnswered": "2027-01-15T08:00:02Z", "configRefusal": "too late"}}"#;
-        let stored: Bulletin = serde_json::from_str(stored).unwrap();
+        let stored: PresenceSnapshot = serde_json::from_str(stored).unwrap();
         let mut presence = polled(9);
         stored.inform("uid", &mut presence);
         assert_eq!((presence.heard, presence.wipe_percent), (Some(at(9)), None));
@@ -180,18 +180,22 @@ mod tests {
             Target::Environment("default".into())
         );
         assert_eq!(presence.config_refusal.as_deref(), Some("too late"));
-        assert_eq!(bulletin(&presence).news_since(&stored), News::Agent);
+        assert_eq!(
+            presence_snapshot(&presence).news_since(&stored),
+            News::Agent
+        );
 
         presence.note_config_answer(at(3), None);
         stored.inform("uid", &mut presence);
         assert_eq!(presence.config_refusal, None);
-        assert_eq!(bulletin(&presence).news_since(&stored), News::Boot);
+        assert_eq!(presence_snapshot(&presence).news_since(&stored), News::Boot);
     }
 
     #[test]
     fn a_poll_is_routine_only_while_the_last_is_fresh() {
-        let known = bulletin(&polled(10));
-        let news = [5, 10, 35, 60].map(|second| bulletin(&polled(second)).news_since(&known));
+        let known = presence_snapshot(&polled(10));
+        let news =
+            [5, 10, 35, 60].map(|second| presence_snapshot(&polled(second)).news_since(&known));
         let expected = [News::Nothing, News::Nothing, News::Heartbeat, News::Agent];
         assert_eq!(news, expected);
     }
@@ -201,8 +205,9 @@ mod tests {
         let fleet: BTreeMap<String, Presence> = (0..10_000)
             .map(|number| (format!("{number:036}"), polled(number / 100)))
             .collect();
-        let bulletin = Bulletin::of(fleet.iter().map(|(uid, it)| (uid.as_str(), it)), at(100));
-        assert!(json!(bulletin).to_string().len() <= LARGEST);
-        assert!((7_500..10_000).all(|number| bulletin.mentions(&format!("{number:036}"))));
+        let presence_snapshot =
+            PresenceSnapshot::of(fleet.iter().map(|(uid, it)| (uid.as_str(), it)), at(100));
+        assert!(json!(presence_snapshot).to_string().len() <= LARGEST);
+        assert!((7_500..10_000).all(|number| presence_snapshot.mentions(&format!("{number:036}"))));
     }
 }

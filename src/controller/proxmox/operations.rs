@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use ironwake_api::{Deed, Kind, ProxmoxPool, Resource, RollEntry, Spot, Uuid, VmConfig};
-use ironwake_plan::proxmox::pool::{self, Chore};
+use ironwake_api::{Kind, OwnerMarker, ProxmoxPool, Resource, RollEntry, Spot, Uuid, VmConfig};
+use ironwake_plan::proxmox::pool::{self, VmOperation};
 use ironwake_plan::proxmox::{disposal, members, spread, template};
 use ironwake_store as store;
 use ring::rand::{self, SystemRandom};
 
-use super::surveyor::Sight;
+use super::poller::Sight;
 use crate::controller::status_writer;
 use crate::power::proxmox::{ApiError, Cause};
 use crate::site::{Fresh, Site};
@@ -21,7 +21,7 @@ pub const AT_ONCE: usize = 4;
 const PROBES: usize = 500;
 const ATTEMPTS: usize = 8;
 
-pub struct Crew {
+pub struct VmExecutor {
     pub site: Arc<Site>,
     pub pool: Arc<ProxmoxPool>,
     pub sight: Sight,
@@ -37,7 +37,7 @@ pub struct Outcome {
     pub fault: Option<String>,
 }
 
-/// Why a chore stopped, in words.
+/// Why a VM operation stopped, in words.
 #[derive(Debug, thiserror::Error)]
 enum Halt {
     #[error(transparent)]
@@ -60,14 +60,14 @@ pub fn random_uuid() -> Option<Uuid> {
     Some(Uuid(bytes))
 }
 
-impl Crew {
-    pub async fn carry_out(&self, chore: &Chore) -> Outcome {
-        let (entry, verb, outcome) = match chore {
-            Chore::Create(count) => return self.grow(AT_ONCE.min(*count)).await,
-            Chore::Start(entry) => (entry, "started", self.start(entry, None).await),
-            Chore::Confirm(entry) => (entry, "accepted", self.confirm(entry).await),
-            Chore::Rename(entry, name) => (entry, "renamed", self.rename(entry, name).await),
-            Chore::Destroy(entry) => (entry, "destroyed", self.destroy(entry).await),
+impl VmExecutor {
+    pub async fn carry_out(&self, operation: &VmOperation) -> Outcome {
+        let (entry, verb, outcome) = match operation {
+            VmOperation::Create(count) => return self.grow(AT_ONCE.min(*count)).await,
+            VmOperation::Start(entry) => (entry, "started", self.start(entry, None).await),
+            VmOperation::Confirm(entry) => (entry, "accepted", self.confirm(entry).await),
+            VmOperation::Rename(entry, name) => (entry, "renamed", self.rename(entry, name).await),
+            VmOperation::Destroy(entry) => (entry, "destroyed", self.destroy(entry).await),
         };
         Outcome {
             touched: vec![entry.id],
@@ -213,7 +213,7 @@ impl Crew {
             ),
         )
         .await;
-        // If this fails, the VM is started by a chore of its own, which says why.
+        // If this fails, the VM is started by an operation of its own, which says why.
         drop(self.start(entry, Some(node)).await);
         Ok(())
     }
@@ -223,7 +223,7 @@ impl Crew {
         &self,
         entry: &RollEntry,
         node: Option<&str>,
-    ) -> Result<(Spot, VmConfig, Deed), Halt> {
+    ) -> Result<(Spot, VmConfig, OwnerMarker), Halt> {
         let surveyed = self
             .sight
             .survey
@@ -235,7 +235,7 @@ impl Crew {
             id: entry.id,
         };
         let (spot, config) = self.sight.client.follow(&last).await?;
-        let deed = Deed::of(&config, entry.id);
+        let deed = OwnerMarker::of(&config, entry.id);
         match (
             deed.filter(|deed| deed.is_for(&self.pool) && deed.uuid == entry.uuid),
             config.lock(),
