@@ -76,8 +76,14 @@ impl Sets {
         for (set, mut plan) in plans {
             if let Some(leaving) = &plan.leaving {
                 let outcome = departures.outcome(&leaving.leaver);
-                if outcome == Some(Ok(())) || (outcome.is_none() && departures.is_idle()) {
-                    outcomes.push(take_out_of_etcd(site, &set.key(), departures).await);
+                let has_left = outcome == Some(Ok(()));
+                if has_left || (outcome.is_none() && departures.is_idle()) {
+                    let step = take_out_of_etcd(site, &set.key(), departures).await;
+                    // The planned status would say of a released node that it has yet to leave.
+                    if has_left && step.is_ok() {
+                        continue;
+                    }
+                    outcomes.push(step);
                 }
                 explain_wait(&mut plan.status, leaving, departures);
             }
@@ -203,7 +209,10 @@ async fn take_out_of_etcd(site: &Site, key: &Key, departures: &Departures) -> Re
 fn explain_wait(status: &mut SetStatus, leaving: &Leaving, departures: &Departures) {
     let allocated = (status.conditions.iter_mut()).find(|it| it.r#type == "Allocated");
     if let Some((allocated, why)) = allocated.zip(departures.last_failure(&leaving.leaver)) {
-        allocated.message += &format!(", which Ironwake cannot see to: {why}; {}", leaving.advice);
+        allocated.message += &format!(
+            ", which has failed and is tried again: {why}; {}",
+            leaving.advice
+        );
     }
 }
 
