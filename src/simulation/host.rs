@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD as BASE64;
 use ironwake_api::{Disk, DiskIndex, Hardware, Mac, Sensitive, WipeMode};
+use ironwake_installer::meta::stamp_in;
 use ironwake_talos::{Config, InstallTarget, Pick};
 use ironwake_wire::{
     Activity, Content, Interface, Order, Registration, SealKey, Sighting, WipeOrder,
@@ -197,15 +196,6 @@ impl Host {
         *content = Content::Blank;
     }
 
-    fn stamp(&self) -> String {
-        let mut args = self.script.split_whitespace();
-        let meta = args.find_map(|it| it.strip_prefix("talos.environment=INSTALLER_META_BASE64="));
-        let text = String::from_utf8(BASE64.decode(meta.unwrap_or_default()).unwrap()).unwrap();
-        text.strip_prefix("0xe=ironwake:")
-            .unwrap_or_default()
-            .to_owned()
-    }
-
     pub fn report(&self) -> Registration {
         let mut hardware = Hardware {
             firmware: "uefi".into(),
@@ -393,7 +383,10 @@ impl Host {
             .config
             .lines()
             .find_map(|it| it.trim().strip_prefix("token: "));
-        (writing.stamp, writing.token) = (self.stamp(), token.unwrap_or_default().to_owned());
+        (writing.stamp, writing.token) = (
+            stamp_in(&self.script).unwrap_or_default(),
+            token.unwrap_or_default().to_owned(),
+        );
         writing.install = Some(writing.number);
         self.write(position, Content::Talos, writing);
         self.is_in_etcd = config.is_control_plane();

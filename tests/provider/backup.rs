@@ -50,10 +50,10 @@ impl Laptop {
             let metadata = object["metadata"].as_object_mut().unwrap();
             metadata.remove("finalizers");
             let annotations = metadata.entry("annotations").or_insert(json!({}));
-            annotations
-                .as_object_mut()
-                .unwrap()
-                .remove("ironwake.dev/restored");
+            let annotations = annotations.as_object_mut().unwrap();
+            annotations.remove("ironwake.dev/restored");
+            // The sample is older than this note, which a running controller adds.
+            annotations.remove("ironwake.dev/machine-type");
         }
         lines
     }

@@ -102,7 +102,7 @@ fn a_set_gets_vms_and_gives_them_back_with_the_least_rights() {
 
     rig.run("delete pvepool/workers pvesite/lab secret/token");
     rig.wait_until_it_says(POOL, "2 VMs, 2 bound; it goes once each has been released");
-    rig.run("delete sset nodes --yes");
+    rig.run("delete sset nodes --wipe --yes");
     rig.wait_for("pvesite lab", Value::is_null);
     assert_eq!(rig.get("pvepool,srv")["items"], json!([]));
     rig.wait_for_vms(&[900]);
@@ -257,11 +257,17 @@ fn an_old_backup_keeps_the_pools_vms_its_own_and_destroys_no_node() {
     let mut rig = Rig::new();
     rig.start();
     rig.apply(&[pool(json!({"min": 2})), set(1)]);
-    rig.wait_for("sset nodes", |it| it["status"]["readyReplicas"] == 1);
+    rig.wait_for("sset nodes", |it| it["status"]["replicas"] == 1);
     rig.wait_for_vms(&[900, 901]);
     let bound = rig.get("serverbindings")["items"][0]["metadata"]["name"].take();
-    let mut vms = rig.pve.vms().into_iter();
-    let spare = vms.find(|vm| bound != vm.uuid().unwrap()).unwrap();
+    let mut vms = rig.pve.vms();
+    vms.sort_by_key(|vm| bound != vm.uuid().unwrap());
+    let (node, spare) = (vms.remove(0), vms.remove(0));
+    rig.wait_for_installs(node.id, 1);
+    // The look at its next netboot is the evidence that makes it a node.
+    rig.pve.stop_vm(node.id);
+    rig.pve.start_vm(node.id);
+    rig.wait_for_phase(&node, "Provisioned");
     rig.wait_for_phase(&spare, "Available");
     rig.run("backup old");
     rig.run("scale sset nodes --replicas 2");

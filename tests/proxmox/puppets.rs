@@ -6,6 +6,7 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use ironwake_installer::meta::stamp_in;
 use ironwake_lab::proxmox::{Proxmox, Vm};
 use ironwake_wire::{
     Activity, Content, Disk, Order, POLL_PATH, REGISTER_PATH, Registered, Registration, Sighting,
@@ -28,6 +29,7 @@ pub struct Puppet {
     pub installs: u32,
     /// The disks of each wipe, by slot.
     pub wipes: Vec<Vec<String>>,
+    stamp: String,
     starts: u32,
     runs: Runs,
 }
@@ -119,6 +121,7 @@ impl Puppet {
             );
             fetch.filter(|(status, _)| *status == 200)?;
             (self.has_talos, self.installs) = (true, self.installs + 1);
+            self.stamp = stamp_in(&script).unwrap_or_default();
         }
         self.has_talos.then_some(Runs::Talos)
     }
@@ -134,14 +137,14 @@ impl Puppet {
             let option = |name| drive.split(',').find_map(|it: &str| it.strip_prefix(name));
             let wwid = option("wwn=0x").map(|wwn| format!("naa.{wwn}"));
             let device_name = format!("/dev/sd{letter}");
-            report.look.push(Sighting::new(
-                &device_name,
-                match number {
-                    0 if self.has_talos => Content::Talos,
-                    _ if wwid.is_some() => Content::Other,
-                    _ => Content::Blank,
+            report.look.push(match number {
+                0 if self.has_talos => Sighting {
+                    stamp: self.stamp.clone(),
+                    ..Sighting::new(&device_name, Content::Talos)
                 },
-            ));
+                _ if wwid.is_some() => Sighting::new(&device_name, Content::Other),
+                _ => Sighting::new(&device_name, Content::Blank),
+            });
             hardware.storage.devices.push(Disk {
                 device_name,
                 // A volume is the smaller, and so what the default choice would take.

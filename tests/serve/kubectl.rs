@@ -35,11 +35,9 @@ impl Cluster {
     /// The namespace `team`, its Secret, and its set with these further fields.
     fn manifests(&self, fields: Option<Value>) -> String {
         let metadata = |name| json!({"name": name, "namespace": "team", "labels": {"from": "git"}});
-        let mut secret = self.site.get("secret base");
-        secret["metadata"] = metadata("base");
         let mut items = vec![
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "team"}}),
-            secret,
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata("base"), "stringData": {"value": base_config()}}),
         ];
         items.extend(fields.map(|mut spec| {
             spec["serverClassRef"] = json!({"name": "any"});

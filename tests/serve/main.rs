@@ -51,12 +51,8 @@ impl Site {
             "file://{}/ironwake-data/assets/talos/kernel",
             folder.path().display()
         );
-        let base = format!(
-            "version: v1alpha1\nmachine:\n  type: worker\n  token: {CLUSTER_KEY}\n  ca: {{crt: Y3J0}}\n  \
-            install: {{disk: /dev/sda}}\ncluster:\n  controlPlane: {{endpoint: https://192.0.2.99:6443}}\n"
-        );
         let manifests = json!([
-            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "base"}, "stringData": {"value": base}},
+            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "base"}, "stringData": {"value": base_config()}},
             {"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "Environment", "metadata": {"name": "default"},
              "spec": {"kernel": {"url": url}, "initrd": {"url": url}}},
             {"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "ServerClass", "metadata": {"name": "data"},
@@ -150,12 +146,16 @@ impl Site {
 
     /// Netboots a machine with `content` on its system disk, and gives the agent's token.
     fn register(&self, content: &str) -> String {
+        self.register_stamped(content, "")
+    }
+
+    fn register_stamped(&self, content: &str, stamp: &str) -> String {
         let disk = |name, serial| json!({"deviceName": name, "serialNumber": serial, "size": 64_000_000_000_u64, "transport": "sata", "wwid": format!("naa.{serial}")});
         let report = json!({
             "hostname": "rack-1",
             "hardware": {"firmware": "bios", "system": {"uuid": NAME},
                 "storage": {"devices": [disk("/dev/sda", "DATA"), disk("/dev/sdb", "SYS")]}},
-            "look": [{"deviceName": "/dev/sda", "content": "Other"}, {"deviceName": "/dev/sdb", "content": content}],
+            "look": [{"deviceName": "/dev/sda", "content": "Other"}, {"deviceName": "/dev/sdb", "content": content, "stamp": stamp}],
         });
         let (status, body) = self.post(
             "register",
@@ -188,6 +188,13 @@ impl Site {
         );
         order
     }
+}
+
+fn base_config() -> String {
+    format!(
+        "version: v1alpha1\nmachine:\n  type: worker\n  token: {CLUSTER_KEY}\n  ca: {{crt: Y3J0}}\n  \
+        install: {{disk: /dev/sda}}\ncluster:\n  controlPlane: {{endpoint: https://192.0.2.99:6443}}\n"
+    )
 }
 
 fn argument(script: &str, name: &str) -> String {

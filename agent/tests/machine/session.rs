@@ -50,11 +50,17 @@ impl Call {
     }
 }
 
+/// A GUID that reads the same in either byte order.
+const TABLE: &str = "11111111-2222-3333-4444-555555555555";
+
 #[test]
 fn a_session_outlives_a_server_that_dies_at_every_step() {
     let host = Host::new();
     let disk = host.disk("sda", 32 * MIB);
-    disk.feed("sfdisk", TALOS);
+    disk.feed(
+        "sfdisk",
+        &TALOS.replacen("gpt\n", &format!("gpt\nlabel-id: {TABLE}\n"), 1),
+    );
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let settings = Settings {
@@ -79,7 +85,7 @@ fn a_session_outlives_a_server_that_dies_at_every_step() {
     assert!(call.head.starts_with("POST /agent/v1/register") && call.head.contains("Bearer boot"));
     assert_eq!(
         call.body["look"],
-        json!([{"deviceName": "/dev/sda", "content": "Talos"}])
+        json!([{"deviceName": "/dev/sda", "content": "Talos", "table": TABLE.replace('-', "")}])
     );
     call.answer(&json!({"server": "s", "token": "own"}));
 

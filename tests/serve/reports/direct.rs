@@ -91,7 +91,8 @@ fn an_install_is_followed_from_its_first_log_line_and_no_token_is_kept() {
     let _serve = site.serve_with(&["--disable-talos-reports"]);
     site.run("reprovision rack-1 --yes").success();
     site.wait_for_phase("Wiping");
-    site.wipe(&site.register("Talos"));
+    let stamp = ironwake_installer::meta::stamp_in(&script).unwrap();
+    site.wipe(&site.register_stamped("Talos", &stamp));
     let script = wait_until("Talos boots", PATIENCE, || {
         Some(site.script()).filter(|script| script.contains("talos.config="))
     });
