@@ -1,7 +1,5 @@
 //! The commands that accept, wipe and adopt.
 
-use ironwake_lab::{KubeApi, repository};
-
 use super::*;
 
 /// Runs a command on a terminal, types an answer, and gives all that the terminal showed.
@@ -123,13 +121,7 @@ fn an_adopted_node_joins_a_set_and_every_way_out_of_it_asks_first() {
 
 #[test]
 fn kubectl_describe_gives_the_reason_and_a_command_that_works() {
-    let api = KubeApi::start();
-    api.install_crds(repository().join("crds"));
-    let mut site = Site::new();
-    site.store = vec![
-        "--kubeconfig".into(),
-        api.kubeconfig().display().to_string(),
-    ];
+    let (api, site) = Site::on_kubernetes();
     let _serve = site.serve();
     let kubectl = |line: &str| {
         let mut kubectl = Command::new(tool("kubectl"));

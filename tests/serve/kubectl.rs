@@ -1,7 +1,5 @@
 //! What kubectl and GitOps tools do to a set and its node, with Kubernetes' own controllers running.
 
-use ironwake_lab::{KubeApi, repository};
-
 use super::*;
 
 struct Cluster {
@@ -13,13 +11,7 @@ struct Cluster {
 
 impl Cluster {
     fn start() -> Self {
-        let api = KubeApi::start();
-        api.install_crds(repository().join("crds"));
-        let mut site = Site::new();
-        site.store = vec![
-            "--kubeconfig".into(),
-            api.kubeconfig().display().to_string(),
-        ];
+        let (api, site) = Site::on_kubernetes();
         Self {
             _controllers: api.start_controllers(),
             _serve: site.serve(),

@@ -18,7 +18,9 @@ use std::fs;
 use std::process::Command;
 use std::time::Duration;
 
-use ironwake_lab::{Output, Process, Scratch, free_port, run, run_with_stdin, tool, wait_until};
+use ironwake_lab::{
+    KubeApi, Output, Process, Scratch, free_port, repository, run, run_with_stdin, tool, wait_until,
+};
 use serde_json::{Value, json};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_ironwake");
@@ -133,6 +135,14 @@ impl Site {
             &format!("/agent/v1/{call}"),
             &["-H", &authorization, "--json", &body.to_string()],
         )
+    }
+
+    fn on_kubernetes() -> (KubeApi, Self) {
+        let api = KubeApi::start();
+        api.install_crds(repository().join("crds"));
+        let mut site = Self::new();
+        site.store = vec![format!("--kubeconfig={}", api.kubeconfig().display())];
+        (api, site)
     }
 
     fn script(&self) -> String {

@@ -2,7 +2,7 @@
 
 use std::net::UdpSocket;
 
-use ironwake_lab::{KubeApi, enter_namespace, ip, repository};
+use ironwake_lab::{enter_namespace, ip};
 
 use super::*;
 
@@ -94,13 +94,7 @@ fn stalls_are_shown_on_the_embedded_store() {
 
 #[test]
 fn stalls_are_shown_on_kubernetes() {
-    let api = KubeApi::start();
-    api.install_crds(repository().join("crds"));
-    let mut site = Site::new();
-    site.store = vec![
-        "--kubeconfig".into(),
-        api.kubeconfig().display().to_string(),
-    ];
+    let (api, site) = Site::on_kubernetes();
     stalls_are_shown(&site);
 }
 

@@ -172,6 +172,7 @@ impl Model {
 
     async fn run(&mut self, steps: u32) {
         for _ in 0..steps {
+            self.cover_first_looks().await;
             self.sim.step().await;
             for number in 1..=MACHINES {
                 for loss in self

@@ -1,6 +1,6 @@
 //! What operators ask for, and what each request covers.
 
-use ironwake_api::{Action, Holder, Key, Kind, Record, Server, ServerSet};
+use ironwake_api::{Action, Holder, Key, Kind, Record, Server, ServerBinding, ServerSet};
 use serde_json::json;
 
 use super::{MACHINES, Model, Request, SETS};
@@ -17,11 +17,21 @@ fn shown(server: &Server) -> Request {
 
 impl Model {
     /// The request is about disks, wherever they are by now.
-    fn enter(&mut self, number: u8, request: Request) {
-        for other in (1..=MACHINES).filter(|other| *other == number || request.disks.is_some()) {
+    fn enter(&mut self, number: Option<u8>, request: Request) {
+        for other in (1..=MACHINES).filter(|it| Some(*it) == number || request.disks.is_some()) {
             self.cover(other, &request);
         }
-        self.ledger.open.insert(number, request);
+        self.ledger.open.extend(number.map(|it| (it, request)));
+    }
+
+    /// An operator who is shown no disks confirms a wipe of those that the first look finds.
+    pub(super) async fn cover_first_looks(&mut self) {
+        for (number, request) in self.ledger.open.clone() {
+            let is_blind = request.disks.is_none() && request.set.is_none();
+            if is_blind && (self.server(number).await).is_some_and(|it| it.disks().is_empty()) {
+                self.cover(number, &request);
+            }
+        }
     }
 
     pub(super) fn cover_acceptance(&mut self, number: u8, server: &Server) {
@@ -29,17 +39,19 @@ impl Model {
             covers_talos: false,
             ..shown(server)
         };
-        self.enter(number, request);
+        self.enter(Some(number), request);
     }
 
     /// Covers the members with the highest indexes.
     pub(super) async fn cover_scaling(&mut self, set: &Key, replicas: u32, ends_cluster: bool) {
         let mut members = Vec::new();
-        for number in 1..=MACHINES {
-            let Some(server) = self.server(number).await else {
-                continue;
-            };
-            let bound = self.sim.binding(number).await.map(|it| Holder::of(&it));
+        let objects = self.sim.back_up().await;
+        for (key, _) in objects.iter().filter(|(key, _)| key.kind == Kind::Server) {
+            let server: Server = self.sim.read(key).await.unwrap();
+            // A member stays one when its machine has registered as another Server.
+            let number = (1..=MACHINES).find(|number| self.sim.key(*number) == *key);
+            let binding = self.sim.read(&Kind::ServerBinding.named(&key.name)).await;
+            let bound = binding.map(|it: ServerBinding| Holder::of(&it));
             let holder = bound.or_else(|| Some(Record::stored(&server)?.claim?.holder));
             if let Some(Holder::Replica(replica)) = holder.filter(|it| it.key() == *set) {
                 members.push((replica.index, number, server));
@@ -115,7 +127,7 @@ impl Model {
         let actions = [Wipe, Wipe, Release, Reprovision, Adopt, Unprotect];
         if let Some(action) = actions.get(self.below(actions.len() + 2)).copied() {
             if action.destroys() {
-                self.enter(number, shown(&server));
+                self.enter(Some(number), shown(&server));
             }
             self.sim.ask(number, action).await;
             return action.to_string();

@@ -140,6 +140,49 @@ async fn what_was_written_since_the_look_is_not_covered() {
 }
 
 #[tokio::test]
+async fn a_set_does_not_wipe_what_took_the_place_of_its_install() {
+    for (first, second) in [
+        (Content::Other, Content::Blank),
+        (Content::Blank, Content::Other),
+    ] {
+        let mut sim = Sim::with_nodes(1).await;
+        sim.with_host(1, |host| {
+            host.write(0, first, Writing::new());
+            host.write(1, second, Writing::new());
+        });
+        // Repeated netboots earn it a look, so the data is no news when the set shrinks.
+        for _ in 0..4 {
+            sim.reboot(1);
+            sim.run(3).await;
+        }
+        sim.scale(0).await;
+        sim.run(20).await;
+        assert_eq!(sim.take_wiped(1), [""; 0]);
+        assert_eq!(sim.condition(1, "ActionNeeded").await.reason, "DataFound");
+    }
+}
+
+#[tokio::test]
+async fn a_set_keeps_the_data_of_a_node_whose_inventory_is_lost() {
+    for netboots_before_the_order in [0, 4] {
+        let mut sim = Sim::with_nodes(1).await;
+        let spec = json!({"accepted": true, "bmc": sim.server(1).await.spec.bmc});
+        sim.replace(&sim.key(1), &json!({"spec": spec})).await;
+        sim.run(2).await;
+        sim.attach(1, "sdc", "NEW");
+        for _ in 0..netboots_before_the_order {
+            sim.reboot(1);
+            sim.run(3).await;
+        }
+        sim.scale(0).await;
+        sim.run(20).await;
+        assert_eq!(sim.take_wiped(1), ["SYS1", "DATA1"]);
+        let kept = sim.condition(1, "DisksKept").await.message;
+        assert!(kept.contains("/dev/sdc"), "{kept}");
+    }
+}
+
+#[tokio::test]
 async fn a_request_goes_stale_when_a_disk_appears() {
     let mut sim = Sim::new(Policy::default()).await;
     sim.plug_in(Host::new(1)).await;

@@ -238,6 +238,10 @@ fn hand_out(world: World, machine: &mut Machine, order: Order) -> Reply {
         machine.enter(Transition::DiskInUse, look::held_for(disk));
         return next(world, machine);
     }
+    if let Some(disk) = order::foreign_data(world, machine, &order) {
+        machine.enter(Transition::DiskInUse, order::held_for(machine, disk));
+        return next(world, machine);
+    }
     if let State::Wiping(order) = &mut machine.record.state {
         order.taken = true;
     }

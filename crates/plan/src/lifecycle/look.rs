@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use ironwake_api::{
-    AgentBoot, BmcSetUp, Disk, DiskId, DiskSet, Evidence, Hold, Install, InstallFailure, Order,
-    State,
+    AgentBoot, BmcSetUp, Disk, DiskId, DiskSet, Evidence, Giver, Hold, Holder, Install,
+    InstallFailure, Order, State,
 };
 use ironwake_wire::{Content, Registration, Sighting};
 use jiff::Timestamp;
@@ -56,6 +56,9 @@ pub fn register(
     let look = Look::of(report);
     let ids = |content| Vec::from_iter(look.with(content).map(DiskId::of));
     let (talos, data) = (ids(Content::Talos), ids(Content::Other));
+    if before.disks().is_empty() {
+        keep_unseen_data(machine, &data);
+    }
     let earlier = machine.record.agent.replace(AgentBoot {
         booted,
         left: None,
@@ -128,6 +131,19 @@ fn note_late_disks(machine: &mut Machine) {
         late.map(DiskId::of).collect(),
         disks,
     );
+}
+
+/// With no inventory, the data of a set's node cannot be told from that of a disk which came later,
+/// and nobody has confirmed a wipe of whatever is found.
+fn keep_unseen_data(machine: &mut Machine, data: &[DiskId]) {
+    let is_for_a_set = match &machine.record.state {
+        State::Wiping(order) => order.given_by == Giver::Set,
+        _ => matches!(machine.holder(), Some(Holder::Replica(_))),
+    };
+    if is_for_a_set {
+        let (late, disks) = (&mut machine.record.safeguards.late, machine.server.disks());
+        wipe::add_disks(late, data.to_vec(), disks);
+    }
 }
 
 /// A request names a cycle, and so the disks that its author could see. A node's late disks are

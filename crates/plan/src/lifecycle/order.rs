@@ -155,15 +155,10 @@ pub fn objection(world: World, machine: &Machine, earlier: Option<&AgentBoot>) -
         _ => return None,
     };
     let targets = wipe::targets(world, machine);
-    let for_changed_disk = || {
-        let changed = changed_disks(machine, earlier?);
-        Some(held_for(
-            machine,
-            targets.iter().find(|disk| changed.contains(disk))?,
-        ))
-    };
     let Some(order) = order else {
-        return for_changed_disk();
+        let changed = changed_disks(machine, earlier?);
+        let disk = targets.iter().find(|disk| changed.contains(disk))?;
+        return Some(held_for(machine, disk));
     };
     let not_blank = wipe::not_blank(machine);
     let unverified = Some(State::Held(Hold::OrderUnverified));
@@ -175,10 +170,18 @@ pub fn objection(world: World, machine: &Machine, earlier: Option<&AgentBoot>) -
         _ if order.may_be_old && targets.iter().any(|disk| not_blank.contains(disk)) => unverified,
         (Found::Unlike, Giver::Set) => unverified,
         (Found::Unlike, Giver::Automation) if machine.record.install.stamp.is_empty() => unverified,
-        // The install is gone, so nothing says that it was the one to write this data.
-        (Found::NoTalos, Giver::Set) => for_changed_disk(),
         _ => None,
     }
+}
+
+/// A disk whose data a set would destroy although the set's install is gone. Nothing says that the
+/// install wrote that data, however long it has been there.
+pub fn foreign_data<'a>(world: World, machine: &'a Machine, order: &Order) -> Option<&'a Disk> {
+    let is_for_lost_install = order.given_by == Giver::Set
+        && !order.taken
+        && install::recognise(machine) == Found::NoTalos;
+    let not_blank = is_for_lost_install.then(|| wipe::not_blank(machine))?;
+    (wipe::targets(world, machine).iter()).find(|disk| not_blank.contains(disk))
 }
 
 /// The disks that hold something which the look `earlier` did not find on them.
