@@ -121,7 +121,7 @@ fn an_adopted_node_joins_a_set_and_every_way_out_of_it_asks_first() {
 
 #[test]
 fn kubectl_describe_gives_the_reason_and_a_command_that_works() {
-    let (api, site) = Site::on_kubernetes();
+    let (_api, site) = Site::on_kubernetes();
     let _serve = site.serve();
     let kubectl = |line: &str| {
         let mut kubectl = Command::new(tool("kubectl"));

@@ -5,7 +5,7 @@ use super::*;
 
 #[test]
 fn kubectl_scales_a_control_plane_and_the_commands_ask_before_a_node_goes() {
-    let (api, mut site) = Site::on_kubernetes();
+    let (api, site) = Site::on_kubernetes();
     let manifests = fs::read_to_string(site.folder.join("fleet.json")).unwrap();
     let fields = r#""replicas":0,"hostname":"cp-{index}","network":{"addresses":["192.0.2.11"],
         "prefix":24,"gateway":"192.0.2.1","nameservers":["192.0.2.1"]}"#;

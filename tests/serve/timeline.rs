@@ -94,7 +94,7 @@ fn stalls_are_shown_on_the_embedded_store() {
 
 #[test]
 fn stalls_are_shown_on_kubernetes() {
-    let (api, site) = Site::on_kubernetes();
+    let (_api, site) = Site::on_kubernetes();
     stalls_are_shown(&site);
 }
 
