@@ -194,6 +194,12 @@ fn only_what_the_pool_made_and_was_released_is_destroyed() {
     assert_eq!((rig.count("stop"), rig.count("destroy")), (0, 0));
 
     rig.run("scale sset nodes --replicas 0 --yes");
+    // An applied export names no install, so these may be later ones than it was made for.
+    for vm in &vms[1..] {
+        rig.wait_for_phase(vm, "Held");
+        assert_eq!(rig.puppets.of(vm).wipes.len(), 1);
+        rig.run(&format!("wipe {} --yes", vm.uuid().unwrap()));
+    }
     rig.wait_for_vms(&[900, 901, 903]);
     rig.wait_until_it_says(
         POOL,
