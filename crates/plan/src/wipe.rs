@@ -170,6 +170,12 @@ pub fn missing_disk(machine: &Machine) -> Option<String> {
     ))
 }
 
+/// A disk that is not blank and that a wipe would take.
+pub fn data_in_the_way<'a>(world: World, machine: &'a Machine) -> Option<&'a Disk> {
+    let not_blank = not_blank(machine);
+    (targets(world, machine).iter()).find(|disk| not_blank.contains(disk))
+}
+
 /// A disk that holds Talos and that a wipe would take.
 pub fn talos_in_the_way<'a>(world: World, machine: &'a Machine) -> Option<&'a Disk> {
     let with_talos = Some(with_talos(machine)).filter(|found| !found.is_empty())?;

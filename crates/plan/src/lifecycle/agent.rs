@@ -205,8 +205,7 @@ fn start_acceptance(world: World, machine: &mut Machine) -> Reply {
     if let Some(doubt) = machine.doubt(world) {
         return Reply::Wait(doubt);
     }
-    let (targets, not_blank) = (wipe::targets(world, machine), wipe::not_blank(machine));
-    let with_data = targets.iter().find(|disk| not_blank.contains(disk));
+    let with_data = wipe::data_in_the_way(world, machine);
     let obstacle = (wipe::with_talos(machine).first())
         .or(with_data.filter(|_| machine.record.is_acceptance_spent));
     let (transition, state) = match obstacle {

@@ -154,20 +154,19 @@ pub fn objection(world: World, machine: &Machine, earlier: Option<&AgentBoot>) -
         State::Discovered { .. } if machine.is_accepted() => None,
         _ => return None,
     };
-    let targets = wipe::targets(world, machine);
     let Some(order) = order else {
         let changed = changed_disks(machine, earlier?);
+        let targets = wipe::targets(world, machine);
         let disk = targets.iter().find(|disk| changed.contains(disk))?;
         return Some(held_for(machine, disk));
     };
-    let not_blank = wipe::not_blank(machine);
     let unverified = Some(State::Held(Hold::OrderUnverified));
     match (install::recognise(machine), order.given_by) {
         (Found::Same, _) => None,
         (Found::Other(disk), _) => Some(State::Held(Hold::OtherInstall {
             device: disk.device_name.clone(),
         })),
-        _ if order.may_be_old && targets.iter().any(|disk| not_blank.contains(disk)) => unverified,
+        _ if order.may_be_old && wipe::data_in_the_way(world, machine).is_some() => unverified,
         (Found::Unlike, Giver::Set) => unverified,
         (Found::Unlike, Giver::Automation) if machine.record.install.stamp.is_empty() => unverified,
         _ => None,
@@ -180,8 +179,7 @@ pub fn foreign_data<'a>(world: World, machine: &'a Machine, order: &Order) -> Op
     let is_for_lost_install = order.given_by == Giver::Set
         && !order.taken
         && install::recognise(machine) == Found::NoTalos;
-    let not_blank = is_for_lost_install.then(|| wipe::not_blank(machine))?;
-    (wipe::targets(world, machine).iter()).find(|disk| not_blank.contains(disk))
+    is_for_lost_install.then(|| wipe::data_in_the_way(world, machine))?
 }
 
 /// The disks that hold something which the look `earlier` did not find on them.
