@@ -16,7 +16,6 @@ mod metrics;
 mod ops;
 mod power;
 mod reports;
-mod shutdown;
 mod siderolink;
 #[cfg(test)]
 mod simulation;

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, TryStreamExt};
 use ironwake_api::RELEASING_ANNOTATION;
 use ironwake_api::{
-    ACTION_ANNOTATION, Fleet, Holder, Key, Kind, RECORD_ANNOTATION, REVISION_ANNOTATION, State,
+    ACTION_ANNOTATION, Holder, Key, Kind, RECORD_ANNOTATION, REVISION_ANNOTATION, State,
     provider_id,
 };
+use ironwake_fleet::Fleet;
 use ironwake_plan::backup_record::{self, CARRIED};
 use ironwake_plan::config::Classes;
 use ironwake_plan::{Machine, Policy, World};

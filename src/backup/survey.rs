@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ironwake_api::{
-    ANY_CLASS, DEFAULT_ENVIRONMENT, Fleet, Hold, Holder, Key, Kind, POOL_ID_ANNOTATION,
-    RECORD_ANNOTATION, ROLL_ANNOTATION, Record, Resource, Server, ServerBinding, State,
-    replacement,
+    ANY_CLASS, DEFAULT_ENVIRONMENT, Hold, Holder, Key, Kind, POOL_ID_ANNOTATION, RECORD_ANNOTATION,
+    ROLL_ANNOTATION, Record, Resource, Server, ServerBinding, State, replacement,
 };
+use ironwake_fleet::Fleet;
 use ironwake_plan::config::Classes;
 use ironwake_plan::{Machine, Policy, World, environment, wipe};
 use ironwake_store::{Error, Store, key_of};
@@ -115,10 +115,7 @@ impl Comparison<'_> {
                 let server = self.world.fleet.servers.get(&key.name);
                 let mark = server.and_then(|it| it.metadata.annotation(RESTORED_ANNOTATION));
                 (
-                    self.kept(
-                        mark.as_deref() == Some(&self.mark),
-                        "its server has moved on since",
-                    ),
+                    self.kept(mark == Some(&self.mark), "its server has moved on since"),
                     None,
                 )
             }
@@ -230,7 +227,7 @@ impl Comparison<'_> {
         let own = machine.record().safeguards.clone();
         wipe::add_disks(&mut record.safeguards.protected, own.disks(), disks);
         record.safeguards.install_disk_only |= own.install_disk_only;
-        let mut labels = server.metadata.labels.to_map();
+        let mut labels = server.metadata.labels.clone();
         labels.retain(|name, _| !machine.server.metadata.labels.contains_key(name));
         let annotations = json!({RECORD_ANNOTATION: record.into_annotation()});
         Some(json!({"metadata": {"annotations": annotations, "labels": labels}}))

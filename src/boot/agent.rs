@@ -17,11 +17,11 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
 
 use super::{Refusal, Service};
 use crate::logging::RATIONED;
 use crate::metrics::{self, Limit};
-use crate::shutdown::Stopping;
 use crate::site::{Call, Fresh, Grant, Queue, RequestKind, ServerLock};
 
 /// The index learns of a Server from the write that finds it there.
@@ -258,7 +258,7 @@ impl Service {
         &self,
         session: &Session,
         activity: &Activity,
-        stopping: &Stopping,
+        stopping: &CancellationToken,
     ) -> Result<Order, Refusal> {
         let (index, server) = (self.site.cache.index(), session.server.as_str());
         let end = Instant::now() + Duration::from_secs(LONG_POLL_SECONDS);
@@ -269,7 +269,7 @@ impl Service {
             tokio::select! {
                 () = index.changed(server, seen) => {}
                 () = sleep_until(end) => {}
-                () = stopping.requested() => {}
+                () = stopping.cancelled() => {}
             }
         }
         // The agent asks again. Deciding here could give an order to a machine that has gone off.

@@ -12,6 +12,7 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
+use http_range_header::{RangeUnsatisfiableError, parse_range_header};
 use ironwake_api::Arch;
 use ironwake_plan::environment;
 use serde::Deserialize;
@@ -157,13 +158,14 @@ fn from_memory(content: Bytes, kind: &str, request: &HeaderMap) -> Response {
 /// What a `Range` header selects. None for several ranges or bad syntax, which RFC 9110 lets a
 /// server ignore.
 fn part(range: &str, length: usize) -> Option<Range<usize>> {
-    let number = |text: &str| text.parse::<usize>().ok();
-    match range.strip_prefix("bytes=")?.trim().split_once('-')? {
-        ("", count) => Some(length.saturating_sub(number(count)?)..length),
-        (first, "") => Some(number(first)?..length),
-        (first, last) => {
-            let (first, last) = (number(first)?, number(last)?);
-            (first <= last).then(|| first..last.saturating_add(1).min(length))
-        }
+    match parse_range_header(range)
+        .ok()?
+        .validate(length as u64)
+        .as_deref()
+    {
+        Ok([only]) => Some(*only.start() as usize..(*only.end() as usize + 1).min(length)),
+        Err(RangeUnsatisfiableError::FileSuffixOutOfBounds) => Some(0..length),
+        Err(RangeUnsatisfiableError::RangeReversed) => Some(length..length),
+        _ => None,
     }
 }

@@ -12,10 +12,10 @@ use axum::{Extension, Json};
 use ironwake_plan::lifecycle::agent;
 use ironwake_wire::{Activity, Order, POLL_PATH, REGISTER_PATH, Registered, Registration};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use super::connections::{self, Routes, Slot};
 use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, listen};
-use crate::shutdown::Stopping;
 use crate::site::Grant;
 use crate::timeline;
 
@@ -30,7 +30,7 @@ pub async fn serve(
     listener: TcpListener,
     service: Arc<Service>,
     grpc: Routes,
-    stopping: Stopping,
+    stopping: CancellationToken,
 ) -> std::io::Result<()> {
     // A GET here is recorded as a netboot or as the start of an install, which a probe is not.
     let no_head = async || (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")]);
@@ -121,7 +121,7 @@ async fn register(
 
 async fn poll(
     State(service): Shared,
-    Extension(stopping): Extension<Stopping>,
+    Extension(stopping): Extension<CancellationToken>,
     slot: Option<Extension<Arc<Slot>>>,
     headers: HeaderMap,
     Json(mut activity): Json<Activity>,

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use ironwake_api::{Fleet, ServerClass};
+use ironwake_api::ServerClass;
+use ironwake_fleet::Fleet;
 use ironwake_plan::config::{ClassPatches, Classes};
 
 type Sources = BTreeMap<String, Arc<ServerClass>>;

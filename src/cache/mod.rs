@@ -10,7 +10,8 @@ use std::collections::HashSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use ironwake_api::{Action, Fleet, Record, State};
+use ironwake_api::{Action, Record, State};
+use ironwake_fleet::Fleet;
 use ironwake_plan::lifecycle::order;
 use ironwake_plan::{Machine, Policy, Presence};
 use ironwake_store::{Index, Store};

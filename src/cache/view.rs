@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ironwake_api::Fleet;
+use ironwake_fleet::Fleet;
 use ironwake_plan::config::Classes;
 use ironwake_plan::{Machine, Policy, World};
 use ironwake_store::{self as store, Error, Store};

@@ -69,7 +69,7 @@ pub fn check(
 
 fn check_bindings(sources: &Sources, findings: &mut Findings) {
     let mut ledger = None;
-    for (server, binding) in &sources.fleet.bindings {
+    for (server, binding) in sources.fleet.bindings.iter() {
         let Some(given) = &binding.spec.assignment else {
             continue;
         };

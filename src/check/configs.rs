@@ -97,7 +97,7 @@ impl<'s> Survey<'s> {
         .collect();
         // The waiting machines of one cluster that try the same classes are much alike.
         let mut seen = BTreeSet::new();
-        for (key, claim) in &fleet.metal_machines {
+        for (key, claim) in fleet.metal_machines.iter() {
             let classes = sources.classes_tried_by(claim);
             if bases.contains_key(key) && seen.insert((claim.metadata.cluster(), classes.clone())) {
                 offers.push((key, classes));

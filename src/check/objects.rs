@@ -20,10 +20,11 @@ use crate::explain::sources::{Base, Lack, Sources};
 pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<Key, Arc<Base>> {
     let fleet = &sources.fleet;
     let mut checker = Checker { sources, findings };
+    let servers = Vec::from_iter(fleet.servers.values());
     for class in fleet.classes.values() {
         checker.problems(&class.key(), sources.classes.own_problems(class.name()));
         checker.layer(&class.key(), &class.spec.layer);
-        checker.protection(&class.key(), &class.spec.layer, fleet.servers.values());
+        checker.protection(&class.key(), &class.spec.layer, servers.iter().copied());
     }
     for server in fleet.servers.values() {
         checker.problems(&server.key(), &server_problems(server));
@@ -59,7 +60,7 @@ pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<K
             Err(lack) => checker.lack(key, "spec.configSecretRef", &lack),
         }
     }
-    for (key, claim) in &fleet.metal_machines {
+    for (key, claim) in fleet.metal_machines.iter() {
         checker.wish_of(claim);
         if fleet.config_secret(key).is_some() {
             match sources.base_of(key).await {

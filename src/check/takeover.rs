@@ -12,15 +12,17 @@ use crate::explain::sources::{Base, Sources};
 
 pub fn check(sources: &Sources, bases: &BTreeMap<Key, Arc<Base>>, findings: &mut Findings) {
     let fleet = &sources.fleet;
-    let inherited = (fleet.bindings.values()).filter(|binding| binding.is_from_sidero());
-    if inherited.clone().next().is_none() {
+    let mut inherited = (fleet.bindings.values())
+        .filter(|binding| binding.is_from_sidero())
+        .peekable();
+    if inherited.peek().is_none() {
         return;
     }
     let used: BTreeSet<&str> = inherited
         .filter_map(|binding| binding.spec.server_class_ref.target())
         .collect();
     let both = BothPolicies::new(&fleet.classes);
-    for (name, server) in &fleet.servers {
+    for (name, server) in fleet.servers.iter() {
         let difference = match fleet.bindings.get(name) {
             Some(binding) => {
                 let base = (sources.given_base.as_ref()).or(bases.get(&Holder::of(binding).key()));

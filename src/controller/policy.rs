@@ -12,7 +12,7 @@ pub async fn publish(site: &Site) -> Result<(), Error> {
         return Ok(());
     };
     let wanted = site.cache.policy.publication();
-    if any.metadata.annotation(POLICY_ANNOTATION).as_deref() != wanted.as_deref() {
+    if any.metadata.annotation(POLICY_ANNOTATION) != wanted.as_deref() {
         let patch = json!({"metadata": {"annotations": {POLICY_ANNOTATION: wanted}}});
         site.store()
             .patch(&Kind::ServerClass.named(ANY_CLASS), patch)

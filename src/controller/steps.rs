@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use futures::StreamExt;
-use ironwake_api::{Fleet, Kind, Meta, Phase, Resource, Server};
+use ironwake_api::{Kind, Meta, Phase, Resource, Server};
+use ironwake_fleet::Fleet;
 use ironwake_plan::allocation::Step;
 use ironwake_store::{Error, version_number};
 use ironwake_text::list;

@@ -6,7 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::iter::Peekable;
 use std::sync::Arc;
 
-use ironwake_api::{Fleet, Holder, Key, Phase, Server, ServerBinding, State};
+use ironwake_api::{Holder, Key, Phase, Server, ServerBinding, State};
+use ironwake_fleet::Fleet;
 use ironwake_plan::config::Classes;
 use ironwake_plan::status;
 use ironwake_plan::{Machine, Presence, World};

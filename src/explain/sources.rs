@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use ironwake_api::{Fleet, Key, Kind, LabelSelector, MetalMachine, Resource, Secret, ServerSet};
+use ironwake_api::{Key, Kind, LabelSelector, MetalMachine, Resource, Secret, ServerSet};
+use ironwake_fleet::Fleet;
 use ironwake_plan::config::{ClassPatches, Classes};
 use ironwake_plan::{Policy, World};
 use ironwake_store::manifest::Manifests;

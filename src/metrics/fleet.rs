@@ -1,6 +1,7 @@
 //! The gauges, from the index and the timeline.
 
-use ironwake_api::{Fleet, Kind, Phase};
+use ironwake_api::{Kind, Phase};
+use ironwake_fleet::Fleet;
 use ironwake_plan::diagnosis::{Diagnosis, Reason};
 use ironwake_store::Index;
 use prometheus_client::metrics::family::Family;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use ironwake_api::{Fleet, Mac, Server, Uuid};
+use ironwake_api::{Mac, Server, Uuid};
+use ironwake_fleet::Fleet;
 use ironwake_text::{list, one_line};
 
 const CANDIDATES_SHOWN: usize = 10;

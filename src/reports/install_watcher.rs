@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::select_ok;
-use ironwake_api::{Fleet, Record, Server};
+use ironwake_api::{Record, Server};
+use ironwake_fleet::Fleet;
 use ironwake_plan::lifecycle::telemetry::{Sender, address_change, probe};
 use jiff::Timestamp;
 use tokio::net::TcpStream;
@@ -82,7 +83,7 @@ impl InstallWatcher {
             return;
         }
         let mut known = earlier.servers.iter().peekable();
-        for (name, server) in &fleet.servers {
+        for (name, server) in fleet.servers.iter() {
             while known.next_if(|(other, _)| *other < name).is_some() {}
             if !known.peek().is_some_and(|(_, it)| Arc::ptr_eq(it, server)) {
                 self.read(server, now);

@@ -8,13 +8,13 @@ pub mod grpc;
 mod install_watcher;
 mod journal;
 pub mod kernel_log;
-mod network;
 
 use std::collections::HashSet;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use ipnet::IpNet;
 use ironwake_api::Kind;
 use ironwake_api::telemetry::Fact;
 use ironwake_api::telemetry::Names;
@@ -30,7 +30,6 @@ use crate::boot::connections::Slot;
 use crate::site::{Fresh, RequestKind, Site};
 pub use install_watcher::{InstallWatcher, NodePorts};
 pub use journal::Journal;
-pub use network::Network;
 
 const PRUNING: Duration = Duration::from_secs(3600);
 /// The controller writes the binding's status meanwhile.
@@ -56,13 +55,13 @@ pub struct Reports {
     site: Arc<Site>,
     journal: Arc<Mutex<Journal>>,
     /// Addresses of nodes that are not written to their bindings.
-    ignored: Vec<Network>,
+    ignored: Vec<IpNet>,
     /// Addresses that their machines are leaving.
     closed: parking_lot::Mutex<HashSet<IpAddr>>,
 }
 
 impl Reports {
-    pub fn new(site: Arc<Site>, journal: Journal, ignored: Vec<Network>) -> Arc<Self> {
+    pub fn new(site: Arc<Site>, journal: Journal, ignored: Vec<IpNet>) -> Arc<Self> {
         Arc::new(Self {
             site,
             journal: Arc::new(Mutex::new(journal)),
@@ -114,7 +113,7 @@ impl Reports {
         let _call = self.site.admission.call(&name, RequestKind::Report)?;
         // The index may not have seen the config fetch yet, so it cannot rule a change out.
         let change = self.site.change(&name, Fresh::Machine, |world, machine| {
-            if sender.server(world.fleet).is_some() {
+            if sender.server(world.fleet) == Some(&name) {
                 delivery::note_script(world, machine, &self.site.cache.presence(machine));
                 (facts.iter()).for_each(|fact| plan::take(world, machine, sender, fact));
             }
@@ -123,7 +122,7 @@ impl Reports {
     }
 
     pub async fn take_names(&self, sender: Sender, mut names: Names) -> Result<(), Error> {
-        (names.addresses).retain(|address| !self.ignored.iter().any(|net| net.contains(*address)));
+        (names.addresses).retain(|address| !self.ignored.iter().any(|net| net.contains(address)));
         let Some(name) = self.server_of(sender) else {
             return Ok(());
         };
@@ -138,7 +137,7 @@ impl Reports {
         let key = Kind::ServerBinding.named(&name);
         for _ in 0..ATTEMPTS {
             let patch = (self.site.fresh_machine(&name, Fresh::Machine).await?)
-                .filter(|(view, _)| sender.server(&view.fleet).is_some())
+                .filter(|(view, _)| sender.server(&view.fleet) == Some(&name))
                 .and_then(|(_, machine)| plan::names_patch(&machine, &names));
             let Some(patch) = patch else {
                 return Ok(());

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use boringtun::noise::rate_limiter::RateLimiter;
 use boringtun::noise::{Tunn, TunnResult};
-use ironwake_api::{Fleet, ServerBinding};
+use ironwake_api::ServerBinding;
+use ironwake_fleet::Fleet;
 use ironwake_plan::lifecycle::telemetry::Link;
 use tokio::io::DuplexStream;
 use tokio::net::UdpSocket;
@@ -47,7 +48,8 @@ pub struct Member {
 impl Member {
     pub fn with_key(fleet: &Fleet, key: [u8; 32]) -> Option<Self> {
         let text = key_text(key);
-        (fleet.bindings_with_tunnel_key(&text).iter())
+        fleet
+            .bindings_with_tunnel_key(&text)
             .find_map(|binding| Self::of(binding, key, &text))
     }
 

@@ -81,8 +81,8 @@ impl SideroLink {
         // Asking the index first keeps a stranger's requests away from the store.
         let cached = {
             let view = self.site.cache.view();
-            let holders = view.fleet.bindings_with_tunnel_key(&key);
-            if holders.iter().any(|other| other.name() != name) {
+            let mut holders = view.fleet.bindings_with_tunnel_key(&key);
+            if holders.any(|other| other.name() != name) {
                 return Err(Status(Code::InvalidArgument, "another server has this key"));
             }
             Machine::named(view.world(), name).ok_or(NOT_ALLOCATED)?

@@ -1,6 +1,7 @@
 //! The config that a claim's layers start from.
 
-use ironwake_api::{Fleet, Key, Kind, Secret};
+use ironwake_api::{Key, Kind, Secret};
+use ironwake_fleet::Fleet;
 use ironwake_store::{Error, Store};
 use ironwake_talos::Config;
 

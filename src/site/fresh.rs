@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use ironwake_api::{Fleet, Key, Kind, Resource};
+use ironwake_api::{Key, Kind, Resource};
+use ironwake_fleet::Fleet;
 use ironwake_plan::Machine;
 use ironwake_store::{Error, SharedRead, key_of, meta_text};
 use parking_lot::Mutex;
@@ -58,8 +59,9 @@ impl Site {
         name: &str,
         fresh: Fresh,
     ) -> Result<Option<(View, Machine)>, Error> {
-        let mut fleet = self.cache.index().fleet().without_machines();
+        let mut fleet = Fleet::clone(&self.cache.index().fleet());
         for key in [Kind::Server.named(name), Kind::ServerBinding.named(name)] {
+            fleet.remove(&key);
             if let Some(object) = self.store().get(&key).await? {
                 take_in(&mut fleet, &self.cache.index().fleet(), &key, &object);
             }
@@ -70,6 +72,8 @@ impl Site {
         for key in Machine::claims_of(&server, fleet.bindings.get(name).map(Arc::as_ref)) {
             if let Some(object) = self.store().get(&key).await? {
                 fleet.put(&key, &object);
+            } else {
+                fleet.remove(&key);
             }
         }
         if fresh == Fresh::Classes {
@@ -144,18 +148,8 @@ impl Site {
     }
 }
 
-/// What `known` has in the same version is neither parsed nor held twice.
-fn take_in(fleet: &mut Fleet, known: &Fleet, key: &Key, object: &Value) {
-    let name = &key.name;
-    if let Some(server) = unchanged(known.servers.get(name), object) {
-        fleet.put_server(server);
-    } else if let Some(binding) = unchanged(known.bindings.get(name), object) {
-        fleet.put_binding(binding);
-    } else if let Some(class) = unchanged(known.classes.get(name), object) {
-        fleet.classes.insert(name.clone(), class);
-    } else {
-        fleet.put(key, object);
-    }
+fn take_in(fleet: &mut Fleet, _: &Fleet, key: &Key, object: &Value) {
+    fleet.put(key, object);
 }
 
 /// `known`, if it is this very version of this very object. No two objects share a UID.

@@ -7,7 +7,8 @@ use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::net::IpAddr;
 
-use ironwake_api::{Fleet, Mac, Phase, Server};
+use ironwake_api::{Mac, Phase, Server};
+use ironwake_fleet::Fleet;
 use ironwake_plan::diagnosis::Reason;
 use ironwake_plan::history::{Entry, Step};
 

@@ -181,7 +181,7 @@ impl Timeline {
 
 fn names_with_news(
     event_log: &EventLog,
-    fleet: &ironwake_api::Fleet,
+    fleet: &ironwake_fleet::Fleet,
     since: Timestamp,
 ) -> Vec<String> {
     let since = since.as_microsecond();

@@ -73,7 +73,7 @@ impl Timeline {
     pub fn note_script(&self, asker: Asker, step: Step, detail: &str) {
         count(step);
         let at = asker.at.as_microsecond();
-        let lists_no_nic = |server: &&Server| !server.spec.hardware.lists_nics;
+        let lists_no_nic = |server: &&Server| server.spec.hardware.network.interfaces.is_empty();
         self.write(|event_log| match (asker.mac, asker.server) {
             (Some(mac), server) => {
                 event_log.place(mac, asker.address, at, Sighting::Request);

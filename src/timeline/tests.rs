@@ -1,9 +1,9 @@
 //! Folding, correlation and bounds.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use ironwake_api::{Fleet, Mac, Server};
+use ironwake_api::{Mac, Server};
+use ironwake_fleet::Fleet;
 use ironwake_plan::history::Step::{self, *};
 use ironwake_wire::Interface;
 
@@ -29,7 +29,7 @@ fn fleet_with(name: &str, macs: &[Mac]) -> Fleet {
     hardware.network.interfaces = macs.iter().map(nic).collect();
     server.spec.hardware = hardware.into();
     let mut fleet = Fleet::default();
-    fleet.put_server(Arc::new(server));
+    fleet.put_server(server);
     fleet
 }
 
@@ -149,6 +149,7 @@ fn a_flood_of_strangers_is_bounded_and_pushes_out_no_server() {
             .servers
             .get("declared")
             .unwrap()
+            .as_ref()
             .clone(),
     );
     let mut event_log = EventLog::default();

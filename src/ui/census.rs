@@ -101,7 +101,7 @@ impl Row {
     }
 
     pub fn model(&self) -> String {
-        let system = &self.server.spec.hardware.whole().system;
+        let system = &self.server.spec.hardware.system;
         joined([&system.manufacturer, &system.product_name])
     }
 
@@ -111,7 +111,7 @@ impl Row {
             spec,
             status,
         } = &*self.server;
-        let system = &spec.hardware.whole().system;
+        let system = &spec.hardware.system;
         let mut words = vec![self.title.clone(), self.model(), phase_name(self.phase())];
         words.extend([&metadata.name, &spec.hostname, &system.serial_number].map(String::clone));
         words.extend([&system.version, &system.family].map(String::clone));

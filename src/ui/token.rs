@@ -73,7 +73,7 @@ fn claim(purpose: Purpose, id: &str) -> String {
 pub fn random_word() -> Result<String, Error> {
     let random = rand::generate::<[u8; 20]>(&SystemRandom::new())
         .map_err(|_| Error::Unavailable("the system has no random numbers".to_owned()))?;
-    Ok(hex(&random.expose()))
+    Ok(hex(random.expose()))
 }
 
 /// Enough to tell that a file is too long for a token, even one that never ends.

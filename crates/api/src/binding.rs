@@ -9,6 +9,17 @@ use super::{
     Assignment, Condition, Key, Kind, Meta, Object, ObjectRef, Phase, Resource, is_default,
 };
 
+/// On a binding: `UID:REVISION` of the record at allocation, and again at delivery.
+pub const REVISION_ANNOTATION: &str = "ironwake.dev/record-revision";
+/// On a binding: the UID of the ServerSet or MetalMachine that it was made for.
+pub const OWNER_ANNOTATION: &str = "ironwake.dev/owner";
+/// On a binding: the stamp of the install, for a Server whose record is lost.
+pub const STAMP_ANNOTATION: &str = "ironwake.dev/install";
+/// On a binding: a summary of the config that was delivered.
+pub const DELIVERED_ANNOTATION: &str = "ironwake.dev/delivered";
+/// On a binding: the config that was delivered leaves the provider ID to a cloud controller manager.
+pub const CLOUD_PROVIDER_ANNOTATION: &str = "ironwake.dev/cloud-provider";
+
 pub type ServerBinding = Object<BindingSpec, BindingStatus>;
 
 /// The allocation of a Server to a claim. It has its Server's name, so a Server has at most one.
@@ -80,10 +91,7 @@ impl ServerBinding {
     /// Every binding that Ironwake makes for a MetalMachine has a stamp.
     pub fn is_from_sidero(&self) -> bool {
         self.spec.server_set_ref.is_none()
-            && self
-                .metadata
-                .annotation(super::REVISION_ANNOTATION)
-                .is_none()
+            && self.metadata.annotation(REVISION_ANNOTATION).is_none()
     }
 }
 

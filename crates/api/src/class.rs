@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::schema::rules;
+use super::rules;
 use super::{
     Hardware, Kind, LabelSelector, LayerSpec, LegacyCpu, Meta, Object, Quantity, Resource, System,
     is_default,

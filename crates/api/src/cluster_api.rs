@@ -8,8 +8,6 @@ pub type Cluster = Object<ClusterSpec, ClusterStatus>;
 /// Cluster API's Machine.
 pub type ClusterMachine = Object<ClusterMachineSpec, ClusterMachineStatus>;
 
-/// The versions that can be read, best first.
-pub const CLUSTER_API_VERSIONS: [&str; 2] = ["v1beta2", "v1beta1"];
 const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

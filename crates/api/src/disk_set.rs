@@ -89,7 +89,7 @@ impl<'a> FromIterator<&'a Disk> for DiskSet<'a> {
 }
 
 /// A digest of a WWID or a serial number that no other disk should have. It is never stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DiskLabel(u64);
 
 impl DiskLabel {

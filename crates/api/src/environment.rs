@@ -133,7 +133,7 @@ impl Environment {
     pub fn has_built_in_release(&self) -> bool {
         let written = self.metadata.annotation(BUILT_IN_ANNOTATION);
         let written = written.map(|version| TalosRelease {
-            version: version.into_owned(),
+            version: version.to_owned(),
             ..TalosRelease::default()
         });
         written.is_some() && written == self.spec.talos

@@ -118,7 +118,7 @@ impl Kind {
     pub fn version(self) -> &'static str {
         match self {
             Self::Server | Self::ServerClass | Self::Environment => "v1alpha2",
-            Self::Cluster | Self::Machine => super::CLUSTER_API_VERSIONS[0],
+            Self::Cluster | Self::Machine => CLUSTER_API_VERSIONS[0],
             Self::ServerBinding
             | Self::MetalCluster
             | Self::MetalMachine
@@ -198,3 +198,17 @@ impl fmt::Display for Key {
         write!(out, "{} {}", self.kind, self.path())
     }
 }
+
+/// The versions that a manifest may name. They share one schema.
+pub fn served_versions(kind: Kind) -> Vec<&'static str> {
+    match kind {
+        Kind::Server | Kind::ServerClass | Kind::Environment => vec!["v1alpha1", kind.version()],
+        Kind::MetalCluster | Kind::MetalMachine | Kind::MetalMachineTemplate => {
+            vec!["v1alpha2", kind.version()]
+        }
+        _ => vec![kind.version()],
+    }
+}
+
+/// The versions of Cluster API that can be read, best first.
+pub const CLUSTER_API_VERSIONS: [&str; 2] = ["v1beta2", "v1beta1"];

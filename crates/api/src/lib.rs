@@ -2,41 +2,40 @@
 //!
 //! Doc comments on spec and status fields become descriptions in the CRDs. Types are read
 //! leniently and never written back whole: the store takes merge patches, so old spellings and
-//! fields of later releases survive.
+//! fields of later releases survive. With the feature `kube`, the module of that name has each kind
+//! as a resource for kube-rs.
 
 mod action;
-mod annotations;
 mod binding;
 mod class;
 mod cluster_api;
 mod common;
-mod directory;
 mod disk_rule;
 mod disk_set;
 mod environment;
-mod fleet;
 mod hardware;
 mod kind;
+#[cfg(feature = "kube")]
+pub mod kube;
+mod names;
 mod node;
 mod object;
 mod ownership;
-pub mod packed;
-mod pairs;
+mod problem;
 mod provider;
 mod proxmox;
 mod quantity;
 mod record;
 mod record_format;
+mod rules;
 pub mod schema;
 mod secret;
 mod server;
 mod set;
-mod shared_map;
 pub mod telemetry;
 mod vm;
 
 pub use action::*;
-pub use annotations::Annotations;
 pub use binding::*;
 pub use class::*;
 pub use cluster_api::*;
@@ -44,17 +43,15 @@ pub use common::*;
 pub use disk_rule::*;
 pub use disk_set::{DiskLabel, DiskSet};
 pub use environment::*;
-pub use fleet::Fleet;
-pub use hardware::{Fitting, StoredHardware, entries_of, inventory_size, macs_of};
+pub use hardware::{entries_of, inventory_size, macs_of};
 pub use ironwake_text::{format_bytes, parse_quantity};
 pub use ironwake_wire::{
     Disk, DiskId, DiskIndex, Hardware, Mac, Processor, System, Uuid, WipeMode, is_default,
 };
-pub use kind::{Key, Kind};
+pub use kind::{CLUSTER_API_VERSIONS, Key, Kind};
 pub use node::*;
-pub use object::{Meta, Object, Resource, replacement};
+pub use object::{Labels, Meta, Object, Resource, replacement};
 pub use ownership::*;
-pub use pairs::Pairs;
 pub use provider::*;
 pub use proxmox::*;
 pub use quantity::Quantity;

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::schema::rules;
-use super::{ConfigPatch, Fleet, Key, is_default};
+use super::rules;
+use super::{ConfigPatch, is_default};
 
 /// The fields that ServerSets and MetalMachines share.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -68,13 +68,5 @@ impl NodeSpec {
 impl Assignment {
     pub fn ip(&self) -> Option<IpAddr> {
         self.address.parse().ok()
-    }
-}
-
-impl Fleet {
-    /// Of a ServerSet or a MetalMachine.
-    pub fn node_spec(&self, claim: &Key) -> Option<&NodeSpec> {
-        let of_set = self.sets.get(claim).map(|set| &set.spec.node);
-        of_set.or_else(|| Some(&self.metal_machines.get(claim)?.spec.node))
     }
 }

@@ -1,13 +1,15 @@
 //! What every stored object has in common.
 
-use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Annotations, Key, Kind, ObjectRef, Pairs, is_default};
+use super::{Key, Kind, ObjectRef, is_default};
+
+pub type Labels = BTreeMap<String, String>;
 
 /// The part of Kubernetes' object metadata that Ironwake reads.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -21,8 +23,8 @@ pub struct Meta {
     pub generation: i64,
     pub creation_timestamp: Option<Timestamp>,
     pub deletion_timestamp: Option<Timestamp>,
-    pub labels: Pairs,
-    pub annotations: Annotations,
+    pub labels: Labels,
+    pub annotations: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
     pub owner_references: Vec<ObjectRef>,
 }
@@ -32,8 +34,8 @@ impl Meta {
         self.deletion_timestamp.is_some()
     }
 
-    pub fn annotation(&self, name: &str) -> Option<Cow<'_, str>> {
-        self.annotations.get(name)
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self.annotations.get(name).map(String::as_str)
     }
 
     pub fn has_finalizer(&self, name: &str) -> bool {

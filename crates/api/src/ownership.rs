@@ -45,7 +45,7 @@ impl ProxmoxPool {
         let Some(text) = self.metadata.annotation(ROLL_ANNOTATION) else {
             return Ok(OwnedVms::default());
         };
-        serde_json::from_str(&text).map_err(|error| {
+        serde_json::from_str(text).map_err(|error| {
             format!(
                 "the annotation {ROLL_ANNOTATION} cannot be read ({error}); remove it, and the \
                  pool lists its VMs anew"

@@ -5,7 +5,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::schema::rules;
+use super::rules;
 use super::{
     Address, Condition, Kind, LabelSelector, Meta, NodeSpec, Object, ObjectRef, Resource,
     is_default,

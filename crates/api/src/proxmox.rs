@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::schema::{self, Problem, rules};
+use super::problem::Problem;
 use super::{
     Condition, Key, Kind, Meta, Object, Resource, SecretKeyRef, Sensitive, is_default,
     parse_quantity,
 };
+use super::{names, rules};
 
 pub type ProxmoxSite = Object<SiteSpec, SiteStatus>;
 pub type ProxmoxPool = Object<PoolSpec, PoolStatus>;
@@ -81,7 +82,7 @@ impl ProxmoxSite {
     /// What the schema cannot refuse.
     pub fn problems(&self) -> Vec<Problem> {
         let message = "the site's name is too long for a label, so give a region";
-        let is_valid = schema::is_label("region", self.region());
+        let is_valid = names::is_label("region", self.region());
         Vec::from_iter((!is_valid).then(|| Problem::new("spec.region", message)))
     }
 }
@@ -288,12 +289,12 @@ impl ProxmoxPool {
     /// What the schema cannot refuse.
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
-        if !schema::is_label("pool", self.name()) {
+        if !names::is_label("pool", self.name()) {
             let message = "it becomes a label's value, and so has at most 63 characters";
             problems.push(Problem::new("metadata.name", message));
         }
         for (key, value) in &self.spec.labels {
-            if !schema::is_label(key, value) {
+            if !names::is_label(key, value) {
                 let message = format!("{key:?}: {value:?} is not a valid Kubernetes label");
                 problems.push(Problem::new("spec.labels", message));
             }

@@ -14,21 +14,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Phase;
+use super::REVISION_ANNOTATION;
 use super::{
     Assignment, DiskId, Key, Kind, Mac, ObjectRef, ReplicaRef, Server, ServerBinding, WipeMode,
     is_default,
 };
-
-/// On a binding: `UID:REVISION` of the record at allocation, and again at delivery.
-pub const REVISION_ANNOTATION: &str = "ironwake.dev/record-revision";
-/// On a binding: the UID of the ServerSet or MetalMachine that it was made for.
-pub const OWNER_ANNOTATION: &str = "ironwake.dev/owner";
-/// On a binding: the stamp of the install, for a Server whose record is lost.
-pub const STAMP_ANNOTATION: &str = "ironwake.dev/install";
-/// On a binding: a summary of the config that was delivered.
-pub const DELIVERED_ANNOTATION: &str = "ironwake.dev/delivered";
-/// On a binding: the config that was delivered leaves the provider ID to a cloud controller manager.
-pub const CLOUD_PROVIDER_ANNOTATION: &str = "ironwake.dev/cloud-provider";
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -459,7 +449,7 @@ impl Record {
         if booted.is_some_and(|booted| server.macs().any(|mac| mac == booted)) {
             return booted;
         }
-        let nics = server.spec.hardware.whole().network.interfaces;
+        let nics = &server.spec.hardware.network.interfaces;
         let only = |fits: &dyn Fn(&Interface) -> bool| {
             let fitting = nics.iter().filter(|nic| fits(nic));
             let mut macs = fitting.filter_map(|nic| Mac::parse(&nic.mac));
@@ -483,6 +473,21 @@ impl Record {
     /// Where the machine is reached, as far as is known.
     pub fn node_address(&self) -> Option<IpAddr> {
         self.assigned_address().or(self.address)
+    }
+
+    /// Every address that the machine has or had, in whatever role.
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
+        let script = match &self.state {
+            State::Provisioning(install) => install.script_address,
+            _ => None,
+        };
+        let given = self.assignment.as_deref();
+        let vip = given.and_then(|given| given.vip.parse().ok());
+        let single = [self.address, script, given.and_then(Assignment::ip), vip];
+        single
+            .into_iter()
+            .flatten()
+            .chain(self.static_addresses.iter().copied())
     }
 
     /// Whether Talos's reports may come from there. Once a static address is in use, the lease that

@@ -34,10 +34,17 @@ struct PackedDisks {
     tables: Option<BTreeMap<String, String>>,
 }
 
+/// A record that a later release has written.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error(
+    "its record has format {0}, and this release reads up to {RECORD_VERSION}; upgrade Ironwake"
+)]
+pub struct LaterFormat(u32);
+
 impl Record {
     /// What the annotation holds, whether or not it is valid for this Server.
     pub fn stored(server: &Server) -> Option<Self> {
-        Self::parse(&server.metadata.annotation(RECORD_ANNOTATION)?)
+        Self::parse(server.metadata.annotation(RECORD_ANNOTATION)?)
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -120,26 +127,15 @@ impl Record {
         lists
     }
 
-    /// The disks that rules have protected. Looking through the text spares parsing most records.
-    pub(super) fn protected_by_rules(server: &Server) -> Vec<DiskId> {
-        let text = server.metadata.annotation(RECORD_ANNOTATION);
-        let text = text.filter(|it| it.contains("\"protected\"") || it.contains(PACKED_FIELD));
-        (text.and_then(|text| Self::parse(&text)))
-            .map_or_else(Vec::new, |it| it.safeguards.protected)
-    }
-
     /// Fails for a record of a later release, which must be neither obeyed nor replaced.
-    pub fn check_version(server: &Server) -> Result<(), String> {
+    pub fn check_version(server: &Server) -> Result<(), LaterFormat> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
         }
         let text = server.metadata.annotation(RECORD_ANNOTATION);
-        match text.and_then(|text| serde_json::from_str(&text).ok()) {
-            Some(Versioned { version }) if version > RECORD_VERSION => Err(format!(
-                "its record has format {version}, and this release reads up to {RECORD_VERSION}; \
-                 upgrade Ironwake"
-            )),
+        match text.and_then(|text| serde_json::from_str(text).ok()) {
+            Some(Versioned { version }) if version > RECORD_VERSION => Err(LaterFormat(version)),
             _ => Ok(()),
         }
     }
@@ -215,6 +211,6 @@ mod tests {
         let annotations = &mut server.metadata.annotations;
         annotations.insert(RECORD_ANNOTATION.into(), r#"{"version":3}"#.into());
         let refusal = Record::check_version(&server).unwrap_err();
-        assert!(refusal.contains("upgrade"));
+        assert!(refusal.to_string().contains("upgrade"));
     }
 }

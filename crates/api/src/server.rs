@@ -1,13 +1,14 @@
 //! Server: one physical machine or VM.
 
 use std::fmt;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Condition, Disk, Kind, LayerSpec, Mac, Meta, Object, Processor, Resource, StoredHardware,
-    System, is_default,
+    Condition, Disk, Hardware, Kind, LayerSpec, Mac, Meta, Object, Processor, Resource, System,
+    Uuid, is_default, macs_of,
 };
 
 pub type Server = Object<ServerSpec, ServerStatus>;
@@ -26,7 +27,7 @@ pub struct ServerSpec {
     pub cordoned: bool,
     pub hostname: String,
     /// Written by the agent at each of its boots.
-    pub hardware: StoredHardware,
+    pub hardware: Arc<Hardware>,
     /// v1alpha1's spelling of `hardware.system`.
     #[schemars(with = "System")]
     pub system: Option<Box<System>>,
@@ -65,24 +66,28 @@ impl Resource for Server {
         if is_default(&system) && is_default(&cpu) {
             return;
         }
-        let mut hardware = spec.hardware.whole();
+        let hardware = Arc::make_mut(&mut spec.hardware);
         if is_default(&hardware.system) {
             hardware.system = *system.unwrap_or_default();
         }
         if hardware.compute.processors.is_empty() && !is_default(&cpu) {
             hardware.compute.processors.push(cpu.into());
         }
-        spec.hardware = hardware.into();
     }
 }
 
 impl Server {
     pub fn disks(&self) -> &[Disk] {
-        &self.spec.hardware.disks
+        &self.spec.hardware.storage.devices
     }
 
     pub fn macs(&self) -> impl Iterator<Item = Mac> + '_ {
-        self.spec.hardware.macs.iter().copied()
+        macs_of(&self.spec.hardware)
+    }
+
+    /// The SMBIOS UUID in its inventory.
+    pub fn uuid(&self) -> Option<Uuid> {
+        Uuid::parse(&self.spec.hardware.system.uuid)
     }
 
     pub fn has_power_driver(&self) -> bool {

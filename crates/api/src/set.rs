@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::schema::rules;
+use super::rules;
 use super::{
     Condition, Key, Kind, LabelSelector, Meta, NodeSpec, Object, ObjectRef, Resource, is_default,
 };

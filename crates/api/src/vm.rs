@@ -61,7 +61,7 @@ pub struct VmIdentity {
 
 impl VmIdentity {
     pub fn of(server: &Server) -> Option<Self> {
-        let reported = server.spec.hardware.uuid;
+        let reported = server.uuid();
         Some(Self {
             uuid: reported.or_else(|| Uuid::parse(server.name()))?,
             macs: server.macs().collect(),

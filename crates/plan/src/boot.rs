@@ -1,6 +1,7 @@
 //! What a machine gets when it netboots.
 
-use ironwake_api::{BootFromDisk, Fleet, Server, State};
+use ironwake_api::{BootFromDisk, Server, State};
+use ironwake_fleet::Fleet;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::config::Classes;

@@ -20,7 +20,7 @@ pub fn conflict(
     except: Option<&str>,
 ) -> Option<String> {
     let identity = base.cluster_identity()?;
-    if set.metadata.annotation(ANNOTATION).as_deref() == Some(&identity) {
+    if set.metadata.annotation(ANNOTATION) == Some(&identity) {
         return None;
     }
     let key = set.key();

@@ -102,13 +102,6 @@ fn is_behind_nat(world: World, machine: &Machine) -> bool {
     };
     let is_own = |own: &String| own.split('/').next() == Some(&address.to_string());
     world.fleet.servers_with_address(address).nth(1).is_some()
-        && !(machine
-            .server
-            .spec
-            .hardware
-            .whole()
-            .network
-            .interfaces
-            .iter())
-        .any(|nic| nic.addresses.iter().any(is_own))
+        && !(machine.server.spec.hardware.network.interfaces.iter())
+            .any(|nic| nic.addresses.iter().any(is_own))
 }

@@ -47,7 +47,7 @@ impl Leaver {
         Self {
             mark: machine.mark(),
             address: address(machine),
-            uuid: (machine.server.spec.hardware.uuid).filter(crate::identity::is_plausible),
+            uuid: machine.server.uuid().filter(crate::identity::is_plausible),
             macs: machine.server.macs().collect(),
             peers: peers.iter().filter_map(address).collect(),
         }
@@ -90,7 +90,7 @@ pub fn peers(world: World, member: &Machine, base: Option<&Config>) -> Vec<Machi
 
 /// Why a set that has no member may not take one: its nodes would join another claim's etcd.
 pub fn rival(world: World, set: &ServerSet, base: &Config) -> Option<String> {
-    let may_join = set.metadata.annotation(JOINS_ANNOTATION).as_deref() == Some("true");
+    let may_join = set.metadata.annotation(JOINS_ANNOTATION) == Some("true");
     let identity = (base.is_control_plane() && !may_join).then(|| base.cluster_identity())??;
     let node = (world.fleet.bindings.values())
         .filter(|it| has_role(it) && identity_of(it).as_ref() == Some(&identity))
@@ -109,7 +109,7 @@ pub fn rival(world: World, set: &ServerSet, base: &Config) -> Option<String> {
 }
 
 fn has_role(binding: &ServerBinding) -> bool {
-    binding.metadata.annotation(ROLE_ANNOTATION).as_deref() == Some(CONTROL_PLANE)
+    binding.metadata.annotation(ROLE_ANNOTATION) == Some(CONTROL_PLANE)
 }
 
 fn identity_of(binding: &ServerBinding) -> Option<String> {

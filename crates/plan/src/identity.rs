@@ -7,7 +7,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ironwake_api::{Disk, DiskLabel, Fleet, Hardware, Mac, Record, Server, Uuid, macs_of};
+use ironwake_api::{Disk, DiskLabel, Hardware, Mac, Record, Server, Uuid, macs_of};
+use ironwake_fleet::Fleet;
 use ring::digest::{SHA256, digest};
 
 /// UUIDs that makers leave in many boards, apart from those that are one or two repeated digits.
@@ -72,7 +73,7 @@ impl Marks {
 
     /// Some makers give every BMC's virtual NIC one address, so one shared MAC is not enough.
     fn shares_nics_with(&self, server: &Server) -> bool {
-        let known = &server.spec.hardware.macs;
+        let known = Vec::from_iter(server.macs());
         let is_shared = |mac: &&Mac| self.macs.binary_search(mac).is_ok();
         // A bond gives several NICs one address.
         let shared = BTreeSet::from_iter(known.iter().filter(is_shared)).len();
@@ -94,13 +95,13 @@ impl Marks {
         let known = labels_of(server.disks());
         let labels = BTreeSet::from_iter(known.iter().flatten());
         let shared = (self.disks.iter()).filter(|own| own.iter().any(|it| labels.contains(it)));
-        server.spec.hardware.serial_number.trim() == self.serial
+        server.spec.hardware.system.serial_number.trim() == self.serial
             && DiskLabel::are_meaningful_for(server)
             && 2 * shared.count() > self.disks.len().max(known.len())
     }
 
     fn serial_differs_from(&self, server: &Server) -> bool {
-        let known = server.spec.hardware.serial_number.trim();
+        let known = server.spec.hardware.system.serial_number.trim();
         !known.is_empty() && !self.serial.is_empty() && known != self.serial
     }
 }
@@ -129,9 +130,9 @@ fn same(one: Uuid, other: Uuid) -> bool {
 /// A Server that our agent has not described is named by its UUID.
 fn uuid_of(server: &Server) -> Option<Uuid> {
     let hardware = &server.spec.hardware;
-    match !hardware.names_uuid && hardware.firmware.is_empty() {
+    match hardware.system.uuid.is_empty() && hardware.firmware.is_empty() {
         true => plausible(server.name()),
-        false => hardware.uuid.filter(is_plausible),
+        false => server.uuid().filter(is_plausible),
     }
 }
 
@@ -157,7 +158,7 @@ pub fn find<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
 fn find_by_parts<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
     marks.disks.first()?;
     // A VM with another UUID was made anew, with whatever its template pins.
-    let is_recreated = |server: &Server| server.spec.hardware.is_virtual && marks.uuid.is_some();
+    let is_recreated = |server: &Server| server.spec.hardware.r#virtual && marks.uuid.is_some();
     let with_nics = (marks
         .macs
         .iter()

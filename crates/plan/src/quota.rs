@@ -1,5 +1,6 @@
 //! How much of the store those who merely netboot may fill.
 
+use ironwake_api::inventory_size;
 use ironwake_api::{entries_of, fits_in_record, format_bytes};
 use ironwake_wire::{Registration, Sighting};
 
@@ -62,7 +63,7 @@ pub fn look_size(report: &Registration) -> u64 {
 /// `size` is that of its inventory. The error is shown on the machine's console.
 pub fn admit_new(world: World, size: u64) -> Result<(), String> {
     let (fleet, policy) = (world.fleet, world.policy);
-    let (servers, unaccepted) = (fleet.servers.len(), fleet.census().unaccepted);
+    let (servers, unaccepted) = (fleet.servers.len(), fleet.totals().unaccepted);
     if unaccepted >= policy.max_unaccepted {
         return Err(format!(
             "{unaccepted} Servers wait to be accepted; accept or delete some, or raise \
@@ -80,7 +81,7 @@ pub fn admit_new(world: World, size: u64) -> Result<(), String> {
 /// Anyone can make a Server and so be known. Only a large inventory that grows is ever refused, and
 /// not that of a machine in use.
 pub fn admit_known(world: World, machine: &Machine, size: u64) -> Result<(), String> {
-    let stored = machine.server.spec.hardware.size();
+    let stored = inventory_size(&machine.server.spec.hardware);
     if size <= stored.max(ORDINARY_INVENTORY) || machine.holder().is_some() {
         return Ok(());
     }
@@ -88,7 +89,7 @@ pub fn admit_known(world: World, machine: &Machine, size: u64) -> Result<(), Str
 }
 
 fn check_room(world: World, more: u64) -> Result<(), String> {
-    let used = world.fleet.census().inventory_size;
+    let used = world.fleet.totals().inventory_size;
     if used.saturating_add(more) <= world.policy.max_inventory_size {
         return Ok(());
     }

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use ironwake_api::{ANY_CLASS, BootFromDisk, Fleet, WipeMode, is_default};
+use ironwake_api::{ANY_CLASS, BootFromDisk, WipeMode, is_default};
+use ironwake_fleet::Fleet;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -98,7 +99,7 @@ impl Policy {
     pub fn published(fleet: &Fleet) -> Self {
         let any = fleet.classes.get(ANY_CLASS);
         let text = any.and_then(|class| class.metadata.annotation(POLICY_ANNOTATION));
-        let found: Option<Published> = text.and_then(|text| serde_json::from_str(&text).ok());
+        let found: Option<Published> = text.and_then(|text| serde_json::from_str(text).ok());
         Self {
             class_patches: found.as_ref().map(|found| found.class_patches),
             wipe_mode: found.unwrap_or_default().wipe_mode,

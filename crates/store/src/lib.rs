@@ -12,6 +12,7 @@ mod kubernetes;
 mod listing;
 pub mod manifest;
 pub mod memory;
+pub mod packed;
 mod request;
 mod sharing;
 
@@ -21,7 +22,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use ironwake_api::{Fleet, Key, Kind, Resource};
+use ironwake_api::{Key, Kind, Resource};
+use ironwake_fleet::Fleet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

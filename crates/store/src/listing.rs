@@ -1,6 +1,6 @@
 //! Every object of a kind, as compressed text. Parsed all at once, a fleet takes far more memory.
 
-use ironwake_api::packed::{Packed, Packer};
+use crate::packed::{Packed, Packer};
 use serde::ser::Error as _;
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};

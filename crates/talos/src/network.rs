@@ -87,17 +87,13 @@ impl Config {
     }
 
     /// `hardware` is asked for only if the config has a bond, a bridge or a VLAN.
-    pub fn addressing(
-        &self,
-        nic: &Nic,
-        hardware: impl FnOnce() -> Hardware,
-    ) -> Result<Addressing, Doubt> {
+    pub fn addressing(&self, nic: &Nic, hardware: &Hardware) -> Result<Addressing, Doubt> {
         let links = self.links();
         if links.iter().all(|link| link.kind == Kind::Plain) {
             return Ok(self.on_nic(nic));
         }
-        let nics = hardware().network.interfaces;
-        Ok(match uplink::find(self, &links, nic, &nics)? {
+        let nics = &hardware.network.interfaces;
+        Ok(match uplink::find(self, &links, nic, nics)? {
             Some(at) => self.on_link(&links[at], nic),
             None => self.on_nic(nic),
         })

@@ -10,9 +10,7 @@ use jiff::Timestamp;
 pub use sizes::{format_bytes, parse_quantity};
 pub use urls::{redact_url, redact_urls};
 
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
+pub use hex::encode as hex;
 
 /// An error and each of its sources, on one line.
 pub fn with_causes(error: &dyn Error) -> String {
@@ -69,13 +67,8 @@ fn is_steering(c: char) -> bool {
 
 /// Whether the whole of `text` fits `pattern`, in which `*` stands for any text.
 pub fn fits_glob(pattern: &str, text: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else {
-        return pattern == text;
-    };
-    let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let inner = (text.strip_prefix(head)).and_then(|rest| rest.strip_suffix(last));
-    let after = |rest, piece| Some(str::split_once(rest, piece)?.1);
-    inner.is_some_and(|inner| middle.split('*').try_fold(inner, after).is_some())
+    // Talos has no wildcard for one character, so that role goes to a code point that no text has.
+    wildmatch::WildMatchPattern::<'*', { char::MAX }>::new(pattern).matches(text)
 }
 
 /// The known word that `word` is most likely a slip for.

@@ -6,11 +6,6 @@ use std::fmt;
 pub struct Mac(pub [u8; 6]);
 
 impl Mac {
-    /// Compares in one step, where the bytes take a call.
-    pub fn number(self) -> u64 {
-        (self.0.iter()).fold(0, |number, byte| number << 8 | u64::from(*byte))
-    }
-
     /// Takes colons, hyphens, dots or no separator, in either case. The zero address is no MAC.
     pub fn parse(text: &str) -> Option<Self> {
         hex_bytes(text).filter(|bytes| *bytes != [0; 6]).map(Self)

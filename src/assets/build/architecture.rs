@@ -1,6 +1,6 @@
 //! The architectures that the agent runs on, and how their kernels are recognised.
 
-use super::elf::bytes_at;
+use super::bytes::bytes_at;
 
 #[derive(Clone, Copy)]
 pub enum Architecture {

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::fs;
 use std::path::PathBuf;
 
+use super::bytes::bytes_at;
 use super::{AgentSource, Architecture, BuildError};
 
 const HOW_TO_BUILD: &str = "build the agent with `RUSTFLAGS='-C target-feature=+crt-static' \
@@ -62,8 +63,4 @@ fn loader(program: &[u8]) -> Option<Option<PathBuf>> {
         }
     }
     (entries > 0).then_some(None)
-}
-
-pub fn bytes_at<const N: usize>(file: &[u8], offset: usize) -> Option<[u8; N]> {
-    file.get(offset..)?.first_chunk().copied()
 }

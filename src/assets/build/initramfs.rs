@@ -8,32 +8,13 @@ use std::path::{Path, PathBuf};
 use cpio::newc::{self, Builder, ModeFileType};
 
 use super::libraries::Library;
-use super::tool::{GZIP, Tool, XZ, ZSTD};
+use super::tool::ZSTD;
 use super::{BuildError, Cache, cannot, files_below, read};
-
-/// A program whose output Linux can unpack.
-#[derive(Clone, Copy)]
-pub struct Compression {
-    pub tool: Tool,
-    args: &'static [&'static str],
-}
-
-impl Compression {
-    pub fn at_hand() -> Result<Self, BuildError> {
-        let with = |tool: Tool, args| tool.find().map(|_| Self { tool, args });
-        with(ZSTD, &["-9", "-T0"]).or_else(|missing| {
-            (with(GZIP, &["-n"]))
-                .or_else(|_| with(XZ, &["-1", "-T1", "--check=crc32"]))
-                .map_err(|_| missing)
-        })
-    }
-}
 
 /// The agent as `/init`, and what it needs before it has mounted anything.
 pub fn with_init(
     agent: &[u8],
     libraries: &[Library],
-    compression: Compression,
     cache: &Cache,
 ) -> Result<Vec<u8>, BuildError> {
     let mut archive = Archive::create(cache)?;
@@ -49,22 +30,18 @@ pub fn with_init(
     for library in libraries {
         archive.file(&library.place, 0o755, &read(&library.file)?)?;
     }
-    archive.compress(compression)
+    archive.compress()
 }
 
 /// Every regular file below a folder.
-pub fn of_folder(
-    root: &Path,
-    compression: Compression,
-    cache: &Cache,
-) -> Result<Vec<u8>, BuildError> {
+pub fn of_folder(root: &Path, cache: &Cache) -> Result<Vec<u8>, BuildError> {
     let files = files_below(root)?;
     let mut archive = Archive::create(cache)?;
     archive.folders_of(files.iter())?;
     for file in &files {
         archive.file(file, 0o644, &read(&root.join(file))?)?;
     }
-    archive.compress(compression)
+    archive.compress()
 }
 
 /// Entries belong to root, date from the epoch and are numbered in order.
@@ -120,10 +97,9 @@ impl Archive {
         write().map_err(cannot("write", &self.path))
     }
 
-    fn compress(mut self, compression: Compression) -> Result<Vec<u8>, BuildError> {
+    fn compress(mut self) -> Result<Vec<u8>, BuildError> {
         (newc::trailer(&mut self.out).and_then(Write::flush))
             .map_err(cannot("write", &self.path))?;
-        (compression.tool)
-            .run_with(|command| command.args(compression.args).arg("-c").arg(&self.path))
+        ZSTD.run_with(|command| command.args(["-9", "-T0", "-c"]).arg(&self.path))
     }
 }

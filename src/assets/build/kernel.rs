@@ -8,7 +8,7 @@ use ironwake_text::hex;
 use ring::digest::{Context, SHA256};
 
 use super::debian::Unpacked;
-use super::initramfs::{self, Compression};
+use super::initramfs;
 use super::{
     Architecture, BuildError, Cache, KERNEL, NOTICE, cannot, create_dir, files_below, modules,
     read, write,
@@ -26,7 +26,6 @@ pub struct Kernel {
 pub struct Preparer<'a> {
     pub cache: &'a Cache,
     pub arch: Architecture,
-    pub compression: Compression,
     pub say: &'a dyn Fn(&str),
 }
 
@@ -70,12 +69,11 @@ impl Preparer<'_> {
         let root = self.cache.scratch()?;
         let drivers = modules::stage(modules, release, self.arch, root.path())?;
         (self.say)(&format!(
-            "Compressing {} of Linux {release} with {}",
-            count(drivers, "module"),
-            self.compression.tool.program
+            "Compressing {} of Linux {release}",
+            count(drivers, "module")
         ));
         Ok(Kernel {
-            modules: initramfs::of_folder(root.path(), self.compression, self.cache)?,
+            modules: initramfs::of_folder(root.path(), self.cache)?,
             notice: notice.map(read).transpose()?,
             image,
         })
@@ -112,7 +110,6 @@ impl Preparer<'_> {
         let mut digest = Context::new(&SHA256);
         let method = (
             env!("CARGO_PKG_VERSION"),
-            self.compression.tool.program,
             self.arch.name(),
             modules::wanted(self.arch),
             modules::UNWANTED,

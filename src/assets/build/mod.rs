@@ -4,6 +4,7 @@
 //! new file is whole.
 
 mod architecture;
+mod bytes;
 mod debian;
 mod elf;
 mod flaws;
@@ -23,7 +24,6 @@ use super::files::{AGENT_FOLDER, INITRAMFS, IPXE_FOLDER, KERNEL};
 use architecture::Architecture;
 use debian::{Archive, Package};
 pub use flaws::flaws;
-use initramfs::Compression;
 
 /// The name under which a package's licence notice lies beside its files.
 const NOTICE: &str = "copyright";
@@ -148,7 +148,7 @@ pub fn build(
         Some(loader) => libraries::needed_by(recipe.agent.path(), loader)?,
         None => Vec::new(),
     };
-    let compression = Compression::at_hand()?;
+    tool::ZSTD.find()?;
     let cache = Cache::open(&recipe.cache_dir, say)?;
     let archive = Archive {
         cache: &cache,
@@ -166,7 +166,6 @@ pub fn build(
     let kernels = kernel::Preparer {
         cache: &cache,
         arch,
-        compression,
         say,
     };
     let kernel = match &recipe.kernel {
@@ -179,12 +178,7 @@ pub fn build(
 
     // Linux unpacks archives that follow one another, so the modules are compressed only once.
     let mut initramfs = kernel.modules;
-    initramfs.extend(initramfs::with_init(
-        &agent.program,
-        &libraries,
-        compression,
-        &cache,
-    )?);
+    initramfs.extend(initramfs::with_init(&agent.program, &libraries, &cache)?);
     let mut agent_files = vec![
         Output {
             name: KERNEL,

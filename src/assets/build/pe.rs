@@ -1,6 +1,6 @@
 //! Reads the headers of UEFI programs, which are PE32+ files.
 
-use super::elf::bytes_at;
+use super::bytes::bytes_at;
 
 const COFF_HEADER: usize = 20;
 const SECTION_ENTRY: usize = 40;

@@ -27,9 +27,9 @@ use hyper_util::service::TowerToHyperService;
 use rustix::io::Errno;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use crate::metrics::{self, Limit};
-use crate::shutdown::Stopping;
 use body::Metered;
 use socket::Socket;
 pub use table::{ConnectionTable, Dismissal, Slot};
@@ -61,7 +61,7 @@ impl From<Router> for Routes {
 
 /// Returns once `stopping` has fired and every answer is complete. Handlers get
 /// `ConnectInfo<SocketAddr>`, and with a body also the connection's `Arc<Slot>`.
-pub async fn serve(listener: TcpListener, routes: impl Into<Routes>, stopping: Stopping) {
+pub async fn serve(listener: TcpListener, routes: impl Into<Routes>, stopping: CancellationToken) {
     serve_in(ConnectionTable::shared(), listener, routes, stopping).await;
 }
 
@@ -69,14 +69,14 @@ async fn serve_in(
     table: Arc<ConnectionTable>,
     listener: TcpListener,
     routes: impl Into<Routes>,
-    stopping: Stopping,
+    stopping: CancellationToken,
 ) {
     // Until it has a state, a router builds its handlers anew for each request.
     let mut routes = routes.into();
     routes.router = routes.router.with_state(());
     let mut connections = JoinSet::new();
     let mut sweeps = tokio::time::interval(SWEEP);
-    let mut stop = pin!(stopping.requested());
+    let mut stop = pin!(stopping.cancelled());
     loop {
         tokio::select! {
             () = &mut stop => break,
@@ -114,7 +114,7 @@ async fn converse(
     peer: SocketAddr,
     slot: Arc<Slot>,
     Routes { router, gate }: Routes,
-    stopping: Stopping,
+    stopping: CancellationToken,
 ) {
     let router = TowerToHyperService::new(router);
     let own_slot = slot.clone();
@@ -133,7 +133,7 @@ async fn converse(
         biased;
         _ = &mut connection => return,
         () = slot.dismissed() => return,
-        () = stopping.requested() => connection.as_mut().graceful_shutdown(),
+        () = stopping.cancelled() => connection.as_mut().graceful_shutdown(),
     }
     drop(connection.await);
 }

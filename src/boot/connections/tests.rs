@@ -31,19 +31,19 @@ struct Server {
     table: Arc<ConnectionTable>,
     /// How many polls are held. They are answered once it is stopping.
     polls: watch::Receiver<usize>,
-    stopping: Stopping,
+    stopping: CancellationToken,
     task: JoinHandle<()>,
 }
 
 impl Server {
     async fn start() -> Self {
         let (count, polls) = watch::channel(0);
-        let stopping = Stopping::default();
+        let stopping = CancellationToken::default();
         let end = stopping.clone();
         let poll = async move |Extension(slot): Extension<Arc<Slot>>, server: String| {
             slot.belongs_to(&server);
             count.send_modify(|count| *count += 1);
-            end.requested().await;
+            end.cancelled().await;
             "order"
         };
         let routes = Router::new()
@@ -131,7 +131,7 @@ async fn a_flood_from_the_machines_own_address_locks_none_of_them_out() {
         );
     }
     assert!(server.table.taken().0 <= SLOTS);
-    server.stopping.request();
+    server.stopping.cancel();
     for poll in polls {
         assert!(answer(poll).await.ends_with("order"));
     }
@@ -232,7 +232,7 @@ async fn stopping_finishes_a_download_and_takes_no_more() {
     let server = Server::start().await;
     let mut download = server.send(1, DOWNLOAD).await;
     download.read_u8().await.unwrap();
-    server.stopping.request();
+    server.stopping.cancel();
     assert!(
         rest(download)
             .await

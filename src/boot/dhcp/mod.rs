@@ -14,10 +14,10 @@ use std::sync::Arc;
 use ironwake_api::Mac;
 use ironwake_plan::Machine;
 use ironwake_plan::identity::{self, Marks};
+use tokio_util::sync::CancellationToken;
 
 use super::listen::{Inbox, Interface, ListenError, Udp};
 use crate::assets::BootFiles;
-use crate::shutdown::Stopping;
 use crate::timeline::Timeline;
 pub use pattern::MacPattern;
 use responder::{Answer, Port, Responder, Silence};
@@ -62,7 +62,7 @@ pub struct Proxy {
     responder: Responder,
     sockets: Vec<(Port, Udp)>,
     witness: Option<Witness>,
-    stopping: Stopping,
+    stopping: CancellationToken,
 }
 
 impl Proxy {
@@ -90,7 +90,7 @@ impl Proxy {
             responder,
             sockets,
             witness: None,
-            stopping: Stopping::default(),
+            stopping: CancellationToken::default(),
         })
     }
 
@@ -112,7 +112,7 @@ impl Proxy {
         self
     }
 
-    pub fn until(self, stopping: Stopping) -> Self {
+    pub fn until(self, stopping: CancellationToken) -> Self {
         Self { stopping, ..self }
     }
 
@@ -121,7 +121,7 @@ impl Proxy {
         let loops = (self.sockets.iter()).map(|(port, socket)| self.serve(*port, socket));
         tokio::select! {
             _ = futures::future::join_all(loops) => {}
-            () = self.stopping.requested() => {}
+            () = self.stopping.cancelled() => {}
         }
     }
 

@@ -16,11 +16,11 @@ use std::{io, thread};
 use tokio::runtime;
 use tokio::sync::oneshot;
 use tokio::time::MissedTickBehavior;
+use tokio_util::sync::CancellationToken;
 
 use super::listen::{Inbox, Interface, ListenError, Outbox, Udp};
 use crate::assets::BootFiles;
 use crate::metrics::Protocol;
-use crate::shutdown::Stopping;
 use crate::timeline::Timeline;
 use engine::Engine;
 
@@ -31,7 +31,7 @@ const FULL_OUTBOX: usize = 64 << 10;
 pub struct Server {
     socket: Udp,
     engine: Engine,
-    stopping: Stopping,
+    stopping: CancellationToken,
 }
 
 impl Server {
@@ -45,7 +45,7 @@ impl Server {
         Ok(Self {
             socket: Udp::bind(address, device, "choose another port with --tftp-port")?,
             engine: Engine::new(files),
-            stopping: Stopping::default(),
+            stopping: CancellationToken::default(),
         })
     }
 
@@ -60,7 +60,7 @@ impl Server {
         self
     }
 
-    pub fn until(self, stopping: Stopping) -> Self {
+    pub fn until(self, stopping: CancellationToken) -> Self {
         Self { stopping, ..self }
     }
 
@@ -93,7 +93,7 @@ impl Server {
 
     async fn serve(self) -> io::Result<()> {
         let (socket, mut engine) = (self.socket.moved_here()?, self.engine);
-        let mut stop = std::pin::pin!(self.stopping.requested());
+        let mut stop = std::pin::pin!(self.stopping.cancelled());
         let (mut inbox, mut outbox) = (Inbox::default(), Outbox::default());
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use ironwake_api::{Asset, Environment, Fleet, Kind};
+use ironwake_api::{Asset, Environment, Kind};
+use ironwake_fleet::Fleet;
 use ironwake_plan::environment;
 use ironwake_store as store;
 use ironwake_store::manifest::{self, Severity};

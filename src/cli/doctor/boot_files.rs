@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use ironwake_api::{Arch, Fleet};
+use ironwake_api::Arch;
+use ironwake_fleet::Fleet;
 use ironwake_text::{count, list, with_causes};
 
 use super::finding::{Check, Finding};

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ironwake_api::{Fleet, Key, Kind, Resource, Secret};
+use ironwake_api::{Key, Kind, Resource, Secret};
+use ironwake_fleet::Fleet;
 use ironwake_store::manifest::{self, Manifests, Severity};
 use ironwake_store::{self as store, Error, Location, Store, key_of};
 use ironwake_text::count;

@@ -1,8 +1,8 @@
 //! Objects that wait to be printed. Parsed all at once, 10,000 Servers would take 400 MB.
 
 use ironwake_api::Key;
-use ironwake_api::packed::{Packed, Packer};
 use ironwake_store::manifest::hide_secrets;
+use ironwake_store::packed::{Packed, Packer};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 

@@ -7,6 +7,7 @@ use ironwake_text::redact_urls;
 use ironwake_text::{age, list, one_line};
 use jiff::Timestamp;
 use serde_json::Value;
+use unicode_width::UnicodeWidthStr;
 
 use crate::cli::selection::reference;
 
@@ -97,14 +98,14 @@ impl Widths {
         for row in rows {
             self.0.resize(self.0.len().max(row.len()), 0);
             for (width, cell) in self.0.iter_mut().zip(row) {
-                *width = cell.chars().count().max(*width);
+                *width = cell.width().max(*width);
             }
         }
         let mut text = String::new();
         for row in rows {
             for (width, cell) in self.0.iter().zip(row) {
                 text += cell;
-                text += &" ".repeat(width + GAP - cell.chars().count());
+                text += &" ".repeat(width + GAP - cell.width());
             }
             text.truncate(text.trim_end().len());
             text.push('\n');
@@ -118,6 +119,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn columns_line_up_beside_wide_characters() {
+        let rows = [["機器", "a"], ["node", "b"]].map(|row| row.map(String::from).to_vec());
+        assert_eq!(aligned(&rows), "機器   a\nnode   b\n");
+    }
 
     #[test]
     fn a_set_shows_its_columns_and_cannot_drive_the_terminal() {

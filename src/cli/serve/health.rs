@@ -8,17 +8,17 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use crate::boot::connections;
 use crate::metrics::{self, Dialect, FleetState};
-use crate::shutdown::Stopping;
 use crate::timeline::Timeline;
 
 #[derive(Clone)]
 pub struct Health {
     /// Set once machines are served.
     pub timeline: Arc<OnceLock<Arc<Timeline>>>,
-    pub stopping: Stopping,
+    pub stopping: CancellationToken,
 }
 
 impl Health {
@@ -35,7 +35,7 @@ impl Health {
 async fn ready(State(health): State<Health>) -> (StatusCode, &'static str) {
     let not_ready = |why| (StatusCode::SERVICE_UNAVAILABLE, why);
     match health.timeline.get() {
-        _ if health.stopping.is_requested() => not_ready("stopping\n"),
+        _ if health.stopping.is_cancelled() => not_ready("stopping\n"),
         None => not_ready("the store has not been read yet\n"),
         Some(_) => (StatusCode::OK, "ok\n"),
     }

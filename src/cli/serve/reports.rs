@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use axum::serve::ListenerExt;
 use clap::ArgAction;
+use ipnet::IpNet;
 use ironwake_plan::lifecycle::telemetry::{Destinations, Link, probe};
 use socket2::SockRef;
 use tokio::net::TcpListener;
@@ -18,9 +19,7 @@ use super::args::host;
 use crate::boot::connections::Routes;
 use crate::boot::listen;
 use crate::cli::Failure;
-use crate::reports::{
-    InstallWatcher, Journal, Network, NodePorts, Reports, Way, events, kernel_log,
-};
+use crate::reports::{InstallWatcher, Journal, NodePorts, Reports, Way, events, kernel_log};
 use crate::siderolink::{self, SideroLink};
 use crate::site::Site;
 
@@ -52,12 +51,13 @@ pub struct Reporting {
 
 /// Sidero's manifests write `-` for none.
 #[derive(Clone)]
-struct Filter(Option<Network>);
+struct Filter(Option<IpNet>);
 
 fn network(given: &str) -> Result<Filter, &'static str> {
     match given {
         "-" | "" => Ok(Filter(None)),
-        _ => given.parse().map(|net| Filter(Some(net))),
+        _ => (given.parse().map(|net| Filter(Some(net))))
+            .map_err(|_| "give a network, such as 192.0.2.0/24 or 192.0.2.7/32"),
     }
 }
 

@@ -6,9 +6,9 @@ use ironwake_store::election::Election;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use crate::cli::Failure;
-use crate::shutdown::Stopping;
 
 #[derive(Default)]
 pub struct Tasks {
@@ -18,7 +18,7 @@ pub struct Tasks {
     pub draining: JoinSet<()>,
     /// Those that the others may need until the end.
     pub parts: JoinSet<()>,
-    pub stopping: Stopping,
+    pub stopping: CancellationToken,
 }
 
 impl Tasks {
@@ -37,7 +37,7 @@ impl Tasks {
     }
 
     pub async fn stop(&mut self, election: Option<Election>, limit: Duration) {
-        self.stopping.request();
+        self.stopping.cancel();
         let hand_over = async {
             self.leading.shutdown().await;
             if let Some(election) = election {

@@ -14,7 +14,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ironwake_api::{Fleet, ProxmoxPool};
+use ironwake_api::ProxmoxPool;
+use ironwake_fleet::Fleet;
 use ironwake_plan::World;
 use ironwake_plan::proxmox::demand::{self, Offer, Share};
 use ironwake_plan::proxmox::{members, pool, report};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ironwake_api::{Fleet, Kind, ProxmoxSite, Resource};
+use ironwake_api::{Kind, ProxmoxSite, Resource};
+use ironwake_fleet::Fleet;
 use ironwake_plan::proxmox::placement::{self, Finding, Surveyed};
 use ironwake_plan::proxmox::pool::FINALIZER;
 use ironwake_plan::proxmox::report::{self, Census};
@@ -35,7 +36,7 @@ pub async fn keep(site: &Site, fleet: &Fleet, sights: &Sights) -> (Vec<Result<()
     for server in fleet.servers.values().filter(|_| !surveyed.is_empty()) {
         let finding = placement::find(server, &surveyed);
         strangers +=
-            usize::from(matches!(finding, Finding::Nowhere) && server.spec.hardware.is_virtual);
+            usize::from(matches!(finding, Finding::Nowhere) && server.spec.hardware.r#virtual);
         for (object, _) in &surveyed {
             (censuses.entry(object.name()).or_default()).note(object, server, &finding);
         }

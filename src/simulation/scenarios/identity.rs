@@ -133,7 +133,7 @@ async fn each_agent_boot_replaces_the_inventory_and_nothing_else() {
     sim.reboot(1);
     sim.run(3).await;
     let spec = sim.server(1).await.spec;
-    assert_eq!(spec.hardware.whole(), sim.host(1).report().hardware);
+    assert_eq!(*spec.hardware, sim.host(1).report().hardware);
     assert_eq!((spec.hostname.as_str(), spec.cordoned), ("rack-1", true));
 }
 

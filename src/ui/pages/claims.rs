@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::{Query, State};
-use ironwake_api::{Condition, Fleet, Key, LabelSelector, MetalMachine, Resource, ServerSet};
+use ironwake_api::{Condition, Key, LabelSelector, MetalMachine, Resource, ServerSet};
+use ironwake_fleet::Fleet;
 use maud::{Markup, html};
 
 use super::paging::Paged;

@@ -37,7 +37,7 @@ pub async fn page(
     let wiped = (preview.disks.iter())
         .filter(|it| it.fate == Fate::Wiped)
         .count();
-    let system = &server.spec.hardware.whole().system;
+    let system = &server.spec.hardware.system;
     let body = html! {
         @if has_changed {
             p.callout.stuck role="alert" {

@@ -65,7 +65,7 @@ pub async fn show(
             }
             div {
                 (overview(world, &machine, &next_boot.to_string()))
-                (hardware::card(&machine.server.spec.hardware.whole()))
+                (hardware::card(&machine.server.spec.hardware))
                 (labels(&machine.server))
             }
         }

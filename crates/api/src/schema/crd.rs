@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::structural;
 use crate::Kind;
+use crate::kind::served_versions;
 
 /// One CRD for each of [`Kind::CUSTOM`], [`Kind::PROXMOX`] and [`Kind::PROVIDER`], in that order.
 pub fn crds() -> Vec<Value> {
@@ -13,17 +14,6 @@ pub fn crds() -> Vec<Value> {
         .chain(Kind::PROVIDER)
         .map(crd)
         .collect()
-}
-
-/// The versions that a manifest may name. They share one schema.
-pub fn served_versions(kind: Kind) -> Vec<&'static str> {
-    match kind {
-        Kind::Server | Kind::ServerClass | Kind::Environment => vec!["v1alpha1", kind.version()],
-        Kind::MetalCluster | Kind::MetalMachine | Kind::MetalMachineTemplate => {
-            vec!["v1alpha2", kind.version()]
-        }
-        _ => vec![kind.version()],
-    }
 }
 
 pub fn short_name(kind: Kind) -> Option<&'static str> {

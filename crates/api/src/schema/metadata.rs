@@ -5,6 +5,10 @@ use serde_json::{Value, json};
 
 use super::{Problem, served_versions};
 use crate::Kind;
+use crate::names::is_dns_word;
+use crate::names::is_label_word;
+use crate::names::is_qualified_name;
+use crate::names::is_subdomain;
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
@@ -152,36 +156,4 @@ const LABEL_WORD: &str = "up to 63 letters, digits, '-', '_' and '.'";
 
 fn bad_key() -> String {
     format!("the name must be {LABEL_WORD}, {ENDS}, after an optional prefix such as example.com/")
-}
-
-pub fn is_label(key: &str, value: &str) -> bool {
-    is_qualified_name(key) && (value.is_empty() || is_label_word(value))
-}
-
-fn is_qualified_name(text: &str) -> bool {
-    match text.split_once('/') {
-        Some((prefix, name)) => is_subdomain(prefix) && is_label_word(name),
-        None => is_label_word(text),
-    }
-}
-
-fn is_subdomain(text: &str) -> bool {
-    text.len() <= 253 && text.split('.').all(is_dns_word)
-}
-
-fn is_dns_word(text: &str) -> bool {
-    has_plain_ends(text) && (text.bytes()).all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-}
-
-fn is_label_word(text: &str) -> bool {
-    text.len() <= 63 && has_plain_ends(text) && text.chars().all(is_key_character)
-}
-
-pub fn is_key_character(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')
-}
-
-fn has_plain_ends(text: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_alphanumeric();
-    text.starts_with(is_plain) && text.ends_with(is_plain)
 }

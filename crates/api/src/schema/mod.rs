@@ -6,21 +6,21 @@
 mod crd;
 mod metadata;
 mod node;
-pub(super) mod rules;
 mod secret;
 mod structural;
 
-use std::fmt;
 use std::sync::OnceLock;
 
 use ironwake_text::suggest;
 use serde_json::Value;
 
 use super::Kind;
-pub use crd::{Column, columns, crds, served_versions, short_name};
-pub use metadata::is_label;
+pub use crate::kind::served_versions;
+pub use crate::names::is_label;
+pub use crate::problem::Problem;
+pub use crate::rules::{HOSTNAME_FORM, is_hostname_pattern};
+pub use crd::{Column, columns, crds, short_name};
 use node::{Findings, Node};
-pub use rules::{HOSTNAME_FORM, is_hostname_pattern};
 
 /// Every kind that a manifest may hold.
 pub const KINDS: [Kind; 8] = [
@@ -33,32 +33,6 @@ pub const KINDS: [Kind; 8] = [
     Kind::ProxmoxPool,
     Kind::Secret,
 ];
-
-/// One reason why an object is refused. It never quotes a Secret's value or a password.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
-    /// Such as `spec.configPatches[0].op`. Empty for the object as a whole.
-    pub path: String,
-    pub message: String,
-}
-
-impl Problem {
-    pub fn new(path: impl ToString, message: impl Into<String>) -> Self {
-        Self {
-            path: path.to_string(),
-            message: message.into(),
-        }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.path.as_str() {
-            "" => out.write_str(&self.message),
-            path => write!(out, "{path}: {}", self.message),
-        }
-    }
-}
 
 /// Does to a whole object what the API server does: drops unknown fields and nulls, fills in
 /// defaults, converts it to the stored version, and validates it.

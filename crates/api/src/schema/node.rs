@@ -11,10 +11,10 @@ use jiff::Timestamp;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::rules::{self, Rule};
 use super::{Problem, suggest};
 use crate::proxmox::{DISK_PATTERN, MEMORY_PATTERN};
 use crate::quantity::QUANTITY_PATTERN;
+use crate::rules::{self, Rule};
 
 #[derive(Default)]
 pub struct Findings {

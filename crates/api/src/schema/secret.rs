@@ -6,7 +6,8 @@ use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use serde_json::{Map, Value, json};
 
 use super::Problem;
-use super::metadata::{is_key_character, nulls_to_text};
+use super::metadata::nulls_to_text;
+use crate::names::is_key_character;
 
 const MAX_BYTES: usize = 1 << 20;
 

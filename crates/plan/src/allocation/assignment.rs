@@ -1,7 +1,8 @@
 //! Keeps the assignments of a claim's members. One changes only while its server awaits an install,
 //! and then keeps its address and its hostname.
 
-use ironwake_api::{Assignment, Condition, Fleet, State, replacement};
+use ironwake_api::{Assignment, Condition, State, replacement};
+use ironwake_fleet::Fleet;
 use ironwake_text::list;
 use serde_json::{Value, json};
 

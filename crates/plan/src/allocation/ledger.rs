@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use ironwake_api::{Assignment, Fleet, Kind, NodeSpec, Phase};
+use ironwake_api::{Assignment, Kind, NodeSpec, Phase};
+use ironwake_fleet::Fleet;
 
 use crate::Machine;
 
@@ -43,7 +44,7 @@ impl Ledger {
 
     pub fn of(fleet: &Fleet, machines: &[&Machine]) -> Self {
         let mut ledger = Self::default();
-        for (server, binding) in &fleet.bindings {
+        for (server, binding) in fleet.bindings.iter() {
             let spec = &binding.spec;
             (spec.assignment.iter()).for_each(|given| ledger.add(server, given));
             for address in &spec.addresses {
@@ -86,7 +87,7 @@ impl Ledger {
             (address.is_some() && other.address.trim().parse().ok() == address)
                 || (!other.hostname.is_empty() && other.hostname.to_lowercase() == given.hostname)
         };
-        for (server, binding) in &fleet.bindings {
+        for (server, binding) in fleet.bindings.iter() {
             if let Some(other) = binding.spec.assignment.as_deref().filter(is_rival) {
                 ledger.add(server, other);
             }

@@ -6,7 +6,7 @@ use ironwake_api::Mac;
 use ironwake_text::{count, list};
 use serde_json::Value;
 
-use super::conditions::Mismatch;
+use super::mismatch::Mismatch;
 use super::pattern::same_text;
 
 /// How many fields an alternative gives.

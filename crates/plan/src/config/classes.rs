@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use ironwake_api::{
-    ANY_CLASS, Apply, DiskId, DiskRule, LabelSelector, Pairs, Qualifiers, Server, ServerClass,
+    ANY_CLASS, Apply, DiskId, DiskRule, LabelSelector, Labels, Qualifiers, Server, ServerClass,
     is_csi_volume,
 };
 
-use super::conditions::{Conditions, Mismatch, Rank, Subject};
+use super::conditions::{Conditions, Rank, Subject};
 use super::layer::{Layer, Source};
+use super::memo::HardwareMemo;
+use super::mismatch::Mismatch;
 use super::{Problem, disk_rule, labels, lineage};
 
 /// Which servers a class with no `apply` applies to.
@@ -50,7 +51,7 @@ impl fmt::Display for ClassPatches {
 
 #[derive(Debug)]
 pub(super) struct Class {
-    labels: Pairs,
+    labels: Labels,
     pub conditions: Conditions,
     pub apply: Apply,
     pub layer: Layer,
@@ -106,13 +107,11 @@ pub enum Verdict {
 pub struct Classes {
     /// Sorted by name.
     pub(super) all: Vec<Class>,
-    /// No other `Classes` has it. It marks what inventories remember of these.
-    pub(super) edition: u64,
+    memo: HardwareMemo,
 }
 
 impl Classes {
     pub fn new(classes: &BTreeMap<String, Arc<ServerClass>>, policy: ClassPatches) -> Self {
-        static EDITIONS: AtomicU64 = AtomicU64::new(0);
         let mut any = ServerClass::default();
         any.metadata.name = ANY_CLASS.to_owned();
         let mut objects: Vec<&ServerClass> = classes.values().map(Arc::as_ref).collect();
@@ -123,8 +122,14 @@ impl Classes {
         let compile = |position| Class::new(&objects, position, policy);
         Self {
             all: (0..objects.len()).map(compile).collect(),
-            edition: EDITIONS.fetch_add(1, Ordering::Relaxed),
+            memo: HardwareMemo::default(),
         }
+    }
+
+    /// The server, to be shown to the conditions of these classes and no others.
+    pub(super) fn subject<'a>(&self, server: &'a Server) -> Subject<'a> {
+        let all = self.all.iter().map(|class| &class.conditions);
+        Subject::new(server, all, &self.memo)
     }
 
     pub(super) fn position(&self, name: &str) -> Option<usize> {
@@ -175,21 +180,21 @@ impl Classes {
 
     /// The same, as positions in [`Self::names`].
     pub fn matching_positions(&self, server: &Server) -> Box<[usize]> {
-        let subject = Subject::new(self, server);
+        let subject = self.subject(server);
         (0..self.all.len())
             .filter(|at| self.all[*at].conditions.hold(&subject))
             .collect()
     }
 
     pub fn first_matching<'a>(&self, names: &'a [String], server: &Server) -> Option<&'a str> {
-        let subject = Subject::new(self, server);
+        let subject = self.subject(server);
         let holds = |at: usize| self.all[at].conditions.hold(&subject);
         (names.iter().map(String::as_str)).find(|name| self.position(name).is_some_and(holds))
     }
 
     /// Like [`Self::matching`], with every class and a reason.
     pub fn verdicts(&self, server: &Server) -> Vec<(&str, Verdict)> {
-        let subject = Subject::new(self, server);
+        let subject = self.subject(server);
         let verdict = |class: &Class| {
             let conditions = &class.conditions;
             match (
@@ -227,7 +232,7 @@ impl Classes {
         self.all.iter().find_map(|class| {
             let (child, problem) = (self.lineage(class))
                 .find_map(|one| Some((one.name(), one.problems.iter().find(is_of_extends)?)))?;
-            let may_match = class.conditions.may_hold(&Subject::new(self, server));
+            let may_match = class.conditions.may_hold(&self.subject(server));
             may_match.then(|| format!("ServerClass {child} must be corrected first: {problem}"))
         })
     }
@@ -273,7 +278,7 @@ impl Classes {
         server: &'a Server,
         selected: Option<&str>,
     ) -> Vec<&'a DiskRule> {
-        let subject = Subject::new(self, server);
+        let subject = self.subject(server);
         let rules_of =
             |class: &'a Class| (self.lineage(class)).flat_map(|from| &from.layer.spec.wipe.protect);
         (self.all.iter())

@@ -4,13 +4,14 @@ use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::fmt;
 
-use ironwake_api::{ClassSpec, Fitting, Processor, Qualifiers, Server};
-use serde::Serialize;
+use ironwake_api::{ClassSpec, Processor, Qualifiers, Server};
 use serde_json::{Value, json};
 
 use super::expression::Test;
 use super::labels::{self, AnyLabel, Requirement};
-use super::{Classes, Problem, alternative};
+use super::memo::{Fitting, HardwareMemo};
+use super::mismatch::Mismatch;
+use super::{Problem, alternative};
 
 /// A server, with its inventory as JSON once a condition has asked for that.
 pub struct Subject<'a> {
@@ -20,16 +21,19 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    /// It may be shown only to these classes.
-    pub fn new(classes: &Classes, server: &'a Server) -> Self {
+    /// `all` are the conditions of every class, and `memo` belongs to those.
+    pub fn new<'c>(
+        server: &'a Server,
+        all: impl Iterator<Item = &'c Conditions>,
+        memo: &HardwareMemo,
+    ) -> Self {
         let mut subject = Self {
             server,
             inventory: OnceCell::new(),
             fitting: Fitting::default(),
         };
-        subject.fitting = server.spec.hardware.fitting(classes.edition, || {
-            (classes.all.iter().map(|class| &class.conditions))
-                .filter(|conditions| !conditions.of_hardware.is_empty())
+        subject.fitting = memo.get_or_find(&server.spec.hardware, || {
+            all.filter(|conditions| !conditions.of_hardware.is_empty())
                 .filter(|conditions| conditions.of_hardware.iter().all(|it| it.holds(&subject)))
                 .map(|conditions| conditions.position)
                 .collect()
@@ -38,35 +42,7 @@ impl<'a> Subject<'a> {
     }
 
     fn inventory(&self) -> &Value {
-        (self.inventory).get_or_init(|| self.server.spec.hardware.as_json())
-    }
-}
-
-/// A condition that does not hold, with both values.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Mismatch {
-    pub condition: String,
-    pub wanted: String,
-    pub actual: String,
-}
-
-impl Mismatch {
-    pub(super) const NOT_REPORTED: &str = "not reported";
-
-    pub(super) fn one_of(values: &[String]) -> String {
-        let quoted: Vec<String> = values.iter().map(|value| format!("{value:?}")).collect();
-        quoted.join(" or ")
-    }
-}
-
-impl fmt::Display for Mismatch {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            condition,
-            wanted,
-            actual,
-        } = self;
-        write!(out, "{condition} is {actual}, and the class wants {wanted}")
+        (self.inventory).get_or_init(|| json!(self.server.spec.hardware))
     }
 }
 

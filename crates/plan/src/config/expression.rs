@@ -8,7 +8,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
 use super::alternative::same_value;
-use super::conditions::Mismatch;
+use super::mismatch::Mismatch;
 use super::pattern::fits;
 use super::problem::suggestion;
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use ironwake_api::{LabelRequirement, LabelSelector, Pairs};
+use ironwake_api::{LabelRequirement, LabelSelector, Labels};
 use ironwake_text::list;
 
 use super::Problem;
-use super::conditions::Mismatch;
+use super::mismatch::Mismatch;
 
 /// One demand on one label.
 #[derive(Debug)]
@@ -47,9 +47,9 @@ impl Requirement {
         })
     }
 
-    pub fn holds(&self, labels: &Pairs) -> bool {
+    pub fn holds(&self, labels: &Labels) -> bool {
         let value = labels.get(&self.key);
-        let is_among = |values: &[String]| values.iter().any(|one| Some(one.as_str()) == value);
+        let is_among = |values: &[String]| values.iter().any(|one| Some(one) == value);
         match &self.test {
             Test::In(values) => is_among(values),
             Test::NotIn(values) => !is_among(values),
@@ -58,7 +58,7 @@ impl Requirement {
         }
     }
 
-    pub fn mismatch(&self, labels: &Pairs) -> Mismatch {
+    pub fn mismatch(&self, labels: &Labels) -> Mismatch {
         Mismatch {
             condition: format!("label {}", self.key),
             wanted: match &self.test {
@@ -108,11 +108,11 @@ impl AnyLabel {
         Self(maps.iter().flat_map(BTreeMap::clone).collect())
     }
 
-    pub fn holds(&self, labels: &Pairs) -> bool {
+    pub fn holds(&self, labels: &Labels) -> bool {
         (self.0.iter()).any(|(key, value)| labels.get(key) == Some(value))
     }
 
-    pub fn mismatch(&self, labels: &Pairs) -> Mismatch {
+    pub fn mismatch(&self, labels: &Labels) -> Mismatch {
         let pair = |key: &str, value: &str| format!("{key}={value}");
         Mismatch {
             condition: "the set of labels".to_owned(),

@@ -58,9 +58,7 @@ impl Member<'_> {
                 message: VIP_ON_WORKER.to_owned(),
             });
         }
-        let addressing = draft
-            .config
-            .addressing(&nic, || server.spec.hardware.whole());
+        let addressing = draft.config.addressing(&nic, &server.spec.hardware);
         let addressing = addressing.map_err(|doubt| refusal(&doubt))?;
         draft.edit(at("its address"), |config| config.set_address(&addressing))?;
         if nic.address.is_some() && server.macs().count() == 1 && draft.config.asks_for_dhcp() {

@@ -20,6 +20,8 @@ mod labels;
 mod layer;
 mod lineage;
 mod member;
+mod memo;
+mod mismatch;
 mod pattern;
 mod policies;
 mod problem;
@@ -33,11 +35,11 @@ mod verdict;
 
 pub use changes::Change;
 pub use classes::{ClassPatches, Classes, Verdict, matches_a_disk, server_problems};
-pub use conditions::Mismatch;
 pub use error::{RenderError, Warning};
 pub use labels::selector_problems;
 pub use layer::{Origin, Source};
 pub use member::{Member, VIP_ON_WORKER, patched_base};
+pub use mismatch::Mismatch;
 pub use policies::BothPolicies;
 pub use problem::{Problem, suggestion};
 pub use render::{

@@ -6,7 +6,6 @@ use ironwake_api::{ANY_CLASS, Apply, LayerSpec, Server, is_default};
 
 use super::RenderError;
 use super::classes::{Class, Classes};
-use super::conditions::Subject;
 use super::layer::Source;
 
 /// Why a class is among a server's layers.
@@ -60,7 +59,7 @@ impl<'a> Stack<'a> {
         selected: Option<&str>,
         supposed: Option<&str>,
     ) -> Self {
-        let subject = Subject::new(classes, server);
+        let subject = classes.subject(server);
         let selected = selected.and_then(|name| classes.position(name));
         let all = &classes.all;
         let is_empty = |class: &Class| class.lineage.len() == 1 && is_default(&class.layer.spec);

@@ -71,7 +71,7 @@ impl Summary {
     /// Of the config that the binding's server was given, if that is known.
     pub fn delivered(binding: &ServerBinding) -> Option<Self> {
         let text = binding.metadata.annotation(DELIVERED_ANNOTATION)?;
-        (serde_json::from_str(&text).ok()).filter(|found: &Self| !found.fingerprint.is_empty())
+        (serde_json::from_str(text).ok()).filter(|found: &Self| !found.fingerprint.is_empty())
     }
 
     /// How `current` differs from this config, a line each. It is empty only if they are the same.

@@ -11,8 +11,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ironwake_api::{
-    Arch, Asset, DEFAULT_ENVIRONMENT, Environment, EnvironmentSpec, Fleet, Kind, StoredHardware,
+    Arch, Asset, DEFAULT_ENVIRONMENT, Environment, EnvironmentSpec, Hardware, Kind,
 };
+use ironwake_fleet::Fleet;
 use ironwake_talos::Version;
 
 use args::{CONFIG_ARG, words};
@@ -173,7 +174,7 @@ pub fn assets(spec: &EnvironmentSpec) -> Vec<Asset> {
 }
 
 /// Why a machine cannot boot it, as far as the inventory tells. It reads as [`image`]'s error does.
-pub fn misfit(spec: &EnvironmentSpec, hardware: &StoredHardware) -> Option<String> {
+pub fn misfit(spec: &EnvironmentSpec, hardware: &Hardware) -> Option<String> {
     let is_bios = &*hardware.firmware == "bios";
     let arch = Arch::named(&hardware.architecture).or(is_bios.then_some(Arch::Amd64))?;
     match image(spec, arch) {

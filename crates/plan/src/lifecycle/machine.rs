@@ -258,7 +258,7 @@ impl Machine {
 
     pub(super) fn set_inventory(&mut self, hardware: Hardware, hostname: &str) {
         let Server { metadata, spec, .. } = Arc::make_mut(&mut self.server);
-        (metadata.labels).edit(|all| labels::update(all, &hardware));
+        labels::update(&mut metadata.labels, &hardware);
         let reported = hardware.into();
         if spec.hardware != reported {
             spec.hardware = reported;

@@ -85,7 +85,7 @@ fn agree(claim: &MetalMachine, binding: &ServerBinding, owner: Option<&str>) -> 
     owner == uid
         || match claim.allocated_server() {
             Some(server) => server == binding.name(),
-            None if binding.metadata.annotation(OWNER_ANNOTATION).as_deref() == uid => true,
+            None if binding.metadata.annotation(OWNER_ANNOTATION) == uid => true,
             None => owner.is_none() && claim.named_server() == Some(binding.name()),
         }
 }

@@ -1,6 +1,7 @@
 //! A MetalCluster has nothing to build. It is provisioned once the cluster has an endpoint.
 
-use ironwake_api::{Condition, Fleet, Kind, MetalCluster, MetalClusterStatus};
+use ironwake_api::{Condition, Kind, MetalCluster, MetalClusterStatus};
+use ironwake_fleet::Fleet;
 use serde_json::Value;
 
 use super::{mark_paused, not_paused, pause};

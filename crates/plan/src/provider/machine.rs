@@ -92,8 +92,6 @@ struct Pool<'w, 'a> {
     machines: &'w [&'a Machine],
     /// The servers whose claim has each name, whether or not the MetalMachine owns them.
     by_claim: BTreeMap<Key, Vec<&'a Machine>>,
-    /// Servers that a MetalMachine asks for by name.
-    asked_for: BTreeSet<&'w str>,
     /// Servers that an earlier claim has got in this round.
     chosen: BTreeSet<&'a str>,
     allocation_pause: Option<String>,
@@ -112,14 +110,12 @@ impl<'w, 'a> Pool<'w, 'a> {
                 by_claim.entry(holder.key()).or_default().push(machine);
             }
         }
-        let unserved = (world.fleet.metal_machines.values())
-            .filter(|claim| claim.allocated_server().is_none() && !claim.metadata.is_deleting());
-        let is_anyone_unserved = unserved.clone().next().is_some();
+        let is_anyone_unserved = (world.fleet.metal_machines.values())
+            .any(|claim| claim.allocated_server().is_none() && !claim.metadata.is_deleting());
         Self {
             world,
             machines,
             by_claim,
-            asked_for: unserved.filter_map(|claim| claim.named_server()).collect(),
             chosen: BTreeSet::new(),
             ledger: None,
             preflights: Preflights::default(),
@@ -251,7 +247,7 @@ impl<'w, 'a> Pool<'w, 'a> {
         let (world, spec, key) = (self.world, &claim.spec, claim.key());
         let (server, class) = (spec.server_ref.target(), spec.server_class_ref.target());
         let is_promised = |name: &str| {
-            self.chosen.contains(name) || (server.is_none() && self.asked_for.contains(name))
+            self.chosen.contains(name) || (server.is_none() && world.fleet.is_asked_for(name))
         };
         let demand = Demand {
             base,
@@ -323,7 +319,7 @@ fn asker(world: World, claim: &MetalMachine, machine: &Machine) -> Asker {
         (meta.owner_references.iter()).any(|reference| reference.uid == owner.metadata.uid)
     });
     let is_orphan = meta.owner(Kind::Machine).is_some() && !has_live_owner;
-    let is_collected = is_orphan && allocator.as_deref() != Some(&meta.uid);
+    let is_collected = is_orphan && allocator != Some(&meta.uid);
     match is_collected || world.fleet.is_orphaned(&claim.key(), meta) {
         true => Asker::Nobody,
         false => Asker::Claim,

@@ -8,7 +8,8 @@ pub mod machine;
 pub mod node;
 mod status;
 
-use ironwake_api::{Condition, Fleet, Meta};
+use ironwake_api::{Condition, Meta};
+use ironwake_fleet::Fleet;
 
 pub use status::machine_status;
 

@@ -1,8 +1,7 @@
 //! A MetalMachine's status, in the fields of both contracts.
 
-use ironwake_api::{
-    Address, Condition, Fleet, Install, MetalMachine, MetalMachineStatus, Phase, State,
-};
+use ironwake_api::{Address, Condition, Install, MetalMachine, MetalMachineStatus, Phase, State};
+use ironwake_fleet::Fleet;
 
 use super::machine::{Plan, Standing};
 use super::node::Link;

@@ -6,7 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use ironwake_api::{Fleet, Holder, Key, Kind, ProxmoxPool, Resource};
+use ironwake_api::{Holder, Key, Kind, ProxmoxPool, Resource};
+use ironwake_fleet::Fleet;
 use ironwake_talos::Config;
 
 use super::members::Member;

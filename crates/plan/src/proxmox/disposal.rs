@@ -40,8 +40,7 @@ pub fn was_retired(server: &Server) -> bool {
 /// Retired as this very object, and not asked for anything since.
 pub fn is_retiring(machine: &Machine) -> bool {
     let server = &machine.server;
-    server.spec.cordoned
-        && server.metadata.annotation(RETIRING_ANNOTATION).as_deref() == Some(&machine.mark())
+    server.spec.cordoned && server.metadata.annotation(RETIRING_ANNOTATION) == Some(&machine.mark())
 }
 
 /// Takes the Server out of allocation, unless it has changed since it was judged.

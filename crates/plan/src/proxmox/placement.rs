@@ -75,7 +75,13 @@ pub fn patch(server: &Server, finding: &Finding, sites: &[Surveyed]) -> Option<V
                 spot: vm.spot.clone(),
             };
             let labels = [(REGION_LABEL, site.region()), (ZONE_LABEL, &vm.spot.node)];
-            let has = |(key, value): &(&str, &str)| server.metadata.labels.get(key) == Some(value);
+            let has = |(key, value): &(&str, &str)| {
+                server
+                    .metadata
+                    .labels
+                    .get(*key)
+                    .is_some_and(|it| it == value)
+            };
             (known.as_ref() != Some(&placement) || !labels.iter().all(has)).then(|| {
                 let [region, zone] = labels.map(|(_, value)| json!(value));
                 metadata(server, json!(placement.to_string()), region, zone)

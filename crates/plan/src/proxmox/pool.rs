@@ -283,7 +283,7 @@ pub fn is_enrolled(server: &Server) -> bool {
 fn enrolment(pool: &ProxmoxPool, server: &Server) -> Option<Value> {
     let (meta, labels) = (&server.metadata, template::labels_of(pool));
     let (earlier, keys) = (meta.annotation(ENROLLED_ANNOTATION), list(labels.keys()));
-    if earlier.as_deref() == Some(&keys)
+    if earlier == Some(&keys)
         && labels
             .iter()
             .all(|(key, it)| meta.labels.get(key) == Some(it))
@@ -320,7 +320,7 @@ pub fn roll_patch(pool: &ProxmoxPool, roll: &OwnedVms) -> Option<Value> {
     let (meta, has_vms) = (&pool.metadata, !roll.vms.is_empty());
     let text = has_vms.then(|| json!(roll).to_string());
     let finalizers = meta.finalizers_with(FINALIZER, has_vms);
-    if finalizers.is_none() && meta.annotation(ROLL_ANNOTATION).as_deref() == text.as_deref() {
+    if finalizers.is_none() && meta.annotation(ROLL_ANNOTATION) == text.as_deref() {
         return None;
     }
     let mut patch = json!({"metadata": {

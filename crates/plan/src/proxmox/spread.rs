@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-use ironwake_api::{Fleet, ProxmoxPool};
+use ironwake_api::ProxmoxPool;
+use ironwake_fleet::Fleet;
 use ironwake_text::list;
 
 use super::Survey;

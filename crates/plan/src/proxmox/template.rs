@@ -130,14 +130,13 @@ pub fn predict(world: World, pool: &ProxmoxPool, region: &str, number: u32) -> M
     let meta = &mut server.metadata;
     meta.name = format!("00000000-0000-4000-8000-{number:012x}");
     hardware.system.uuid.clone_from(&meta.name);
-    meta.labels.edit(|all| {
-        labels::update(all, &hardware);
-        all.extend(labels_of(pool));
-        all.insert(REGION_LABEL.to_owned(), region.to_owned());
-        if let [node] = pool.spec.nodes.as_slice() {
-            all.insert(ZONE_LABEL.to_owned(), node.clone());
-        }
-    });
+    let all = &mut meta.labels;
+    labels::update(all, &hardware);
+    all.extend(labels_of(pool));
+    all.insert(REGION_LABEL.to_owned(), region.to_owned());
+    if let [node] = pool.spec.nodes.as_slice() {
+        all.insert(ZONE_LABEL.to_owned(), node.clone());
+    }
     server.spec.hardware = hardware.into();
     let record = Record {
         version: RECORD_VERSION,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ironwake_api::*;
+use ironwake_fleet::Fleet;
 use ironwake_talos::Config;
 use jiff::Timestamp;
 use serde_json::{Value, json};

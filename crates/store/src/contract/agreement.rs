@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use ironwake_api::{Fleet, Key, Kind, schema};
+use ironwake_api::{Key, Kind, schema};
+use ironwake_fleet::Fleet;
 use serde_json::{Value, json};
 
 use super::Subject;

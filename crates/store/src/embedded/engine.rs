@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
 
+use crate::packed::Packed;
 use async_trait::async_trait;
 use futures::StreamExt;
-use ironwake_api::packed::Packed;
 use ironwake_api::{Key, Kind};
 use jiff::Timestamp;
 use parking_lot::Mutex;

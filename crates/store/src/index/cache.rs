@@ -7,7 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
-use ironwake_api::{Fleet, Key, Kind};
+use ironwake_api::{Key, Kind};
+use ironwake_fleet::Fleet;
 use serde_json::Value;
 
 use crate::{finalizers, is_finalized, key_of, meta_text, version_number};

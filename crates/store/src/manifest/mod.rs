@@ -15,7 +15,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
-use ironwake_api::{Fleet, Key};
+use ironwake_api::Key;
+use ironwake_fleet::Fleet;
 use serde_json::Value;
 
 pub use apply::{Outcome, apply, apply_order};

@@ -7,7 +7,8 @@
 use std::net::IpAddr;
 use std::ops::Range;
 
-use ironwake_api::{Fleet, Record};
+use ironwake_api::Record;
+use ironwake_fleet::Fleet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Sender;

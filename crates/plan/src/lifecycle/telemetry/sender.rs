@@ -3,7 +3,8 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 
-use ironwake_api::{Fleet, Record, State};
+use ironwake_api::{Record, State};
+use ironwake_fleet::Fleet;
 
 use crate::{Machine, Presence};
 
@@ -21,7 +22,8 @@ impl Sender {
             // Any number of Servers can have one address, and each has a record to parse.
             Self::Direct(address) if !has_allocated(fleet, address) => return None,
             Self::Direct(address) => at_address(fleet, address).take(2).collect(),
-            Self::Tunnel(address) => (fleet.bindings_with_tunnel_address(address).iter())
+            Self::Tunnel(address) => fleet
+                .bindings_with_tunnel_address(address)
                 .map(|binding| binding.name())
                 .collect(),
         };
