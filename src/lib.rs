@@ -2,26 +2,34 @@
 //!
 //! This library is the server and its commands. It is no stable interface.
 
+mod admission;
 mod assets;
 mod backup;
+mod base_config;
 mod boot;
 mod cache;
 mod check;
 mod cli;
 mod controller;
+mod doctor;
 mod explain;
+mod failure;
+mod hosts;
 mod local_socket;
 mod logging;
 mod metrics;
+mod net;
 mod ops;
 mod power;
-mod reports;
+mod progress;
+mod serve;
 mod siderolink;
 #[cfg(test)]
 mod simulation;
-mod site;
 mod talos_api;
+mod telemetry;
 mod timeline;
+mod token;
 mod ui;
 
 pub use cli::main;

@@ -8,10 +8,11 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use memmap2::{Mmap, MmapMut, MmapOptions};
+use parking_lot::RwLock;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
 /// The length and the file of each live mapping, by its address.
@@ -34,8 +35,7 @@ pub fn seal(mut source: impl Read) -> io::Result<Bytes> {
     // SAFETY: a mapping is unsound only if its file changes or shrinks. Since the line above, the
     // kernel refuses both to every process, and seals cannot be removed.
     let map = unsafe { MmapOptions::new().map_copy_read_only(&file) }?;
-    (MAPPINGS.write().unwrap_or_else(PoisonError::into_inner))
-        .insert(map.as_ptr().addr(), (map.len(), Arc::new(file)));
+    (MAPPINGS.write()).insert(map.as_ptr().addr(), (map.len(), Arc::new(file)));
     Ok(Bytes::from_owner(Mapping(map)))
 }
 
@@ -76,7 +76,7 @@ pub fn gather(bytes: &[u8]) {
 /// The file that holds these very bytes, and their offset in it.
 pub fn file_behind(bytes: &[u8]) -> Option<(Arc<File>, u64)> {
     let address = bytes.as_ptr().addr();
-    let mappings = MAPPINGS.read().unwrap_or_else(PoisonError::into_inner);
+    let mappings = MAPPINGS.read();
     let (start, (length, file)) = mappings.range(..=address).next_back()?;
     let offset = address - start;
     (offset + bytes.len() <= *length).then(|| (file.clone(), offset as u64))
@@ -91,7 +91,7 @@ impl AsRef<[u8]> for Mapping {
 impl Drop for Mapping {
     /// This runs before the unmapping, after which other bytes may get the address.
     fn drop(&mut self) {
-        (MAPPINGS.write().unwrap_or_else(PoisonError::into_inner)).remove(&self.0.as_ptr().addr());
+        (MAPPINGS.write()).remove(&self.0.as_ptr().addr());
     }
 }
 

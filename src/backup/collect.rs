@@ -11,13 +11,13 @@ use ironwake_api::{
 use ironwake_fleet::Fleet;
 use ironwake_plan::backup_record::{self, CARRIED};
 use ironwake_plan::config::Classes;
-use ironwake_plan::{Machine, Policy, World};
+use ironwake_plan::{Host, Policy, World};
 use ironwake_store::{Error, Store, key_of};
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::{Backup, own_kinds};
-use crate::site::Signer;
+use crate::token::Signer;
 
 const READS_AT_ONCE: usize = 16;
 const KEPT_METADATA: [&str; 6] = [
@@ -51,6 +51,7 @@ pub async fn collect(
         policy: &policy,
         now: Timestamp::now(),
         stepped_back: None,
+        deadline: None,
     };
     let mut warnings = Vec::new();
     found.retain_mut(|(key, object)| prepare(world, key, object, &mut warnings));
@@ -96,7 +97,7 @@ pub async fn collect(
 /// Takes out whatever is under way. Says whether the object is kept at all.
 fn prepare(world: World, key: &Key, object: &mut Value, warnings: &mut Vec<String>) -> bool {
     let is_deleting = !object["metadata"]["deletionTimestamp"].is_null();
-    let machine = || Machine::named(world, &key.name);
+    let host = || Host::named(world, &key.name);
     let annotations = &mut object["metadata"]["annotations"];
     for request in [ACTION_ANNOTATION, RELEASING_ANNOTATION] {
         if (annotations.as_object_mut()).is_some_and(|all| all.shift_remove(request).is_some()) {
@@ -108,14 +109,14 @@ fn prepare(world: World, key: &Key, object: &mut Value, warnings: &mut Vec<Strin
     match key.kind {
         // One that cannot be read keeps its record as it is, which is void under another UID.
         Kind::Server => {
-            if let Some(machine) = machine() {
-                annotations[RECORD_ANNOTATION] = backup_record::carried(world, &machine)
+            if let Some(host) = host() {
+                annotations[RECORD_ANNOTATION] = backup_record::carried(world, &host)
                     .into_annotation()
                     .into();
-                warnings.extend(unfinished(&machine).map(|what| format!("{key} {what}")));
+                warnings.extend(unfinished(&host).map(|what| format!("{key} {what}")));
             }
         }
-        Kind::ServerBinding if machine().is_some_and(|it| it.binding.is_none()) => return false,
+        Kind::ServerBinding if host().is_some_and(|it| it.binding.is_none()) => return false,
         // A stamp that fits would vouch for clean disks. Its presence says that it is not Sidero's.
         Kind::ServerBinding if annotations.get(REVISION_ANNOTATION).is_some() => {
             annotations[REVISION_ANNOTATION] = format!("{CARRIED}:0").into();
@@ -143,11 +144,11 @@ fn unnamed_server<'a>(world: World<'a>, key: &Key) -> Option<&'a str> {
     (world.fleet.bindings.values())
         .filter(|binding| Holder::of(binding).key() == *key)
         .map(|binding| binding.name())
-        .find(|server| Machine::named(world, server).is_some_and(|it| it.is_owned_by(claim)))
+        .find(|server| Host::named(world, server).is_some_and(|it| it.is_owned_by(claim)))
 }
 
-fn unfinished(machine: &Machine) -> Option<&'static str> {
-    match &machine.record().state {
+fn unfinished(host: &Host) -> Option<&'static str> {
+    match &host.record().state {
         State::Wiping(_) => {
             Some("is due to be wiped; a restore holds it, since no order is carried")
         }

@@ -159,8 +159,8 @@ mod tests {
             .unwrap();
         let view = View::read(&*store).await.unwrap();
         assert_eq!(view.fleet.malformed, [].into());
-        let machines = view.machines();
-        let phases = Vec::from_iter(machines.iter().map(|machine| machine.phase()));
+        let hosts = view.hosts();
+        let phases = Vec::from_iter(hosts.iter().map(|host| host.phase()));
         assert_eq!(
             phases,
             [
@@ -170,9 +170,9 @@ mod tests {
                 Phase::Available
             ]
         );
-        assert_eq!(machines[0].record().safeguards.protected.len(), 1);
+        assert_eq!(hosts[0].record().safeguards.protected.len(), 1);
         assert_eq!(
-            machines[1].record().assignment.as_ref().unwrap().address,
+            hosts[1].record().assignment.as_ref().unwrap().address,
             "10.0.0.12"
         );
     }

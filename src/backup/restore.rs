@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt};
 use ironwake_api::{Key, Kind, schema};
+use ironwake_store::Retry;
 use ironwake_store::{Error, Store, meta_text};
 use ironwake_text::{count, list};
 use serde_json::{Value, json};
 
 use super::{Backup, Item, Options, Outcome, own_kinds, survey};
 
-/// A controller may create or change an object between the survey and the write.
-const ATTEMPTS: usize = 20;
 const WRITES_AT_ONCE: usize = 16;
 const CONFLICTS_SHOWN: usize = 20;
 
@@ -43,7 +42,7 @@ pub async fn restore(
         let admitted = schema::admit_strictly(key.kind, &mut object.clone());
         admitted.map_err(|problems| Refusal::Unfit(key.clone(), list(problems)))?;
     }
-    let (mut first, mut attempts) = (None, 1..ATTEMPTS);
+    let (mut first, mut retry) = (None, Retry::default());
     loop {
         let items = survey(store, backup, options).await?;
         let conflicts = items
@@ -57,7 +56,8 @@ pub async fn restore(
         let written = write(store, &items, on_write).await;
         let report = merged(first.take(), items);
         match written {
-            Err(Error::AlreadyExists(_) | Error::Conflict(_)) if attempts.next().is_some() => {
+            Err(Error::AlreadyExists(_) | Error::Conflict(_)) => {
+                retry.after(written)?;
                 first = Some(report);
             }
             written => {

@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ironwake_api::{
-    ANY_CLASS, DEFAULT_ENVIRONMENT, Hold, Holder, Key, Kind, POOL_ID_ANNOTATION, RECORD_ANNOTATION,
-    ROLL_ANNOTATION, Record, Resource, Server, ServerBinding, State, replacement,
+    ANY_CLASS, DEFAULT_ENVIRONMENT, Hold, Holder, Key, Kind, OWNED_VMS_ANNOTATION,
+    POOL_ID_ANNOTATION, RECORD_ANNOTATION, Record, Resource, Server, ServerBinding, State,
+    replacement,
 };
 use ironwake_fleet::Fleet;
 use ironwake_plan::config::Classes;
-use ironwake_plan::{Machine, Policy, World, environment, wipe};
+use ironwake_plan::{Host, Policy, World, environment, wipe};
 use ironwake_store::{Error, Store, key_of};
 use serde_json::{Value, json};
 
 use super::Backup;
-use crate::site::Signer;
+use crate::token::Signer;
 
 /// When the backup that an object came from was taken. A restore that is run again knows its own
 /// work by it, whatever a controller has changed since.
@@ -91,6 +92,7 @@ pub async fn survey(
             policy: &policy,
             now: jiff::Timestamp::now(),
             stepped_back: None,
+            deadline: None,
         },
         mark: backup.taken.to_string(),
         options,
@@ -160,7 +162,7 @@ impl Comparison<'_> {
             [found, wanted].map(|it| &it["metadata"]["annotations"][POOL_ID_ANNOTATION]);
         let has_other_vms = !wanted_id.is_null()
             && own_id != wanted_id
-            && !found["metadata"]["annotations"][ROLL_ANNOTATION].is_null();
+            && !found["metadata"]["annotations"][OWNED_VMS_ANNOTATION].is_null();
         let is_claim = matches!(
             key.kind,
             Kind::ServerSet | Kind::MetalMachine | Kind::ServerBinding | Kind::ProxmoxPool
@@ -213,22 +215,22 @@ impl Comparison<'_> {
 
     /// Only a Server of which the store knows nothing takes the backup's record. Any other's is later.
     fn record_patch(&self, name: &str, wanted: &Value) -> Option<Value> {
-        let machine = Machine::named(self.world, name).filter(is_unknown)?;
+        let host = Host::named(self.world, name).filter(is_unknown)?;
         let server = Server::from_json(wanted).ok()?;
         let mut record = Record::stored(&server)?;
         let is_said_free = matches!(
             record.state,
             State::Discovered { .. } | State::Available { .. }
         );
-        if is_said_free && matches!(machine.record().state, State::Held(_)) {
-            record.state = machine.record().state.clone();
+        if is_said_free && matches!(host.record().state, State::Held(_)) {
+            record.state = host.record().state.clone();
         }
-        let disks = machine.server.disks();
-        let own = machine.record().safeguards.clone();
+        let disks = host.server.disks();
+        let own = host.record().safeguards.clone();
         wipe::add_disks(&mut record.safeguards.protected, own.disks(), disks);
         record.safeguards.install_disk_only |= own.install_disk_only;
         let mut labels = server.metadata.labels.clone();
-        labels.retain(|name, _| !machine.server.metadata.labels.contains_key(name));
+        labels.retain(|name, _| !host.server.metadata.labels.contains_key(name));
         let annotations = json!({RECORD_ANNOTATION: record.into_annotation()});
         Some(json!({"metadata": {"annotations": annotations, "labels": labels}}))
     }
@@ -238,14 +240,13 @@ impl Comparison<'_> {
         let Ok(binding) = ServerBinding::from_json(binding) else {
             return false;
         };
-        Machine::named(self.world, binding.name()).is_some_and(|machine| {
-            !is_unknown(&machine) && machine.holder() != Some(&Holder::of(&binding))
-        })
+        Host::named(self.world, binding.name())
+            .is_some_and(|host| !is_unknown(&host) && host.holder() != Some(&Holder::of(&binding)))
     }
 }
 
-fn is_unknown(machine: &Machine) -> bool {
-    let record = machine.record();
+fn is_unknown(host: &Host) -> bool {
+    let record = host.record();
     let is_only_seen = match record.state {
         State::Discovered { .. } => true,
         // A node that netbooted before the restore. Only the backup knows its claim and its address.
@@ -257,10 +258,10 @@ fn is_unknown(machine: &Machine) -> bool {
 
 /// A pool that manifests have made anew takes the VMs of the one in the backup, unless it has its own.
 fn ownership_patch(wanted: &Value, found: &Value) -> Option<Value> {
-    let (id, roll) = (POOL_ID_ANNOTATION, ROLL_ANNOTATION);
+    let (id, owned_vms) = (POOL_ID_ANNOTATION, OWNED_VMS_ANNOTATION);
     let [old, new] = [found, wanted].map(|pool| &pool["metadata"]["annotations"]);
-    (old[roll].is_null() && !new[id].is_null() && old[id] != new[id])
-        .then(|| json!({"metadata": {"annotations": {id: new[id], roll: new[roll]}}}))
+    (old[owned_vms].is_null() && !new[id].is_null() && old[id] != new[id])
+        .then(|| json!({"metadata": {"annotations": {id: new[id], owned_vms: new[owned_vms]}}}))
 }
 
 /// What an operator wrote, and would lose.
@@ -320,11 +321,11 @@ fn stage(kind: Kind, wanted: &Value, exists: bool) -> u8 {
 mod tests {
     use super::*;
 
-    fn pool(max: u32, id: &str, roll: Option<&str>) -> Value {
+    fn pool(max: u32, id: &str, owned_vms: Option<&str>) -> Value {
         let disks = json!([{"storage": "local", "size": "32Gi"}]);
         let mut annotations = json!({POOL_ID_ANNOTATION: id});
-        if let Some(roll) = roll {
-            annotations[ROLL_ANNOTATION] = json!(roll);
+        if let Some(owned_vms) = owned_vms {
+            annotations[OWNED_VMS_ANNOTATION] = json!(owned_vms);
         }
         json!({
             "metadata": {"annotations": annotations},
@@ -359,7 +360,7 @@ mod tests {
                 .unwrap();
             let after = store.get(&key).await.unwrap().unwrap();
             assert_eq!(
-                after["metadata"]["annotations"][ROLL_ANNOTATION] == "theirs",
+                after["metadata"]["annotations"][OWNED_VMS_ANNOTATION] == "theirs",
                 is_taken
             );
             assert_eq!(after["spec"], before["spec"]);

@@ -9,7 +9,7 @@ use ironwake_plan::identity::{self, Marks};
 use ironwake_plan::lifecycle::agent::{self, Reply, SessionOver};
 use ironwake_plan::lifecycle::{look, order};
 use ironwake_plan::quota;
-use ironwake_plan::{Machine, World};
+use ironwake_plan::{Host, World};
 use ironwake_store::Error;
 use ironwake_text::list;
 use ironwake_wire::{Activity, Interface, LONG_POLL_SECONDS, Order, Registered, Registration};
@@ -20,9 +20,15 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::{Refusal, Service};
+use crate::admission::Call;
+use crate::admission::Queue;
+use crate::admission::RequestKind;
+use crate::hosts::Confirm;
+use crate::hosts::Foreseen;
+use crate::hosts::ServerLock;
 use crate::logging::RATIONED;
 use crate::metrics::{self, Limit};
-use crate::site::{Call, Fresh, Grant, Queue, RequestKind, ServerLock};
+use crate::token::Grant;
 
 /// The index learns of a Server from the write that finds it there.
 const ATTEMPTS: usize = 3;
@@ -41,8 +47,8 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn check(&self, machine: &Machine) -> Result<(), SessionOver> {
-        agent::check_session(machine, &self.uid, self.booted)
+    pub fn check(&self, host: &Host) -> Result<(), SessionOver> {
+        agent::check_session(host, &self.uid, self.booted)
     }
 }
 
@@ -59,7 +65,7 @@ impl Service {
         mut report: Registration,
         address: IpAddr,
     ) -> Result<Registered, Refusal> {
-        let grant = self.site.signer.verify(token, self.site.cache.now());
+        let grant = self.signer.verify(token, self.cache.now());
         let Some(Grant::Register {
             uuid,
             mac,
@@ -70,8 +76,7 @@ impl Service {
             return Err(Refusal::BadToken);
         };
         let note = |why: &Refusal| {
-            (self.site)
-                .timeline
+            self.timeline
                 .note_at(address, Step::RegistrationRefused, &why.to_string())
         };
         (quota::check_entries(&report).map_err(Refusal::Forbidden))
@@ -87,37 +92,41 @@ impl Service {
             .find_or_create(&marks, &report.hardware, size)
             .await
             .inspect_err(note)?;
-        let changed = (self.site).change_locked(&lock, Fresh::Machine, |world, machine| {
-            look::check_token(machine, uid.as_deref(), booted)?;
-            order::note_age(machine, &self.site.cache.presence(machine));
-            look::register(world, machine, booted, &report)?;
-            machine.note_origin(address, marks.boot_mac);
-            Ok::<_, SessionOver>(())
-        });
-        let (machine, outcome) = match changed.await {
+        let changed = self.hosts.change_locked(
+            &lock,
+            Confirm::Host,
+            |world, host| {
+                look::check_token(host, uid.as_deref(), booted)?;
+                order::note_age(host, &self.cache.presence(host));
+                look::register(world, host, booted, &report)?;
+                host.note_origin(address, marks.boot_mac);
+                Ok::<_, SessionOver>(())
+            },
+            |_, _| None,
+        );
+        let (host, outcome) = match changed.await {
             Ok(found) => found.ok_or(SessionOver)?,
             Err(error) => return Err(self.while_store_fails(&name, error)),
         };
         outcome?;
-        let now = self.site.cache.now();
-        self.site
-            .cache
-            .with_presence(&machine, |presence| presence.heard = Some(now));
-        self.site.timeline.note_server(&name, Step::Registered, "");
+        let now = self.cache.now();
+        self.cache
+            .with_presence(&host, |presence| presence.heard = Some(now));
+        self.timeline.note_server(&name, Step::Registered, "");
         let mac = marks.boot_mac.map(tracing::field::display);
         let message = format!("server {name} registered from {address}");
-        match machine.is_accepted() {
+        match host.is_accepted() {
             true => tracing::info!(server = name, mac, %address, "{message}"),
             false => tracing::info!(target: RATIONED, server = name, mac, %address, "{message}"),
         }
         let grant = Grant::Poll {
             server: name.clone(),
-            uid: machine.record().uid.clone(),
+            uid: host.record().uid.clone(),
             booted,
         };
         Ok(Registered {
             server: name,
-            token: self.site.signer.sign(&grant, now),
+            token: self.signer.sign(&grant, now),
         })
     }
 
@@ -130,17 +139,17 @@ impl Service {
         held: u64,
     ) -> Result<Place<'_>, Refusal> {
         let known = {
-            let view = self.site.cache.view();
+            let view = self.cache.view();
             let world = view.world();
-            let known = identity::find(world.fleet, marks).map(|it| Machine::of(world, it));
+            let known = identity::find(world.fleet, marks).map(|it| Host::of(world, it));
             let admitted = match &known {
-                Some(machine) => quota::admit_known(world, machine, size),
+                Some(host) => quota::admit_known(world, host, size),
                 None => quota::admit_new(world, size),
             };
             admitted.map_err(|why| self.at_limit(why))?;
-            known.map(|machine| (machine.name().to_owned(), machine.is_accepted()))
+            known.map(|host| (host.name().to_owned(), host.is_accepted()))
         };
-        let admission = &self.site.admission;
+        let admission = &self.admission;
         let (queue, name) = match &known {
             Some((name, true)) => (&admission.accepted, Some(name.as_str())),
             Some((name, false)) => (&admission.unaccepted, Some(name.as_str())),
@@ -158,7 +167,7 @@ impl Service {
         held: u64,
     ) -> Result<Place<'a>, Refusal> {
         let refuse = |refusal| self.unless_installed(server.unwrap_or_default(), refusal);
-        let call = server.map(|name| self.site.admission.call(name, request_kind));
+        let call = server.map(|name| self.admission.call(name, request_kind));
         let _call = call.transpose().map_err(|busy| refuse(busy.into()))?;
         let _in_queue = match queue {
             Some(queue) => Some(queue.enter(held).await.ok_or_else(|| {
@@ -173,11 +182,11 @@ impl Service {
 
     fn at_limit(&self, why: String) -> Refusal {
         metrics::refused(Limit::Registrations);
-        self.site.admission.warn(&why, self.site.cache.now());
+        self.admission.warn(&why, self.cache.now());
         Refusal::Unavailable(why)
     }
 
-    /// The turn begins before a new Server exists, so that the controller gives it no record that
+    /// The lock is taken before a new Server exists, so that the controller gives it no record that
     /// the registration would replace at once.
     async fn find_or_create(
         &self,
@@ -188,7 +197,7 @@ impl Service {
         let mut taken = None;
         for _ in 0..ATTEMPTS {
             let (name, exists) = {
-                let view = self.site.cache.view();
+                let view = self.cache.view();
                 match identity::find(&view.fleet, marks) {
                     Some(server) => (server.name().to_owned(), true),
                     None => {
@@ -197,15 +206,14 @@ impl Service {
                     }
                 }
             };
-            let lock = (self.site.write_limiter.lock(&name).await)
+            let lock = (self.hosts.write_limiter.lock(&name).await)
                 .map_err(|error| self.while_store_fails(&name, error))?;
             if exists {
                 return Ok((name, lock));
             }
-            let spec =
-                json!({"accepted": self.site.cache.policy.auto_accept, "hardware": hardware});
+            let spec = json!({"accepted": self.cache.policy.auto_accept, "hardware": hardware});
             match (self
-                .site
+                .cache
                 .store()
                 .create(&Kind::Server.named(&name), json!({"spec": spec})))
             .await
@@ -227,7 +235,7 @@ impl Service {
     }
 
     fn unless_installed(&self, name: &str, refusal: Refusal) -> Refusal {
-        match Machine::named(self.site.cache.view().world(), name) {
+        match Host::named(self.cache.view().world(), name) {
             Some(found)
                 if matches!(found.phase(), Phase::Provisioned | Phase::Held)
                     || found.record().is_unconfirmed() =>
@@ -239,7 +247,7 @@ impl Service {
     }
 
     pub fn session(&self, token: &str) -> Result<Session, Refusal> {
-        match self.site.signer.verify(token, self.site.cache.now()) {
+        match self.signer.verify(token, self.cache.now()) {
             Some(Grant::Poll {
                 server,
                 uid,
@@ -253,21 +261,20 @@ impl Service {
         }
     }
 
-    /// Holds an idle agent's poll until its Server changes, so that an order reaches it at once.
+    /// Holds an idle agent's poll until its Server or its binding changes, so that an order reaches it at once.
     pub async fn held_poll(
         &self,
         session: &Session,
         activity: &Activity,
         stopping: &CancellationToken,
     ) -> Result<Order, Refusal> {
-        let (index, server) = (self.site.cache.index(), session.server.as_str());
         let end = Instant::now() + Duration::from_secs(LONG_POLL_SECONDS);
-        let seen = index.version_of(server);
+        let change = self.cache.index().change_of(&session.server);
         // Boxed, so that a poll which waits does not keep the memory of one that decides.
         let order = Box::pin(self.poll(session, activity)).await?;
         if *activity == Activity::Idle && matches!(order, Order::Wait { .. }) {
             tokio::select! {
-                () = index.changed(server, seen) => {}
+                () = change => {}
                 () = sleep_until(end) => {}
                 () = stopping.cancelled() => {}
             }
@@ -278,57 +285,52 @@ impl Service {
 
     /// Answers at once. Only a wait that changes nothing is decided from the index.
     pub async fn poll(&self, session: &Session, activity: &Activity) -> Result<Order, Refusal> {
-        let decide = |world: World, machine: &mut Machine| {
-            session.check(machine)?;
-            self.site.cache.with_presence(machine, |presence| {
+        let decide = |world: World, host: &mut Host| {
+            session.check(host)?;
+            self.cache.with_presence(host, |presence| {
                 presence.heard = Some(world.now);
                 presence.wipe_percent = match activity {
                     Activity::Wiping { percent, .. } => Some(*percent.min(&100)),
                     _ => None,
                 };
             });
-            Ok::<_, SessionOver>(agent::poll(world, machine, activity))
+            Ok::<_, SessionOver>(agent::poll(world, host, activity))
         };
-        let is_accepted = {
-            let view = self.site.cache.view();
-            let mut cached = Machine::named(view.world(), &session.server);
-            if let Some(machine) = &mut cached
-                && let Ok(Reply::Wait(reason)) = decide(view.world(), machine)
-                && machine.is_stored()
-                // A result is repeated only until it is answered, and the index may be behind.
-                && matches!(activity, Activity::Idle | Activity::Wiping { .. })
-            {
-                return Ok(Order::Wait { reason });
-            }
-            cached.is_some_and(|machine| machine.is_accepted())
+        let has_effect = |reply: &Result<Reply, _>| {
+            // A result is repeated only until it is answered, and the index may be behind.
+            let is_result = !matches!(activity, Activity::Idle | Activity::Wiping { .. });
+            is_result || !matches!(reply, Ok(Reply::Wait(_)))
         };
-        let queue = (!is_accepted).then_some(&self.site.admission.unaccepted);
+        let is_accepted = match self.hosts.foresee(&session.server, decide, has_effect) {
+            Foreseen::Harmless(_, Ok(Reply::Wait(reason))) => return Ok(Order::Wait { reason }),
+            Foreseen::Harmless(host, _) | Foreseen::Unconfirmed(host) => host.is_accepted(),
+            Foreseen::NoServer => false,
+        };
+        let queue = (!is_accepted).then_some(&self.admission.unaccepted);
         let _place = self
             .wait_in_line(Some(&session.server), RequestKind::Poll, queue, 0)
             .await?;
         if let Activity::BmcReady { address, port } = activity {
             self.finish_bmc_set_up(session, address, *port).await?;
         }
-        let (machine, reply) = match self
-            .site
-            .change(&session.server, Fresh::Classes, decide)
+        let (host, reply) = match self
+            .hosts
+            .change(&session.server, Confirm::Classes, decide)
             .await
         {
             Ok(found) => found.ok_or(SessionOver)?,
             Err(error) => return Err(self.while_store_fails(&session.server, error)),
         };
         let reply = reply?;
-        self.site
-            .timeline
-            .note_poll(machine.name(), activity, &reply);
+        self.timeline.note_poll(host.name(), activity, &reply);
         Ok(match reply {
             Reply::Wait(reason) => Order::Wait { reason },
             Reply::Reboot(reason) => Order::Reboot {
                 reason: reason.to_owned(),
             },
-            Reply::SetUpBmc(key) => self.bmc_order(&machine, &key)?,
+            Reply::SetUpBmc(key) => self.bmc_order(&host, &key)?,
             Reply::Wipe(order) => {
-                let (name, disks) = (machine.name(), list(&order.disks));
+                let (name, disks) = (host.name(), list(&order.disks));
                 tracing::info!(
                     server = name,
                     "server {name} is told to wipe {disks} ({:?})",

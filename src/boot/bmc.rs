@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use ironwake_api::{Bmc, CredentialSource, Key, Kind, Secret, SecretKeyRef, Sensitive, Server};
-use ironwake_plan::Machine;
+use ironwake_plan::Host;
 use ironwake_plan::lifecycle::agent;
 use ironwake_store::Error;
 use ironwake_wire::{Order, Sealed};
@@ -12,8 +12,8 @@ use serde_json::json;
 
 use super::agent::Session;
 use super::{Refusal, Service};
+use crate::hosts::Confirm;
 use crate::power::Request;
-use crate::site::Fresh;
 
 const USER: &str = "ironwake";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -21,8 +21,8 @@ const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const LOGIN_LIMIT: Duration = Duration::from_secs(15);
 
 impl Service {
-    pub(super) fn bmc_order(&self, machine: &Machine, key: &str) -> Result<Order, Refusal> {
-        let password = self.site.signer.bmc_password(&machine.record().uid, key);
+    pub(super) fn bmc_order(&self, host: &Host, key: &str) -> Result<Order, Refusal> {
+        let password = self.signer.bmc_password(&host.record().uid, key);
         let password = Sealed::seal(key, password.expose()).map_err(|error| {
             Refusal::Unavailable(format!("cannot seal a BMC password: {error}"))
         })?;
@@ -38,23 +38,16 @@ impl Service {
         address: &str,
         port: u16,
     ) -> Result<(), Refusal> {
-        let Some((view, machine)) = self
-            .site
-            .fresh_machine(&session.server, Fresh::Machine)
-            .await?
-        else {
+        let Some((view, host)) = self.hosts.confirmed(&session.server, Confirm::Host).await? else {
             return Ok(());
         };
-        session.check(&machine)?;
-        let Some(key) = agent::bmc_key(view.world(), &machine) else {
+        session.check(&host)?;
+        let Some(key) = agent::bmc_key(view.world(), &host) else {
             return Ok(());
         };
-        let password = self.site.signer.bmc_password(&machine.record().uid, key);
-        let secret = Kind::Secret.key("", &format!("{}-bmc", machine.name()));
-        let outcome = match self
-            .try_login(&machine.server, address, port, &password)
-            .await
-        {
+        let password = self.signer.bmc_password(&host.record().uid, key);
+        let secret = Kind::Secret.key("", &format!("{}-bmc", host.name()));
+        let outcome = match self.try_login(&host.server, address, port, &password).await {
             Ok(bmc) => (self.keep_login(&secret, &password).await?).map(|()| Bmc {
                 user_from: Some(source(&secret, "user")),
                 pass_from: Some(source(&secret, "pass")),
@@ -63,14 +56,14 @@ impl Service {
             Err(fault) => Err(fault),
         };
         let changed = self
-            .site
-            .change(&session.server, Fresh::Machine, |world, machine| {
+            .hosts
+            .change(&session.server, Confirm::Host, |world, host| {
                 // The operator may have supplied credentials meanwhile.
-                if session.check(machine).is_ok() && agent::bmc_key(world, machine).is_some() {
+                if session.check(host).is_ok() && agent::bmc_key(world, host).is_some() {
                     if let Ok(bmc) = &outcome {
-                        machine.set_bmc(bmc.clone());
+                        host.set_bmc(bmc.clone());
                     }
-                    agent::end_bmc_set_up(machine, outcome.as_ref().map(drop));
+                    agent::end_bmc_set_up(host, outcome.as_ref().map(drop));
                 }
             });
         changed.await?;
@@ -105,8 +98,8 @@ impl Service {
             ..bmc.clone()
         }));
         // In a task of its own, so that the session is closed even if the wait is given up.
-        let site = self.site.clone();
-        let login = tokio::spawn(async move { site.run_power(&trial, Request::Status).await });
+        let power = self.power.clone();
+        let login = tokio::spawn(async move { power.run(&trial, Request::Status).await });
         match tokio::time::timeout(LOGIN_LIMIT, login).await {
             Ok(Ok(outcome)) => outcome.map(|_| bmc).map_err(|fault| fault.message),
             _ => Err(format!(
@@ -121,7 +114,7 @@ impl Service {
         key: &Key,
         password: &Sensitive,
     ) -> Result<Result<(), String>, Error> {
-        let store = self.site.store();
+        let store = self.cache.store();
         let mut secret = Secret::manifest(key, &[("user", USER), ("pass", password.expose())]);
         secret["metadata"]["labels"] =
             json!({MANAGED_BY: "ironwake", "clusterctl.cluster.x-k8s.io/move": ""});

@@ -5,24 +5,25 @@ use std::net::IpAddr;
 use ironwake_api::{Assignment, Holder, Kind, Mac, Sensitive, Uuid};
 use ironwake_plan::access::{self, Proof};
 use ironwake_plan::boot::Target;
+use ironwake_plan::config::Rendered;
 use ironwake_plan::history::Step;
 use ironwake_plan::identity::{self, Marks};
 use ironwake_plan::lifecycle::delivery::{self, Fetch};
 use ironwake_plan::lifecycle::telemetry::address_change;
-use ironwake_plan::{Machine, Presence, World, allocation, cluster_identity};
-use ironwake_store::Error;
+use ironwake_plan::{Host, Presence, World, allocation, cluster_identity};
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::{Refusal, Service};
+use crate::admission::RequestKind;
+use crate::base_config;
+use crate::hosts::Confirm;
 use crate::logging::RATIONED;
 use crate::metrics::{self, Outcome, Protocol};
-use crate::site::{self, Fresh, Grant, RequestKind};
+use crate::token::Grant;
 
 /// How long the address that fetched a boot script is taken to be that machine's.
 const ADDRESS_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
-/// The controller writes the binding's status meanwhile.
-const ATTEMPTS: usize = 5;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -40,12 +41,9 @@ impl Service {
         address: IpAddr,
         neighbour: Option<Mac>,
     ) -> Result<Sensitive, Refusal> {
-        let (machine, proof) = (self.identify(request, address, neighbour))
+        let (host, proof) = (self.identify(request, address, neighbour))
             .inspect_err(|_| metrics::request(Protocol::Config, Outcome::Missing))?;
-        let grant = self
-            .site
-            .signer
-            .open(request.token.expose(), self.site.cache.now());
+        let grant = self.signer.open(request.token.expose(), self.cache.now());
         let fetch = Fetch {
             address,
             reports_directly: (self.scripts.destinations.as_ref())
@@ -61,21 +59,19 @@ impl Service {
                 ))
             ),
         };
-        let outcome = self.deliver(&machine, &proof, fetch).await;
+        let outcome = self.deliver(&host, &proof, fetch).await;
         let refusal = outcome.as_ref().err().map(ToString::to_string);
-        let name = machine.name();
-        let before = self.site.cache.with_presence(&machine, |presence| {
-            presence.note_config_answer(self.site.cache.now(), refusal.clone())
+        let name = host.name();
+        let before = self.cache.with_presence(&host, |presence| {
+            presence.note_config_answer(self.cache.now(), refusal.clone())
         });
         match &refusal {
             None => {
-                self.site.timeline.note_server(name, Step::ConfigServed, "");
+                self.timeline.note_server(name, Step::ConfigServed, "");
                 tracing::info!(server = name, %address, "server {name} fetched its config from {address}");
             }
             Some(why) => {
-                self.site
-                    .timeline
-                    .note_server(name, Step::ConfigRefused, why);
+                self.timeline.note_server(name, Step::ConfigRefused, why);
                 if before != refusal {
                     tracing::warn!(target: RATIONED, server = name, %address, "server {name} gets no config: {why}");
                 }
@@ -84,7 +80,7 @@ impl Service {
         let (config, address_change) = outcome?;
         if let Some(address_change) = address_change {
             let wait = address_change
-                .duration_since(self.site.cache.now())
+                .duration_since(self.cache.now())
                 .max(SignedDuration::ZERO);
             tokio::time::sleep((wait + address_change::NOTICE).unsigned_abs()).await;
         }
@@ -96,18 +92,18 @@ impl Service {
         request: &ConfigRequest,
         address: IpAddr,
         neighbour: Option<Mac>,
-    ) -> Result<(Machine, Proof), Refusal> {
-        let view = self.site.cache.view();
+    ) -> Result<(Host, Proof), Refusal> {
+        let view = self.cache.view();
         let world = view.world();
         let unknown = || Refusal::NotFound("no Server has this UUID".to_owned());
-        let grant = self.site.signer.open(request.token.expose(), world.now);
-        if let Some((Grant::Config { server, lease, .. }, is_current)) = grant {
-            let machine = Machine::named(world, &server).ok_or_else(unknown)?;
+        let grant = self.signer.open(request.token.expose(), world.now);
+        if let Some((Grant::Config { server, permit, .. }, is_current)) = grant {
+            let host = Host::named(world, &server).ok_or_else(unknown)?;
             let proof = match is_current {
-                true => Proof::Token(lease),
-                false => Proof::ExpiredToken(lease, address),
+                true => Proof::Token(permit),
+                false => Proof::ExpiredToken(permit, address),
             };
-            return Ok((machine, proof));
+            return Ok((host, proof));
         }
         let fetched_from = |presence: &Presence| {
             let last = presence.netboots.back()?;
@@ -115,104 +111,102 @@ impl Service {
                 .then(|| (last.address, last.target.clone()))
         };
         // Two show that the address is shared.
-        let at_address: Vec<String> = (self.site.cache.presences().at(address))
+        let at_address: Vec<String> = (self.cache.presences().at(address))
             .filter(|(_, presence)| fetched_from(presence).is_some())
             .map(|(uid, _)| uid.to_owned())
             .take(2)
             .collect();
-        let machine = find(world, request, neighbour, &at_address).ok_or_else(unknown)?;
-        let script = fetched_from(&self.site.cache.presence(&machine));
+        let host = find(world, request, neighbour, &at_address).ok_or_else(unknown)?;
+        let script = fetched_from(&self.cache.presence(&host));
         let proof = Proof::Address {
             address,
             mac: neighbour,
             script_address: (script.filter(|(_, target)| matches!(target, Target::Environment(_))))
                 .map(|(from, _)| from),
-            is_shared: at_address.iter().any(|uid| *uid != machine.record().uid),
+            is_shared: at_address.iter().any(|uid| *uid != host.record().uid),
         };
-        Ok((machine, proof))
+        Ok((host, proof))
     }
 
     /// With the config comes the time from which its machine may leave its address.
     async fn deliver(
         &self,
-        cached: &Machine,
+        cached: &Host,
         proof: &Proof,
         fetch: Fetch,
     ) -> Result<(Sensitive, Option<Timestamp>), Refusal> {
         // Asking the index first keeps a stranger's requests away from the store.
-        access::admit(self.site.cache.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
+        access::admit(self.cache.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
         let request_kind = match proof {
             Proof::Token(_) | Proof::ExpiredToken(..) => RequestKind::Config,
             Proof::Address { .. } => RequestKind::ConfigWithoutToken,
         };
-        let _call = self.site.admission.call(cached.name(), request_kind)?;
-        let store = self.site.store();
+        let _call = self.admission.call(cached.name(), request_kind)?;
+        let store = self.cache.store();
         let claim = (cached.holder().map(Holder::key))
             .ok_or_else(|| Refusal::Forbidden("the server is not allocated".to_owned()))?;
-        let base = site::base_config(store, &claim)
+        let base = base_config::read(store, &claim)
             .await?
             .map_err(Refusal::Unavailable)?;
-        if let Some(why) = cluster_identity::bars(self.site.cache.view().world(), cached, &base) {
+        if let Some(why) = cluster_identity::bars(self.cache.view().world(), cached, &base) {
             return Err(Refusal::Unavailable(why));
         }
         let assignment = self.uncontested_assignment(cached).await?;
-        let decide = |world: World, machine: &mut Machine| {
-            access::admit(world, machine, proof).map_err(Refusal::Forbidden)?;
-            if machine.holder() != cached.holder() || machine.record().assignment != assignment {
+        let decide = |world: World, host: &mut Host| {
+            access::admit(world, host, proof).map_err(Refusal::Forbidden)?;
+            if host.holder() != cached.holder() || host.record().assignment != assignment {
                 return Err(Refusal::Unavailable(
                     "the server's claim has just changed".to_owned(),
                 ));
             }
-            if !machine.has_live_claim(world) {
+            if !host.has_live_claim(world) {
                 return Err(Refusal::Forbidden(format!(
                     "{claim} was not given this server"
                 )));
             }
             // The whole error can quote a patch, so the boot network gets only its outline.
-            let rendered = delivery::render_as_bound(world, machine, &base)
+            let rendered = delivery::render_as_bound(world, host, &base)
                 .map_err(|error| Refusal::Unavailable(format!("the server {}", error.brief())))?;
-            let is_install = delivery::record(world, machine, &rendered, fetch);
+            let is_install = delivery::record(world, host, &rendered, fetch);
             Ok((rendered, is_install))
         };
-        let binding = Kind::ServerBinding.named(cached.name());
-        for _ in 0..ATTEMPTS {
-            let changed = self
-                .site
-                .change(cached.name(), Fresh::Classes, decide)
-                .await?;
-            let (stored, outcome) = changed.ok_or(Refusal::SessionOver)?;
-            let (rendered, is_install) = outcome?;
-            if let Some(patch) =
-                delivery::binding_patch(&stored, &rendered, &base).filter(|_| is_install)
-            {
-                match store.patch(&binding, patch).await {
-                    Err(Error::Conflict(_)) => continue,
-                    written => drop(written?),
-                }
-            }
-            let address_change = stored
-                .record()
-                .reported
-                .address_change
-                .filter(|_| is_install);
-            return Ok((
-                self.with_reporting(&stored, &rendered.config)?,
-                address_change,
-            ));
-        }
-        Err(Error::Conflict(binding).into())
+        let note_delivery = |stored: &Host, outcome: &Result<(Rendered, bool), Refusal>| {
+            let (rendered, _) = outcome
+                .as_ref()
+                .ok()
+                .filter(|(_, is_install)| *is_install)?;
+            delivery::binding_patch(stored, rendered, &base)
+        };
+        let lock = self.hosts.write_limiter.lock(cached.name()).await?;
+        let changed = (self.hosts).change_locked(&lock, Confirm::Classes, decide, note_delivery);
+        let (stored, outcome) = changed.await?.ok_or(Refusal::SessionOver)?;
+        let (rendered, is_install) = outcome?;
+        let address_change = stored
+            .record()
+            .reported
+            .address_change
+            .filter(|_| is_install);
+        Ok((
+            self.with_reporting(&stored, &rendered.config)?,
+            address_change,
+        ))
     }
 
-    /// The last guard against two nodes with one address, so it reads past the index.
+    /// The last guard against two nodes with one address. It needs every binding that is older than
+    /// this one, which the index has once its watch has come that far.
     async fn uncontested_assignment(
         &self,
-        cached: &Machine,
+        cached: &Host,
     ) -> Result<Option<Box<Assignment>>, Refusal> {
         let Some(given) = &cached.record().assignment else {
             return Ok(None);
         };
-        let fleet = self.site.fresh_bindings().await?;
-        match allocation::contest(&fleet, cached.name(), given) {
+        let index = self.cache.index();
+        let version = index.version(&Kind::ServerBinding.named(cached.name()));
+        if !version.is_some_and(|version| index.has_watched(Kind::ServerBinding, version)) {
+            index.catch_up(Kind::ServerBinding).await?;
+        }
+        match allocation::contest(&index.fleet(), cached.name(), given) {
             Some(why) => Err(Refusal::Unavailable(why)),
             None => Ok(Some(given.clone())),
         }
@@ -225,7 +219,7 @@ fn find(
     request: &ConfigRequest,
     neighbour: Option<Mac>,
     at_address: &[String],
-) -> Option<Machine> {
+) -> Option<Host> {
     let servers = &world.fleet.servers;
     let marks = Marks::new(&request.uuid, &request.mac, "");
     let by_mac = |mac: Option<Mac>| {
@@ -239,8 +233,7 @@ fn find(
         )
     };
     let by_address = || match at_address {
-        [uid] => (servers.values())
-            .find(|server| server.metadata.uid == *uid && marks.uuid_agrees_with(server)),
+        [uid] => (world.fleet.server_with_uid(uid)).filter(|server| marks.uuid_agrees_with(server)),
         _ => None,
     };
     let by_name = || {
@@ -254,5 +247,5 @@ fn find(
     let server = (by_mac(neighbour).or_else(|| by_mac(marks.boot_mac)))
         .or_else(by_address)
         .or_else(by_name)?;
-    Some(Machine::of(world, server))
+    Some(Host::of(world, server))
 }

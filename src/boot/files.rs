@@ -76,18 +76,18 @@ async fn environment_file(
     Path(EnvironmentPath { name, arch, file }): Path<EnvironmentPath>,
     request: Request,
 ) -> Result<Response, Refusal> {
-    let site = &service.site;
-    let environment = environment::named(&site.cache.index().fleet(), &name).ok_or_else(no_file)?;
+    let environment =
+        environment::named(&service.cache.index().fleet(), &name).ok_or_else(no_file)?;
     let arch = (arch.as_deref().map_or(Some(Arch::Amd64), Arch::named)).ok_or_else(no_file)?;
     let image = environment::image(&environment.spec, arch).map_err(|_| no_file())?;
     let mut files = image.files.named().into_iter();
     let (_, asset) = files.find(|(name, _)| *name == file).ok_or_else(no_file)?;
     // Another replica may have given out the script.
     if !environment::is_built_in(&environment) {
-        site.downloads.want(asset);
+        service.downloads.want(asset);
     }
     let not_ready = || Refusal::Unavailable(format!("see the conditions of Environment {name}"));
-    let assets::State::Ready(path) = site.downloads.state(asset) else {
+    let assets::State::Ready(path) = service.downloads.state(asset) else {
         return Err(not_ready());
     };
     from_disk(&path, request).await.ok_or_else(not_ready)

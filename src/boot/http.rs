@@ -14,10 +14,11 @@ use ironwake_wire::{Activity, Order, POLL_PATH, REGISTER_PATH, Registered, Regis
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::connections::{self, Routes, Slot};
-use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, listen};
-use crate::site::Grant;
+use super::{ConfigRequest, Refusal, ScriptRequest, Service, files};
+use crate::net::connections::{self, Routes, Slot};
+use crate::net::listen;
 use crate::timeline;
+use crate::token::Grant;
 
 /// Room for the inventory of a machine with a thousand disks, within what etcd stores.
 const LARGEST_BODY: usize = 512 * 1024;
@@ -36,7 +37,7 @@ pub async fn serve(
     let no_head = async || (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")]);
     let router = files::routes()
         .route_layer(from_fn_with_state(
-            service.site.timeline.clone(),
+            service.timeline.clone(),
             timeline::watch_file,
         ))
         .route("/ipxe", get(script).head(no_head))
@@ -89,11 +90,10 @@ async fn config(
 ) -> Result<Response, Refusal> {
     let address = address(peer);
     // The kernel's table has a line for each machine on the link, and a token makes it needless.
-    let neighbour =
-        match (service.site.signer).verify(request.token.expose(), service.site.cache.now()) {
-            Some(Grant::Config { .. }) => None,
-            _ => listen::shared_neighbour_mac(address).await,
-        };
+    let neighbour = match (service.signer).verify(request.token.expose(), service.cache.now()) {
+        Some(Grant::Config { .. }) => None,
+        _ => listen::shared_neighbour_mac(address).await,
+    };
     let config = service.config(&request, address, neighbour).await?;
     Ok(private(config.expose().to_owned()))
 }

@@ -3,20 +3,20 @@
 use std::net::IpAddr;
 
 use ironwake_api::{Arch, BootFromDisk, Kind};
-use ironwake_plan::access::Lease;
+use ironwake_plan::access::ConfigPermit;
 use ironwake_plan::boot::{self, Boot, Target};
 use ironwake_plan::environment::{Files, Image, NEEDS_UEFI};
 use ironwake_plan::history::Step;
 use ironwake_plan::identity::{self, Marks};
 use ironwake_plan::lifecycle::install;
-use ironwake_plan::{Machine, Netboot, World, config_url, environment};
+use ironwake_plan::{Host, Netboot, World, config_url, environment};
 use jiff::SignedDuration;
 
 use super::script::Launch;
 use super::{Refusal, Service};
 use crate::assets::{State, read_cmdline};
-use crate::site::Grant;
 use crate::timeline::Asker;
+use crate::token::Grant;
 
 /// What iPXE says of a machine. Any of it may be missing or wrong.
 #[derive(Clone, Debug, Default)]
@@ -52,8 +52,8 @@ impl ScriptRequest {
         }
     }
 
-    pub(super) fn arch(&self, machine: Option<&Machine>) -> Arch {
-        let name = match machine {
+    pub(super) fn arch(&self, host: Option<&Host>) -> Arch {
+        let name = match host {
             Some(known) if self.arch.is_empty() => &*known.server.spec.hardware.architecture,
             _ => &self.arch,
         };
@@ -64,7 +64,7 @@ impl ScriptRequest {
 
 impl Service {
     pub fn script(&self, request: &ScriptRequest, address: IpAddr) -> Result<String, Refusal> {
-        let view = self.site.cache.view();
+        let view = self.cache.view();
         let world = view.world();
         let marks = Marks::new(&request.uuid, &request.mac, &request.serial);
         let server = identity::find(world.fleet, &marks);
@@ -74,9 +74,9 @@ impl Service {
             address,
             at: world.now,
         };
-        let note = |step, detail: &str| self.site.timeline.note_script(asker, step, detail);
-        let note_agent = |machine, reason| {
-            let arch = request.arch(machine).name();
+        let note = |step, detail: &str| self.timeline.note_script(asker, step, detail);
+        let note_agent = |host, reason| {
+            let arch = request.arch(host).name();
             match self.files.agent(arch, "vmlinuz") {
                 Some(_) => note(Step::AgentScript, reason),
                 None => note(Step::NoAgentFiles, arch),
@@ -94,12 +94,12 @@ impl Service {
             let message = format!("this machine {}", boot::UNKNOWN_MACHINE);
             return Ok(self.agent_script(world, request, &marks, None, &message));
         };
-        let machine = Machine::for_netboot(world, server);
-        let next = self.site.cache.with_presence(&machine, |presence| {
+        let host = Host::for_netboot(world, server);
+        let next = self.cache.with_presence(&host, |presence| {
             if !request.waiting.is_empty() {
                 presence.netboots.pop_back();
             }
-            let next = boot::next(world, &machine, presence);
+            let next = boot::next(world, &host, presence);
             presence.note(Netboot {
                 at: world.now,
                 mac: marks.boot_mac,
@@ -109,10 +109,10 @@ impl Service {
             });
             next
         });
-        let message = format!("server {} {next}", machine.name());
+        let message = format!("server {} {next}", host.name());
         if request.waiting.is_empty() {
             let mac = marks.boot_mac.map(tracing::field::display);
-            tracing::info!(server = machine.name(), mac, "{message}");
+            tracing::info!(server = host.name(), mac, "{message}");
         }
         let Boot { target, reason } = next;
         if matches!(target, Target::Disk(_)) {
@@ -120,11 +120,11 @@ impl Service {
         }
         match target {
             Target::Agent => {
-                note_agent(Some(&machine), reason);
-                Ok(self.agent_script(world, request, &marks, Some(&machine), &message))
+                note_agent(Some(&host), reason);
+                Ok(self.agent_script(world, request, &marks, Some(&host), &message))
             }
             Target::Environment(name) => {
-                let script = self.environment_script(world, request, &machine, &name, &message);
+                let script = self.environment_script(world, request, &host, &name, &message);
                 let script = script.inspect(|_| note(Step::EnvironmentScript, &name));
                 Ok(script.unwrap_or_else(|obstacle| {
                     note(Step::WaitScript, &format!("Environment {name} {obstacle}"));
@@ -142,17 +142,17 @@ impl Service {
         world: World,
         request: &ScriptRequest,
         marks: &Marks,
-        machine: Option<&Machine>,
+        host: Option<&Host>,
         message: &str,
     ) -> String {
-        let arch = request.arch(machine).name();
+        let arch = request.arch(host).name();
         if self.files.agent(arch, "vmlinuz").is_none() {
             let fault = format!("there is no agent for {arch}; run `ironwake assets` and restart");
             tracing::warn!("{fault}");
             return self.scripts.disk(&fault);
         }
         // Boots are told apart by their times, so those must rise even if the clock is set back.
-        let last = machine.and_then(|machine| machine.record().agent.as_ref());
+        let last = host.and_then(|host| host.record().agent.as_ref());
         let next =
             last.and_then(|boot| boot.booted.checked_add(SignedDuration::from_millis(1)).ok());
         let grant = Grant::Register {
@@ -161,10 +161,10 @@ impl Service {
                 .boot_mac
                 .map(|mac| mac.to_string())
                 .unwrap_or_default(),
-            uid: machine.map(|machine| machine.record().uid.clone()),
+            uid: host.map(|host| host.record().uid.clone()),
             booted: next.map_or(world.now, |next| next.max(world.now)),
         };
-        let token = self.site.signer.sign(&grant, world.now);
+        let token = self.signer.sign(&grant, world.now);
         self.scripts.agent(message, arch, marks.boot_mac, &token)
     }
 
@@ -173,12 +173,12 @@ impl Service {
         &self,
         world: World,
         request: &ScriptRequest,
-        machine: &Machine,
+        host: &Host,
         name: &str,
         message: &str,
     ) -> Result<String, String> {
         let environment = environment::named(world.fleet, name).ok_or("does not exist")?;
-        let arch = request.arch(Some(machine));
+        let arch = request.arch(Some(host));
         let image = environment::image(&environment.spec, arch)?;
         if matches!(image.files, Files::Uki(_)) && request.platform == "pcbios" {
             return Err(NEEDS_UEFI.to_owned());
@@ -187,35 +187,35 @@ impl Service {
         let is_uki = matches!(image.files, Files::Uki(_));
         // A UKI that is given no arguments keeps its own.
         let takes_args = !(is_uki && args.is_empty());
-        let stamp = install::stamp_arg(machine, &args).filter(|_| takes_args);
+        let stamp = install::stamp_arg(host, &args).filter(|_| takes_args);
         let is_stamped = stamp.is_some();
-        args.extend(boot::install_guard(machine, &args).filter(|_| takes_args));
+        args.extend(boot::install_guard(host, &args).filter(|_| takes_args));
         args.extend(stamp);
         if !is_uki && config_url::is_foreign(&args, &self.scripts.base) {
-            self.site.cache.with_presence(machine, |presence| {
+            self.cache.with_presence(host, |presence| {
                 (presence.netboots.back_mut().into_iter())
                     .for_each(|netboot| netboot.has_foreign_config = true);
             });
         }
-        let server = machine.name().to_owned();
-        let grant = Lease::of(machine).map(|lease| Grant::Config {
+        let server = host.name().to_owned();
+        let grant = ConfigPermit::of(host).map(|permit| Grant::Config {
             server,
-            lease,
+            permit,
             is_stamped,
         });
-        let token = grant.map(|grant| self.site.signer.sign(&grant, world.now));
+        let token = grant.map(|grant| self.signer.sign(&grant, world.now));
         let launch = Launch {
             environment: &environment,
             arch,
             files: &image.files,
             args,
         };
-        Ok((self.scripts).environment(message, launch, machine.name(), token.as_deref()))
+        Ok((self.scripts).environment(message, launch, host.name(), token.as_deref()))
     }
 
     /// The arguments that come with the image, if any do, once all its files are here.
     pub(super) fn ready_cmdline(&self, image: &Image) -> Result<String, String> {
-        let (downloads, files) = (&self.site.downloads, image.files.named());
+        let (downloads, files) = (&self.downloads, image.files.named());
         files.iter().for_each(|(_, asset)| downloads.want(asset));
         let mut cmdline = String::new();
         for (name, asset) in files {

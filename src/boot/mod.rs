@@ -5,12 +5,10 @@
 mod agent;
 mod bmc;
 mod config;
-pub mod connections;
 pub mod dhcp;
 mod files;
 pub mod http;
 mod ipxe;
-pub mod listen;
 mod reporting;
 mod script;
 pub mod tftp;
@@ -19,14 +17,28 @@ use std::sync::Arc;
 
 use ironwake_store as store;
 
+use crate::admission::Admission;
+use crate::admission::Busy;
 use crate::assets::BootFiles;
-use crate::site::{Busy, Site};
+use crate::assets::Downloads;
+use crate::cache::Cache;
+use crate::hosts::Hosts;
+use crate::power::PowerControl;
+use crate::timeline::Timeline;
+use crate::token::Signer;
 pub use config::ConfigRequest;
 pub use ipxe::ScriptRequest;
 pub use script::Scripts;
 
 pub struct Service {
-    pub site: Arc<Site>,
+    pub cache: Arc<Cache>,
+    pub hosts: Arc<Hosts>,
+    pub signer: Arc<Signer>,
+    pub admission: Arc<Admission>,
+    pub downloads: Downloads,
+    /// To try the login that the agent has set up on a BMC.
+    pub power: Arc<PowerControl>,
+    pub timeline: Arc<Timeline>,
     pub files: BootFiles,
     pub scripts: Scripts,
 }

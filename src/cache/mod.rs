@@ -3,24 +3,25 @@
 
 mod clock;
 mod compiled;
+mod presence_sync;
 mod presences;
 mod view;
 
-use std::collections::HashSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use ironwake_api::{Action, Record, State};
 use ironwake_fleet::Fleet;
 use ironwake_plan::lifecycle::order;
-use ironwake_plan::{Machine, Policy, Presence};
-use ironwake_store::{Index, Store};
+use ironwake_plan::{Host, Policy, Presence};
+use ironwake_store::{Feed, Feeds, Index, Store};
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 
 use clock::Clock;
 pub use clock::TimeSource;
 use compiled::Compiled;
+pub use presence_sync::{PresenceSync, Role};
 use presences::Presences;
 pub use view::View;
 
@@ -30,6 +31,7 @@ pub struct Cache {
     clock: Clock,
     compiled: Mutex<Compiled>,
     presences: Mutex<Presences>,
+    presence_feeds: Mutex<Feeds<String>>,
 }
 
 impl Cache {
@@ -41,6 +43,7 @@ impl Cache {
             policy: Arc::new(policy),
             clock: Clock::new(clock),
             presences: Mutex::default(),
+            presence_feeds: Mutex::default(),
         };
         cache.note_waiting_orders();
         Arc::new(cache)
@@ -89,23 +92,42 @@ impl Cache {
         }
     }
 
-    pub fn presence(&self, machine: &Machine) -> Presence {
-        self.with_presence(machine, |presence| presence.clone())
+    pub fn presence(&self, host: &Host) -> Presence {
+        self.watch_presence(host, |presence| presence.clone())
     }
 
-    pub fn with_presence<T>(&self, machine: &Machine, with: impl FnOnce(&mut Presence) -> T) -> T {
-        self.with_presence_of(&machine.server.metadata.uid, |presence| {
-            let booted = machine.record().agent.as_ref().map(|boot| boot.booted);
-            presence.watch_boot(booted, self.now());
-            if machine.has_stored_record() {
-                presence.revision = presence.revision.max(machine.record().revision);
-            }
-            with(presence)
-        })
+    /// Changes a presence, and tells those who follow [`Self::presence_feed`].
+    pub fn with_presence<T>(&self, host: &Host, with: impl FnOnce(&mut Presence) -> T) -> T {
+        let outcome = self.watch_presence(host, with);
+        self.presence_feeds
+            .lock()
+            .publish(&host.server.metadata.uid);
+        outcome
     }
 
-    pub fn with_presence_of<T>(&self, uid: &str, with: impl FnOnce(&mut Presence) -> T) -> T {
-        self.presences().with(uid, || self.now(), with)
+    pub fn with_presence_of(&self, uid: &str, with: impl FnOnce(&mut Presence)) {
+        self.presences().with(uid, || self.now(), with);
+        self.presence_feeds.lock().publish(&uid.to_owned());
+    }
+
+    fn watch_presence<T>(&self, host: &Host, with: impl FnOnce(&mut Presence) -> T) -> T {
+        let (uid, record) = (&host.server.metadata.uid, host.record());
+        self.presences().with(
+            uid,
+            || self.now(),
+            |presence| {
+                presence.watch_boot(record.agent.as_ref().map(|boot| boot.booted), self.now());
+                if host.has_stored_record() {
+                    presence.revision = presence.revision.max(record.revision);
+                }
+                with(presence)
+            },
+        )
+    }
+
+    /// The UID of each Server whose presence changes.
+    pub fn presence_feed(&self) -> Arc<Feed<String>> {
+        self.presence_feeds.lock().subscribe([])
     }
 
     /// Whether a machine other than the Server of this UID has the address on record, or last
@@ -118,9 +140,8 @@ impl Cache {
 
     pub fn forget_deleted_servers(&self) {
         let fleet = self.index.fleet();
-        let servers = fleet.servers.values();
-        let uids: HashSet<&str> = servers.map(|server| server.metadata.uid.as_str()).collect();
-        self.presences().retain(|uid| uids.contains(uid));
+        self.presences()
+            .retain(|uid| fleet.server_with_uid(uid).is_some());
     }
 
     pub fn presences(&self) -> MutexGuard<'_, Presences> {

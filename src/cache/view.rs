@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ironwake_fleet::Fleet;
 use ironwake_plan::config::Classes;
-use ironwake_plan::{Machine, Policy, World};
+use ironwake_plan::{Policy, World};
 use ironwake_store::{self as store, Error, Store};
 use jiff::Timestamp;
 
@@ -14,7 +14,7 @@ pub struct View {
     pub classes: Arc<Classes>,
     pub(super) policy: Arc<Policy>,
     pub(super) now: Timestamp,
-    pub(super) stepped_back: Option<Timestamp>,
+    pub stepped_back: Option<Timestamp>,
 }
 
 impl View {
@@ -39,13 +39,15 @@ impl View {
             policy: &self.policy,
             now: self.now,
             stepped_back: self.stepped_back,
+            deadline: None,
         }
     }
 
-    pub fn machines(&self) -> Vec<Machine> {
+    #[cfg(test)]
+    pub fn hosts(&self) -> Vec<ironwake_plan::Host> {
         let servers = self.fleet.servers.values();
         servers
-            .map(|server| Machine::of(self.world(), server))
+            .map(|server| ironwake_plan::Host::of(self.world(), server))
             .collect()
     }
 }

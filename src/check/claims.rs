@@ -73,7 +73,7 @@ fn check_bindings(sources: &Sources, findings: &mut Findings) {
         let Some(given) = &binding.spec.assignment else {
             continue;
         };
-        let ledger = ledger.get_or_insert_with(|| allocation::Ledger::of(&sources.fleet, &[]));
+        let ledger = ledger.get_or_insert_with(|| allocation::Ledger::of(&sources.fleet, []));
         if let Some(why) = allocation::rivalry(ledger, server, given) {
             let key = binding.key();
             findings.add(

@@ -4,7 +4,7 @@ use ironwake_api::{Phase, Resource};
 use ironwake_plan::wipe;
 use ironwake_text::count;
 
-use super::action::{self, find_machine};
+use super::action::{self, find_host};
 use super::output::{note, print};
 use super::selection::reference;
 use super::wipe_preview::Shown;
@@ -41,24 +41,21 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         true => OperatorRequest::AcceptAndWipe,
         false => OperatorRequest::Accept,
     };
-    let mut machines = Vec::new();
+    let mut hosts = Vec::new();
     for wanted in &args.servers {
-        let machine = find_machine(&view, wanted)?;
-        request.check(view.world(), &machine)?;
-        machines.push(machine);
+        let host = find_host(&view, wanted)?;
+        request.check(view.world(), &host)?;
+        hosts.push(host);
     }
     let mut wiped = 0;
-    for machine in &machines {
-        if !request.wipes(machine) {
+    for host in &hosts {
+        if !request.wipes(host) {
             continue;
         }
-        wipe_preview::show(view.world(), machine, request);
+        wipe_preview::show(view.world(), host, request);
         wiped += 1;
-        if !args.wipe
-            && machine.phase() == Phase::Discovered
-            && !wipe::with_talos(machine).is_empty()
-        {
-            let name = machine.name();
+        if !args.wipe && host.phase() == Phase::Discovered && !wipe::with_talos(host).is_empty() {
+            let name = host.name();
             note(&format!(
                 "  if Talos is still there when the agent looks, nothing is wiped and the server \
                  is held; --wipe wipes it anyway, and `ironwake adopt {name}` keeps it as it is"
@@ -68,15 +65,15 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     if wiped > 0 {
         let shown = Shown {
             view: &view,
-            machines: wipe_preview::by_name(&machines),
+            hosts: wipe_preview::by_name(&hosts),
             request,
         };
         let question = format!("Accept and wipe {}?", count(wiped, "server"));
         shown.confirm(&*store, &question, args.yes).await?;
     }
-    for machine in &machines {
-        action::request(&*store, machine, request).await?;
-        print(&format!("{} accepted\n", reference(&machine.server.key())))?;
+    for host in &hosts {
+        action::request(&*store, host, request).await?;
+        print(&format!("{} accepted\n", reference(&host.server.key())))?;
     }
     Ok(())
 }

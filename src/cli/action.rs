@@ -1,8 +1,7 @@
 //! The commands that ask for an action by the Server's annotation, as one could with kubectl.
 
-use ironwake_api::{ACTION_ANNOTATION, Action, Holder, Kind, ReplicaRef, Resource, ServerSet};
-use ironwake_plan::Machine;
-use ironwake_plan::allocation::{self, Members};
+use ironwake_api::{ACTION_ANNOTATION, Action, Kind, Resource};
+use ironwake_plan::Host;
 use ironwake_plan::lifecycle::action;
 use ironwake_store::{Error, Store};
 use ironwake_text::{count, list, one_line};
@@ -10,9 +9,10 @@ use ironwake_text::{count, list, one_line};
 use super::output::{confirm, note, print};
 use super::selection::{Namespace, reference};
 use super::wipe_preview::Shown;
-use super::{Failure, StoreArgs, control_plane, scale, wipe_preview};
+use super::{Failure, StoreArgs, control_plane, wipe_preview};
 use crate::cache::View;
 use crate::ops::lookup::find_server;
+use crate::ops::sets;
 use crate::ops::{Answer, OperatorRequest, Preview};
 
 #[derive(clap::Args)]
@@ -47,11 +47,11 @@ pub struct AdoptArgs {
 pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
     let store = args.store.connect().await?;
     let view = View::read(&*store).await?;
-    let machine = find_machine(&view, &args.server)?;
-    OperatorRequest::Act(action).check(view.world(), &machine)?;
-    let name = machine.name();
+    let host = find_host(&view, &args.server)?;
+    OperatorRequest::Act(action).check(view.world(), &host)?;
+    let name = host.name();
     if action == Action::Unprotect {
-        let disks = machine.record().safeguards.disks();
+        let disks = host.record().safeguards.disks();
         if !disks.is_empty() {
             note(&format!(
                 "kept from wipes by the record: {}",
@@ -65,11 +65,11 @@ pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
     } else {
         let shown = Shown {
             view: &view,
-            machines: wipe_preview::by_name(std::slice::from_ref(&machine)),
+            hosts: wipe_preview::by_name(std::slice::from_ref(&host)),
             request: OperatorRequest::Act(action),
         };
-        wipe_preview::show(view.world(), &machine, shown.request);
-        let owner = Preview::of(view.world(), &machine, None).owner;
+        wipe_preview::show(view.world(), &host, shown.request);
+        let owner = Preview::of(view.world(), &host, None).owner;
         let set = owner.and_then(|key| view.fleet.sets.get(&key));
         if let Some(set) = set.filter(|_| action == Action::Release) {
             let size = action::size_after_release(view.world(), set);
@@ -79,37 +79,37 @@ pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
                 count(size as usize, "replica")
             ));
         }
-        let role = control_plane::warn(&*store, &[&machine]).await;
+        let role = control_plane::warn(&*store, &[&host]).await;
         let question = format!("Wipe server {name}{role}?");
         shown.confirm(&*store, &question, args.yes).await?;
     }
-    request(&*store, &machine, OperatorRequest::Act(action)).await?;
+    request(&*store, &host, OperatorRequest::Act(action)).await?;
     print(&format!(
         "{} {action} requested\n",
-        reference(&machine.server.key())
+        reference(&host.server.key())
     ))
 }
 
 pub async fn adopt(args: AdoptArgs) -> Result<(), Failure> {
     let store = args.common.store.connect().await?;
     let view = View::read(&*store).await?;
-    let machine = find_machine(&view, &args.common.server)?;
-    OperatorRequest::Act(Action::Adopt).check(view.world(), &machine)?;
+    let host = find_host(&view, &args.common.server)?;
+    OperatorRequest::Act(Action::Adopt).check(view.world(), &host)?;
     let key = (args.set.as_ref()).map(|name| Kind::ServerSet.key(&args.namespace.namespace, name));
     if let Some(key) = &key {
         view.fleet
             .sets
             .get(key)
             .ok_or_else(|| Error::NotFound(key.clone()))?;
-        let other = machine.set(view.world()).filter(|set| set.key() != *key);
+        let other = host.set(view.world()).filter(|set| set.key() != *key);
         if let Some(other) = other {
-            let (name, other) = (machine.name(), other.key());
+            let (name, other) = (host.name(), other.key());
             return Err(Failure::Refused(format!(
                 "server {name} belongs to {other}"
             )));
         }
     }
-    request(&*store, &machine, OperatorRequest::Act(Action::Adopt)).await?;
+    request(&*store, &host, OperatorRequest::Act(Action::Adopt)).await?;
     if let Some(key) = key {
         let view = View::read(&*store).await?;
         let set = view
@@ -117,56 +117,24 @@ pub async fn adopt(args: AdoptArgs) -> Result<(), Failure> {
             .sets
             .get(&key)
             .ok_or(Error::NotFound(key.clone()))?;
-        join(&*store, &view, &find_machine(&view, machine.name())?, set).await?;
+        let host = find_host(&view, host.name())?;
+        if let Some(size) = sets::join(&*store, view.world(), &host, set).await? {
+            note(&format!("{key} now has {size} replicas"));
+        }
     }
-    print(&format!("{} adopted\n", reference(&machine.server.key())))
+    print(&format!("{} adopted\n", reference(&host.server.key())))
 }
 
-/// The binding comes first, or the set would allocate another server for the new replica.
-async fn join(
-    store: &dyn Store,
-    view: &View,
-    machine: &Machine,
-    set: &ServerSet,
-) -> Result<(), Failure> {
-    let machines = view.machines();
-    let members = Members::of(view.world(), set, &Vec::from_iter(&machines));
-    let mut size = members.count();
-    if machine.holder().and_then(Holder::set) != Some(set.key()) {
-        let matching = view.classes.matching(&machine.server);
-        let classes = allocation::classes_of(view.world(), set).map_err(Failure::Refused)?;
-        let class = classes
-            .iter()
-            .find(|class| matching.contains(class))
-            .or(classes.first());
-        let holder = Holder::Replica(ReplicaRef {
-            namespace: set.key().namespace,
-            name: set.name().to_owned(),
-            index: members.free_indexes().next().unwrap_or_default(),
-        });
-        let binding = holder.binding(machine.name(), class.map(String::as_str));
-        store
-            .create(&Kind::ServerBinding.named(machine.name()), binding)
-            .await?;
-        size += 1;
-    }
-    if size > set.replicas() {
-        scale::resize(store, set.clone(), size).await?;
-        note(&format!("{} now has {size} replicas", set.key()));
-    }
-    Ok(())
-}
-
-pub fn find_machine(view: &View, wanted: &str) -> Result<Machine, Failure> {
-    Ok(Machine::of(view.world(), find_server(&view.fleet, wanted)?))
+pub fn find_host(view: &View, wanted: &str) -> Result<Host, Failure> {
+    Ok(Host::of(view.world(), find_server(&view.fleet, wanted)?))
 }
 
 pub async fn request(
     store: &dyn Store,
-    machine: &Machine,
+    host: &Host,
     request: OperatorRequest,
 ) -> Result<(), Failure> {
-    if request.ask(store, machine).await? == Answer::Pending {
+    if request.ask(store, host).await? == Answer::Pending {
         note(&format!(
             "no controller has answered yet; the request stands until `ironwake serve` runs or \
              the annotation {ACTION_ANNOTATION} is removed"

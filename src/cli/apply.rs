@@ -9,9 +9,9 @@ use ironwake_text::count;
 use serde_json::json;
 
 use super::output::{Format, FormatArg};
-use super::progress::Progress;
 use super::selection::reference;
 use super::{Failure, StoreArgs, output};
+use crate::progress::Progress;
 
 /// Fewer objects are applied before a bar could be read.
 const MANY: usize = 50;

@@ -8,10 +8,10 @@ use ironwake_store::{self as store, Location};
 use ironwake_text::{count, list};
 
 use super::output::{note, print};
-use super::progress::Progress;
 use super::selection::reference;
 use super::{Failure, StoreArgs};
 use crate::backup::{self, Backup, Existing, Item, Options, Outcome};
+use crate::progress::Progress;
 
 /// Where the manifests and the chart put `serve`.
 const USUAL_NAMESPACE: &str = "ironwake-system";

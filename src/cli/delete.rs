@@ -5,22 +5,20 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ironwake_api::{DeletionPolicy, Key, Kind, ServerSet};
-use ironwake_plan::allocation::FINALIZER;
+use ironwake_api::{DeletionPolicy, Key, Kind};
 use ironwake_store::manifest::apply_order;
 use ironwake_store::{self as store, Error, Precondition, Store, finalizers, meta_text};
 use ironwake_text::list;
 use serde_json::{Value, json};
 
-use super::progress::Progress;
 use super::selection::{Namespace, Selection, reference};
 use super::{Failure, StoreArgs, apply, output, wipe_preview};
 use crate::ops::lookup::lookup_server;
+use crate::ops::sets;
+use crate::progress::Progress;
 
 /// Long enough for an embedded store to be let go meanwhile, so that `serve` can start.
 const POLL: Duration = Duration::from_secs(1);
-/// The controller writes a set's status meanwhile.
-const ATTEMPTS: usize = 20;
 
 /// Delete objects, by name or from manifests
 ///
@@ -86,7 +84,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     wipe_preview::confirm_scaling(&*store, &emptied, args.yes).await?;
     for target in &targets {
         if target.wipes {
-            target.order_wipes(&*store).await?;
+            sets::wipe_on_deletion(&*store, &target.key, &target.uid).await?;
         } else if target.key.kind == Kind::ServerSet {
             output::note(&format!(
                 "any nodes of {} keep running, and are held; `ironwake release` wipes one",
@@ -183,29 +181,6 @@ async fn find(store: &dyn Store, keys: Vec<Key>, may_lack: bool) -> Result<Vec<T
 }
 
 impl Target {
-    /// The finalizer comes with the policy, so that the set stays until a controller has acted.
-    async fn order_wipes(&self, store: &dyn Store) -> Result<(), Error> {
-        for _ in 0..ATTEMPTS {
-            let found = store.read::<ServerSet>(&self.key).await?;
-            let set = found.filter(|set| set.metadata.uid == self.uid);
-            let meta = set
-                .ok_or_else(|| Error::NotFound(self.key.clone()))?
-                .metadata;
-            let finalizers = meta
-                .finalizers_with(FINALIZER, true)
-                .unwrap_or(meta.finalizers);
-            let patch = json!({
-                "metadata": {"resourceVersion": meta.resource_version, "finalizers": finalizers},
-                "spec": {"deletionPolicy": DeletionPolicy::Wipe},
-            });
-            match store.patch(&self.key, patch).await {
-                Err(Error::Conflict(_)) => {}
-                outcome => return outcome.map(drop),
-            }
-        }
-        Err(Error::Conflict(self.key.clone()))
-    }
-
     async fn delete(&self, store: &dyn Store) -> Result<(), Failure> {
         let only_if = Precondition {
             uid: Some(self.uid.clone()),

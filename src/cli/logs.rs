@@ -8,7 +8,7 @@ use ironwake_store as store;
 use super::output::note;
 use super::{Failure, StoreArgs};
 use crate::ops::lookup::find_server;
-use crate::reports::Journal;
+use crate::telemetry::Journal;
 
 const PAUSE: Duration = Duration::from_millis(200);
 

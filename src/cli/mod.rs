@@ -14,13 +14,11 @@ mod dashboard;
 mod delete;
 mod doctor;
 mod explain;
-mod failure;
 mod get;
 mod logs;
 mod output;
 mod power;
 mod program;
-mod progress;
 mod render;
 mod scale;
 mod selection;
@@ -35,7 +33,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use ironwake_api::Action;
 
-use failure::Failure;
+use crate::failure::Failure;
 use store_args::StoreArgs;
 
 /// Netboots physical machines and VMs into Talos Linux
@@ -143,5 +141,14 @@ pub fn main() -> ExitCode {
         .build()
         .map_err(Failure::from)
         .and_then(|runtime| runtime.block_on(command.run()));
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(report, |()| ExitCode::SUCCESS)
+}
+
+fn report(failure: Failure) -> ExitCode {
+    let (message, status) = match failure {
+        Failure::Refused(message) => (message, 1),
+        Failure::Usage(message) => (message, 2),
+    };
+    output::note(&format!("error: {message}"));
+    ExitCode::from(status)
 }

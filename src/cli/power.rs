@@ -3,18 +3,19 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use ironwake_api::{Resource, Secret, Server};
+use ironwake_api::{Resource, Server};
 use ironwake_store::{self as store, Store};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use super::output::{Format, FormatArg, confirm, note, print, print_json};
-use super::progress::Progress;
 use super::{Failure, StoreArgs};
 use crate::ops::lookup::find_server;
+use crate::power::Keyring;
+use crate::power::secrets_of;
 use crate::power::{BootMode, Power, PowerState, Request, Target};
-use crate::site::Keyring;
+use crate::progress::Progress;
 
 /// The pause between looks at a machine that has not done yet what its BMC agreed to.
 const PAUSE: Duration = Duration::from_secs(2);
@@ -88,11 +89,7 @@ async fn target_of(server: &Server, store: &dyn Store) -> Result<Target, Failure
     if let Some(target) = vm.map_err(|fault| Failure::Refused(fault.message))? {
         return Ok(target);
     }
-    let mut secrets = Vec::new();
-    for key in Target::secret_keys(server) {
-        secrets.extend(store.read::<Secret>(&key).await?);
-    }
-    Target::of(server, &secrets)?.ok_or_else(|| {
+    Target::of(server, &secrets_of(store, server).await?)?.ok_or_else(|| {
         Failure::Refused(format!(
             "{} has no power driver; set spec.redfish, spec.bmc, spec.managementApi or \
              spec.wakeOnLan, or for a VM, create a ProxmoxSite and let `serve` find it",

@@ -1,9 +1,9 @@
 //! Says which disks a command will wipe, asks before it does, and holds it to what was shown.
 
 use ironwake_api::{Action, Key, format_bytes};
-use ironwake_plan::allocation::Members;
+use ironwake_plan::allocation::{Members, Roster};
 use ironwake_plan::wipe::Fate;
-use ironwake_plan::{Machine, World};
+use ironwake_plan::{Host, World};
 use ironwake_store::Store;
 use ironwake_text::{count, one_line};
 
@@ -12,13 +12,13 @@ use super::{Failure, control_plane};
 use crate::cache::View;
 use crate::ops::{OperatorRequest, Preview, PreviewedDisk};
 
-pub fn show(world: World, machine: &Machine, request: OperatorRequest) {
-    let hostname = match machine.server.spec.hostname.as_str() {
+pub fn show(world: World, host: &Host, request: OperatorRequest) {
+    let hostname = match host.server.spec.hostname.as_str() {
         "" => String::new(),
         hostname => format!(" ({})", one_line(hostname)),
     };
-    note(&format!("server {}{hostname}:", machine.name()));
-    let preview = Preview::of(world, machine, Some(request));
+    note(&format!("server {}{hostname}:", host.name()));
+    let preview = Preview::of(world, host, Some(request));
     if preview.disks.is_empty() {
         note(&format!("  {}", Preview::NO_DISKS));
     }
@@ -43,14 +43,14 @@ pub fn show(world: World, machine: &Machine, request: OperatorRequest) {
 }
 
 /// What a question is about.
-pub struct Shown<'a, F: Fn(&View) -> Vec<Machine>> {
+pub struct Shown<'a, F: Fn(&View) -> Vec<Host>> {
     pub view: &'a View,
     /// Finds the machines in that view, and in a later one.
-    pub machines: F,
+    pub hosts: F,
     pub request: OperatorRequest,
 }
 
-impl<F: Fn(&View) -> Vec<Machine>> Shown<'_, F> {
+impl<F: Fn(&View) -> Vec<Host>> Shown<'_, F> {
     /// A person may take long to answer, so the store is read again afterwards.
     pub async fn confirm(
         &self,
@@ -68,18 +68,17 @@ impl<F: Fn(&View) -> Vec<Machine>> Shown<'_, F> {
     }
 
     fn fingerprints(&self, view: &View) -> Vec<String> {
-        let of =
-            |machine: &Machine| Preview::fingerprint(view.world(), machine, Some(self.request));
-        (self.machines)(view).iter().map(of).collect()
+        let of = |host: &Host| Preview::fingerprint(view.world(), host, Some(self.request));
+        (self.hosts)(view).iter().map(of).collect()
     }
 }
 
 /// Finds these machines again.
-pub fn by_name(machines: &[Machine]) -> impl Fn(&View) -> Vec<Machine> {
+pub fn by_name(hosts: &[Host]) -> impl Fn(&View) -> Vec<Host> {
     |view| {
-        (machines
+        (hosts
             .iter()
-            .filter_map(|it| Machine::named(view.world(), it.name())))
+            .filter_map(|it| Host::named(view.world(), it.name())))
         .collect()
     }
 }
@@ -95,26 +94,25 @@ pub async fn confirm_scaling(
     }
     let shown = Shown {
         view: &View::read(store).await?,
-        machines: |view: &View| released(view, sizes),
+        hosts: |view: &View| released(view, sizes),
         request: OperatorRequest::Act(Action::Release),
     };
     let wiped = released(shown.view, sizes);
     if wiped.is_empty() {
         return Ok(());
     }
-    (wiped.iter()).for_each(|machine| show(shown.view.world(), machine, shown.request));
+    (wiped.iter()).for_each(|host| show(shown.view.world(), host, shown.request));
     let role = control_plane::warn(store, &Vec::from_iter(&wiped)).await;
     let question = format!("Release and wipe {}{role}?", count(wiped.len(), "server"));
     shown.confirm(store, &question, yes).await
 }
 
-fn released(view: &View, sizes: &[(Key, u32)]) -> Vec<Machine> {
-    let machines = view.machines();
-    let machines = Vec::from_iter(&machines);
+fn released(view: &View, sizes: &[(Key, u32)]) -> Vec<Host> {
+    let roster = Roster::of(view.world());
     let mut wiped = Vec::new();
     for (key, replicas) in sizes {
         if let Some(set) = view.fleet.sets.get(key) {
-            let members = Members::of(view.world(), set, &machines);
+            let members = Members::of(view.world(), set, &roster);
             let leaving = members.beyond(usize::try_from(*replicas).unwrap_or(usize::MAX));
             wiped.extend(
                 leaving

@@ -4,16 +4,20 @@ use std::collections::BTreeMap;
 
 use futures::StreamExt;
 use ironwake_api::{Key, Kind, Secret};
+use ironwake_fleet::Fleet;
 use ironwake_store::Error;
 use ironwake_talos::Config;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
-use crate::site::{self, Site};
+use super::queue::{RETRY, WorkQueue, after};
+use crate::base_config;
+use crate::cache::Cache;
 
 const LIFETIME: SignedDuration = SignedDuration::from_secs(5);
 /// There is one for each Machine, and its provider writes it once.
 const BOOTSTRAP_LIFETIME: SignedDuration = SignedDuration::from_secs(60);
 const READS_AT_ONCE: usize = 16;
+const REREADS_A_PASS: usize = 64;
 
 /// The Secret and the entry in it that a claim names.
 type Source = (Key, String);
@@ -21,76 +25,91 @@ type Source = (Key, String);
 #[derive(Default)]
 pub struct Bases {
     by_claim: BTreeMap<Key, Base>,
+    /// Claims that name a Secret which has not been read for them.
+    unread: WorkQueue<Key>,
+    rereads: WorkQueue<Key>,
+    /// The claims whose base config has changed since this was last emptied.
+    pub changed: Vec<Key>,
     version: u64,
 }
 
 struct Base {
-    read: Timestamp,
     source: Source,
     secret_version: Option<String>,
     config: Result<Config, String>,
-    /// The [`Bases::version`] that it began.
-    version: u64,
+}
+
+fn source(fleet: &Fleet, claim: &Key) -> Option<Source> {
+    let (secret, entry) = fleet.config_secret(claim)?;
+    Some((secret, entry.to_owned()))
 }
 
 impl Bases {
-    pub async fn refresh(&mut self, site: &Site) -> Result<(), Error> {
-        let mut sources = sources(site);
-        (self.by_claim).retain(|claim, base| sources.get(claim) == Some(&base.source));
-        let now = site.cache.now();
-        sources.retain(|claim, _| {
-            self.by_claim
-                .get(claim)
-                .is_none_or(|base| base.is_due(claim, now))
-        });
-        let reads = sources.into_iter().map(|(claim, source)| async move {
-            let secret = site.store().read::<Secret>(&source.0).await;
-            (claim, source, secret)
-        });
+    /// For a claim that may name another Secret now, or none.
+    pub fn follow(&mut self, fleet: &Fleet, claim: &Key) {
+        if self.by_claim.get(claim).map(|base| &base.source) != source(fleet, claim).as_ref() {
+            self.by_claim.remove(claim);
+            self.changed.push(claim.clone());
+            self.unread.add(claim.clone());
+        }
+    }
+
+    /// Under load only new claims get a read. Whatever installs or wipes makes its own.
+    pub async fn refresh(&mut self, cache: &Cache, is_under_load: bool) -> Result<(), Error> {
+        let now = cache.now();
+        let mut due = self.unread.take(now, usize::MAX);
+        if !is_under_load {
+            due.extend(self.rereads.take(now, REREADS_A_PASS));
+        }
+        self.read(cache, due).await
+    }
+
+    pub async fn read(&mut self, cache: &Cache, claims: Vec<Key>) -> Result<(), Error> {
+        let named = |claim: Key| Some((source(&cache.index().fleet(), &claim)?, claim));
+        let reads = claims
+            .into_iter()
+            .filter_map(named)
+            .map(|(source, claim)| async move {
+                let secret = cache.store().read::<Secret>(&source.0).await;
+                (claim, source, secret)
+            });
         let mut reads =
             futures::stream::iter(Vec::from_iter(reads)).buffer_unordered(READS_AT_ONCE);
         let mut outcome = Ok(());
         while let Some((claim, source, secret)) = reads.next().await {
             match secret {
-                Ok(secret) => self.take_in(claim, source, secret.as_ref(), now),
-                Err(error) => outcome = Err(error),
+                Ok(secret) => {
+                    self.take_in(&claim, source, secret.as_ref());
+                    let lifetime = match claim.kind {
+                        Kind::MetalMachine if self.of(&claim).is_ok() => BOOTSTRAP_LIFETIME,
+                        _ => LIFETIME,
+                    };
+                    self.rereads.add_at(claim, after(cache.now(), lifetime));
+                }
+                Err(error) => {
+                    self.unread.add_at(claim, after(cache.now(), RETRY));
+                    outcome = Err(error);
+                }
             }
         }
         outcome
     }
 
-    /// One claim's alone, as the store has it now.
-    pub async fn read_afresh(site: &Site, claim: Key) -> Result<Self, Error> {
-        let mut bases = Self::default();
-        let fleet = site.cache.index().fleet();
-        if let Some((key, entry)) = fleet.config_secret(&claim) {
-            let secret = site.store().read::<Secret>(&key).await?;
-            bases.take_in(
-                claim,
-                (key, entry.to_owned()),
-                secret.as_ref(),
-                site.cache.now(),
-            );
-        }
-        Ok(bases)
-    }
-
-    fn take_in(&mut self, claim: Key, source: Source, secret: Option<&Secret>, now: Timestamp) {
+    fn take_in(&mut self, claim: &Key, source: Source, secret: Option<&Secret>) {
         let secret_version = secret.map(|found| found.metadata.resource_version.clone());
-        let old = self.by_claim.get_mut(&claim);
-        if let Some(old) = old.filter(|old| old.secret_version == secret_version) {
-            old.read = now;
+        let is_known =
+            |old: &Base| (&old.source, &old.secret_version) == (&source, &secret_version);
+        if self.by_claim.get(claim).is_some_and(is_known) {
             return;
         }
         self.version += 1;
+        self.changed.push(claim.clone());
         let base = Base {
-            version: self.version,
-            read: now,
-            config: site::parse_base(&claim, (&source.0, &source.1), secret),
+            config: base_config::parse(claim, (&source.0, &source.1), secret),
             source,
             secret_version,
         };
-        self.by_claim.insert(claim, base);
+        self.by_claim.insert(claim.clone(), base);
     }
 
     /// Rises when any base config changes.
@@ -98,32 +117,13 @@ impl Bases {
         self.version
     }
 
-    pub fn has_changed_since(&self, version: u64, claim: &Key) -> bool {
-        (self.by_claim.get(claim)).is_none_or(|base| base.version > version)
+    /// Whether the claim's Secret has yet to be asked for.
+    pub fn is_awaited(&self, claim: &Key) -> bool {
+        self.unread.is_ready(claim)
     }
 
     pub fn of(&self, claim: &Key) -> Result<&Config, &str> {
         let base = (self.by_claim.get(claim)).ok_or("the claim's config Secret cannot be read")?;
         base.config.as_ref().map_err(String::as_str)
     }
-}
-
-impl Base {
-    fn is_due(&self, claim: &Key, now: Timestamp) -> bool {
-        let lifetime = match claim.kind {
-            Kind::MetalMachine if self.config.is_ok() => BOOTSTRAP_LIFETIME,
-            _ => LIFETIME,
-        };
-        now.duration_since(self.read).abs() >= lifetime
-    }
-}
-
-fn sources(site: &Site) -> BTreeMap<Key, Source> {
-    let fleet = site.cache.index().fleet();
-    let source = |claim: &Key| {
-        let (secret, entry) = fleet.config_secret(claim)?;
-        Some((claim.clone(), (secret, entry.to_owned())))
-    };
-    let claims = fleet.sets.keys().chain(fleet.metal_machines.keys());
-    claims.filter_map(source).collect()
 }

@@ -1,6 +1,7 @@
 //! Has control-plane nodes leave etcd, one at a time, while the controller's passes go on.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::FutureExt;
 use ironwake_plan::control_plane::Leaver;
@@ -9,8 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
-use crate::site::Site;
-use crate::talos_api::{Departure, LeaveError};
+use crate::talos_api::{Departure, Etcd, LeaveError};
 
 /// How long an outcome counts. A node that has left etcd joins it again when it reboots.
 const LIFETIME: SignedDuration = SignedDuration::from_secs(30);
@@ -19,8 +19,10 @@ const SHOWN: SignedDuration = SignedDuration::from_mins(5);
 
 pub type Outcome = Result<(), LeaveError>;
 
-#[derive(Default)]
-pub struct Departures(Mutex<Attempts>);
+pub struct Departures {
+    etcd: Arc<dyn Etcd>,
+    attempts: Mutex<Attempts>,
+}
 
 /// Each node is known by its mark.
 #[derive(Default)]
@@ -43,9 +45,14 @@ impl Drop for Attempts {
 }
 
 impl Departures {
+    pub fn new(etcd: Arc<dyn Etcd>) -> Self {
+        let attempts = Mutex::default();
+        Self { etcd, attempts }
+    }
+
     /// Says whether an attempt has ended, or another is due.
     pub fn collect(&self, now: Timestamp) -> bool {
-        let mut attempts = self.0.lock();
+        let mut attempts = self.attempts.lock();
         let mut has_news = false;
         if let Some((mark, task)) = attempts.running.take_if(|(_, task)| task.is_finished()) {
             let cut_short = || Err(LeaveError::Unknown("the attempt was cut short".to_owned()));
@@ -71,29 +78,36 @@ impl Departures {
 
     /// What came of a recent attempt.
     pub fn outcome(&self, leaver: &Leaver) -> Option<Outcome> {
-        let attempts = self.0.lock();
+        let attempts = self.attempts.lock();
         let ended = attempts.ended.get(&leaver.mark)?;
         ended.counts.then(|| ended.outcome.clone())
     }
 
     pub fn last_failure(&self, leaver: &Leaver) -> Option<String> {
-        match self.0.lock().ended.get(&leaver.mark)?.outcome.clone() {
+        match self
+            .attempts
+            .lock()
+            .ended
+            .get(&leaver.mark)?
+            .outcome
+            .clone()
+        {
             Ok(()) => None,
             Err(LeaveError::Unsafe(why) | LeaveError::Unknown(why)) => Some(why),
         }
     }
 
     pub fn is_idle(&self) -> bool {
-        self.0.lock().running.is_none()
+        self.attempts.lock().running.is_none()
     }
 
     /// Starts an attempt, unless one is under way. The need for it must come from an uncached read.
-    pub fn begin(&self, site: &Site, leaver: Leaver, base: Result<Config, String>) {
-        let mut attempts = self.0.lock();
+    pub fn begin(&self, leaver: Leaver, base: Result<Config, String>) {
+        let mut attempts = self.attempts.lock();
         if attempts.running.is_some() {
             return;
         }
-        let (etcd, mark) = (site.etcd.clone(), leaver.mark.clone());
+        let (etcd, mark) = (self.etcd.clone(), leaver.mark.clone());
         let attempt = async move {
             let base = base.map_err(LeaveError::Unknown)?;
             let address = leaver.address.filter(|_| !leaver.peers.is_empty());

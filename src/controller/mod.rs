@@ -1,197 +1,222 @@
-//! Observes the index, asks `plan`, and applies the answer.
+//! Follows changes, asks `plan` what they call for, and applies the answer.
 //!
-//! The index only says where to look. Every change to a record or a binding is decided again from
-//! an uncached read, and written by compare-and-swap.
+//! The index feeds keyed queues, through `changes.rs`, and a time-out puts its key back when it ends.
+//! So the work follows what has changed, and not the size of the fleet. The index only says where to
+//! look: every change to a record or a binding is confirmed by uncached reads.
 
 mod bases;
 mod catalogue;
-mod classes;
+mod changes;
+mod claims;
 mod etcd;
+mod leadership;
+mod metal_clusters;
 mod policy;
 mod power;
-mod provider;
 pub mod proxmox;
+mod queue;
 pub mod replica;
+mod requests;
 mod servers;
-mod sets;
-mod status_writer;
-mod steps;
-mod tracker;
+mod status;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use futures::StreamExt;
+use ironwake_api::{Key, Kind};
+use ironwake_plan::allocation::Roster;
 use ironwake_store::Error;
+use tokio::time::{Instant, sleep};
 
+use crate::assets::Downloads;
+use crate::cache::Cache;
+use crate::hosts::Hosts;
 use crate::metrics;
-use crate::site::Site;
+use crate::power::PowerControl;
+use crate::talos_api::Etcd;
+use crate::timeline::Timeline;
 use bases::Bases;
-use classes::ClassStatusWriter;
+use catalogue::Catalogue;
+use changes::Changes;
+use claims::Claims;
 use etcd::Departures;
+use leadership::Leadership;
 use power::PowerController;
 pub use power::PowerPolicy;
-use provider::Provider;
 use proxmox::Proxmox;
-use replica::Leadership;
-use servers::Progress;
-use sets::Sets;
-use tracker::Tracker;
+use queue::WorkQueue;
+use servers::Servers;
+use status::{Report, StatusWriter};
 
-/// Time-outs, and what machines have been heard to do, are noticed this soon in a small fleet.
-const TICK: Duration = Duration::from_secs(1);
+/// Time-outs, and tasks that have ended, are noticed this soon.
+const TICK: Duration = Duration::from_millis(500);
 /// Lets a burst of changes be handled in one pass.
 const GATHER: Duration = Duration::from_millis(50);
 const TIDY: Duration = Duration::from_secs(60);
-const SERVERS_AT_ONCE: usize = 64;
-/// The rest wait, so that claims are not held up by the status of a whole fleet.
-const SERVERS_A_PASS: usize = 1024;
-/// A pass walks the whole fleet. It then pauses this many times as long as that took, so that
-/// walking takes a bounded share of the time however large the fleet is.
-const IDLE_PER_SCAN: u32 = 6;
-const LONGEST_REST: Duration = Duration::from_secs(5);
+
+/// What a controller works with.
+#[derive(Clone)]
+pub struct Parts {
+    pub hosts: Arc<Hosts>,
+    pub downloads: Downloads,
+    pub power: Arc<PowerControl>,
+    pub power_policy: PowerPolicy,
+    pub etcd: Arc<dyn Etcd>,
+    pub timeline: Arc<Timeline>,
+}
 
 pub struct Controller {
-    site: Arc<Site>,
+    cache: Arc<Cache>,
+    hosts: Arc<Hosts>,
+    changes: Changes,
+    roster: Roster,
     bases: Bases,
-    tracker: Tracker,
-    sets: Sets,
+    claims: Claims,
+    servers: Servers,
+    metal_clusters: WorkQueue<Key>,
     departures: Departures,
-    class_statuses: ClassStatusWriter,
-    power_controller: PowerController,
-    provider: Provider,
-    /// How long the last pass took to walk the fleet.
-    scan_time: Duration,
-    /// It left servers that were due.
-    has_backlog: bool,
+    catalogue: Catalogue,
+    power: PowerController,
     proxmox: Proxmox,
-    /// The last fault that was logged.
-    fault: Option<String>,
+    status: StatusWriter,
+    /// The last fault that was logged, and when it was last met.
+    fault: Option<(String, Instant)>,
 }
 
 impl Controller {
-    /// For the only process on its store.
-    pub fn new(site: Arc<Site>, power: PowerPolicy) -> Self {
-        Self::with_leadership(site, power, None)
-    }
-
-    pub fn elected(site: Arc<Site>, leadership: Leadership, power: PowerPolicy) -> Self {
-        let site = site;
-        let now = site.cache.now();
-        site.cache.presences().watch_anew(now);
-        Self::with_leadership(site, power, Some(leadership))
-    }
-
-    fn with_leadership(
-        site: Arc<Site>,
-        power: PowerPolicy,
-        leadership: Option<Leadership>,
-    ) -> Self {
+    /// `leadership` is `None` for the only process on its store.
+    pub fn new(parts: Parts, leadership: Option<Leadership>) -> Self {
+        let (cache, term) = (
+            parts.hosts.cache.clone(),
+            leadership.as_ref().map(|it| it.term.clone()),
+        );
+        if leadership.is_some() {
+            let now = cache.now();
+            cache.presences().watch_anew(now);
+        }
         Self {
-            proxmox: Proxmox::new(
-                leadership
-                    .as_ref()
-                    .map(|leadership| leadership.term.clone()),
-            ),
-            power_controller: PowerController::new(site.clone(), power, leadership),
-            site,
+            changes: Changes::new(&cache),
+            roster: Roster::default(),
             bases: Bases::default(),
-            tracker: Tracker::default(),
-            provider: Provider::default(),
-            sets: Sets::default(),
-            departures: Departures::default(),
-            class_statuses: ClassStatusWriter::default(),
-            scan_time: Duration::ZERO,
-            has_backlog: false,
+            claims: Claims::default(),
+            servers: Servers::default(),
+            metal_clusters: WorkQueue::default(),
+            departures: Departures::new(parts.etcd),
+            catalogue: Catalogue::new(cache.clone(), parts.downloads),
+            proxmox: Proxmox::new(parts.hosts.clone(), parts.power.clone(), term),
+            power: PowerController::new(
+                parts.hosts.clone(),
+                (parts.power, parts.power_policy),
+                parts.timeline,
+                leadership,
+            ),
+            status: StatusWriter::default(),
             fault: None,
+            hosts: parts.hosts,
+            cache,
         }
     }
 
     pub async fn run(mut self) {
         let _leading = metrics::Leading::begin();
-        let mut changes = self.site.cache.index().changes();
         let mut tidied = Instant::now();
         loop {
             if tidied.elapsed() > TIDY {
-                catalogue::drop_unused_downloads(&self.site);
+                self.catalogue.drop_unused_downloads();
+                self.cache.forget_deleted_servers();
                 tidied = Instant::now();
             }
-            changes.mark_unchanged();
-            self.pass().await;
-            let least = if self.fault.is_some() { TICK } else { GATHER };
-            if !self.has_backlog {
-                drop(tokio::time::timeout(TICK, changes.changed()).await);
+            let is_store_down = self.pass().await;
+            let now = self.cache.now();
+            if is_store_down {
+                sleep(TICK).await;
+            } else if self.servers.has_due(now) || self.status.has_due(now, self.is_under_load()) {
+                tokio::task::yield_now().await;
+            } else {
+                tokio::select! {
+                    () = self.changes.objects.arrival() => {}
+                    () = self.changes.presences.arrival() => {}
+                    () = sleep(if self.claims.has_work(now) { Duration::ZERO } else { TICK }) => {}
+                }
+                sleep(GATHER).await;
             }
-            let rest = (self.scan_time * IDLE_PER_SCAN).clamp(least, LONGEST_REST);
-            tokio::time::sleep(rest).await;
         }
     }
 
-    /// Takes every object one step on. A failure holds up only the object that it concerns.
-    pub async fn pass(&mut self) {
-        let site = &*self.site;
-        let mut outcomes = vec![policy::publish(site).await, self.bases.refresh(site).await];
-        if self.departures.collect(site.cache.now()) {
-            self.tracker.retry_sets();
-        }
-        let began = Instant::now();
-        let has_news = self.tracker.observe(site, &self.bases);
-        self.scan_time = began.elapsed();
-        let (provider, tracker) = (&mut self.provider, &self.tracker);
-        let kept = provider.reconcile(&self.site, tracker, &self.bases, has_news);
-        outcomes.extend(kept.await);
-        if has_news {
-            // Before the servers, so that a set owns a new member before anything else is asked.
-            let kept = (self.sets).reconcile(site, &self.tracker, &self.bases, &self.departures);
-            outcomes.extend(kept.await);
-            self.scan_time += self.sets.scan_time;
-            if self.tracker.observe(site, &self.bases) {
-                self.tracker.retry_sets();
-            }
-        }
-        let visits = self.tracker.take_due(SERVERS_A_PASS, site.cache.now());
-        self.has_backlog = visits.len() == SERVERS_A_PASS;
-        let work = Vec::from_iter(visits.into_iter().map(|visit| async {
-            let outcome = servers::reconcile(site, &visit, &self.bases, &self.departures).await;
-            (visit, outcome)
-        }));
-        let done: Vec<_> = futures::stream::iter(work)
-            .buffer_unordered(SERVERS_AT_ONCE)
-            .collect()
-            .await;
+    /// Takes a bounded batch from each queue, so that none holds up the others for long. A failure
+    /// holds up only the object that it concerns. Says whether the store could not be reached.
+    pub async fn pass(&mut self) -> bool {
+        self.take_in_changes();
+        let mut outcomes = vec![policy::publish(&self.cache).await];
+        outcomes.push(self.bases.refresh(&self.cache, self.is_under_load()).await);
+        outcomes.extend(self.reconcile_metal_clusters().await);
+        // Before the servers, so that a set owns a new member before anything else is asked.
+        outcomes.extend(self.reconcile_claims().await);
+        outcomes.extend(self.reconcile_servers().await);
+        outcomes.push(self.catalogue.create_built_ins().await);
+        self.catalogue.keep_environments(&mut self.status);
+        self.take_in_changes();
         outcomes.extend(
-            self.class_statuses
-                .report(site, &self.tracker, has_news)
+            self.proxmox
+                .reconcile(&self.roster, &self.bases, &mut self.status)
                 .await,
         );
-        outcomes.extend(catalogue::keep_environments(site, &self.tracker).await);
-        outcomes.push(catalogue::create_built_ins(site).await);
-        if outcomes.iter().any(Result::is_err) {
-            self.tracker.retry_sets();
-        }
-        for (visit, outcome) in done {
-            match outcome {
-                Ok(Progress::Done) => {}
-                Ok(Progress::Postponed) => self.tracker.postpone(&visit.server),
-                Ok(Progress::Busy) | Err(_) => self.tracker.retry(&visit.server),
-            }
-            outcomes.push(outcome.map(drop));
-        }
-        outcomes.extend(self.proxmox.reconcile(&self.site, &self.bases).await);
-        self.power_controller.start_due(&self.tracker);
-        self.log_fault(outcomes);
+        self.work_out_status();
+        outcomes.extend(self.status.flush(&self.hosts).await);
+        self.log_fault(&outcomes);
+        outcomes
+            .iter()
+            .any(|it| matches!(it, Err(Error::Unavailable(_))))
     }
 
-    fn log_fault(&mut self, outcomes: Vec<Result<(), Error>>) {
-        (outcomes.iter().filter_map(|outcome| outcome.as_ref().err()))
-            .for_each(metrics::reconcile_error);
-        // The other errors mean that someone else wrote first, and the next pass sees what.
-        let fault = (outcomes.into_iter().filter_map(Result::err))
-            .find(|error| matches!(error, Error::Invalid(..) | Error::Unavailable(_)))
-            .map(|error| error.to_string());
-        if let Some(fault) = fault.as_ref().filter(|_| fault != self.fault) {
-            tracing::warn!("{fault}; trying again");
+    fn is_under_load(&self) -> bool {
+        self.hosts.write_limiter.is_under_load(self.cache.now())
+    }
+
+    /// For the objects whose turn has come.
+    fn work_out_status(&mut self) {
+        let view = self.take_in_changes();
+        let (world, mut claims) = (view.world(), Vec::new());
+        for key in self.status.take_due(world.now, self.is_under_load()) {
+            let report = match key.kind {
+                Kind::Server => self.server_report(world, &key.name),
+                Kind::ServerBinding => self.binding_report(world, &key.name),
+                Kind::ServerClass => world.fleet.classes.get(&key.name).and_then(|class| {
+                    let found = ironwake_plan::status::class_status(world, class, &self.roster);
+                    Report::of(class, found, |status| &mut status.conditions, world.now)
+                }),
+                Kind::ServerSet | Kind::MetalMachine => {
+                    claims.push(key);
+                    continue;
+                }
+                Kind::MetalCluster => {
+                    self.metal_clusters.add(key);
+                    continue;
+                }
+                // The others submit theirs in each pass.
+                _ => None,
+            };
+            self.status.submit(report);
         }
-        self.fault = fault;
+        self.report_claims(world, claims);
+    }
+
+    fn log_fault(&mut self, outcomes: &[Result<(), Error>]) {
+        let mut errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
+        errors.clone().for_each(metrics::reconcile_error);
+        self.fault.take_if(|(_, met)| met.elapsed() > 10 * TICK);
+        // The other errors mean that someone else wrote first, and the index now has what.
+        let fault =
+            errors.find(|error| matches!(error, Error::Invalid(..) | Error::Unavailable(_)));
+        if let Some(fault) = fault.map(Error::to_string) {
+            if self
+                .fault
+                .as_ref()
+                .is_none_or(|(logged, _)| *logged != fault)
+            {
+                tracing::warn!("{fault}; trying again");
+            }
+            self.fault = Some((fault, Instant::now()));
+        }
     }
 }

@@ -5,16 +5,17 @@ use ironwake_plan::POLICY_ANNOTATION;
 use ironwake_store::Error;
 use serde_json::json;
 
-use crate::site::Site;
+use crate::cache::Cache;
 
-pub async fn publish(site: &Site) -> Result<(), Error> {
-    let Some(any) = site.cache.index().fleet().classes.get(ANY_CLASS).cloned() else {
+pub async fn publish(cache: &Cache) -> Result<(), Error> {
+    let Some(any) = cache.index().fleet().classes.get(ANY_CLASS).cloned() else {
         return Ok(());
     };
-    let wanted = site.cache.policy.publication();
+    let wanted = cache.policy.publication();
     if any.metadata.annotation(POLICY_ANNOTATION) != wanted.as_deref() {
         let patch = json!({"metadata": {"annotations": {POLICY_ANNOTATION: wanted}}});
-        site.store()
+        cache
+            .store()
             .patch(&Kind::ServerClass.named(ANY_CLASS), patch)
             .await?;
     }

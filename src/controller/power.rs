@@ -7,16 +7,19 @@ use std::sync::Arc;
 use ironwake_api::{Condition, Server};
 use ironwake_plan::history::Step;
 use ironwake_plan::lifecycle::power::{self, Act};
-use ironwake_plan::{Machine, Presence, World};
+use ironwake_plan::{Host, Presence, World};
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
-use tokio::task::JoinHandle;
+use tokio::task::JoinSet;
 
-use super::replica::Leadership;
-use super::status_writer;
-use super::tracker::Tracker;
+use super::leadership::Leadership;
+use super::status;
+use crate::hosts::Confirm;
+use crate::hosts::Hosts;
+use crate::power::PowerControl;
+use crate::power::PowerFault;
 use crate::power::{BootMode, PowerState, Request};
-use crate::site::{Fresh, PowerFault, Site};
+use crate::timeline::Timeline;
 
 /// Between readings: when an action seems due, when one would be if the last reading is stale, and
 /// otherwise.
@@ -38,12 +41,15 @@ pub struct PowerPolicy {
 
 pub struct PowerController {
     context: Arc<PowerContext>,
-    /// By the Server's UID.
-    lines: BTreeMap<String, PowerTask>,
+    /// By Server.
+    schedules: BTreeMap<String, Schedule>,
+    /// Each gives its Server's name and UID. They end when this is dropped.
+    tasks: JoinSet<(String, String, Result<(), PowerFault>)>,
 }
 
-struct PowerTask {
-    task: Option<JoinHandle<Result<(), PowerFault>>>,
+struct Schedule {
+    uid: String,
+    is_running: bool,
     finished: Option<Timestamp>,
     failures: u32,
     /// A changed spec may have mended the credentials.
@@ -62,86 +68,90 @@ fn generation(world: World, server: &Server) -> Generation {
     (server.metadata.generation, of_site)
 }
 
-impl Drop for PowerTask {
-    fn drop(&mut self) {
-        self.task.iter().for_each(JoinHandle::abort);
-    }
-}
-
 /// What the tasks share.
 struct PowerContext {
-    site: Arc<Site>,
+    hosts: Arc<Hosts>,
+    control: Arc<PowerControl>,
     policy: PowerPolicy,
+    timeline: Arc<Timeline>,
     leadership: Option<Leadership>,
     power_ons: Mutex<VecDeque<Timestamp>>,
 }
 
 impl PowerController {
-    pub fn new(site: Arc<Site>, policy: PowerPolicy, leadership: Option<Leadership>) -> Self {
+    pub fn new(
+        hosts: Arc<Hosts>,
+        (control, policy): (Arc<PowerControl>, PowerPolicy),
+        timeline: Arc<Timeline>,
+        leadership: Option<Leadership>,
+    ) -> Self {
         let power_ons = Mutex::default();
         Self {
             context: Arc::new(PowerContext {
-                site,
+                hosts,
+                control,
                 policy,
+                timeline,
                 leadership,
                 power_ons,
             }),
-            lines: BTreeMap::new(),
+            schedules: BTreeMap::new(),
+            tasks: JoinSet::new(),
         }
     }
 
-    pub fn start_due(&mut self, tracker: &Tracker) {
-        let view = self.context.site.cache.view();
-        let world = view.world();
-        let mut earlier = std::mem::take(&mut self.lines);
-        let machines = tracker.all().map(|tracked| &tracked.machine);
-        for machine in machines.filter(|machine| machine.server.has_power_driver()) {
-            let meta = &machine.server.metadata;
-            let generation = generation(world, &machine.server);
-            let mut line = earlier.remove(&meta.uid).unwrap_or(PowerTask {
-                task: None,
+    /// Gives the Servers whose task has ended.
+    pub fn collect(&mut self, now: Timestamp) -> Vec<String> {
+        let mut names = Vec::new();
+        for (name, uid, outcome) in std::iter::from_fn(|| self.tasks.try_join_next()).flatten() {
+            if let Some(schedule) = self.schedules.get_mut(&name).filter(|it| it.uid == uid) {
+                schedule.failures = match outcome {
+                    // Failed logins lock accounts.
+                    Err(fault) if fault.needs_a_person => MOST_FAILURES,
+                    Err(_) => MOST_FAILURES.min(schedule.failures + 1),
+                    Ok(()) => 0,
+                };
+                (schedule.is_running, schedule.finished) = (false, Some(now));
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    /// A request that is under way ends by itself, and closes its session.
+    pub fn forget(&mut self, server: &str) {
+        self.schedules.remove(server);
+    }
+
+    /// If none is due, `world` has been asked about the time at which one will be.
+    pub fn start_if_due(&mut self, world: World, host: &Host, presence: &Presence) {
+        let (name, uid) = (host.name().to_owned(), host.server.metadata.uid.clone());
+        let earlier = self.schedules.remove(&name).filter(|it| it.uid == uid);
+        if !host.server.has_power_driver() {
+            return;
+        }
+        let generation = generation(world, &host.server);
+        let mut schedule = earlier
+            .filter(|it| it.is_running || it.generation == generation)
+            .unwrap_or(Schedule {
+                uid: uid.clone(),
+                is_running: false,
                 finished: None,
                 failures: 0,
                 generation,
             });
-            line.collect(world.now);
-            if line.task.is_none() {
-                if std::mem::replace(&mut line.generation, generation) != generation {
-                    (line.finished, line.failures) = (None, 0);
-                }
-                let pause = pause(
-                    world,
-                    machine,
-                    &self.context.site.cache.presence(machine),
-                    line.failures,
-                );
-                if !world.is_within(pause, line.finished) {
-                    line.task = Some(tokio::spawn(self.context.clone().attend(machine.clone())));
-                }
-            }
-            self.lines.insert(meta.uid.clone(), line);
+        let pause = pause(world, host, presence, schedule.failures);
+        if !schedule.is_running && !world.is_within(pause, schedule.finished) {
+            schedule.is_running = true;
+            let (name, attend) = (name.clone(), self.context.clone().attend(host.clone()));
+            self.tasks.spawn(async move { (name, uid, attend.await) });
         }
-        // A request that is under way ends by itself, and closes its session.
-        earlier.values_mut().for_each(|line| drop(line.task.take()));
+        self.schedules.insert(name, schedule);
     }
 }
 
-impl PowerTask {
-    fn collect(&mut self, now: Timestamp) {
-        if let Some(task) = self.task.take_if(|task| task.is_finished()) {
-            self.failures = match futures::FutureExt::now_or_never(task) {
-                // Failed logins lock accounts.
-                Some(Ok(Err(fault))) if fault.needs_a_person => MOST_FAILURES,
-                Some(Ok(Err(_))) => MOST_FAILURES.min(self.failures + 1),
-                _ => 0,
-            };
-            self.finished = Some(now);
-        }
-    }
-}
-
-fn pause(world: World, machine: &Machine, presence: &Presence, failures: u32) -> SignedDuration {
-    let acts = |is_on| power::next(world, machine, presence, is_on).is_some();
+fn pause(world: World, host: &Host, presence: &Presence, failures: u32) -> SignedDuration {
+    let acts = |is_on| power::next(world, host, presence, is_on).is_some();
     let usual = match failures {
         0 if acts(presence.is_on()) => SOON,
         0 if acts(Some(false)) || acts(Some(true)) => WATCHFUL,
@@ -150,12 +160,12 @@ fn pause(world: World, machine: &Machine, presence: &Presence, failures: u32) ->
     };
     // Up to a quarter more, so that machines which failed together do not return together.
     let mut hasher = DefaultHasher::new();
-    (machine.name(), failures).hash(&mut hasher);
+    (host.name(), failures).hash(&mut hasher);
     usual + usual * i32::from(hasher.finish().to_le_bytes()[0]) / 1024
 }
 
 impl PowerContext {
-    async fn attend(self: Arc<Self>, cached: Machine) -> Result<(), PowerFault> {
+    async fn attend(self: Arc<Self>, cached: Host) -> Result<(), PowerFault> {
         let work = self.read_and_switch(cached);
         match &self.leadership {
             Some(leadership) => leadership.term.confine(work).await.unwrap_or(Ok(())),
@@ -163,16 +173,15 @@ impl PowerContext {
         }
     }
 
-    async fn read_and_switch(&self, cached: Machine) -> Result<(), PowerFault> {
-        let site = &*self.site;
+    async fn read_and_switch(&self, cached: Host) -> Result<(), PowerFault> {
+        let cache = &self.hosts.cache;
         let is_on = self.ask(&cached, Request::Status).await?;
-        let next = |world: World, machine: &Machine| {
-            let (read, now) = (&cached.server.metadata, &machine.server.metadata);
+        let next = |world: World, host: &Host| {
+            let (read, now) = (&cached.server.metadata, &host.server.metadata);
             let is_same_driver = read.uid == now.uid && read.generation == now.generation;
-            power::next(world, machine, &site.cache.presence(machine), is_on)
-                .filter(|_| is_same_driver)
+            power::next(world, host, &cache.presence(host), is_on).filter(|_| is_same_driver)
         };
-        let Some(foreseen) = next(site.cache.view().world(), &cached) else {
+        let Some(foreseen) = next(cache.view().world(), &cached) else {
             return Ok(());
         };
         // Another replica may have heard from the machine this very second.
@@ -186,22 +195,24 @@ impl PowerContext {
         }
         let mode = BootMode::of(&cached.server, self.policy.boot_mode).map_err(PowerFault::from);
         let mode = mode.inspect_err(|fault| self.note_fault(&cached, Some(fault)))?;
-        let counted = site.change(cached.name(), Fresh::Machine, |world, machine| {
-            let is_still_due = next(world, machine) == Some(foreseen);
-            let before = machine.record().power;
-            is_still_due.then(|| {
-                power::count(world, machine);
-                before
-            })
-        });
-        let Ok(Some((machine, Some(before)))) = counted.await else {
+        let counted = self
+            .hosts
+            .change(cached.name(), Confirm::Host, |world, host| {
+                let is_still_due = next(world, host) == Some(foreseen);
+                let before = host.record().power;
+                is_still_due.then(|| {
+                    power::count(world, host);
+                    before
+                })
+            });
+        let Ok(Some((host, Some(before)))) = counted.await else {
             return Ok(());
         };
-        let outcome = self.switch(&machine, foreseen, mode, is_on).await;
+        let outcome = self.switch(&host, foreseen, mode, is_on).await;
         // A backup's lock must not use up the attempts, nor delay the next by a reboot's time.
         if outcome.as_ref().is_err_and(|fault| fault.is_postponed) {
-            let undone = site.change(machine.name(), Fresh::Machine, |_, now| {
-                power::uncount(now, before, machine.record().power);
+            let undone = self.hosts.change(host.name(), Confirm::Host, |_, now| {
+                power::uncount(now, before, host.record().power);
             });
             drop(undone.await);
         }
@@ -210,12 +221,11 @@ impl PowerContext {
 
     async fn switch(
         &self,
-        machine: &Machine,
+        host: &Host,
         act: Act,
         mode: BootMode,
         is_on: Option<bool>,
     ) -> Result<(), PowerFault> {
-        let site = &*self.site;
         let (request, reason, message) = match act {
             Act::Off => (
                 Request::Off,
@@ -233,20 +243,27 @@ impl PowerContext {
                 "powering on, to netboot",
             ),
         };
-        status_writer::notify(site, &*machine.server, false, reason, message).await;
-        let outcome = self.ask(machine, request).await;
+        status::notify(
+            self.hosts.cache.store(),
+            &*host.server,
+            false,
+            reason,
+            message,
+        )
+        .await;
+        let outcome = self.ask(host, request).await;
         let failure = (outcome.as_ref().err()).map(|fault| format!("failed: {}", fault.message));
-        site.timeline.note_server(
-            machine.name(),
+        self.timeline.note_server(
+            host.name(),
             Step::Power,
             failure.as_deref().unwrap_or(message),
         );
-        self.note_fault(machine, outcome.as_ref().err());
+        self.note_fault(host, outcome.as_ref().err());
         outcome?;
         if act == Act::Off {
-            let boot = machine.record().agent.clone();
-            let gone = site.change(machine.name(), Fresh::Machine, |_, machine| {
-                power::note_off(machine, boot.as_ref());
+            let boot = host.record().agent.clone();
+            let gone = self.hosts.change(host.name(), Confirm::Host, |_, host| {
+                power::note_off(host, boot.as_ref());
             });
             // Without it the agent's silence says the same, a minute later.
             drop(gone.await);
@@ -254,28 +271,28 @@ impl PowerContext {
         Ok(())
     }
 
-    fn note_fault(&self, machine: &Machine, fault: Option<&PowerFault>) {
+    fn note_fault(&self, host: &Host, fault: Option<&PowerFault>) {
         let message = fault.map(|fault| fault.message.clone());
-        self.site
+        self.hosts
             .cache
-            .with_presence(machine, |presence| presence.power_fault = message);
+            .with_presence(host, |presence| presence.power_fault = message);
     }
 
-    async fn ask(&self, machine: &Machine, request: Request) -> Result<Option<bool>, PowerFault> {
-        let state = self.site.run_power(&machine.server, request).await;
+    async fn ask(&self, host: &Host, request: Request) -> Result<Option<bool>, PowerFault> {
+        let state = self.control.run(&host.server, request).await;
         let is_on = state.map(|state| match state {
             PowerState::On => Some(true),
             PowerState::Off => Some(false),
             PowerState::Unknown => None,
         });
-        self.site.cache.with_presence(machine, |presence| {
+        self.hosts.cache.with_presence(host, |presence| {
             presence.power = Some(is_on.clone().map_err(|fault| fault.message))
         });
         is_on
     }
 
     fn admit_power_on(&self) -> bool {
-        let now = self.site.cache.now();
+        let now = self.hosts.cache.now();
         let mut recent = self.power_ons.lock();
         recent.retain(|at| now.duration_since(*at).abs() < SURGE);
         let has_room = recent.len() < self.policy.max_power_ons;

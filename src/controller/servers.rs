@@ -1,235 +1,237 @@
-//! Keeps one Server's record, answers its operator's request, and reports its status.
+//! Keeps each Server's record, and sees to what follows from it: status, power and the next look.
 
-use ironwake_api::{Action, Kind, Phase, ServerStatus};
-use ironwake_plan::config::Rendered;
-use ironwake_plan::control_plane::{self, Leaver};
-use ironwake_plan::lifecycle::action::{self, Preparation};
-use ironwake_plan::lifecycle::{delivery, order, telemetry};
-use ironwake_plan::status;
-use ironwake_plan::{Machine, World, cluster_identity};
+use std::collections::BTreeSet;
+
+use futures::StreamExt;
+use ironwake_api::{ACTION_ANNOTATION, Action, Kind};
+use ironwake_plan::lifecycle::power;
+use ironwake_plan::{Deadline, Host, World, status};
 use ironwake_store::{Error, Precondition};
+use jiff::{SignedDuration, Timestamp};
 
+use super::Controller;
 use super::bases::Bases;
-use super::etcd::Departures;
-use super::status_writer;
-use super::tracker::Visit;
-use crate::site::{Fresh, Site};
-use crate::talos_api::LeaveError;
+use super::queue::{RETRY, WorkQueue, after};
+use super::requests::{self, Sequel, current_config};
+use super::status::{Report, Urgency};
+use crate::hosts::{Confirm, Foreseen};
 
-/// What there is to do once the record is stored.
+const SERVERS_A_PASS: usize = 256;
+const SERVERS_AT_ONCE: usize = 64;
+/// Under load, how long the agent's next poll is left to record an allocation along with its reboot.
+const AGENTS_TURN: SignedDuration = SignedDuration::from_secs(10);
+
+/// The Servers that must be looked at.
 #[derive(Default)]
-struct Sequel {
-    preparation: Option<Preparation>,
-    /// The request waits until the node has left etcd, or cannot be made to.
-    leaver: Option<Leaver>,
-    answered: Option<Action>,
-    ignored: Option<String>,
+pub struct Servers {
+    queue: WorkQueue<String>,
+    /// After a change that bears on thousands, which must not hold up a change to one.
+    bulk: WorkQueue<String>,
+    /// Those whose binding's status may have changed. It takes a rendered config, which a machine
+    /// that was only heard from is spared.
+    changed: BTreeSet<String>,
 }
 
-pub enum Progress {
-    Done,
-    /// A request of the machine's is changing the Server.
-    Busy,
-    /// Its status waits for a crowd to pass.
-    Postponed,
+impl Servers {
+    /// For a Server whose presence has changed, and none of its objects.
+    pub fn add_heard(&mut self, name: &str) {
+        self.queue.add(name.to_owned());
+    }
+
+    pub fn add(&mut self, name: &str) {
+        self.changed.insert(name.to_owned());
+        self.queue.add(name.to_owned());
+    }
+
+    pub fn add_in_bulk(&mut self, name: &str) {
+        self.changed.insert(name.to_owned());
+        self.bulk.add(name.to_owned());
+    }
+
+    pub fn has_due(&self, now: Timestamp) -> bool {
+        self.queue.has_due(now) || self.bulk.has_due(now)
+    }
+
+    fn take(&mut self, now: Timestamp) -> Vec<String> {
+        let mut names = self.queue.take(now, SERVERS_A_PASS);
+        names.extend(self.bulk.take(now, SERVERS_A_PASS - names.len()));
+        names.sort();
+        names.dedup();
+        names
+    }
 }
 
-pub async fn reconcile(
-    site: &Site,
-    visit: &Visit,
-    bases: &Bases,
-    departures: &Departures,
-) -> Result<Progress, Error> {
-    let Some(lock) = site.write_limiter.try_lock(&visit.server) else {
-        return Ok(Progress::Busy);
-    };
-    let Some(mut machine) = Machine::named(site.cache.view().world(), &visit.server) else {
-        return Ok(Progress::Done);
-    };
-    // A wipe must not rest on a base config that was replaced a moment ago.
-    let requested = Action::requested(&machine.server, machine.record().cycle);
-    let fresh = match (requested, machine.holder()) {
-        (Some(Ok(Action::Reprovision)), Some(holder)) => {
-            Some(Bases::read_afresh(site, holder.key()).await?)
+impl Controller {
+    pub(super) async fn reconcile_servers(&mut self) -> Vec<Result<(), Error>> {
+        for name in self.power.collect(self.cache.now()) {
+            self.servers.add_heard(&name);
         }
-        _ => None,
-    };
-    let bases = fresh.as_ref().unwrap_or(bases);
-    let decide =
-        |world: World, machine: &mut Machine| advance(site, world, machine, bases, departures);
-    let foreseen = decide(site.cache.view().world(), &mut machine);
-    let must_change = !machine.is_stored()
-        || foreseen.preparation.is_some()
-        || (foreseen.leaver.is_some() && departures.is_idle());
-    if must_change {
-        let changed = site.change_locked(&lock, Fresh::Classes, decide).await?;
-        let Some((stored, mut sequel)) = changed else {
-            return Ok(Progress::Done);
+        self.take_in_changes();
+        let (names, this) = (self.servers.take(self.cache.now()), &*self);
+        let work = Vec::from_iter(names.iter().map(|name| this.keep_record(name)));
+        let outcomes = futures::stream::iter(work)
+            .buffer_unordered(SERVERS_AT_ONCE)
+            .collect()
+            .await;
+        for name in names {
+            self.follow_record(name);
+        }
+        outcomes
+    }
+
+    async fn keep_record(&self, name: &str) -> Result<(), Error> {
+        // Whoever has the lock is changing the record already.
+        let Some((lock, known)) = self
+            .hosts
+            .write_limiter
+            .try_lock(name)
+            .zip(self.roster.get(name))
+        else {
+            return Ok(());
         };
-        machine = stored;
-        if let Some((leaver, holder)) = sequel.leaver.take().zip(machine.holder()) {
-            let base = bases.of(&holder.key()).cloned().map_err(str::to_owned);
-            departures.begin(site, leaver, base);
-        }
-        follow_up(site, &machine, sequel).await?;
-    }
-    delete_released_binding(site, &machine).await?;
-    let found = status::server_status(
-        site.cache.view().world(),
-        &machine,
-        &site.cache.presence(&machine),
-    );
-    let is_crowded = site.write_limiter.is_crowded(site.cache.now());
-    if is_crowded && status::is_passing(site.cache.view().world(), &machine, &found) {
-        return Ok(Progress::Postponed);
-    }
-    write_status(site, &machine, found).await?;
-    if must_change || !visit.is_config_known {
-        write_binding_status(site, &machine, bases).await?;
-    }
-    Ok(Progress::Done)
-}
-
-fn advance(
-    site: &Site,
-    world: World,
-    machine: &mut Machine,
-    bases: &Bases,
-    departures: &Departures,
-) -> Sequel {
-    let presence = site.cache.presence(machine);
-    order::note_age(machine, &presence);
-    delivery::note_script(world, machine, &presence);
-    telemetry::follow_lease(machine, &presence, |address, uid| {
-        site.cache.is_used_by_another(address, uid)
-    });
-    if machine.phase() == Phase::Failed
-        && let Some(Ok(rendered)) = current_config(world, machine, bases)
-    {
-        delivery::retry_if_corrected(machine, &rendered);
-    }
-    let mut sequel = Sequel::default();
-    match Action::requested(&machine.server, machine.record().cycle) {
-        None => {}
-        Some(Err(why)) => {
-            machine.drop_request();
-            sequel.ignored = Some(why);
-        }
-        Some(Ok(action)) => {
-            let config = current_config(world, machine, bases);
-            let fault = config.map_or(Some(action::NO_BASE_CONFIG.to_owned()), Result::err);
-            let fault = fault.or_else(|| {
-                let base = bases.of(&machine.holder()?.key()).ok()?;
-                cluster_identity::bars(site.cache.view().world(), machine, base)
-            });
-            let whole = site.cache.view();
-            let leaver = (action::refusal(world, machine, action, fault.as_deref()).is_none())
-                .then(|| leaver(whole.world(), machine, action, bases));
-            if let Some(leaver) = leaver.flatten() {
-                match departures.outcome(&leaver) {
-                    None => {
-                        sequel.leaver = Some(leaver);
-                        return sequel;
-                    }
-                    Some(Err(LeaveError::Unsafe(why))) => {
-                        machine.advance_cycle(format!(
-                            "{action} was refused, since the node cannot leave etcd: {why}; repair \
-                             or remove the other members first"
-                        ));
-                        return sequel;
-                    }
-                    // Where Talos cannot be asked, the operator's word stands for it.
-                    Some(Ok(()) | Err(LeaveError::Unknown(_))) => {}
-                }
-            }
-            sequel.preparation =
-                action::answer((world, whole.world()), machine, action, fault.as_deref());
-            let is_done = sequel.preparation.is_none() && machine.record().refusal.is_empty();
-            sequel.answered = is_done.then_some(action);
-        }
-    }
-    sequel
-}
-
-/// The machine, if it should leave etcd before this action.
-fn leaver(whole: World, machine: &Machine, action: Action, bases: &Bases) -> Option<Leaver> {
-    let set = machine.holder()?.set().filter(|_| action.destroys())?;
-    let base = bases.of(&set).ok();
-    let peers = control_plane::may_be_in_etcd(machine, base)
-        .then(|| control_plane::peers(whole, machine, base))?;
-    (!peers.is_empty()).then(|| Leaver::new(machine, &peers))
-}
-
-fn current_config(
-    world: World,
-    machine: &Machine,
-    bases: &Bases,
-) -> Option<Result<Rendered, String>> {
-    let claim = (machine.holder().filter(|_| machine.has_live_claim(world)))?.key();
-    Some(bases.of(&claim).map_err(str::to_owned).and_then(|base| {
-        delivery::render_as_bound(world, machine, base)
-            .map_err(|error| format!("the server {error}"))
-    }))
-}
-
-async fn follow_up(site: &Site, machine: &Machine, sequel: Sequel) -> Result<(), Error> {
-    let server = &*machine.server;
-    if let Some(why) = sequel.ignored {
-        status_writer::notify(site, server, true, "RequestIgnored", &why).await;
-    }
-    if let Some(action) = sequel.answered {
-        let message = format!("an operator asked for {action}");
-        status_writer::notify(site, server, false, "ActionAccepted", &message).await;
-    }
-    match sequel.preparation {
-        None | Some(Preparation::Wait) => {}
-        Some(Preparation::Shrink { set, patch }) => drop(site.store().patch(&set, patch).await?),
-        Some(Preparation::RestoreBinding(binding)) => {
-            site.store()
-                .create(&Kind::ServerBinding.named(machine.name()), binding)
+        // A wipe must not rest on a base config that was replaced a moment ago.
+        let mut own_base = None;
+        if let (Some(Action::Reprovision), Some(holder)) = (known.pending_action(), known.holder())
+        {
+            own_base
+                .insert(Bases::default())
+                .read(&self.cache, vec![holder.key()])
                 .await?;
         }
+        let bases = own_base.as_ref().unwrap_or(&self.bases);
+        let decide = |world: World, host: &mut Host| {
+            // The request may be newer than the roster, and then waits for its base config to be read.
+            match host.pending_action() == Some(Action::Reprovision)
+                && own_base.is_none()
+                && host.holder().is_some()
+            {
+                true => Sequel::default(),
+                false => requests::advance(&self.cache, world, host, bases, &self.departures),
+            }
+        };
+        let has_effect = |sequel: &Sequel| {
+            sequel.preparation.is_some() || (sequel.leaver.is_some() && self.departures.is_idle())
+        };
+        let host = match self.hosts.foresee(name, decide, has_effect) {
+            Foreseen::NoServer => return Ok(()),
+            Foreseen::Harmless(host, _) => *host,
+            Foreseen::Unconfirmed(host) if self.is_left_to_agent(&host) => return Ok(()),
+            Foreseen::Unconfirmed(_) => {
+                let changed = self
+                    .hosts
+                    .change_locked(&lock, Confirm::Classes, decide, |_, _| None);
+                let Some((host, mut sequel)) = changed.await? else {
+                    return Ok(());
+                };
+                if let Some((leaver, holder)) = sequel.leaver.take().zip(host.holder()) {
+                    let base = bases.of(&holder.key()).cloned().map_err(str::to_owned);
+                    self.departures.begin(leaver, base);
+                }
+                requests::follow_up(self.cache.store(), &host, sequel).await?;
+                host
+            }
+        };
+        let Some(uid) = self.released_binding(&host) else {
+            return Ok(());
+        };
+        let only_if = Precondition {
+            uid: Some(uid),
+            resource_version: None,
+        };
+        self.cache
+            .store()
+            .delete(&Kind::ServerBinding.named(name), only_if)
+            .await
     }
-    Ok(())
-}
 
-async fn delete_released_binding(site: &Site, machine: &Machine) -> Result<(), Error> {
-    let uid = &machine.record().released_binding;
-    let binding = site
-        .cache
-        .index()
-        .fleet()
-        .bindings
-        .get(machine.name())
-        .cloned();
-    if !binding.is_some_and(|found| found.metadata.uid == *uid && !found.metadata.is_deleting()) {
-        return Ok(());
+    fn is_left_to_agent(&self, host: &Host) -> bool {
+        let view = self.cache.view();
+        let bound = host
+            .binding
+            .as_ref()
+            .and_then(|it| it.metadata.creation_timestamp);
+        self.is_under_load()
+            && host.is_newly_allocated()
+            && host.pending_action().is_none()
+            && view.world().is_within(AGENTS_TURN, bound)
+            && power::is_agent_running(view.world(), host, &self.cache.presence(host))
     }
-    let only_if = Precondition {
-        uid: Some(uid.clone()),
-        resource_version: None,
-    };
-    site.store()
-        .delete(&Kind::ServerBinding.named(machine.name()), only_if)
-        .await
-}
 
-async fn write_status(site: &Site, machine: &Machine, found: ServerStatus) -> Result<(), Error> {
-    let server = &*machine.server;
-    let phase = machine.phase();
-    let news = (server.status.phase != Some(phase)).then(|| format!("{phase}: {}", found.message));
-    status_writer::write(site, server, found, |status| &mut status.conditions).await?;
-    if let Some(message) = news {
-        status_writer::notify(site, server, false, &phase.to_string(), &message).await;
+    /// The UID of the binding that the record has given up, if that has yet to be deleted.
+    fn released_binding(&self, host: &Host) -> Option<String> {
+        let fleet = self.cache.index().fleet();
+        let meta = &fleet.bindings.get(host.name())?.metadata;
+        (meta.uid == host.record().released_binding && !meta.is_deleting())
+            .then(|| meta.uid.clone())
     }
-    Ok(())
-}
 
-async fn write_binding_status(site: &Site, machine: &Machine, bases: &Bases) -> Result<(), Error> {
-    let Some(binding) = &machine.binding else {
-        return Ok(());
-    };
-    let config = current_config(site.cache.view().world(), machine, bases);
-    let found = status::binding_status(machine, config.as_ref());
-    status_writer::write(site, &**binding, found, |status| &mut status.conditions).await
+    /// Marks status that is out of date, starts a power task that is due, and queues the Server for
+    /// when the first of its time-outs ends.
+    fn follow_record(&mut self, name: String) {
+        let has_changed = self.servers.changed.remove(&name);
+        let (view, deadline) = (self.cache.view(), Deadline::default());
+        let world = World {
+            deadline: Some(&deadline),
+            ..view.world()
+        };
+        let Some(mut host) = Host::named(world, &name) else {
+            return self.power.forget(&name);
+        };
+        let presence = self.cache.presence(&host);
+        self.power.start_if_due(world, &host, &presence);
+        let found = status::server_status(world, &host, &presence);
+        let urgency = if status::is_passing(&host, &found) {
+            Urgency::Routine
+        } else {
+            Urgency::Prompt
+        };
+        self.status
+            .mark(Kind::Server.named(&name), urgency, world.now);
+        if has_changed && host.binding.is_some() {
+            self.status
+                .mark(Kind::ServerBinding.named(&name), urgency, world.now);
+        }
+        // What is left of a change that failed, found the lock taken, or waits for another object.
+        requests::follow_presence(&self.cache, world, &mut host, &self.bases);
+        let is_unfinished = !host.is_stored()
+            || host.server.metadata.annotation(ACTION_ANNOTATION).is_some()
+            || self.released_binding(&host).is_some();
+        let next = is_unfinished
+            .then(|| after(world.now, RETRY))
+            .into_iter()
+            .chain(deadline.earliest());
+        if let Some(next) = next.min() {
+            self.servers.queue.add_at(name, next);
+        }
+    }
+
+    pub(super) fn server_report(&self, world: World, name: &str) -> Option<Report> {
+        // Status must not run ahead of the record, whose write will mark it again.
+        let host = self.roster.get(name).filter(|host| host.is_stored())?;
+        let found = status::server_status(world, host, &self.cache.presence(host));
+        let (server, phase) = (&*host.server, host.phase());
+        let news =
+            (server.status.phase != Some(phase)).then(|| format!("{phase}: {}", found.message));
+        // An event for each of a crowd's machines would add a tenth to its writes.
+        let is_in_crowd =
+            status::is_passing(host, &found) && self.status.has_yielded_since(host.record().since);
+        let mut report = Report::of(server, found, |status| &mut status.conditions, world.now)?;
+        if let Some(message) = news {
+            report.announce(&phase.to_string(), &message, !is_in_crowd);
+        }
+        Some(report)
+    }
+
+    pub(super) fn binding_report(&self, world: World, name: &str) -> Option<Report> {
+        let host = self.roster.get(name).filter(|host| host.is_stored())?;
+        let binding = host.binding.as_deref()?;
+        if host
+            .holder()
+            .is_some_and(|it| self.bases.is_awaited(&it.key()))
+        {
+            return None;
+        }
+        let found = status::binding_status(host, current_config(world, host, &self.bases).as_ref());
+        Report::of(binding, found, |status| &mut status.conditions, world.now)
+    }
 }

@@ -1,26 +1,24 @@
 //! What a claim would give a server that it does not hold yet.
 
 use ironwake_api::{Assignment, Key, Mac, NodeSpec, Record, Server};
-use ironwake_plan::Machine;
-use ironwake_plan::allocation::{Ledger, Members, Offer, Scheme};
+use ironwake_plan::allocation::{Ledger, Members, Offer, Roster, Scheme};
 
 use super::sources::Sources;
 
 /// The fleet as the allocator sees it.
 pub struct Preview<'a> {
     sources: &'a Sources,
-    machines: Vec<Machine>,
+    roster: Roster,
     pub ledger: Ledger,
 }
 
 impl<'a> Preview<'a> {
     pub fn new(sources: &'a Sources) -> Self {
-        let (world, servers) = (sources.world(), sources.fleet.servers.values());
-        let machines = Vec::from_iter(servers.map(|server| Machine::of(world, server)));
+        let roster = Roster::of(sources.world());
         Self {
             sources,
-            ledger: Ledger::of(&sources.fleet, &Vec::from_iter(&machines)),
-            machines,
+            ledger: Ledger::of(&sources.fleet, roster.all()),
+            roster,
         }
     }
 
@@ -32,7 +30,7 @@ impl<'a> Preview<'a> {
             let offers = scheme.offers(&self.ledger, 0..=u32::MAX).take(1).collect();
             return (is_missing.into(), offers);
         };
-        let members = Members::of(self.sources.world(), set, &Vec::from_iter(&self.machines));
+        let members = Members::of(self.sources.world(), set, &self.roster);
         let missing = set.replicas().saturating_sub(members.count());
         let offers = scheme.offers(&self.ledger, members.free_indexes());
         (

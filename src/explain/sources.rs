@@ -90,6 +90,7 @@ impl Sources {
             policy: &self.policy,
             now: jiff::Timestamp::now(),
             stepped_back: None,
+            deadline: None,
         }
     }
 

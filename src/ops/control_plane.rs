@@ -3,51 +3,50 @@
 use std::collections::BTreeMap;
 
 use ironwake_api::Key;
-use ironwake_plan::Machine;
+use ironwake_plan::Host;
 use ironwake_store::Store;
 
-use crate::site;
+use crate::base_config;
 
 const CLUSTER_API_LABEL: &str = "cluster.x-k8s.io/control-plane";
 
 /// What to do first, for each of these that is a control-plane node.
-pub async fn warnings(store: &dyn Store, machines: &[&Machine]) -> Vec<String> {
+pub async fn warnings(store: &dyn Store, hosts: &[&Host]) -> Vec<String> {
     let mut by_claim: BTreeMap<Key, bool> = BTreeMap::new();
     let mut found = Vec::new();
-    for machine in machines {
-        let Some(claim) = machine.holder().map(|holder| holder.key()) else {
+    for host in hosts {
+        let Some(claim) = host.holder().map(|holder| holder.key()) else {
             continue;
         };
         if !by_claim.contains_key(&claim) {
             // Someone who may scale a set need not be allowed to read its Secret.
-            let base = site::base_config(store, &claim).await;
+            let base = base_config::read(store, &claim).await;
             by_claim.insert(
                 claim.clone(),
                 matches!(base, Ok(Ok(it)) if it.is_control_plane()),
             );
         }
-        if by_claim.get(&claim) == Some(&true) || shows_its_role(machine) {
-            found.push(advice(machine));
+        if by_claim.get(&claim) == Some(&true) || shows_its_role(host) {
+            found.push(advice(host));
         }
     }
     found
 }
 
-fn shows_its_role(machine: &Machine) -> bool {
-    (machine.record().assignment.iter()).any(|given| !given.vip.is_empty())
-        || (machine.binding.iter()).any(|it| it.metadata.labels.contains_key(CLUSTER_API_LABEL))
+fn shows_its_role(host: &Host) -> bool {
+    (host.record().assignment.iter()).any(|given| !given.vip.is_empty())
+        || (host.binding.iter()).any(|it| it.metadata.labels.contains_key(CLUSTER_API_LABEL))
 }
 
-fn advice(machine: &Machine) -> String {
-    let hostname = machine.binding.as_ref().map(|it| it.spec.hostname.as_str());
+fn advice(host: &Host) -> String {
+    let hostname = host.binding.as_ref().map(|it| it.spec.hostname.as_str());
     let node = hostname.filter(|name| !name.is_empty()).unwrap_or("NODE");
     let node = node.split('.').next().unwrap_or(node);
-    let address =
-        (machine.record().node_address()).map_or("ADDRESS".to_owned(), |it| it.to_string());
+    let address = (host.record().node_address()).map_or("ADDRESS".to_owned(), |it| it.to_string());
     format!(
         "server {} is a control-plane node; first run `kubectl drain {node} --ignore-daemonsets \
          --delete-emptydir-data`. Ironwake has it leave etcd if it can reach Talos on it; if it \
          cannot, etcd can lose its quorum unless you run `talosctl --nodes {address} etcd leave`",
-        machine.name()
+        host.name()
     )
 }

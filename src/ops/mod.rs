@@ -6,12 +6,13 @@
 pub mod control_plane;
 pub mod lookup;
 mod preview;
+pub mod sets;
 
 use std::time::Duration;
 
 use ironwake_api::{ACTION_ANNOTATION, Action, Record, Resource, Server, State};
 use ironwake_plan::lifecycle::action;
-use ironwake_plan::{Machine, World};
+use ironwake_plan::{Host, World};
 use ironwake_store::{self as store, Store};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
@@ -41,31 +42,31 @@ pub enum OperatorRequest {
 
 impl OperatorRequest {
     /// Refuses here what the controller would refuse, so that nothing is written for it.
-    pub fn check(self, world: World, machine: &Machine) -> Result<(), Error> {
-        let (machine, action) = match self {
+    pub fn check(self, world: World, host: &Host) -> Result<(), Error> {
+        let (host, action) = match self {
             Self::Accept | Self::Cordon(_) => return Ok(()),
-            Self::AcceptAndWipe => (&machine.as_if_accepted(), Action::Wipe),
-            Self::Act(action) => (machine, action),
+            Self::AcceptAndWipe => (&host.as_if_accepted(), Action::Wipe),
+            Self::Act(action) => (host, action),
         };
-        let name = machine.name();
-        if !machine.has_stored_record() {
+        let name = host.name();
+        if !host.has_stored_record() {
             return Err(Error::Refused(format!(
                 "no controller has seen server {name} yet; start `ironwake serve` and ask again"
             )));
         }
-        match action::refusal(world, machine, action, None) {
+        match action::refusal(world, host, action, None) {
             Some(why) => Err(Error::Refused(format!("cannot {action} {name}: {why}"))),
             None => Ok(()),
         }
     }
 
     /// Whether a wipe follows from it.
-    pub fn wipes(self, machine: &Machine) -> bool {
+    pub fn wipes(self, host: &Host) -> bool {
         match self {
             // An order that was stopped by taking acceptance back goes on.
-            Self::Accept => match machine.record().state {
+            Self::Accept => match host.record().state {
                 State::Discovered { .. } => true,
-                State::Wiping(_) => !machine.is_accepted(),
+                State::Wiping(_) => !host.is_accepted(),
                 _ => false,
             },
             Self::AcceptAndWipe
@@ -75,10 +76,10 @@ impl OperatorRequest {
     }
 
     /// The merge patch that asks for it, of this very Server and no namesake.
-    pub fn patch(self, machine: &Machine) -> Value {
-        let mut patch = json!({"metadata": {"uid": machine.server.metadata.uid}});
+    pub fn patch(self, host: &Host) -> Value {
+        let mut patch = json!({"metadata": {"uid": host.server.metadata.uid}});
         if let Some(action) = self.action() {
-            let request = action.request(machine.record().cycle);
+            let request = action.request(host.record().cycle);
             patch["metadata"]["annotations"] = json!({ACTION_ANNOTATION: request});
         }
         match self {
@@ -90,13 +91,13 @@ impl OperatorRequest {
     }
 
     /// Writes it, and waits as [`Self::follow`] does.
-    pub async fn ask(self, store: &dyn Store, machine: &Machine) -> Result<Answer, Error> {
-        (store.patch(&machine.server.key(), self.patch(machine))).await?;
-        self.follow(store, machine).await
+    pub async fn ask(self, store: &dyn Store, host: &Host) -> Result<Answer, Error> {
+        (store.patch(&host.server.key(), self.patch(host))).await?;
+        self.follow(store, host).await
     }
 
     /// Sees a request through once it is written. Fails if the controller refuses it.
-    pub async fn follow(self, store: &dyn Store, asked: &Machine) -> Result<Answer, Error> {
+    pub async fn follow(self, store: &dyn Store, asked: &Host) -> Result<Answer, Error> {
         let answer = match self.action() {
             Some(_) => answer(store, asked).await?,
             None => Answer::Granted,
@@ -132,7 +133,7 @@ pub enum Answer {
     Pending,
 }
 
-async fn answer(store: &dyn Store, asked: &Machine) -> Result<Answer, Error> {
+async fn answer(store: &dyn Store, asked: &Host) -> Result<Answer, Error> {
     let end = Instant::now() + PATIENCE;
     while Instant::now() < end {
         let Some(server) = store.read::<Server>(&asked.server.key()).await? else {

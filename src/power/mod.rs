@@ -4,6 +4,7 @@
 //! Each driver offers the same few steps; `sequence` alone decides which steps a request takes.
 //! When to act, and whether to try again, is the caller's business.
 
+mod control;
 mod error;
 mod http;
 mod ipmi;
@@ -30,6 +31,9 @@ use parking_lot::Mutex;
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout, timeout_at};
 
+#[cfg(test)]
+pub use control::PowerDrivers;
+pub use control::{Keyring, PowerControl, PowerFault, secrets_of};
 pub use error::Error;
 use error::Fault;
 use target::Access;

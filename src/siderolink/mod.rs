@@ -21,8 +21,7 @@ use tokio::net::UdpSocket;
 use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 
-use crate::reports::Reports;
-use crate::site::Site;
+use crate::telemetry::Reports;
 use identity::Identity;
 pub use identity::secret_key;
 
@@ -46,7 +45,6 @@ pub enum Error {
 }
 
 pub struct SideroLink {
-    site: Arc<Site>,
     reports: Arc<Reports>,
     options: Options,
     destinations: watch::Sender<Destinations>,
@@ -61,13 +59,11 @@ struct Running {
 
 impl SideroLink {
     pub fn new(
-        site: Arc<Site>,
         reports: Arc<Reports>,
         options: Options,
         destinations: watch::Sender<Destinations>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            site,
             reports,
             options,
             destinations,
@@ -95,8 +91,8 @@ impl SideroLink {
     pub async fn follow_secret(&self) -> Result<(), Error> {
         let identity = match self.options.is_wanted {
             Some(false) => None,
-            Some(true) => Some(Identity::read_or_create(self.site.store()).await?),
-            None => Identity::read(self.site.store()).await?,
+            Some(true) => Some(Identity::read_or_create(self.reports.cache.store()).await?),
+            None => Identity::read(self.reports.cache.store()).await?,
         };
         let mut running = self.running.lock().await;
         if identity.as_ref() == running.as_ref().map(|found| &found.identity) {
@@ -130,7 +126,7 @@ impl SideroLink {
         );
         tracing::info!("SideroLink is on UDP {port}, with the address {address}");
         Ok(Running {
-            _tasks: tunnel::start(&self.site, &self.reports, &identity, &socket),
+            _tasks: tunnel::start(&self.reports, &identity, &socket),
             identity,
             socket,
         })

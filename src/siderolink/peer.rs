@@ -17,7 +17,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use super::identity::{Identity, key_text};
 use super::stack::Stack;
-use crate::site::Site;
+use crate::cache::Cache;
 
 /// Talos's packets have at most 1280 bytes. boringtun panics if its output has less room than this.
 pub const LARGEST_DATAGRAM: usize = 2048;
@@ -29,7 +29,7 @@ const COOKIE_REPLY: u8 = 3;
 pub type Datagram = (Vec<u8>, SocketAddr);
 
 pub struct Shared {
-    pub site: Arc<Site>,
+    pub cache: Arc<Cache>,
     pub identity: Identity,
     pub socket: Arc<UdpSocket>,
     pub limiter: Arc<RateLimiter>,
@@ -115,7 +115,7 @@ impl Peer {
                     None => return,
                 },
                 _ = ticks.tick() => {
-                    let is_member = self.member.is_in(&self.shared.site.cache.index().fleet());
+                    let is_member = self.member.is_in(&self.shared.cache.index().fleet());
                     if !is_member || self.heard.elapsed() > SILENCE {
                         return;
                     }

@@ -6,22 +6,21 @@ use axum::Router;
 use axum::body::Body;
 use axum::http::Uri;
 use axum::routing::post;
-use ironwake_api::{Kind, State, Uuid};
-use ironwake_plan::Machine;
-use ironwake_store::Error;
+use ironwake_api::{State, Uuid};
+use ironwake_plan::Host;
+use ironwake_plan::World;
 use prost::Message;
 use serde_json::{Value, json};
 
 use super::SideroLink;
 use super::identity::{Identity, PREFIX_LENGTH, key_text, parse_key};
-use crate::reports::grpc::{self, Code, Status};
-use crate::site::{Fresh, RequestKind};
+use crate::admission::RequestKind;
+use crate::hosts::Confirm;
+use crate::telemetry::grpc::{self, Code, Status};
 
 const PROVISION: &str = "/sidero.link.ProvisionService/Provision";
 /// On a binding whose node was installed with a join token. Those that Sidero installed have none.
 const TOKEN_ANNOTATION: &str = "ironwake.dev/has-join-token";
-/// The controller writes the binding's status meanwhile.
-const ATTEMPTS: usize = 5;
 const NOT_ALLOCATED: Status = Status(Code::NotFound, "no allocated Server has this UUID");
 
 #[derive(Message)]
@@ -64,7 +63,7 @@ impl SideroLink {
                 Code::Unimplemented,
                 "SideroLink is off; see --siderolink",
             ))?;
-        let host = (self.options.endpoint.as_deref().or(asked)).ok_or(Status(
+        let endpoint = (self.options.endpoint.as_deref().or(asked)).ok_or(Status(
             Code::InvalidArgument,
             "the call names no host; see --wireguard-endpoint",
         ))?;
@@ -80,45 +79,43 @@ impl SideroLink {
 
         // Asking the index first keeps a stranger's requests away from the store.
         let cached = {
-            let view = self.site.cache.view();
+            let view = self.reports.cache.view();
             let mut holders = view.fleet.bindings_with_tunnel_key(&key);
             if holders.any(|other| other.name() != name) {
                 return Err(Status(Code::InvalidArgument, "another server has this key"));
             }
-            Machine::named(view.world(), name).ok_or(NOT_ALLOCATED)?
+            Host::named(view.world(), name).ok_or(NOT_ALLOCATED)?
         };
         assign(&identity, &cached, &key, has_token)?;
-        let _call = self.site.admission.call(name, RequestKind::Tunnel)?;
-        let _place = self.site.write_limiter.enter(self.site.cache.now()).await?;
-        let binding = Kind::ServerBinding.named(name);
-        for _ in 0..ATTEMPTS {
-            let (_, machine) =
-                (self.site.fresh_machine(name, Fresh::Machine).await?).ok_or(NOT_ALLOCATED)?;
-            let (address, patch) = assign(&identity, &machine, &key, has_token)?;
-            match self.site.store().patch(&binding, patch).await {
-                Err(Error::Conflict(_) | Error::NotFound(_)) => continue,
-                written => drop(written?),
-            }
-            tracing::info!("server {name} has the tunnel address {address}");
-            return Ok(Response {
-                server_endpoint: vec![format!("{host}:{port}")],
-                server_public_key: key_text(identity.public_key),
-                node_address_prefix: address,
-                server_address: identity.address().to_string(),
-            });
-        }
-        Err(Error::Conflict(binding).into())
+        let _call = self.reports.admission.call(name, RequestKind::Tunnel)?;
+        let hosts = &self.reports.hosts;
+        let lock = hosts.write_limiter.lock(name).await?;
+        let decide = |_: World, host: &mut Host| assign(&identity, host, &key, has_token);
+        let patch = |_: &Host, given: &Result<(String, Value), Status>| {
+            Some(given.as_ref().ok()?.1.clone())
+        };
+        let changed = hosts
+            .change_locked(&lock, Confirm::Host, decide, patch)
+            .await?;
+        let (address, _) = changed.ok_or(NOT_ALLOCATED)?.1?;
+        tracing::info!("server {name} has the tunnel address {address}");
+        Ok(Response {
+            server_endpoint: vec![format!("{endpoint}:{port}")],
+            server_public_key: key_text(identity.public_key),
+            node_address_prefix: address,
+            server_address: identity.address().to_string(),
+        })
     }
 }
 
 /// The node's address, which it keeps from boot to boot, and the compare-and-swap on its binding.
 fn assign(
     identity: &Identity,
-    machine: &Machine,
+    host: &Host,
     key: &str,
     has_token: bool,
 ) -> Result<(String, Value), Status> {
-    let binding = machine.binding.as_ref().ok_or(NOT_ALLOCATED)?;
+    let binding = host.binding.as_ref().ok_or(NOT_ALLOCATED)?;
     if !has_token && binding.metadata.annotation(TOKEN_ANNOTATION).is_some() {
         return Err(Status(
             Code::PermissionDenied,
@@ -136,7 +133,7 @@ fn assign(
         "spec": {"siderolink": {"address": address, "publicKey": key}},
     });
     // An older node may netboot with a token and then use a config that has none.
-    if has_token && matches!(machine.record().state, State::Provisioning(_)) {
+    if has_token && matches!(host.record().state, State::Provisioning(_)) {
         patch["metadata"]["annotations"] = json!({TOKEN_ANNOTATION: "true"});
     }
     Ok((address, patch))

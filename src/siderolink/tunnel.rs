@@ -17,8 +17,7 @@ use tokio::task::JoinSet;
 
 use super::identity::Identity;
 use super::peer::{Datagram, LARGEST_DATAGRAM, Member, Peer, Shared};
-use crate::reports::{Reports, Way, events, kernel_log};
-use crate::site::Site;
+use crate::telemetry::{Reports, Transport, events, kernel_log};
 
 /// Each counts twice, here and at its peer. Above this, senders must first return a cookie.
 const HANDSHAKES_PER_SECOND: u64 = 400;
@@ -28,17 +27,12 @@ const QUEUE: usize = 64;
 const SESSION_BITS: u32 = 8;
 
 /// The tunnel runs until the tasks are dropped.
-pub fn start(
-    site: &Arc<Site>,
-    reports: &Arc<Reports>,
-    identity: &Identity,
-    socket: &Arc<UdpSocket>,
-) -> JoinSet<()> {
+pub fn start(reports: &Arc<Reports>, identity: &Identity, socket: &Arc<UdpSocket>) -> JoinSet<()> {
     let (logs, log_connections) = mpsc::channel(QUEUE);
     let (events, event_connections) = mpsc::channel(QUEUE);
     let switch = Switch {
         shared: Arc::new(Shared {
-            site: site.clone(),
+            cache: reports.cache.clone(),
             limiter: Arc::new(RateLimiter::new(
                 &identity.public_key,
                 HANDSHAKES_PER_SECOND,
@@ -53,7 +47,7 @@ pub fn start(
         tasks: JoinSet::new(),
         last_number: 0,
     };
-    let sink = events::routes(reports.clone(), Way::Tunnel)
+    let sink = events::routes(reports.clone(), Transport::Tunnel)
         .into_make_service_with_connect_info::<SocketAddr>();
     // Only through `tap_io` does axum give a listener's addresses to its handlers.
     let event_connections = Connections(event_connections).tap_io(|_| {});
@@ -63,7 +57,7 @@ pub fn start(
     tasks.spawn(kernel_log::serve(
         Connections(log_connections),
         reports.clone(),
-        Way::Tunnel,
+        Transport::Tunnel,
     ));
     tasks
 }
@@ -133,7 +127,7 @@ impl Switch {
         if let Some(number) = self.numbers.get(&key) {
             return Some(*number);
         }
-        let member = Member::with_key(&self.shared.site.cache.index().fleet(), key)?;
+        let member = Member::with_key(&self.shared.cache.index().fleet(), key)?;
         let number = (self.last_number + 1..)
             .map(|number| number & u32::MAX >> SESSION_BITS)
             .find(|number| !self.peers.contains_key(number))?;

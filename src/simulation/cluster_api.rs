@@ -6,7 +6,7 @@ use ironwake_store::key_of;
 use serde_json::{Value, json};
 
 use super::Sim;
-use super::host::Host;
+use super::machine::Machine;
 use super::operator::{BASE, find};
 
 pub fn claim_key(name: &str) -> Key {
@@ -28,7 +28,7 @@ impl Sim {
         sim.create(&cluster_key(), json!({"spec": {}})).await;
         sim.provision_cluster().await;
         for number in 1..=count {
-            sim.add_available(Host::new(number)).await;
+            sim.add_available(Machine::new(number)).await;
         }
         sim.run(30).await;
         (1..=count).for_each(|number| drop(sim.take_deeds(number)));
@@ -40,7 +40,7 @@ impl Sim {
         let mut sim = Self::with_cluster(count).await;
         sim.create_machine("a", any_class()).await;
         sim.run(40).await;
-        assert!(sim.host(1).is_node(), "{:#?}", sim.claim("a").await);
+        assert!(sim.machine(1).is_node(), "{:#?}", sim.claim("a").await);
         sim.take_deeds(1);
         sim
     }

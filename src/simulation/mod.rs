@@ -5,7 +5,7 @@
 mod cluster_api;
 mod consent;
 mod faults;
-mod host;
+mod machine;
 mod model;
 mod operator;
 mod rack;
@@ -29,13 +29,17 @@ use tempfile::TempDir;
 use crate::assets::{BootFiles, Downloads, State};
 use crate::boot::{Scripts, Service};
 use crate::cache::Cache;
+use crate::controller::Parts;
 use crate::controller::{Controller, PowerPolicy};
+use crate::hosts::Hosts;
 use crate::power::BootMode;
-use crate::reports::{Journal, Reports};
-use crate::site::{Parts, Signer, Site};
+use crate::power::PowerControl;
+use crate::telemetry::{Journal, Reports};
 use crate::timeline::StallDetector;
+use crate::timeline::Timeline;
+use crate::token::Signer;
 use faults::Faulty;
-use host::{Host, Runs};
+use machine::{Machine, Runs};
 use rack::Rack;
 
 const MAX_POWER_ONS: usize = 4;
@@ -101,16 +105,20 @@ impl Sim {
         index.synced().await;
         let seconds = self.seconds.clone();
         let clock = move || Timestamp::from_second(seconds.load(SeqCst)).unwrap();
-        let site = Site::new(Parts {
-            signer: Signer::load(&*index, "default").await.unwrap(),
-            cache: Cache::new(index, self.policy.clone(), Box::new(clock)),
+        let signer = Arc::new(Signer::load(&*index, "default").await.unwrap());
+        let power = PowerControl::new(index.clone(), self.rack.clone());
+        let cache = Cache::new(index, self.policy.clone(), Box::new(clock));
+        let (hosts, timeline) = (Hosts::new(cache.clone()), Timeline::new(cache.clone()));
+        let parts = Parts {
+            hosts: hosts.clone(),
             downloads: self.downloads.clone(),
-            power: self.rack.clone(),
+            power: power.clone(),
+            power_policy: PowerPolicy {
+                boot_mode: BootMode::Uefi,
+                max_power_ons: MAX_POWER_ONS,
+            },
             etcd: self.rack.clone(),
-        });
-        let power = PowerPolicy {
-            boot_mode: BootMode::Uefi,
-            max_power_ons: MAX_POWER_ONS,
+            timeline: timeline.clone(),
         };
         let scripts = Scripts {
             base: "http://192.0.2.254:8081".into(),
@@ -120,10 +128,16 @@ impl Sim {
         let files = BootFiles::load(self.files.path()).unwrap();
         self.process = Some(Process {
             link,
-            detector: StallDetector::new(site.timeline.clone(), |_| None),
-            controller: Controller::new(site.clone(), power),
+            detector: StallDetector::new(timeline.clone(), |_| None),
+            controller: Controller::new(parts, None),
             service: Service {
-                site,
+                cache,
+                hosts,
+                signer,
+                admission: Arc::default(),
+                downloads: self.downloads.clone(),
+                power,
+                timeline,
                 files,
                 scripts,
             },
@@ -160,25 +174,49 @@ impl Sim {
         self.process.as_mut().unwrap().detector.pass();
         self.process.as_mut().unwrap().controller.pass().await;
         let_tasks_run().await;
-        let count = self.rack.hosts().len();
+        let count = self.rack.machines().len();
         for position in 0..count {
-            let mut host = self.rack.hosts()[position].clone();
-            let before = (host.runs.clone(), host.deeds.len());
-            if host.has_news && host.is_node() {
-                host.has_news = self.publish(host.address(), Fact::Booting).await.is_err();
+            let mut machine = self.rack.machines()[position].clone();
+            let before = (machine.runs.clone(), machine.deeds.len());
+            if machine.has_news && machine.is_node() {
+                machine.has_news = self
+                    .publish(machine.address(), Fact::Booting)
+                    .await
+                    .is_err();
             }
-            host.step(self.service()).await;
-            let slot = &mut self.rack.hosts()[position];
+            machine.step(self.service()).await;
+            let slot = &mut self.rack.machines()[position];
             // A power task may have switched the machine during its request.
             if (slot.runs.clone(), slot.deeds.len()) == before {
-                *slot = host;
+                *slot = machine;
             }
         }
     }
 
+    /// Whether the controller has written all that it would if it looked at every object. While it is
+    /// still at work, with more than `before` writes, nothing can be told, and the answer is yes.
+    async fn has_missed_no_change(&mut self, before: u64) -> bool {
+        let writes = |sim: &Self| sim.link().writes.load(SeqCst);
+        for is_resync in [false, false, true] {
+            if writes(self) != before {
+                return true;
+            }
+            let controller = &mut self.process.as_mut().unwrap().controller;
+            if is_resync {
+                controller.resync();
+            }
+            controller.pass().await;
+            let_tasks_run().await;
+        }
+        writes(self) == before
+    }
+
     fn reports(&self) -> Arc<Reports> {
         let journal = Journal::new(self.files.path());
-        Reports::new(self.service().site.clone(), journal, Vec::new())
+        let Service {
+            hosts, admission, ..
+        } = self.service();
+        Reports::new(hosts.clone(), admission.clone(), journal, Vec::new())
     }
 
     async fn publish(&self, from: IpAddr, fact: Fact) -> Result<(), store::Error> {
@@ -204,29 +242,29 @@ impl Sim {
         }
     }
 
-    fn host(&self, number: u8) -> Host {
-        self.with_host(number, |host| host.clone())
+    fn machine(&self, number: u8) -> Machine {
+        self.with_machine(number, |machine| machine.clone())
     }
 
-    fn with_host<T>(&self, number: u8, with: impl FnOnce(&mut Host) -> T) -> T {
+    fn with_machine<T>(&self, number: u8, with: impl FnOnce(&mut Machine) -> T) -> T {
         with(
             self.rack
-                .hosts()
+                .machines()
                 .iter_mut()
-                .find(|host| host.number == number)
+                .find(|machine| machine.number == number)
                 .unwrap(),
         )
     }
 
     /// As a person at the machine would.
     fn reboot(&self, number: u8) {
-        self.with_host(number, |host| host.runs = Runs::Firmware);
+        self.with_machine(number, |machine| machine.runs = Runs::Firmware);
     }
 
     /// Puts a machine in the rack, switches it on and lets it register.
-    async fn plug_in(&mut self, host: Host) {
-        let number = host.number;
-        self.rack.hosts().push(host);
+    async fn plug_in(&mut self, machine: Machine) {
+        let number = machine.number;
+        self.rack.machines().push(machine);
         self.reboot(number);
         self.run(4).await;
     }

@@ -12,7 +12,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
 use super::Sim;
-use super::host::{Deed, Host, Runs, Talos};
+use super::machine::{Deed, Machine, Runs, Talos};
 use super::operator::set_key;
 use crate::cache::View;
 
@@ -61,13 +61,13 @@ impl Model {
         sim.create_class("data", json!({"wipe": {"protect": [{"serial": "DATA*"}]}}))
             .await;
         for number in 1..=MACHINES {
-            let mut host = Host::new(number);
-            host.talos = match number {
+            let mut machine = Machine::new(number);
+            machine.talos = match number {
                 2 => Talos::KexecsAndReports,
                 SILENT => Talos::Kexecs,
                 _ => Talos::Reboots,
             };
-            sim.add_available(host).await;
+            sim.add_available(machine).await;
         }
         sim.edit(MACHINES, json!({"bmc": null})).await;
         sim.scale(3).await;
@@ -206,7 +206,8 @@ impl Model {
                 "reboot".into()
             }
             2 => {
-                self.sim.with_host(number, |host| host.runs = Runs::Off);
+                self.sim
+                    .with_machine(number, |machine| machine.runs = Runs::Off);
                 "power cut".into()
             }
             3 => {
@@ -227,13 +228,13 @@ impl Model {
     }
 
     async fn replay(&mut self, number: u8) -> String {
-        let host = self.sim.host(number);
-        let (runs, report) = &host.history[self.below(host.history.len())];
+        let machine = self.sim.machine(number);
+        let (runs, report) = &machine.history[self.below(machine.history.len())];
         let service = self.sim.service();
         match runs {
             Runs::Registering(token) => drop(
                 service
-                    .register(token, report.clone(), host.address())
+                    .register(token, report.clone(), machine.address())
                     .await,
             ),
             Runs::Agent(token, activity) => {
@@ -257,7 +258,18 @@ impl Model {
         }
         self.sim.crash_at_write(i64::MAX);
         self.sim.freeze(&[]);
-        self.run(10).await;
+        self.run(8).await;
+        let writes = self
+            .sim
+            .link()
+            .writes
+            .load(std::sync::atomic::Ordering::SeqCst);
+        self.run(2).await;
+        let is_complete = self.sim.has_missed_no_change(writes).await;
+        self.check(
+            is_complete,
+            "a change did not reach an object that depends on it".into(),
+        );
         let ordered = self.ordered().await;
         self.consent.retain(|number| ordered.contains(number));
         self.leaving = 0;
@@ -274,7 +286,7 @@ impl Model {
                 |record| matches!(record.state, State::Wiping(order) if order.overwrites_talos),
             );
             let is_wiping = matches!(
-                self.sim.host(number).runs,
+                self.sim.machine(number).runs,
                 Runs::Agent(_, Activity::Wiping { .. })
             );
             if has_order || (is_wiping && self.consent.contains(&number)) {
@@ -304,7 +316,7 @@ impl Model {
     fn check_deeds(&mut self) {
         for number in 1..=MACHINES {
             let has_consent = self.consent.contains(&number);
-            let had_talos = self.sim.host(number).has_talos();
+            let had_talos = self.sim.machine(number).has_talos();
             for deed in self.sim.take_deeds(number) {
                 self.log
                     .push(format!("  machine {number}: {:.60}", format!("{deed:?}")));
@@ -345,10 +357,10 @@ impl Model {
                 format!("replica {index} has two servers"),
             );
         }
-        for machine in view.machines() {
-            let bound_to = machine.binding.as_deref().map(ironwake_api::Holder::of);
-            let has_one = bound_to.is_none() || bound_to.as_ref() == machine.holder();
-            self.check(has_one, format!("{} has two claims", machine.name()));
+        for host in view.hosts() {
+            let bound_to = host.binding.as_deref().map(ironwake_api::Holder::of);
+            let has_one = bound_to.is_none() || bound_to.as_ref() == host.holder();
+            self.check(has_one, format!("{} has two claims", host.name()));
         }
     }
 
@@ -402,7 +414,7 @@ impl Model {
         for number in 1..=MACHINES {
             let status = self.sim.server(number).await.status;
             let is_back =
-                status.phase == Some(Phase::Provisioned) && self.sim.host(number).is_node();
+                status.phase == Some(Phase::Provisioned) && self.sim.machine(number).is_node();
             self.check(is_back, format!("machine {number} is stuck: {status:#?}"));
         }
     }

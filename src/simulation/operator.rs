@@ -10,7 +10,7 @@ use ironwake_store::{self as store, Precondition, key_of};
 use serde_json::{Value, json};
 
 use super::Sim;
-use super::host::{Deed, Host};
+use super::machine::{Deed, Machine};
 
 pub const BASE: &str = "version: v1alpha1\nmachine:\n  type: worker\n  token: cluster-key\n  \
     ca: {crt: Y3J0}\n  install:\n    disk: /dev/sda\ncluster:\n  controlPlane:\n    endpoint: https://192.0.2.99:6443\n";
@@ -31,13 +31,13 @@ impl Sim {
     pub async fn with_nodes(count: u8) -> Self {
         let mut sim = Self::new(Policy::default()).await;
         for number in 1..=count {
-            sim.add_available(Host::new(number)).await;
+            sim.add_available(Machine::new(number)).await;
         }
         sim.scale(count.into()).await;
         sim.run(40).await;
         for number in 1..=count {
             assert!(
-                sim.host(number).is_node(),
+                sim.machine(number).is_node(),
                 "{:#?}",
                 sim.server(number).await.status
             );
@@ -47,9 +47,9 @@ impl Sim {
         sim
     }
 
-    pub async fn add_available(&mut self, host: Host) {
-        let number = host.number;
-        self.plug_in(host).await;
+    pub async fn add_available(&mut self, machine: Machine) {
+        let number = machine.number;
+        self.plug_in(machine).await;
         self.give_bmc(number).await;
         self.accept(number).await;
         self.run(6).await;
@@ -210,11 +210,11 @@ impl Sim {
     }
 
     pub fn key(&self, number: u8) -> Key {
-        Kind::Server.named(&self.host(number).name)
+        Kind::Server.named(&self.machine(number).name)
     }
 
     pub fn binding_key(&self, number: u8) -> Key {
-        Kind::ServerBinding.named(&self.host(number).name)
+        Kind::ServerBinding.named(&self.machine(number).name)
     }
 
     pub async fn edit(&self, number: u8, spec: Value) {
@@ -226,7 +226,9 @@ impl Sim {
     }
 
     pub async fn give_bmc(&self, number: u8) {
-        self.with_host(number, |host| host.bmc_password = Some("given".into()));
+        self.with_machine(number, |machine| {
+            machine.bmc_password = Some("given".into())
+        });
         let bmc =
             json!({"endpoint": format!("198.51.100.{number}"), "user": "admin", "pass": "given"});
         self.edit(number, json!({"bmc": bmc})).await;
@@ -277,7 +279,7 @@ impl Sim {
     }
 
     pub fn take_deeds(&self, number: u8) -> Vec<Deed> {
-        self.with_host(number, |host| std::mem::take(&mut host.deeds))
+        self.with_machine(number, |machine| std::mem::take(&mut machine.deeds))
     }
 
     /// The serial numbers of the disks that were wiped since the last call.
@@ -302,9 +304,9 @@ impl Sim {
         for number in numbers {
             assert_eq!(self.take_deeds(*number), [], "machine {number}");
             assert!(
-                self.host(*number).is_node(),
+                self.machine(*number).is_node(),
                 "{:?}",
-                self.host(*number).runs
+                self.machine(*number).runs
             );
         }
     }

@@ -7,9 +7,10 @@ use ironwake_api::{Secret, Server};
 use ironwake_talos::Config;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::host::{Deed, Host, Runs};
+use super::machine::{Deed, Machine, Runs};
+use crate::power::PowerDrivers;
+use crate::power::PowerFault;
 use crate::power::{PowerState, Request};
-use crate::site::{PowerDrivers, PowerFault};
 use crate::talos_api::{Departure, Etcd, LeaveError};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +23,7 @@ pub enum Quirk {
 
 #[derive(Default)]
 pub struct Rack {
-    hosts: Mutex<Vec<Host>>,
+    machines: Mutex<Vec<Machine>>,
     pub quirks: Mutex<Vec<(u8, Quirk)>>,
     /// Talos answers no call.
     pub is_firewalled: AtomicBool,
@@ -30,8 +31,8 @@ pub struct Rack {
 }
 
 impl Rack {
-    pub fn hosts(&self) -> MutexGuard<'_, Vec<Host>> {
-        self.hosts.lock()
+    pub fn machines(&self) -> MutexGuard<'_, Vec<Machine>> {
+        self.machines.lock()
     }
 
     fn quirk(&self, number: u8) -> Option<Quirk> {
@@ -67,15 +68,18 @@ impl PowerDrivers for Rack {
             Some(Quirk::SaysOffOnce) => return Ok(PowerState::Off),
             None => {}
         }
-        let mut hosts = self.hosts();
-        let host = hosts.iter_mut().find(|host| host.number == number).unwrap();
+        let mut machines = self.machines();
+        let machine = machines
+            .iter_mut()
+            .find(|machine| machine.number == number)
+            .unwrap();
         let password = secrets
             .first()
             .map_or(bmc.pass.clone(), |secret| secret.text("pass").unwrap());
-        if host.bmc_password.as_deref() != Some(password.expose()) {
+        if machine.bmc_password.as_deref() != Some(password.expose()) {
             return Err(fault("the login was refused"));
         }
-        let is_off = host.runs == Runs::Off;
+        let is_off = machine.runs == Runs::Off;
         let next = match request {
             Request::Off if !is_off => Some(Runs::Off),
             Request::Netboot(_) => Some(Runs::Firmware),
@@ -83,14 +87,14 @@ impl PowerDrivers for Rack {
             _ => None,
         };
         if let Some(next) = next {
-            let before = std::mem::replace(&mut host.runs, next);
-            host.deeds.push(if is_off {
+            let before = std::mem::replace(&mut machine.runs, next);
+            machine.deeds.push(if is_off {
                 Deed::PoweredOn
             } else {
                 Deed::Interrupted(before)
             });
         }
-        Ok(if host.runs == Runs::Off {
+        Ok(if machine.runs == Runs::Off {
             PowerState::Off
         } else {
             PowerState::On
@@ -101,22 +105,23 @@ impl PowerDrivers for Rack {
 #[async_trait]
 impl Etcd for Rack {
     async fn leave(&self, _: &Config, departure: &Departure) -> Result<(), LeaveError> {
-        let mut hosts = self.hosts();
-        let is_it = |host: &Host| {
-            let has_mac = (departure.macs.iter()).any(|mac| host.macs.contains(&mac.to_string()));
-            has_mac && host.is_node() && !self.is_firewalled.load(SeqCst)
+        let mut machines = self.machines();
+        let is_it = |machine: &Machine| {
+            let has_mac =
+                (departure.macs.iter()).any(|mac| machine.macs.contains(&mac.to_string()));
+            has_mac && machine.is_node() && !self.is_firewalled.load(SeqCst)
         };
-        let position = (hosts.iter().position(is_it))
+        let position = (machines.iter().position(is_it))
             .ok_or_else(|| LeaveError::Unknown("it does not answer".into()))?;
         let others =
-            (hosts.iter()).filter(|it| it.is_in_etcd && it.number != hosts[position].number);
-        let healthy = others.clone().filter(|host| host.is_node()).count();
-        if hosts[position].is_in_etcd && 2 * healthy <= others.count() {
+            (machines.iter()).filter(|it| it.is_in_etcd && it.number != machines[position].number);
+        let healthy = others.clone().filter(|machine| machine.is_node()).count();
+        if machines[position].is_in_etcd && 2 * healthy <= others.count() {
             return Err(LeaveError::Unsafe(
                 "too few healthy members would stay".into(),
             ));
         }
-        hosts[position].is_in_etcd = false;
+        machines[position].is_in_etcd = false;
         Ok(())
     }
 }

@@ -76,8 +76,6 @@ pub struct ServerPage {
     nic: Option<Mac>,
     /// As last seen in the index, with the time at which it began.
     pub phase: Option<(Phase, Micros)>,
-    /// A hash of its record and generation when that was.
-    pub seen: Option<u64>,
 }
 
 struct Tenant {
@@ -207,13 +205,13 @@ impl EventLog {
         self.tenants.len()
     }
 
-    pub fn is_crowded(&self) -> bool {
+    pub fn is_under_load(&self) -> bool {
         self.queue.len() > MOST_STRANGERS
     }
 
     /// Drops the strangers that came first. A NIC that has a Server only leaves the queue.
     pub fn make_room(&mut self, fleet: &Fleet) {
-        while self.is_crowded()
+        while self.is_under_load()
             && let Some(caller) = self.queue.pop_front()
         {
             if self.owners(fleet, caller).is_empty() {

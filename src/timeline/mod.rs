@@ -22,7 +22,7 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::cache::Cache;
 use event_log::EventLog;
 pub use files::watch_file;
-pub use read::Story;
+pub use read::BootSummary;
 pub use record::{Asker, Transfer};
 pub use stalls::StallDetector;
 

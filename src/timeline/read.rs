@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::atomic::Ordering;
 
 use ironwake_api::{Mac, Server};
-use ironwake_plan::Machine;
+use ironwake_plan::Host;
 use ironwake_plan::diagnosis::{self, Diagnosis, Reason, Stall};
 use ironwake_plan::history::{Entry, History};
 use ironwake_plan::status;
@@ -18,7 +18,7 @@ use super::event_log::{Caller, EventLog};
 /// One machine's timeline. This JSON is an interface: add fields, and rename none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Story {
+pub struct BootSummary {
     /// None for a machine that has not registered.
     pub server: Option<String>,
     /// Of a machine that has not registered, if it is known.
@@ -31,7 +31,7 @@ pub struct Story {
     pub recorded_since: Timestamp,
 }
 
-impl Story {
+impl BootSummary {
     /// What to call the machine.
     pub fn name(&self) -> String {
         (self.server.clone().or(self.mac.clone()))
@@ -95,26 +95,26 @@ impl Timeline {
         }
     }
 
-    pub fn story_of(&self, machine: &Machine) -> Story {
-        let (view, presence) = (self.cache.view(), self.cache.presence(machine));
-        let history = self.history_of(&machine.server);
-        let verdict = diagnosis::of_server(view.world(), machine, &presence, &history);
+    pub fn story_of(&self, host: &Host) -> BootSummary {
+        let (view, presence) = (self.cache.view(), self.cache.presence(host));
+        let history = self.history_of(&host.server);
+        let verdict = diagnosis::of_server(view.world(), host, &presence, &history);
         let stall = verdict.stall();
         let diagnosis = (stall.map(Stall::diagnosis))
-            .or_else(|| Diagnosis::among(&status::overdue(view.world(), machine, &presence)));
-        Story {
-            server: Some(machine.name().to_owned()),
-            ..Story::of(history, diagnosis)
+            .or_else(|| Diagnosis::among(&status::overdue(view.world(), host, &presence)));
+        BootSummary {
+            server: Some(host.name().to_owned()),
+            ..BootSummary::of(history, diagnosis)
         }
     }
 
     /// That of the Server which has this NIC, if there is one.
-    pub fn story_of_mac(&self, mac: Mac) -> Story {
+    pub fn story_of_mac(&self, mac: Mac) -> BootSummary {
         self.story_of_caller(Caller::Nic(mac))
     }
 
     /// That of whatever was last seen at this address.
-    pub fn story_of_address(&self, address: IpAddr) -> Story {
+    pub fn story_of_address(&self, address: IpAddr) -> BootSummary {
         let there = (self.event_log().callers.iter())
             .filter(|(caller, page)| {
                 page.address == Some(address) || **caller == Caller::Address(address)
@@ -124,18 +124,20 @@ impl Timeline {
         self.story_of_caller(there.unwrap_or(Caller::Address(address)))
     }
 
-    fn story_of_caller(&self, caller: Caller) -> Story {
+    fn story_of_caller(&self, caller: Caller) -> BootSummary {
         let view = self.cache.view();
         let owner =
             (self.event_log().owners(&view.fleet, caller).first()).map(|name| name.to_string());
-        match owner.and_then(|name| Machine::named(view.world(), &name)) {
-            Some(machine) => self.story_of(&machine),
-            None => Story::of_stranger(caller, self.history_of_caller(caller), self.cache.now()),
+        match owner.and_then(|name| Host::named(view.world(), &name)) {
+            Some(host) => self.story_of(&host),
+            None => {
+                BootSummary::of_stranger(caller, self.history_of_caller(caller), self.cache.now())
+            }
         }
     }
 
     /// The machines that have no Server, each with its last step alone. The latest comes first.
-    pub fn strangers(&self) -> Vec<Story> {
+    pub fn strangers(&self) -> Vec<BootSummary> {
         let fleet = self.cache.index().fleet();
         let callers: Vec<Caller> = {
             let event_log = self.event_log();
@@ -146,25 +148,25 @@ impl Timeline {
         drop(fleet);
         let now = self.cache.now();
         // One at a time, so that no boot request waits for the whole list.
-        let mut stories: Vec<Story> = (callers.into_iter())
+        let mut stories: Vec<BootSummary> = (callers.into_iter())
             .map(|caller| (caller, self.history_of_caller(caller)))
             .filter(|(_, history)| !history.entries.is_empty())
-            .map(|(caller, history)| Story::of_stranger(caller, history, now))
-            .map(Story::with_last_entry_only)
+            .map(|(caller, history)| BootSummary::of_stranger(caller, history, now))
+            .map(BootSummary::with_last_entry_only)
             .collect();
         stories.sort_by_key(|story| Reverse(story.entries.last().map(|entry| entry.last)));
         stories
     }
 
     /// The Servers that have taken a step since then or are stalled, each with its last step alone.
-    pub fn stories_since(&self, since: Timestamp) -> Vec<Story> {
+    pub fn stories_since(&self, since: Timestamp) -> Vec<BootSummary> {
         let view = self.cache.view();
         let mut names = names_with_news(&self.event_log(), &view.fleet, since);
         names.sort_unstable();
         names.dedup();
         (names.iter())
-            .filter_map(|name| Machine::named(view.world(), name))
-            .map(|machine| self.story_of(&machine).with_last_entry_only())
+            .filter_map(|name| Host::named(view.world(), name))
+            .map(|host| self.story_of(&host).with_last_entry_only())
             .collect()
     }
 

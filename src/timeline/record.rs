@@ -118,7 +118,7 @@ impl Timeline {
     fn write(&self, change: impl FnOnce(&mut EventLog)) {
         let mut event_log = self.event_log();
         change(&mut event_log);
-        if event_log.is_crowded() {
+        if event_log.is_under_load() {
             event_log.make_room(&self.cache.index().fleet());
         }
     }

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ironwake_api::Mac;
-use ironwake_plan::Machine;
+use ironwake_plan::Host;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Story;
+use super::BootSummary;
 use super::Timeline;
 use crate::local_socket::{self, Listener};
 
@@ -36,7 +36,7 @@ pub enum Unheard {
     Failed(PathBuf, io::Error),
 }
 
-pub async fn ask(folder: &Path, question: &Question) -> Result<Vec<Story>, Unheard> {
+pub async fn ask(folder: &Path, question: &Question) -> Result<Vec<BootSummary>, Unheard> {
     let answer = local_socket::ask(folder, NAME, question).await;
     (answer.map_err(|error| Unheard::Failed(folder.into(), error))?)
         .ok_or_else(|| Unheard::NotRunning(folder.into()))
@@ -57,11 +57,11 @@ async fn answer(question: Vec<u8>, timeline: Arc<Timeline>) -> io::Result<Vec<u8
     Ok(answer.await??)
 }
 
-fn look_up(timeline: &Timeline, question: Question) -> Vec<Story> {
+fn look_up(timeline: &Timeline, question: Question) -> Vec<BootSummary> {
     match question {
         Question::Server(name) => {
-            let machine = Machine::named(timeline.cache.view().world(), &name);
-            Vec::from_iter(machine.map(|machine| timeline.story_of(&machine)))
+            let host = Host::named(timeline.cache.view().world(), &name);
+            Vec::from_iter(host.map(|host| timeline.story_of(&host)))
         }
         Question::Mac(bytes) => vec![timeline.story_of_mac(Mac(bytes))],
         Question::Address(address) => vec![timeline.story_of_address(address)],

@@ -1,14 +1,15 @@
 //! Follows phases, and judges each boot when its time is up. Every replica does so.
 
-use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ironwake_api::{Mac, RECORD_ANNOTATION, Record};
-use ironwake_plan::Machine;
+use ironwake_api::{Key, Kind};
+use ironwake_api::{Mac, Record};
+use ironwake_plan::Host;
 use ironwake_plan::diagnosis::{self, Stall, Verdict};
 use ironwake_plan::history::Step;
+use ironwake_store::Feed;
 
 use super::Timeline;
 use super::event_log::{Caller, Sighting, Track};
@@ -28,9 +29,7 @@ pub struct StallDetector {
     timeline: Arc<Timeline>,
     /// The MAC behind an address on one of this host's links.
     neighbour: fn(IpAddr) -> Option<Mac>,
-    /// The state of the index whose phases were last taken in.
-    followed: Option<u64>,
-    hasher: RandomState,
+    changes: Arc<Feed<Key>>,
     swept: Micros,
 }
 
@@ -38,8 +37,7 @@ impl StallDetector {
     pub fn new(timeline: Arc<Timeline>, neighbour: fn(IpAddr) -> Option<Mac>) -> Self {
         Self {
             swept: timeline.cache.now().as_microsecond(),
-            followed: None,
-            hasher: RandomState::new(),
+            changes: timeline.cache.index().feed(),
             neighbour,
             timeline,
         }
@@ -54,10 +52,7 @@ impl StallDetector {
 
     pub fn pass(&mut self) {
         let now = self.timeline.cache.now().as_microsecond();
-        let version = Some(*self.timeline.cache.index().changes().borrow());
-        if std::mem::replace(&mut self.followed, version) != version {
-            self.follow_servers(now);
-        }
+        self.follow_servers(now);
         self.judge_callers(now);
         self.judge_servers(now);
         if (now - self.swept).abs() >= SWEEP {
@@ -69,19 +64,14 @@ impl StallDetector {
 
     /// By their records, since status may skip a short phase.
     fn follow_servers(&self, now: Micros) {
-        let (fleet, timeline) = (self.timeline.cache.index().fleet(), &self.timeline);
-        for server in fleet.servers.values() {
+        let (changes, timeline) = (self.changes.take(), &self.timeline);
+        let fleet = timeline.cache.index().fleet();
+        let servers = changes.iter().filter(|key| key.kind == Kind::Server);
+        for server in servers.filter_map(|key| fleet.servers.get(&key.name)) {
             let (name, meta) = (server.name(), &server.metadata);
-            let record = meta.annotation(RECORD_ANNOTATION);
-            let seen = Some(self.hasher.hash_one((record, meta.generation)));
-            // Taken anew for each, so that no boot request waits for the whole fleet.
-            if (timeline.event_log().servers.get(name)).is_some_and(|page| page.seen == seen) {
-                continue;
-            }
             let record = Record::stored(server).filter(|record| record.uid == meta.uid);
             let mut event_log = timeline.event_log();
             let page = event_log.servers.entry(name.into()).or_default();
-            page.seen = seen;
             page.track.judge_by(now);
             let is_new = |phase| page.phase.is_none_or(|(old, _)| old != phase);
             let Some(record) = record.filter(|record| is_new(record.state.phase())) else {
@@ -155,17 +145,14 @@ impl StallDetector {
             now,
         );
         let view = cache.view();
-        for machine in (due.iter()).filter_map(|name| Machine::named(view.world(), name)) {
-            let (presence, history) = (
-                cache.presence(&machine),
-                timeline.history_of(&machine.server),
-            );
-            let verdict = diagnosis::of_server(view.world(), &machine, &presence, &history);
+        for host in (due.iter()).filter_map(|name| Host::named(view.world(), name)) {
+            let (presence, history) = (cache.presence(&host), timeline.history_of(&host.server));
+            let verdict = diagnosis::of_server(view.world(), &host, &presence, &history);
             let condition = verdict.stall().map(Stall::condition).map(Arc::new);
             if presence.stall != condition {
-                cache.with_presence(&machine, |presence| presence.stall = condition);
+                cache.with_presence(&host, |presence| presence.stall = condition);
             }
-            if let Some(page) = timeline.event_log().servers.get_mut(machine.name()) {
+            if let Some(page) = timeline.event_log().servers.get_mut(host.name()) {
                 take_verdict(&mut page.track, &verdict, Some(now + RECHECK));
             }
         }

@@ -4,12 +4,12 @@ use ironwake_api::{Key, Resource};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::census::Row;
 use super::filter::{ATTENTION, Filter};
+use super::overview::Row;
 use super::pages::{claims, timeline};
 use super::parts::{self, clean, number, prose, server_path};
-use crate::site::Site;
-use crate::timeline::Story;
+use crate::cache::Cache;
+use crate::timeline::BootSummary;
 
 /// Of each kind, so that the fleet stays in sight.
 const SHOWN: usize = 5;
@@ -17,7 +17,7 @@ const SHOWN: usize = 5;
 pub struct List<'a> {
     /// Failures first.
     servers: Vec<&'a Row>,
-    strangers: Vec<&'a Story>,
+    strangers: Vec<&'a BootSummary>,
     claims: Vec<(Key, String)>,
     /// Of Proxmox's sites and pools.
     faults: Vec<(Key, String)>,
@@ -25,7 +25,12 @@ pub struct List<'a> {
 }
 
 impl<'a> List<'a> {
-    pub fn of(site: &Site, rows: &[&'a Row], strangers: Vec<&'a Story>, filter: &Filter) -> Self {
+    pub fn of(
+        cache: &Cache,
+        rows: &[&'a Row],
+        strangers: Vec<&'a BootSummary>,
+        filter: &Filter,
+    ) -> Self {
         let mut servers = Vec::from_iter(rows.iter().copied().filter(|it| it.trouble.is_some()));
         servers.sort_by_key(|row| row.trouble.as_ref().map(|it| !it.is_failure));
         let is_found = filter.search();
@@ -34,7 +39,7 @@ impl<'a> List<'a> {
                 && filter.claim.is_empty()
                 && is_found(&key.to_string().to_lowercase())
         };
-        let fleet = site.cache.index().fleet();
+        let fleet = cache.index().fleet();
         let sites = (fleet.proxmox_sites.values()).map(|it| (it.key(), &it.status.conditions));
         let pools = (fleet.proxmox_pools.values()).map(|it| (it.key(), &it.status.conditions));
         let faults = (sites.chain(pools).filter(|(key, _)| is_wanted(key))).filter_map(

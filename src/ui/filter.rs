@@ -6,7 +6,7 @@ use ironwake_api::{Key, Mac};
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::census::Row;
+use super::overview::Row;
 use super::parts::phase_name;
 
 /// In place of a phase: the servers that need a person.

@@ -43,10 +43,10 @@ struct Frame {
 
 impl Page {
     pub fn live(ui: &Dashboard, tab: Tab, title: &str, body: Markup) -> Self {
-        let fleet = ui.site.cache.index().fleet();
+        let fleet = ui.cache.index().fleet();
         let frame = Frame {
             has_proxmox: !fleet.proxmox_sites.is_empty() || !fleet.proxmox_pools.is_empty(),
-            is_blind: !ui.site.cache.index().is_watching(),
+            is_blind: !ui.cache.index().is_watching(),
             tab,
             notice: None,
         };

@@ -7,14 +7,14 @@
 mod act;
 mod assets;
 mod attention;
-mod census;
-mod deed;
 mod explainer;
 mod filter;
 mod gate;
 mod guard;
 mod layout;
 pub mod link;
+mod operation;
+mod overview;
 pub mod own_token;
 mod pages;
 mod parts;
@@ -31,21 +31,33 @@ use axum::routing::get;
 use axum::{Router, middleware};
 use tokio::net::TcpListener;
 
+use crate::assets::Downloads;
+use crate::cache::Cache;
+use crate::hosts::Hosts;
 use crate::local_socket::Listener;
 use crate::power::BootMode;
-use crate::reports::Journal;
-use crate::site::Site;
-use census::Keeper;
+use crate::power::PowerControl;
+use crate::telemetry::Journal;
+use crate::timeline::Timeline;
 use explainer::Explainer;
 pub use guard::Guard;
+use overview::OverviewCache;
 pub use own_token::TOKEN_FILE;
 pub use sessions::{LINK_SECONDS, Sessions};
 pub use token::{Token, read_start};
 
 const LARGEST_FORM: usize = 16 * 1024;
 
+/// What the pages show and act through.
+pub struct Parts {
+    pub hosts: Arc<Hosts>,
+    pub power: Arc<PowerControl>,
+    pub timeline: Arc<Timeline>,
+    pub downloads: Downloads,
+}
+
 /// The dashboard's port, and who may come in.
-pub struct Door {
+pub struct Unstarted {
     pub listener: TcpListener,
     pub address: SocketAddr,
     pub guard: Guard,
@@ -53,28 +65,36 @@ pub struct Door {
 }
 
 struct Dashboard {
-    site: Arc<Site>,
+    cache: Arc<Cache>,
+    hosts: Arc<Hosts>,
+    power: Arc<PowerControl>,
+    timeline: Arc<Timeline>,
+    downloads: Downloads,
     guard: Guard,
     sessions: Sessions,
     journal: Journal,
     /// For a Server that names none and whose inventory does not tell.
     boot_mode: BootMode,
-    census: Keeper,
+    overview: OverviewCache,
     explainer: Explainer,
 }
 
-impl Door {
+impl Unstarted {
     pub async fn serve(
         self,
-        site: Arc<Site>,
+        parts: Parts,
         data_dir: PathBuf,
         boot_mode: BootMode,
         links: Option<Listener>,
     ) {
         let ui = Arc::new(Dashboard {
-            census: Keeper::new(site.clone()),
+            overview: OverviewCache::new(parts.timeline.clone()),
             explainer: Explainer::default(),
-            site,
+            cache: parts.hosts.cache.clone(),
+            hosts: parts.hosts,
+            power: parts.power,
+            downloads: parts.downloads,
+            timeline: parts.timeline,
             guard: self.guard,
             sessions: self.sessions,
             journal: Journal::new(&data_dir),
@@ -88,7 +108,7 @@ impl Door {
         };
         let routes = routes(ui.clone());
         tokio::select! {
-            _ = crate::boot::connections::serve(self.listener, routes, Default::default()) => {}
+            _ = crate::net::connections::serve(self.listener, routes, Default::default()) => {}
             () = links => {}
             () = ui.sessions.keep() => {}
         }
@@ -102,7 +122,10 @@ fn routes(ui: Arc<Dashboard>) -> Router {
         .route("/servers", home())
         .route("/servers/{name}", get(pages::server::show))
         .route("/servers/{name}/log", get(pages::log::whole))
-        .route("/servers/{name}/{deed}", get(act::ask).post(act::carry_out))
+        .route(
+            "/servers/{name}/{operation}",
+            get(act::ask).post(act::carry_out),
+        )
         .route("/unregistered", get(pages::timeline::show_all))
         .route("/unregistered/{name}", get(pages::timeline::show_one))
         .route("/claims", get(pages::claims::show))

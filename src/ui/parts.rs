@@ -9,7 +9,7 @@ use ironwake_text::redact_urls;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::census::Row;
+use super::overview::Row;
 
 const LONGEST: usize = 2000;
 

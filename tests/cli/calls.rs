@@ -2,7 +2,8 @@
 
 use std::net::TcpStream;
 
-use ironwake_lab::{Process, free_port, wait_until};
+use ironwake_lab::free_port;
+use ironwake_lab::start_serve;
 
 use super::*;
 
@@ -94,11 +95,7 @@ fn serve_is_set_up_by_variables_alone_and_ignores_those_of_services() {
         ("IRONWAKE_TFTP_PORT", &format!("udp://127.0.0.1:{ignored}")),
         ("IRONWAKE_API_PORT", "tcp://127.0.0.1:443"),
     ]);
-    let mut serve = Process::spawn("serve", &serve, user.0.join("log"));
-    wait_until("it is ready", PATIENCE, || {
-        serve.assert_running();
-        serve.log().contains("ready")
-    });
+    let serve = start_serve(&serve, user.0.join("log"));
     TcpStream::connect(("127.0.0.1", http)).unwrap();
     assert!(!serve.log().contains("TFTP is on"), "{}", serve.log());
     user.run("get serverclass a b").success();

@@ -22,7 +22,7 @@ fn a_confirmation_is_void_once_the_disks_or_their_fates_have_changed() {
     );
     assert_eq!(site.post(&accept, "").status, 409);
 
-    machine.report["hardware"]["storage"]["devices"][1]["serialNumber"] = json!("SWAPPED");
+    machine.fake.report["hardware"]["storage"]["devices"][1]["serialNumber"] = json!("SWAPPED");
     machine.register();
     let again = site.post(&accept, &question.form());
     assert_eq!(again.status, 409);
@@ -171,7 +171,7 @@ fn a_standby_with_the_least_rights_acts_and_asks_before_it_cuts_power() {
     api.kubectl([
         "patch",
         "server",
-        &machine.name,
+        &machine.fake.uuid,
         "--type=merge",
         "-p",
         &patch,

@@ -120,7 +120,7 @@ fn hostile_text_stays_text_and_every_page_fits_a_phone_in_light_and_dark() {
         "/hardware/network/interfaces/0/name",
         "/hardware/storage/devices/1/serialNumber",
     ] {
-        *machine.report.pointer_mut(field).unwrap() = json!(hostile);
+        *machine.fake.report.pointer_mut(field).unwrap() = json!(hostile);
     }
     machine.register();
     machine.provision();

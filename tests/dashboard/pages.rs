@@ -64,7 +64,7 @@ fn a_server_its_classes_and_its_claim_are_explained_without_a_secret() {
         "bmc": {"endpoint": "127.0.0.1", "port": port, "user": "admin", "pass": SECRET},
         "configPatches": [{"op": "add", "path": "/machine/certSANs", "value": [SECRET]}],
     });
-    site.apply(&object("Server", &machine.name, spec));
+    site.apply(&object("Server", &machine.fake.uuid, spec));
     site.wait_for(&machine.path(""), "By IPMI");
     site.wait_for(
         "/environments",
@@ -142,9 +142,9 @@ fn a_machine_that_never_registers_is_listed_with_the_reason() {
     let site = Site::new();
     let _serve = site.serve("");
     let mut machine = Machine::new(&site, 1, "Blank");
-    let page = format!("/unregistered/{}", machine.mac);
+    let page = format!("/unregistered/{}", machine.fake.mac);
     machine.script();
-    site.wait_for("/", &format!("{} Unregistered", machine.mac));
+    site.wait_for("/", &format!("{} Unregistered", machine.fake.mac));
     site.wait_for(&page, "boot the agent");
     // There is no agent for arm64, which is a diagnosis that needs no waiting.
     let stuck = "52:54:00:00:00:02";
@@ -163,7 +163,7 @@ fn a_machine_that_never_registers_is_listed_with_the_reason() {
         list.text()
     );
     site.wait_for(&format!("/unregistered/{stuck}"), "run ironwake assets");
-    site.wait_for("/unregistered", &machine.mac);
+    site.wait_for("/unregistered", &machine.fake.mac);
 
     machine.register();
     assert_eq!(
@@ -220,12 +220,12 @@ fn what_a_machine_says_cannot_drive_a_terminal() {
     let serve = site.serve("");
     let hostile = "a\u{1b}]0;title\u{7}\u{9b}2J\u{202e}\rz";
     let mut machine = Machine::new(&site, 1, "Blank");
-    machine.report["hostname"] = json!(hostile);
-    machine.report["hardware"]["system"]["manufacturer"] = json!(hostile);
-    machine.report["hardware"]["storage"]["devices"][1]["productName"] = json!(hostile);
+    machine.fake.report["hostname"] = json!(hostile);
+    machine.fake.report["hardware"]["system"]["manufacturer"] = json!(hostile);
+    machine.fake.report["hardware"]["storage"]["devices"][1]["productName"] = json!(hostile);
     machine.register();
     let shown = |line: &str| {
-        let output = site.run(&line.replace("NAME", &machine.name));
+        let output = site.run(&line.replace("NAME", &machine.fake.uuid));
         output.stdout + &output.stderr
     };
     let mut texts = vec![shown("get servers -o wide")];

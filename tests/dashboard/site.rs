@@ -4,6 +4,8 @@ use std::fs;
 use std::process::Command;
 use std::sync::OnceLock;
 
+use ironwake_lab::start_serve;
+use ironwake_lab::write_boot_files;
 use ironwake_lab::{Output, Process, Scratch, free_port, run, run_with_stdin, tool, wait_until};
 use serde_json::{Value, json};
 
@@ -36,9 +38,7 @@ impl Site {
     /// Its set `nodes` wants no server, and its class `keeps-data` protects the disk `DATA`.
     pub fn new() -> Self {
         let folder = Scratch::new("dashboard");
-        fs::create_dir_all(folder.join("assets/agent/amd64")).unwrap();
-        folder.write("assets/agent/amd64/vmlinuz", "kernel");
-        folder.write("assets/agent/amd64/initramfs", "initramfs");
+        write_boot_files(&folder.join("assets"));
         let asset =
             json!({"url": format!("file://{}", folder.write("assets/talos", "talos").display())});
         let base = format!(
@@ -108,13 +108,7 @@ impl Site {
     }
 
     pub fn start(&self, command: &Command) -> Process {
-        let log = self.folder.write("log", "");
-        let mut process = Process::spawn("ironwake serve", command, log);
-        wait_until("serve is ready", PATIENCE, || {
-            process.assert_running();
-            process.log().contains(" ready\n")
-        });
-        process
+        start_serve(command, self.folder.write("log", ""))
     }
 
     pub fn origin(&self) -> String {

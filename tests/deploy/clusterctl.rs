@@ -62,15 +62,9 @@ fn the_components_run_and_take_the_cluster_template() {
     ];
     let template = objects(&expand("cluster-template.yaml", &values));
     let mut kinds = vec!["MetalCluster", "MetalMachineTemplate"];
-    match std::env::var_os("IRONWAKE_UPSTREAM_CRDS") {
-        Some(folder) => {
-            let mut folders = std::fs::read_dir(folder).unwrap().flatten();
-            let core =
-                folders.find(|one| one.file_name().to_string_lossy().contains("cluster-api"));
-            cluster.api.install_crds(core.unwrap().path());
-            kinds.push("Cluster");
-        }
-        None => eprintln!("SKIPPED: the template's Cluster, as IRONWAKE_UPSTREAM_CRDS is unset"),
+    if let Some(folder) = ironwake_lab::upstream_crds("cluster-api", "the template's Cluster") {
+        cluster.api.install_crds(folder);
+        kinds.push("Cluster");
     }
     for kind in kinds {
         let objects = of_kind(&template, kind);

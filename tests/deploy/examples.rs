@@ -375,7 +375,9 @@ fn an_api_server_takes_the_objects_of_the_cluster_api_recipe() {
         let group = object["apiVersion"].as_str().unwrap();
         assert!(group.contains("cluster.x-k8s.io") && !group.starts_with("infrastructure"));
         let kind = &object["kind"];
-        eprintln!("SKIPPED: the recipe's {kind}, whose CRD is not in IRONWAKE_UPSTREAM_CRDS");
+        ironwake_lab::skip(&format!(
+            "the recipe's {kind}, whose CRD is not in IRONWAKE_UPSTREAM_CRDS"
+        ));
     }
     cluster.apply_strictly(&json!({"apiVersion": "v1", "kind": "List", "items": all}).to_string());
     let stored = cluster.get("default", "metalmachinetemplate/control-plane");

@@ -14,7 +14,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use ironwake_lab::{KubeApi, Namespace, Process, Scratch, repository, run, tool, wait_until};
+use ironwake_lab::start_serve;
+use ironwake_lab::{KubeApi, Namespace, Scratch, repository, run, tool, wait_until};
 use serde_json::{Value, json};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -124,7 +125,7 @@ impl Cluster {
             let data = map["data"].as_object().unwrap();
             serve.envs(data.iter().map(|(name, value)| (name, text(value))));
         }
-        let mut serve = Process::spawn("serve", &serve, folder.join("log"));
+        let mut serve = start_serve(&serve, folder.join("log"));
         wait_until("it leads", PATIENCE, || {
             serve.assert_running();
             serve.log().contains("leading, as")

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use ironwake_lab::netboot::{Network, assets, ironwake};
+use ironwake_lab::start_serve;
 use ironwake_lab::{Namespace, Process, Scratch, repository, run, tool, wait_until};
 
 pub const DEADLINE: Duration = Duration::from_secs(600);
@@ -116,12 +117,7 @@ impl Site {
         for folder in [self.folder.path(), &repository().join("target/lab")] {
             command.arg("--allow-files").arg(folder);
         }
-        let mut serve = self.start("serve", &command);
-        wait_until("ironwake is ready", DEADLINE, || {
-            serve.assert_running();
-            serve.log().lines().any(|line| line.ends_with(" ready"))
-        });
-        serve
+        start_serve(&command, self.folder.write("serve", ""))
     }
 
     /// Starts a guest, with more options for QEMU. Its log is its console.

@@ -3,8 +3,6 @@
 //! They are under another licence, so they are not in this repository. `IRONWAKE_UPSTREAM_CRDS`
 //! names a folder that has them in `sidero-v0.6.13/`.
 
-use std::io::Write;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use ironwake_lab::{KubeApi, repository, wait_until};
@@ -24,14 +22,14 @@ const CRDS: [&str; 7] = [
 
 #[test]
 fn ironwakes_crds_replace_sideros_and_lose_nothing() {
-    let Some(upstream) = std::env::var_os("IRONWAKE_UPSTREAM_CRDS") else {
-        // Written past the test harness, which hides what a passing test prints.
-        let note = "SKIPPED: the comparison with Sidero's CRDs needs IRONWAKE_UPSTREAM_CRDS";
-        return writeln!(std::io::stderr(), "{note}").unwrap();
+    let Some(upstream) =
+        ironwake_lab::upstream_crds("sidero-v0.6.13", "the comparison with Sidero's CRDs")
+    else {
+        return;
     };
     let api = KubeApi::start();
     let user = User::of(&api);
-    api.install_crds(PathBuf::from(upstream).join("sidero-v0.6.13"));
+    api.install_crds(upstream);
     let installed = || CRDS.map(|name| api.kubectl(["get", "crd", name, "-o", "json"]).json());
     let theirs = installed();
 

@@ -4,7 +4,7 @@ use ironwake_lab::{Scratch, wait_until};
 use serde_json::{Value, json};
 
 use crate::management::Management;
-use crate::{PATIENCE, name_of, upstream};
+use crate::{PATIENCE, name_of};
 
 pub const CLUSTER_KEY: &str = "abcdef.0123456789abcdef";
 pub const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io/v1alpha3";
@@ -20,7 +20,8 @@ impl Core {
     /// Its own CRDs where they are at hand, and otherwise ones that take anything.
     pub fn install(self, management: &Management) {
         let folder = Scratch::new("core");
-        let upstream = upstream("cluster-api", "the use of Cluster API's own CRDs");
+        let upstream =
+            ironwake_lab::upstream_crds("cluster-api", "the use of Cluster API's own CRDs");
         for kind in ["Cluster", "Machine"] {
             let plural = format!("{}s", kind.to_lowercase());
             let mut crd = match &upstream {

@@ -15,24 +15,11 @@ mod moving;
 mod race;
 mod takeover;
 
-use std::io::Write;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::Value;
 
 const PATIENCE: Duration = Duration::from_secs(240);
-
-/// A folder of another project's CRDs. Without it, says what is `skipped`.
-fn upstream(folder: &str, skipped: &str) -> Option<PathBuf> {
-    let root = std::env::var_os("IRONWAKE_UPSTREAM_CRDS");
-    if root.is_none() {
-        // Written past the test harness, which hides what a passing test prints.
-        let note = format!("SKIPPED: {skipped} needs IRONWAKE_UPSTREAM_CRDS\n");
-        std::io::stderr().write_all(note.as_bytes()).unwrap();
-    }
-    Some(PathBuf::from(root?).join(folder))
-}
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()

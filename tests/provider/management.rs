@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use ironwake_lab::{
-    KubeApi, Output, Process, Scratch, free_port, repository, run, tool, wait_until,
-};
+use ironwake_lab::start_serve;
+use ironwake_lab::{FakeMachine, wait_for_object};
+use ironwake_lab::{KubeApi, Output, Process, Scratch, free_port, repository, run};
 use serde_json::{Value, json};
 
 use crate::{PATIENCE, server_name, text};
@@ -71,12 +71,7 @@ impl Management {
         ));
         command.arg("--kubeconfig").arg(account);
         let log = self.folder.join(format!("log-{}", free_port()));
-        let mut process = Process::spawn("ironwake serve", &command, log);
-        wait_until("serve is ready", PATIENCE, || {
-            process.assert_running();
-            process.log().contains(" ready\n")
-        });
-        process
+        start_serve(&command, log)
     }
 
     pub fn kubectl(&self, line: &str) -> String {
@@ -125,12 +120,7 @@ impl Management {
 
     #[track_caller]
     pub fn wait_for(&self, object: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        wait_until(&format!("{object} is as expected"), PATIENCE, || {
-            let found = self.get(object);
-            holds(&found)
-                .then(|| found.clone())
-                .ok_or(format!("{found:#}"))
-        })
+        wait_for_object(object, PATIENCE, || self.get(object), holds)
     }
 
     #[track_caller]
@@ -147,22 +137,31 @@ impl Management {
 
     /// The machine's boot script.
     pub fn netboot(&self, server: usize) -> String {
-        self.fetch(&format!("/ipxe?uuid={}&arch=x86_64", server_name(server)))
+        FakeMachine::new(&server_name(server), "")
+            .netboot(self.port)
+            .unwrap()
     }
 
     /// Netboots the machine, and fetches the config as Talos does.
     pub fn fetch_config(&self, server: usize) -> String {
-        let token = wait_until("it boots Talos", PATIENCE, || {
-            let script = self.netboot(server);
-            let token = (script.split([' ', '\n', '&', '?'])).find(|it| it.starts_with("token="));
-            token.map(str::to_owned).ok_or(script.clone())
-        });
-        self.fetch(&format!("/configdata?uuid={}&{token}", server_name(server)))
+        let machine = FakeMachine::new(&server_name(server), "");
+        let url = machine.wait_for_argument(self.port, "talos.config=");
+        machine
+            .fetch_config(self.port, &url)
+            .unwrap_or_else(|(_, said)| said)
     }
 
-    fn fetch(&self, path: &str) -> String {
-        let url = format!("http://127.0.0.1:{}{path}", self.port);
-        run(Command::new(tool("curl")).args(["-sS", "--noproxy", "*", &url])).success()
+    /// Waits until the controller has made a pass that began after this call.
+    pub fn wait_for_a_pass(&self) {
+        let spec = json!({"replicas": 0, "serverClassRef": {"name": "any"}, "configSecretRef": {"name": "none"}});
+        let metadata = json!({"generateName": "pass-"});
+        let set = json!({"apiVersion": "ironwake.dev/v1alpha1", "kind": "ServerSet", "metadata": metadata, "spec": spec});
+        let created = self
+            .api
+            .kubectl_with_stdin(["create", "-f-", "-oname"], &set.to_string());
+        self.wait_for(created.success().trim(), |set| {
+            set["status"]["observedGeneration"] == 1
+        });
     }
 }
 

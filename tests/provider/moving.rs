@@ -1,7 +1,5 @@
 //! `clusterctl move`, replayed between two API servers with `serve` running on both.
 
-use std::time::Duration;
-
 use ironwake_lab::{free_port, wait_until};
 use serde_json::{Value, json};
 
@@ -11,8 +9,6 @@ use crate::management::{Management, bound_server, faults, server};
 use crate::{PATIENCE, condition, name_of, server_name, text};
 
 const MOVE: &str = "clusterctl.cluster.x-k8s.io/move";
-/// Lets both controllers see each step, as a slow clusterctl would.
-const DWELL: Duration = Duration::from_millis(300);
 
 #[test]
 fn a_move_wipes_nothing_and_switches_nothing() {
@@ -90,6 +86,7 @@ fn bmc_with_secret(management: &Management) -> Value {
     json!({"endpoint": "127.0.0.1", "port": port, "userFrom": from("user"), "passFrom": from("pass")})
 }
 
+/// Both controllers see each step, as they would with a slow clusterctl.
 fn replay_move(source: &Management, target: &Management) {
     source.patch("cluster/main", json!({"spec": {"paused": true}}));
     // What the labels of our CRDs and Secrets say must move, with Servers ahead of their bindings.
@@ -107,7 +104,7 @@ fn replay_move(source: &Management, target: &Management) {
         }
         if target.get(&reference(object)).is_null() {
             target.create(&[copy]);
-            std::thread::sleep(DWELL);
+            target.wait_for_a_pass();
         }
     }
     let namespaced = |object: &&Value| object["metadata"]["namespace"].is_string();
@@ -115,7 +112,7 @@ fn replay_move(source: &Management, target: &Management) {
         let annotations = json!({"clusterctl.cluster.x-k8s.io/delete-for-move": ""});
         source.patch(&object, json!({"metadata": {"annotations": annotations}}));
         source.kubectl(&format!("delete {object} --wait=false"));
-        std::thread::sleep(DWELL);
+        source.wait_for_a_pass();
         if !source.get(&object).is_null() {
             source.patch(&object, json!({"metadata": {"finalizers": null}}));
         }

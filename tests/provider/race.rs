@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::cluster_api::{V1BETA2, any_class, bootstrap_secret};
 use crate::management::{Management, bound_server, faults, server};
-use crate::{PATIENCE, condition, name_of, text};
+use crate::{PATIENCE, condition, name_of, server_name, text};
 
 const SERVERS: usize = 150;
 const CLAIMS: usize = 200;
@@ -17,6 +17,9 @@ fn two_hundred_machines_race_for_150_servers() {
     let management = Management::new();
     V1BETA2.install(&management);
     management.create_clean(&Vec::from_iter((0..SERVERS).map(server)));
+    // Until the kill one server is out of reach, so that the allocation is never complete by then.
+    let last = format!("server/{}", server_name(SERVERS - 1));
+    management.patch(&last, json!({"spec": {"cordoned": true}}));
     let machines = (0..CLAIMS).flat_map(|it| V1BETA2.machine(&format!("m{it}"), any_class()));
     let rest = V1BETA2.cluster().into_iter().chain([bootstrap_secret()]);
     management.create(&Vec::from_iter(machines.chain(rest)));
@@ -35,6 +38,7 @@ fn two_hundred_machines_race_for_150_servers() {
         "{made} bindings when it was killed"
     );
 
+    management.patch(&last, json!({"spec": {"cordoned": false}}));
     let second = management.serve("");
     let why = format!("{SERVERS} servers match: each of {SERVERS} is in use");
     let claims = wait_until("each has a server or a reason", PATIENCE, || {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::chassis::Chassis;
 use crate::cluster_api::{INFRASTRUCTURE, V1BETA1, any_class, bootstrap_secret};
 use crate::management::{Management, faults, metal, server};
-use crate::{PATIENCE, condition, name_of, server_name, upstream};
+use crate::{PATIENCE, condition, name_of, server_name};
 
 const KINDS: &str = "servers,serverclasses,environments,serverbindings,metalclusters,\
                      metalmachines,metalmachinetemplates";
@@ -19,7 +19,8 @@ const PHASES: [&str; 4] = ["Provisioned", "Available", "Discovered", "Discovered
 
 #[test]
 fn ironwake_carries_on_where_sidero_stopped() {
-    let Some(crds) = upstream("sidero-v0.6.13", "the takeover from Sidero") else {
+    let Some(crds) = ironwake_lab::upstream_crds("sidero-v0.6.13", "the takeover from Sidero")
+    else {
         return;
     };
     let management = Management::bare();

@@ -1,17 +1,14 @@
-//! Plays firmware, the agent and Talos over HTTP, for each VM that runs in the simulator.
+//! Runs the lab's fake machine in each VM that is running in the simulator.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
-use std::net::{Ipv4Addr, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ironwake_installer::meta::stamp_in;
 use ironwake_lab::proxmox::{Proxmox, Vm};
-use ironwake_wire::{
-    Activity, Content, Disk, Order, POLL_PATH, REGISTER_PATH, Registered, Registration, Sighting,
-};
-use serde_json::{Value, json};
+use ironwake_lab::{FakeMachine, argument};
+use ironwake_wire::{Activity, Content, Disk, Order, Registration, Sighting};
+use serde_json::json;
 
 #[derive(Default)]
 struct Stage {
@@ -30,6 +27,8 @@ pub struct Puppet {
     /// The disks of each wipe, by slot.
     pub wipes: Vec<Vec<String>>,
     stamp: String,
+    /// Its result is repeated, which is answered at once where an idle poll would be held.
+    last_order: String,
     starts: u32,
     runs: Runs,
 }
@@ -38,10 +37,7 @@ pub struct Puppet {
 enum Runs {
     #[default]
     Firmware,
-    Agent {
-        token: String,
-        last_order: String,
-    },
+    Agent(FakeMachine),
     Talos,
 }
 
@@ -85,7 +81,7 @@ impl Puppet {
         }
         let next = match self.runs.clone() {
             Runs::Firmware => self.boot(vm, port),
-            Runs::Agent { token, last_order } => self.poll(port, token, last_order),
+            Runs::Agent(machine) => self.poll(&machine, port),
             Runs::Talos => None,
         };
         self.runs = next.unwrap_or(self.runs.clone());
@@ -97,33 +93,34 @@ impl Puppet {
             return Some(Runs::Talos);
         }
         let (uuid, mac) = (vm.uuid()?, vm.mac().filter(|_| order.contains("net"))?);
-        let (_, script) = request(
-            port,
-            &format!("/ipxe?uuid={uuid}&mac={mac}&arch=x86_64"),
-            None,
-        )?;
-        let word = |prefix: &str| {
-            let mut words = script.split([' ', '\n', '&', '?']);
-            words.find_map(|word| word.strip_prefix(prefix))
-        };
-        if let Some(token) = word("ironwake.token=") {
-            let report = json!(self.look(vm));
-            let (_, answer) = request(port, REGISTER_PATH, Some((token, report)))?;
-            let Registered { token, .. } = serde_json::from_str(&answer).ok()?;
-            let last_order = "none yet".to_owned();
-            return Some(Runs::Agent { token, last_order });
+        let mut machine = FakeMachine::new(&uuid, &mac);
+        let script = machine.netboot(port).ok()?;
+        if let Some(token) = argument(&script, "ironwake.token=") {
+            machine.report = json!(self.look(vm));
+            machine.register_with(port, &token).ok()?;
+            self.last_order.clear();
+            return Some(Runs::Agent(machine));
         }
-        if let Some(token) = word("token=") {
-            let fetch = request(
-                port,
-                &format!("/configdata?uuid={uuid}&token={token}"),
-                None,
-            );
-            fetch.filter(|(status, _)| *status == 200)?;
+        if let Some(url) = argument(&script, "talos.config=") {
+            machine.fetch_config(port, &url).ok()?;
             (self.has_talos, self.installs) = (true, self.installs + 1);
             self.stamp = stamp_in(&script).unwrap_or_default();
         }
         self.has_talos.then_some(Runs::Talos)
+    }
+
+    fn poll(&mut self, machine: &FakeMachine, port: u16) -> Option<Runs> {
+        let order = self.last_order.clone();
+        match machine.poll(port, &Activity::Wiped { order }) {
+            Err((401 | 410, _)) | Ok(Order::Reboot { .. }) => return Some(Runs::Firmware),
+            Ok(Order::Wipe(order)) => {
+                let slots = order.disks.iter().map(|disk| disk.bus_path[1..].to_owned());
+                self.wipes.push(slots.collect());
+                (self.has_talos, self.last_order) = (false, order.id);
+            }
+            _ => {}
+        }
+        None
     }
 
     fn look(&self, vm: &Vm) -> Registration {
@@ -157,45 +154,4 @@ impl Puppet {
         }
         report
     }
-
-    /// A repeated result is answered at once, where an idle poll would be held.
-    fn poll(&mut self, port: u16, token: String, order: String) -> Option<Runs> {
-        let activity = json!(Activity::Wiped { order });
-        match request(port, POLL_PATH, Some((&token, activity)))? {
-            (401 | 410, _) => Some(Runs::Firmware),
-            (_, answer) => match serde_json::from_str(&answer).ok()? {
-                Order::Reboot { .. } => Some(Runs::Firmware),
-                Order::Wipe(order) => {
-                    let slots = order.disks.iter().map(|disk| disk.bus_path[1..].to_owned());
-                    self.wipes.push(slots.collect());
-                    self.has_talos = false;
-                    let last_order = order.id;
-                    Some(Runs::Agent { token, last_order })
-                }
-                Order::Wait { .. } | Order::SetUpBmc { .. } => None,
-            },
-        }
-    }
-}
-
-/// The status and the body, unless `serve` is away.
-fn request(port: u16, path: &str, post: Option<(&str, Value)>) -> Option<(u16, String)> {
-    let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).ok()?;
-    stream
-        .set_read_timeout(Some(Duration::from_secs(60)))
-        .ok()?;
-    let head = format!("{path} HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n");
-    let text = match post.map(|(token, body)| (token, body.to_string())) {
-        None => format!("GET {head}\r\n"),
-        Some((token, body)) => format!(
-            "POST {head}Authorization: Bearer {token}\r\nContent-Type: application/json\r\n\
-             Content-Length: {}\r\n\r\n{body}",
-            body.len()
-        ),
-    };
-    stream.write_all(text.as_bytes()).ok()?;
-    let mut answer = String::new();
-    stream.read_to_string(&mut answer).ok()?;
-    let (head, body) = answer.split_once("\r\n\r\n")?;
-    Some((head.split(' ').nth(1)?.parse().ok()?, body.to_owned()))
 }

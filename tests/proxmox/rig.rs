@@ -4,7 +4,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use ironwake_lab::proxmox::{Proxmox, Vm};
+use ironwake_lab::start_serve;
 use ironwake_lab::{Output, Process, Scratch, free_port, run_with_stdin, wait_until};
+use ironwake_lab::{wait_for_object, write_boot_files};
 use serde_json::{Value, json};
 
 use crate::puppets::Puppets;
@@ -53,14 +55,8 @@ impl Rig {
 
     pub fn on(pve: Proxmox) -> Self {
         let (folder, port) = (Scratch::new("proxmox"), free_port());
-        std::fs::create_dir_all(folder.join("assets/agent/amd64")).unwrap();
-        for file in [
-            "assets/agent/amd64/vmlinuz",
-            "assets/agent/amd64/initramfs",
-            "talos",
-        ] {
-            folder.write(file, file);
-        }
+        write_boot_files(&folder.join("assets"));
+        folder.write("talos", "talos");
         Self {
             puppets: Puppets::start(pve.clone(), port),
             store: Default::default(),
@@ -111,12 +107,7 @@ impl Rig {
             .args(flags)
             .env("IRONWAKE_LOG_LEVEL", "debug");
         let log = self.folder.join(format!("serve-{}.log", free_port()));
-        let mut serve = Process::spawn("ironwake serve", &command, log);
-        wait_until("serve is ready", PATIENCE, || {
-            serve.assert_running();
-            serve.log().contains(" ready\n")
-        });
-        self.serve = Some(serve);
+        self.serve = Some(start_serve(&command, log));
     }
 
     pub fn kill(&mut self) {
@@ -158,12 +149,7 @@ impl Rig {
 
     #[track_caller]
     pub fn wait_for(&self, object: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        wait_until(&format!("{object} is as expected"), PATIENCE, || {
-            let found = self.get(object);
-            holds(&found)
-                .then(|| found.clone())
-                .ok_or(format!("{found:#}"))
-        })
+        wait_for_object(object, PATIENCE, || self.get(object), holds)
     }
 
     /// Waits until one of its conditions has the text.

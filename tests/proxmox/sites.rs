@@ -172,7 +172,7 @@ fn a_large_site_costs_little_and_a_dead_one_holds_up_nothing() {
     let own = json!({"managementApi": {"endpoint": bmc.address.to_string()}});
     rig.apply(&[object("Server", &name, own)]);
     // The listing of new VMs changes once more, when their statistics arrive.
-    std::thread::sleep(std::time::Duration::from_millis(1100));
+    rig.pve.collect_statistics();
     rig.start();
     let site = rig.wait_for("pvesite lab", |it| it["status"]["servers"] == 1);
     assert_eq!(site["status"]["vms"], 1001);

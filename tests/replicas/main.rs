@@ -3,24 +3,31 @@
 // Helpers outside a `#[test]` function may fail a test too.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
-mod machine;
+mod bmc;
 mod site;
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
-use std::sync::atomic::Ordering::SeqCst;
 
-use ironwake_lab::wait_until;
-use ironwake_wire::{Activity, Content, Order};
+use ironwake_lab::{FakeMachine, wait_until};
+use ironwake_wire::{Activity, Order};
 use rustix::process::Signal;
 use serde_json::json;
 
-use machine::{Machine, argument, get};
+use bmc::Bmc;
 use site::{KERNEL, PATIENCE, Replica, Site};
 
 const LEADING: &str = "leading, as";
 const STANDING_BY: &str = "standing by, while";
 const DEPOSED: &str = "no longer the leader";
+
+/// With `content` on its one disk.
+fn machine(number: u8, content: &str) -> FakeMachine {
+    let uuid = format!("a1b2c3{number:02x}-1122-4344-8566-778899aabbcc");
+    let mut machine = FakeMachine::new(&uuid, &format!("52-54-00-00-00-{number:02x}"));
+    machine.add_disk("/dev/sda", &format!("SYS-{number}"), content);
+    machine
+}
 
 /// One story, since each part needs the state that the one before leaves.
 #[test]
@@ -28,90 +35,98 @@ fn a_machine_is_provisioned_once_through_the_loss_of_leaders_and_of_the_api_serv
     let mut site = Site::start();
     let mut first = site.serve("first", "9s", LEADING);
     let mut second = site.serve("second", "9s", STANDING_BY);
-    let mut node = Machine::new(1);
-    wipe_and_power_off_through_the_standby(&site, &second, &mut node);
+    let (mut node, bmc) = (machine(1, "Other"), Bmc::start());
+    wipe_and_power_off_through_the_standby(&site, &second, &mut node, &bmc);
 
     site.patch("serverset", "nodes", json!({"spec": {"replicas": 1}}));
-    wait_until("it is powered on", PATIENCE, || node.is_on.load(SeqCst));
-    let url = wait_until("it gets Talos", PATIENCE, || {
-        argument(&node.netboot(&first), "talos.config=")
-    });
+    wait_until("it is powered on", PATIENCE, || bmc.is_on());
+    let url = node.wait_for_argument(first.port, "talos.config=");
     first.process.kill();
-    finish_the_install(&site, &mut second, &mut node, &url);
+    finish_the_install(&site, &mut second, &node, &bmc, &url);
 
     let mut third = site.serve("third", "9s", STANDING_BY);
     lose_the_api_server(&mut site, [&mut second, &mut third], &node);
     let actions = ["poweroff", "pxeboot", "poweron"].map(|path| format!("POST /{path}"));
-    assert_eq!(node.bmc.writes(), actions);
+    assert_eq!(bmc.service.writes(), actions);
     assert_eq!(site.server(&node.uuid)["status"]["phase"], "Provisioned");
 }
 
-fn wipe_and_power_off_through_the_standby(site: &Site, standby: &Replica, node: &mut Machine) {
-    node.register(standby, Content::Other);
-    let bmc = json!({"endpoint": node.bmc.address.to_string()});
-    let spec = json!({"accepted": true, "managementApi": bmc});
+fn wipe_and_power_off_through_the_standby(
+    site: &Site,
+    standby: &Replica,
+    node: &mut FakeMachine,
+    bmc: &Bmc,
+) {
+    node.register(standby.port);
+    let api = json!({"endpoint": bmc.service.address.to_string()});
+    let spec = json!({"accepted": true, "managementApi": api});
     site.patch("server", &node.uuid, json!({"spec": spec}));
-    let order = wait_for_wipe(node, standby);
+    let order = node.wait_for_wipe(standby.port).id;
     let progress = Activity::Wiping {
         order: order.clone(),
         percent: 42,
     };
-    node.poll(standby, &progress).unwrap();
+    node.poll(standby.port, &progress).unwrap();
     site.wait_for_status(&node.uuid, "wipePercent", 42);
-    node.poll(standby, &Activity::Wiped { order }).unwrap();
+    node.poll(standby.port, &Activity::Wiped { order }).unwrap();
     wait_until("it is powered off", PATIENCE, || {
-        drop(node.ask(standby));
-        !node.is_on.load(SeqCst)
+        drop(node.ask(standby.port));
+        !bmc.is_on()
     });
     assert!(!standby.process.log().contains("powering off"));
 }
 
-fn wait_for_wipe(machine: &Machine, at: &Replica) -> String {
-    wait_until("the agent is told to wipe", PATIENCE, || {
-        match machine.ask(at) {
-            Ok(Order::Wipe(wipe)) => Ok(wipe.id),
-            other => Err(format!("{other:?}")),
-        }
-    })
-}
-
 /// `url` is from the script of a leader that has just died.
-fn finish_the_install(site: &Site, survivor: &mut Replica, node: &mut Machine, url: &str) {
-    assert_eq!(get(survivor, "/env/default/vmlinuz").unwrap(), KERNEL);
+fn finish_the_install(
+    site: &Site,
+    survivor: &mut Replica,
+    node: &FakeMachine,
+    bmc: &Bmc,
+    url: &str,
+) {
+    assert_eq!(
+        FakeMachine::get(survivor.port, "/env/default/vmlinuz").unwrap(),
+        KERNEL
+    );
     // The machine is on and silent, so this is when a new leader could restart it.
-    let readings = node.bmc.requests().len();
+    let readings = bmc.service.requests().len();
     survivor.wait_for(LEADING);
     wait_until("the new leader reads its power", PATIENCE, || {
-        node.bmc.requests().len() > readings
+        bmc.service.requests().len() > readings
     });
-    let path = url[url.find("/configdata").unwrap()..].replace("${uuid}", &node.uuid);
-    assert!(get(survivor, &path).unwrap().contains("cluster-key"));
-    node.register(survivor, Content::Talos);
-    assert!(matches!(node.ask(survivor), Ok(Order::Reboot { .. })));
+    assert!(
+        node.fetch_config(survivor.port, url)
+            .unwrap()
+            .contains("cluster-key")
+    );
+    let mut node = machine(1, "Talos");
+    node.register(survivor.port);
+    assert!(matches!(node.ask(survivor.port), Ok(Order::Reboot { .. })));
     site.wait_for_status(&node.uuid, "phase", "Provisioned");
 }
 
-fn lose_the_api_server(site: &mut Site, replicas: [&mut Replica; 2], node: &Machine) {
+fn lose_the_api_server(site: &mut Site, replicas: [&mut Replica; 2], node: &FakeMachine) {
     let [leader, standby] = replicas;
-    let mut spare = Machine::new(2);
-    spare.register(standby, Content::Other);
+    let mut spare = machine(2, "Other");
+    spare.register(standby.port);
     site.patch("server", &spare.uuid, json!({"spec": {"accepted": true}}));
     wait_until("both know that it is accepted", PATIENCE, || {
-        [&*leader, standby].map(|at| spare.netboot(at).contains("to wipe")) == [true; 2]
+        [&*leader, standby].map(|at| spare.netboot(at.port).unwrap().contains("to wipe"))
+            == [true; 2]
     });
 
     site.api.stop();
     leader.wait_for(DEPOSED);
     for replica in [&*leader, standby] {
-        let script = node.netboot(replica);
+        let script = node.netboot(replica.port).unwrap();
         assert!(script.contains("boots from its disk"), "{script}");
-        let refusal = spare.ask(replica).unwrap_err();
-        assert!(refusal.contains("503"), "{refusal}");
+        let (status, said) = spare.ask(replica.port).unwrap_err();
+        assert_eq!(status, 503, "{said}");
     }
 
     site.api.restart();
-    let order = wait_for_wipe(&spare, standby);
-    spare.poll(leader, &Activity::Wiped { order }).unwrap();
+    let order = spare.wait_for_wipe(standby.port).id;
+    spare.poll(leader.port, &Activity::Wiped { order }).unwrap();
     site.wait_for_status(&spare.uuid, "phase", "Available");
 }
 
@@ -141,24 +156,22 @@ fn every_replica_closes_the_event_connection_of_a_machine_that_is_about_to_move(
     let site = Site::start();
     let first = site.serve("first", "9s", LEADING);
     let second = site.serve("second", "9s", STANDING_BY);
-    let mut node = Machine::new(1);
-    node.register(&first, Content::Other);
+    let mut node = machine(1, "Other");
+    node.register(first.port);
     let patch = "machine: {network: {interfaces: [{interface: eth0, addresses: [127.0.0.77/8]}]}}";
     let spec = json!({"accepted": true, "strategicPatches": [patch]});
     site.patch("server", &node.uuid, json!({"spec": spec}));
-    let order = wait_for_wipe(&node, &first);
-    node.poll(&first, &Activity::Wiped { order }).unwrap();
+    let order = node.wait_for_wipe(first.port).id;
+    node.poll(first.port, &Activity::Wiped { order }).unwrap();
     site.patch("serverset", "nodes", json!({"spec": {"replicas": 1}}));
-    let url = wait_until("it gets Talos", PATIENCE, || {
-        argument(&node.netboot(&first), "talos.config=")
-    });
+    let url = node.wait_for_argument(first.port, "talos.config=");
 
     let mut events = TcpStream::connect((Ipv4Addr::LOCALHOST, second.port)).unwrap();
     events
         .write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0")
         .unwrap();
     events.read_exact(&mut [0; 9]).unwrap();
-    get(&first, &url[url.find("/configdata").unwrap()..]).unwrap();
+    node.fetch_config(first.port, &url).unwrap();
     // An idle connection is closed in any case, but only after two minutes.
     events.set_read_timeout(Some(PATIENCE / 6)).unwrap();
     events.read_to_end(&mut Vec::new()).unwrap();

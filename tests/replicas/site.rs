@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use ironwake_lab::{KubeApi, Process, Scratch, free_port, repository, wait_until};
+use ironwake_lab::{deaf, start_serve, write_boot_files};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -32,8 +33,7 @@ impl Site {
         api.install_crds(repository().join("crds"));
         let role = std::fs::read_to_string(repository().join("deploy/rbac.yaml"));
         api.apply(&role.unwrap()).success();
-        std::fs::create_dir_all(folder.join("assets/agent/amd64")).unwrap();
-        folder.write("assets/agent/amd64/vmlinuz", "the agent's kernel");
+        write_boot_files(&folder.join("assets"));
         let asset =
             json!({"url": format!("file://{}", folder.write("assets/talos", KERNEL).display())});
         let set = json!({
@@ -60,14 +60,14 @@ impl Site {
     /// Starts a replica and waits until its log has `role`.
     pub fn serve(&self, name: &str, lease: &str, role: &str) -> Replica {
         let port = free_port();
-        let mut serve = Command::new(env!("CARGO_BIN_EXE_ironwake"));
+        let mut serve = deaf(Command::new(env!("CARGO_BIN_EXE_ironwake")));
         serve
             .current_dir(self.folder.path())
             .args(["serve", "--data-dir", name, "--assets-dir", "assets"])
             .args(["--namespace", NAMESPACE, "--http-port", &port.to_string()])
             .args(["--leader-lease-duration", lease, "--kubeconfig"])
             .arg(&self.kubeconfig);
-        let process = Process::spawn(name, &serve, self.folder.join(format!("{name}.log")));
+        let process = start_serve(&serve, self.folder.join(format!("{name}.log")));
         let mut replica = Replica { process, port };
         replica.wait_for(role);
         replica

@@ -1,4 +1,4 @@
-//! `serve` and the operator's actions as a user runs them, on loopback, with curl as the machine.
+//! `serve` and the operator's actions as a user runs them, on loopback.
 
 // Helpers outside a `#[test]` function may fail a test too.
 #![allow(clippy::unwrap_used, clippy::panic)]
@@ -18,6 +18,8 @@ use std::fs;
 use std::process::Command;
 use std::time::Duration;
 
+use ironwake_lab::FakeMachine;
+use ironwake_lab::start_serve;
 use ironwake_lab::{
     KubeApi, Output, Process, Scratch, free_port, repository, run, run_with_stdin, tool, wait_until,
 };
@@ -93,13 +95,7 @@ impl Site {
         ));
         command.args(flags);
         command.env("IRONWAKE_LOG_LEVEL", "trace");
-        let mut process =
-            Process::spawn("ironwake serve", &command, self.folder.path().join("log"));
-        wait_until("serve is ready", PATIENCE, || {
-            process.assert_running();
-            process.log().contains(" ready\n")
-        });
-        process
+        start_serve(&command, self.folder.join("log"))
     }
 
     fn get(&self, object: &str) -> Value {
@@ -130,11 +126,8 @@ impl Site {
     }
 
     fn post(&self, call: &str, token: &str, body: &Value) -> (u16, String) {
-        let authorization = format!("Authorization: Bearer {token}");
-        self.curl(
-            &format!("/agent/v1/{call}"),
-            &["-H", &authorization, "--json", &body.to_string()],
-        )
+        let answer = FakeMachine::post(self.port, &format!("/agent/v1/{call}"), token, body);
+        answer.map_or_else(|refusal| refusal, |body| (200, body))
     }
 
     fn on_kubernetes() -> (KubeApi, Self) {
@@ -146,12 +139,8 @@ impl Site {
     }
 
     fn script(&self) -> String {
-        let uuid = NAME.to_uppercase();
-        self.curl(
-            &format!("/ipxe?uuid={uuid}&mac=52-54-00-00-00-01&arch=i386"),
-            &[],
-        )
-        .1
+        let answer = machine().netboot(self.port);
+        answer.unwrap_or_else(|(_, said)| said)
     }
 
     /// Netboots a machine with `content` on its system disk, and gives the agent's token.
@@ -160,24 +149,18 @@ impl Site {
     }
 
     fn register_stamped(&self, content: &str, stamp: &str) -> String {
-        let disk = |name, serial| json!({"deviceName": name, "serialNumber": serial, "size": 64_000_000_000_u64, "transport": "sata", "wwid": format!("naa.{serial}")});
-        let report = json!({
-            "hostname": "rack-1",
-            "hardware": {"firmware": "bios", "system": {"uuid": NAME},
-                "storage": {"devices": [disk("/dev/sda", "DATA"), disk("/dev/sdb", "SYS")]}},
-            "look": [{"deviceName": "/dev/sda", "content": "Other"}, {"deviceName": "/dev/sdb", "content": content, "stamp": stamp}],
-        });
-        let (status, body) = self.post(
-            "register",
-            &argument(&self.script(), "ironwake.token="),
-            &report,
-        );
-        assert_eq!(status, 200, "{body}");
+        let mut machine = machine();
+        machine.report["hostname"] = json!("rack-1");
+        machine.report["hardware"]["firmware"] = json!("bios");
+        for (device, serial, content) in
+            [("/dev/sda", "DATA", "Other"), ("/dev/sdb", "SYS", content)]
+        {
+            machine.add_disk(device, serial, content)["wwid"] = json!(format!("naa.{serial}"));
+        }
+        machine.report["look"][1]["stamp"] = json!(stamp);
+        machine.register(self.port);
         self.wait_for_status();
-        serde_json::from_str::<Value>(&body).unwrap()["token"]
-            .as_str()
-            .unwrap()
-            .to_owned()
+        machine.token
     }
 
     fn wait_for_status(&self) {
@@ -188,15 +171,8 @@ impl Site {
 
     /// Carries out the wipe that the agent is given, and gives the order.
     fn wipe(&self, token: &str) -> Value {
-        let (_, order) = self.post("poll", token, &json!({"activity": "idle"}));
-        let order: Value = serde_json::from_str(&order).unwrap();
-        assert_eq!(order["order"], "wipe", "{order}");
-        self.post(
-            "poll",
-            token,
-            &json!({"activity": "wiped", "order": order["id"]}),
-        );
-        order
+        let token = token.to_owned();
+        json!(FakeMachine { token, ..machine() }.wipe(self.port))
     }
 }
 
@@ -207,11 +183,15 @@ fn base_config() -> String {
     )
 }
 
+/// Its firmware writes the UUID in upper case.
+fn machine() -> FakeMachine {
+    let uuid = NAME.to_uppercase();
+    FakeMachine {
+        uuid,
+        ..FakeMachine::new(NAME, "52-54-00-00-00-01")
+    }
+}
+
 fn argument(script: &str, name: &str) -> String {
-    let value = script
-        .split_whitespace()
-        .find_map(|word| word.strip_prefix(name));
-    value
-        .unwrap_or_else(|| panic!("no {name} in {script}"))
-        .to_owned()
+    ironwake_lab::argument(script, name).unwrap_or_else(|| panic!("no {name} in {script}"))
 }

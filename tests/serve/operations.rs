@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::net::{TcpStream, UdpSocket};
 
 use ironwake_lab::repository;
+use ironwake_lab::start_serve;
 
 use super::*;
 
@@ -154,10 +155,7 @@ fn the_log_can_be_json_and_counts_repeats() {
     command
         .env("IRONWAKE_LOG_FORMAT", "json")
         .env("IRONWAKE_LOG_LEVEL", "error");
-    let mut serve = Process::spawn("ironwake serve", &command, site.folder.join("log"));
-    wait_until("serve is ready", PATIENCE, || {
-        serve.log().contains(r#""message":"ready""#)
-    });
+    let mut serve = start_serve(&command, site.folder.join("log"));
     site.register("Blank");
     site.curl(
         &format!("/ipxe?uuid={NAME}&mac=52:54:00:00:00:01&n=[1-50]"),

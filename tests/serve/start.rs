@@ -3,6 +3,7 @@
 use std::net::TcpListener;
 
 use ironwake_lab::Namespace;
+use ironwake_lab::start_serve;
 
 use super::*;
 
@@ -86,7 +87,7 @@ fn a_bad_manifest_stops_the_start_and_changes_nothing() {
 fn the_built_in_environment_is_not_downloaded_before_a_claim_needs_it() {
     let site = Site::new();
     let command = site.command("serve --http-port 0");
-    let _serve = Process::spawn("ironwake serve", &command, site.folder.path().join("log"));
+    let _serve = start_serve(&command, site.folder.path().join("log"));
     wait_until("its status", PATIENCE, || {
         let found = site.run("get environment default -o json").into_result();
         found.is_ok_and(|text| text.contains("NotNeeded"))

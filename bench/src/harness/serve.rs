@@ -6,22 +6,17 @@ use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::process::Command;
 use std::time::Duration;
 
-use ironwake_lab::{Process, Scratch, free_port, wait_until};
+use ironwake_lab::start_serve;
+use ironwake_lab::{Process, Scratch, free_port};
+use ironwake_lab::{deaf, write_boot_files};
 
 use super::Bench;
 
 const PATIENCE: Duration = Duration::from_secs(300);
-const BOOT_FILES: [&str; 4] = [
-    "ipxe/undionly.kpxe",
-    "ipxe/snp.efi",
-    "agent/amd64/vmlinuz",
-    "agent/amd64/initramfs",
-];
 
 pub struct Serve {
     pub process: Process,
     pub http: SocketAddr,
-    pub health: SocketAddr,
     /// Its working folder, with `assets`, `data` and `log`.
     pub folder: Scratch,
 }
@@ -35,34 +30,25 @@ impl Serve {
     /// `files` go below the assets folder.
     pub fn start_with_files(bench: &Bench, flags: &[&str], files: &[(&str, &[u8])]) -> Self {
         let folder = Scratch::new("bench");
-        let stand_ins = BOOT_FILES.map(|name| (name, name.as_bytes()));
-        for (name, content) in stand_ins.iter().chain(files) {
+        write_boot_files(&folder.join("assets"));
+        for (name, content) in files {
             let path = folder.join("assets").join(name);
             fs::create_dir_all(path.parent().expect("it is in a folder")).expect("cannot write");
             fs::write(path, content).expect("cannot write a boot file");
         }
         let [http, health] = [(); 2].map(|()| SocketAddr::from((Ipv4Addr::LOCALHOST, free_port())));
-        let mut command = Command::new(&bench.binary);
-        // The caller's environment may name a real store.
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("IRONWAKE_")) {
-            command.env_remove(name);
-        }
+        let mut command = deaf(Command::new(&bench.binary));
         (command.current_dir(folder.path()))
             .args(["serve", "--assets-dir", "assets", "--data-dir", "data"])
             .args(["--http-port", &http.port().to_string()])
             .args(["--health-addr", &health.to_string()])
             .args(flags);
-        let mut serve = Self {
-            process: Process::spawn("ironwake serve", &command, folder.join("log")),
+        let process = start_serve(&command, folder.join("log"));
+        Self {
+            process,
             http,
-            health,
             folder,
-        };
-        wait_until("ironwake is ready", PATIENCE, || {
-            serve.process.assert_running();
-            Self::get(serve.health, "/readyz")
-        });
-        serve
+        }
     }
 
     /// The body of an answer with the status 200.

@@ -8,7 +8,8 @@ use std::{fs, thread};
 
 use cpio::newc;
 use ironwake_lab::netboot::{Accelerator, Network, assets, ironwake};
-use ironwake_lab::{Process, Scratch, tool, wait_until};
+use ironwake_lab::start_serve;
+use ironwake_lab::{Process, Scratch, tool};
 
 use crate::harness::{Bench, Row, Sample, Target};
 
@@ -46,11 +47,7 @@ fn netboot(bench: &Bench, network: &Network, assets: &Path, awaited: &str) -> Sa
     (command.current_dir(folder.path()))
         .args(["serve", "--interface", "eth0", "--assets-dir"])
         .arg(assets);
-    let mut serve = Process::spawn("ironwake serve", &command, folder.join("log"));
-    wait_until("ironwake is ready", PATIENCE, || {
-        serve.assert_running();
-        serve.log().contains(" ready\n")
-    });
+    let serve = start_serve(&command, folder.join("log"));
 
     let disk = fs::File::create(folder.join("disk")).expect("cannot make a disk");
     disk.set_len(32 << 30).expect("cannot make a disk");

@@ -38,6 +38,15 @@ impl Meta {
         self.annotations.get(name).map(String::as_str)
     }
 
+    /// Whether the object has changed in its status, or not at all. Its generation counts its specs.
+    pub fn differs_in_version_at_most(&self, other: &Self) -> bool {
+        (&self.uid, self.generation, self.deletion_timestamp)
+            == (&other.uid, other.generation, other.deletion_timestamp)
+            && (&self.labels, &self.annotations) == (&other.labels, &other.annotations)
+            && (&self.finalizers, &self.owner_references)
+                == (&other.finalizers, &other.owner_references)
+    }
+
     pub fn has_finalizer(&self, name: &str) -> bool {
         self.finalizers.iter().any(|finalizer| finalizer == name)
     }

@@ -11,7 +11,7 @@ use super::{ProxmoxPool, Uuid, VmConfig, is_default};
 /// On a pool: a random name that no pool of another installation has.
 pub const POOL_ID_ANNOTATION: &str = "ironwake.dev/pool-id";
 /// On a pool: its [`OwnedVms`].
-pub const ROLL_ANNOTATION: &str = "ironwake.dev/vms";
+pub const OWNED_VMS_ANNOTATION: &str = "ironwake.dev/vms";
 /// On a Server: the pool that made it.
 pub const POOL_LABEL: &str = "ironwake.dev/proxmox-pool";
 
@@ -21,12 +21,12 @@ const DEED_PREFIX: &str = "ironwake-pool ";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct OwnedVms {
     pub site: String,
-    pub vms: Vec<RollEntry>,
+    pub vms: Vec<OwnedVm>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct RollEntry {
+pub struct OwnedVm {
     pub id: u32,
     #[serde(with = "uuid_as_text")]
     pub uuid: Uuid,
@@ -41,13 +41,13 @@ impl ProxmoxPool {
         (self.metadata.annotation(POOL_ID_ANNOTATION)).map(String::from)
     }
 
-    pub fn roll(&self) -> Result<OwnedVms, String> {
-        let Some(text) = self.metadata.annotation(ROLL_ANNOTATION) else {
+    pub fn owned_vms(&self) -> Result<OwnedVms, String> {
+        let Some(text) = self.metadata.annotation(OWNED_VMS_ANNOTATION) else {
             return Ok(OwnedVms::default());
         };
         serde_json::from_str(text).map_err(|error| {
             format!(
-                "the annotation {ROLL_ANNOTATION} cannot be read ({error}); remove it, and the \
+                "the annotation {OWNED_VMS_ANNOTATION} cannot be read ({error}); remove it, and the \
                  pool lists its VMs anew"
             )
         })
@@ -71,7 +71,7 @@ pub struct OwnerMarker {
 }
 
 impl OwnerMarker {
-    /// The deed in the notes, if it was written for this very VM.
+    /// The marker in the notes, if it was written for this very VM.
     pub fn of(config: &VmConfig, id: u32) -> Option<Self> {
         let mut lines = config.get("description").lines();
         let line = lines.find_map(|line| line.trim().strip_prefix(DEED_PREFIX))?;
@@ -79,7 +79,7 @@ impl OwnerMarker {
             let mut fields = line.split(' ').filter_map(|field| field.split_once('='));
             fields.find_map(|(found, value)| (found == name).then_some(value))
         };
-        let deed = Self {
+        let marker = Self {
             pool: field("name")?.to_owned(),
             pool_id: field("pool-id")?.to_owned(),
             uuid: Uuid::parse(field("uuid")?)?,
@@ -88,14 +88,14 @@ impl OwnerMarker {
             template: field("template")?.to_owned(),
             has_registered: field("registered")? != "0",
         };
-        (deed.id == id && config.uuid() == Some(deed.uuid)).then_some(deed)
+        (marker.id == id && config.uuid() == Some(marker.uuid)).then_some(marker)
     }
 
     pub fn is_for(&self, pool: &ProxmoxPool) -> bool {
         self.pool == pool.name() && pool.id().as_ref() == Some(&self.pool_id)
     }
 
-    /// `notes` with this deed in place of any other.
+    /// `notes` with this marker in place of any other.
     pub fn written_into(&self, notes: &str) -> String {
         let others = (notes.lines()).filter(|line| !line.trim().starts_with(DEED_PREFIX));
         let Self {
@@ -140,11 +140,11 @@ mod tests {
     /// Every later release must read these two, and write them alike.
     #[test]
     fn the_first_formats_open_whole() {
-        let roll = format!(
+        let owned_vms = format!(
             r#"{{"site":"pve","vms":[{{"id":900,"uuid":"{UUID}","since":"2026-01-31T12:00:00Z","isIntent":true}}]}}"#
         );
-        let read: OwnedVms = serde_json::from_str(&roll).unwrap();
-        assert_eq!(serde_json::to_string(&read).unwrap(), roll);
+        let read: OwnedVms = serde_json::from_str(&owned_vms).unwrap();
+        assert_eq!(serde_json::to_string(&read).unwrap(), owned_vms);
 
         let notes = format!(
             "Mine.\n\nironwake-pool name=workers pool-id=5e1f uuid={UUID} vmid=900 disks=2 \

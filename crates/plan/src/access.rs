@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ironwake_api::{Install, Mac, State};
 
-use crate::{ConfigAccess, Machine, World, allocation, environment, leftovers};
+use crate::{ConfigAccess, Host, World, allocation, environment, leftovers};
 
 /// Begins the refusal that a node gets. Presence keeps only a refusal's text.
 pub const NODE_ASKS: &str = "the server is installed, yet Talos on it asks for a config";
@@ -12,8 +12,8 @@ pub const NODE_ASKS: &str = "the server is installed, yet Talos on it asks for a
 /// What a request for a config can show.
 #[derive(Clone, Debug)]
 pub enum Proof {
-    Token(Lease),
-    ExpiredToken(Lease, IpAddr),
+    Token(ConfigPermit),
+    ExpiredToken(ConfigPermit, IpAddr),
     Address {
         address: IpAddr,
         /// The sender's, if it is on the same link.
@@ -27,33 +27,33 @@ pub enum Proof {
 
 /// One install of one server for one claim.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Lease {
+pub struct ConfigPermit {
     uid: String,
     binding: String,
     wipes: u64,
 }
 
-impl Lease {
-    pub fn of(machine: &Machine) -> Option<Self> {
+impl ConfigPermit {
+    pub fn of(host: &Host) -> Option<Self> {
         Some(Self {
-            uid: machine.record().uid.clone(),
-            binding: machine.binding.as_ref()?.metadata.uid.clone(),
-            wipes: machine.record().wipes,
+            uid: host.record().uid.clone(),
+            binding: host.binding.as_ref()?.metadata.uid.clone(),
+            wipes: host.record().wipes,
         })
     }
 }
 
-pub fn admit(world: World, machine: &Machine, proof: &Proof) -> Result<(), String> {
-    if let Some(doubt) = machine.doubt(world) {
+pub fn admit(world: World, host: &Host, proof: &Proof) -> Result<(), String> {
+    if let Some(doubt) = host.blocking_error(world) {
         return Err(doubt);
     }
-    if machine.binding.is_none() {
+    if host.binding.is_none() {
         return Err("the server is not allocated".to_owned());
     }
-    if let Some(why) = allocation::awaited(world, machine) {
+    if let Some(why) = allocation::awaited(world, host) {
         return Err(why);
     }
-    if leftovers::bars_install(machine) {
+    if leftovers::bars_install(host) {
         return Err(
             "a disk that stays holds Talos's partitions; see the Server's conditions".into(),
         );
@@ -61,11 +61,11 @@ pub fn admit(world: World, machine: &Machine, proof: &Proof) -> Result<(), Strin
     if world.policy.config_access == ConfigAccess::Open {
         return Ok(());
     }
-    let name = machine.name();
-    let install = match &machine.record().state {
+    let name = host.name();
+    let install = match &host.record().state {
         State::Provisioning(install) => install,
-        State::Failed(_) if is_reloading(machine) => &Install::default(),
-        State::Provisioned { .. } if is_from_itself(machine, proof) => {
+        State::Failed(_) if is_reloading(host) => &Install::default(),
+        State::Provisioned { .. } if is_from_itself(host, proof) => {
             return Err(format!(
                 "{NODE_ASKS}, as after a `talosctl reset` of some partitions; `ironwake \
                  reprovision {name}` wipes and reinstalls it"
@@ -77,11 +77,11 @@ pub fn admit(world: World, machine: &Machine, proof: &Proof) -> Result<(), Strin
         _ => {
             return Err(format!(
                 "the server is {}, and a config is served only while it is Provisioning",
-                machine.phase()
+                host.phase()
             ));
         }
     };
-    if !machine.is_accepted() {
+    if !host.is_accepted() {
         return Err("the server is not accepted".to_owned());
     }
     let window = world.policy.config_window;
@@ -98,12 +98,12 @@ pub fn admit(world: World, machine: &Machine, proof: &Proof) -> Result<(), Strin
              --config-window"
         ));
     }
-    check_proof(world, machine, install, proof)
+    check_proof(world, host, install, proof)
 }
 
 /// Talos could not load a config, and asks again until it can, in the same boot.
-pub(super) fn is_reloading(machine: &Machine) -> bool {
-    let record = machine.record();
+pub(super) fn is_reloading(host: &Host) -> bool {
+    let record = host.record();
     let has_failed = match &record.state {
         State::Failed(failure) => failure.is_of_loading(),
         State::Provisioning(install) => {
@@ -112,33 +112,28 @@ pub(super) fn is_reloading(machine: &Machine) -> bool {
         }
         _ => false,
     };
-    has_failed && machine.running_agent().is_none()
+    has_failed && host.running_agent().is_none()
 }
 
 /// Anyone may name a UUID, and that must not raise a node's alarm.
-fn is_from_itself(machine: &Machine, proof: &Proof) -> bool {
-    let record = machine.record();
+fn is_from_itself(host: &Host, proof: &Proof) -> bool {
+    let record = host.record();
     match proof {
-        Proof::Token(lease) | Proof::ExpiredToken(lease, _) => {
-            Lease::of(machine).as_ref() == Some(lease)
+        Proof::Token(permit) | Proof::ExpiredToken(permit, _) => {
+            ConfigPermit::of(host).as_ref() == Some(permit)
         }
         Proof::Address { address, mac, .. } => {
             record.address == Some(*address)
                 || record.reports_from(*address)
-                || machine.server.macs().any(|own| Some(own) == *mac)
+                || host.server.macs().any(|own| Some(own) == *mac)
         }
     }
 }
 
-fn check_proof(
-    world: World,
-    machine: &Machine,
-    install: &Install,
-    proof: &Proof,
-) -> Result<(), String> {
-    let reloads_from = machine.record().address.filter(|_| is_reloading(machine));
+fn check_proof(world: World, host: &Host, install: &Install, proof: &Proof) -> Result<(), String> {
+    let reloads_from = host.record().address.filter(|_| is_reloading(host));
     match *proof {
-        Proof::Token(_) | Proof::ExpiredToken(..) if !is_from_itself(machine, proof) => {
+        Proof::Token(_) | Proof::ExpiredToken(..) if !is_from_itself(host, proof) => {
             Err("the token is from an earlier allocation; netboot the machine again".to_owned())
         }
         Proof::Token(_) => Ok(()),
@@ -146,12 +141,10 @@ fn check_proof(
         Proof::ExpiredToken(..) => {
             Err("the token has expired; netboot the machine again".to_owned())
         }
-        Proof::Address { address, .. } if !needs_no_token(world, machine) => Err(format!(
+        Proof::Address { address, .. } if !needs_no_token(world, host) => Err(format!(
             "the request from {address} had no token; netboot the machine through Ironwake"
         )),
-        Proof::Address { mac: Some(mac), .. } if machine.server.macs().any(|own| own == mac) => {
-            Ok(())
-        }
+        Proof::Address { mac: Some(mac), .. } if host.server.macs().any(|own| own == mac) => Ok(()),
         Proof::Address {
             address,
             script_address,
@@ -171,7 +164,7 @@ fn check_proof(
     }
 }
 
-pub fn needs_no_token(world: World, machine: &Machine) -> bool {
-    environment::named(world.fleet, &machine.settings(world).environment)
+pub fn needs_no_token(world: World, host: &Host) -> bool {
+    environment::named(world.fleet, &host.settings(world).environment)
         .is_some_and(|found| environment::fixes_config_url(&found))
 }

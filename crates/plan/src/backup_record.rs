@@ -6,14 +6,14 @@
 
 use ironwake_api::{Claim, Evidence, Hold, RECORD_VERSION, Record, State};
 
-use crate::{Machine, World};
+use crate::{Host, World};
 
 /// In place of a UID, in a carried record and in a binding's stamp. No Server has it.
 pub const CARRIED: &str = "backup";
 
 /// The record for a backup. It is void on any Server, which takes it over by [`taken_over`].
-pub fn carried(world: World, machine: &Machine) -> Record {
-    let (fleet, mut record) = (world.fleet, kept(machine.record().clone()));
+pub fn carried(world: World, host: &Host) -> Record {
+    let (fleet, mut record) = (world.fleet, kept(host.record().clone()));
     if let Some(claim) = &mut record.claim {
         let key = claim.holder.key();
         let owner = (fleet.sets.get(&key).map(|set| &set.metadata))

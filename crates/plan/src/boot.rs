@@ -5,7 +5,7 @@ use ironwake_fleet::Fleet;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::config::Classes;
-use crate::{Machine, Policy, Presence, World, leftovers};
+use crate::{Host, Policy, Presence, World, leftovers};
 
 /// An installed machine that netboots this often within the window gets the look.
 const LOOP_NETBOOTS: usize = 3;
@@ -15,7 +15,7 @@ const LOOKS_PER_HOUR: usize = 2;
 /// A machine that is back sooner from its Environment's script never started Talos.
 const TALOS_START: SignedDuration = SignedDuration::from_mins(5);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Target {
     Agent,
     Environment(String),
@@ -33,21 +33,21 @@ pub const UNKNOWN_MACHINE: Boot = Boot {
     reason: "to register this machine",
 };
 
-pub fn next(world: World, machine: &Machine, presence: &Presence) -> Boot {
-    let settings = || machine.settings(world);
+pub fn next(world: World, host: &Host, presence: &Presence) -> Boot {
+    let settings = || host.settings(world);
     let boot = |target, reason| Boot { target, reason };
     let agent = |reason| boot(Target::Agent, reason);
     let environment = |reason| boot(Target::Environment(settings().environment), reason);
     let method = || (settings().boot_from_disk).unwrap_or(world.policy.boot_from_disk);
     let disk = |reason| boot(Target::Disk(method()), reason);
-    let is_accepted = machine.is_accepted();
-    match &machine.record().state {
+    let is_accepted = host.is_accepted();
+    match &host.record().state {
         State::Discovered { .. } if is_accepted => {
             agent("to wipe the disks, unless one holds Talos")
         }
         State::Discovered {
             waits_until: Some(end),
-        } if world.now >= *end => disk("since it has an OS and is not accepted"),
+        } if world.has_reached(*end) => disk("since it has an OS and is not accepted"),
         State::Discovered { .. } => agent("to wait until it is accepted"),
         State::Wiping(_) | State::Provisioning(_) if !is_accepted => {
             disk("since it is not accepted")
@@ -55,27 +55,27 @@ pub fn next(world: World, machine: &Machine, presence: &Presence) -> Boot {
         State::Wiping(_) => agent("to wipe the disks"),
         State::Available { .. } => agent("to wait until it is allocated"),
         State::Provisioning(install)
-            if install.is_overdue && !needs_look(world, machine, presence) =>
+            if install.is_overdue && !needs_look(world, host, presence) =>
         {
             disk("since Talos may be installed")
         }
         State::Provisioning(install) if install.may_have_talos() => {
             agent("to see whether Talos was installed")
         }
-        State::Provisioning(_) if leftovers::bars_install(machine) => {
+        State::Provisioning(_) if leftovers::bars_install(host) => {
             agent("to see whether a disk that stays still holds Talos")
         }
-        State::Provisioning(_) if has_booted_in_vain(world, machine, presence) => {
+        State::Provisioning(_) if has_booted_in_vain(world, host, presence) => {
             agent("to see whether an earlier Talos stopped the install")
         }
         State::Provisioning(_) => environment("to install Talos"),
-        State::Provisioned { .. } if needs_look(world, machine, presence) => {
+        State::Provisioned { .. } if needs_look(world, host, presence) => {
             agent("to see whether Talos is on the disk")
         }
-        State::Provisioned { .. } if machine.server.spec.pxe_boot_always => {
+        State::Provisioned { .. } if host.server.spec.pxe_boot_always => {
             environment("since pxeBootAlways is set")
         }
-        State::Provisioned { .. } if machine.record().is_unconfirmed() => {
+        State::Provisioned { .. } if host.record().is_unconfirmed() => {
             disk("since Talos may be installed")
         }
         State::Provisioned { .. } => disk("since Talos is installed"),
@@ -86,24 +86,24 @@ pub fn next(world: World, machine: &Machine, presence: &Presence) -> Boot {
 
 /// The argument by which Talos stops if it finds an earlier install, as on a disk that was attached
 /// after the last look. An Environment's own setting wins.
-pub fn install_guard(machine: &Machine, args: &[String]) -> Option<String> {
+pub fn install_guard(host: &Host, args: &[String]) -> Option<String> {
     const NAME: &str = "talos.halt_if_installed=";
-    let is_wanted = matches!(machine.record().state, State::Provisioning(_))
-        && !machine.server.spec.pxe_boot_always
+    let is_wanted = matches!(host.record().state, State::Provisioning(_))
+        && !host.server.spec.pxe_boot_always
         && !args.iter().any(|arg| arg.starts_with(NAME));
     is_wanted.then(|| format!("{NAME}1"))
 }
 
 /// Its last netboot started Talos, which never asked for a config.
-fn has_booted_in_vain(world: World, machine: &Machine, presence: &Presence) -> bool {
-    let last = presence.netboots_after(machine.record().since).last();
+fn has_booted_in_vain(world: World, host: &Host, presence: &Presence) -> bool {
+    let last = presence.netboots_after(host.record().since).last();
     last.is_some_and(|last| {
         matches!(last.target, Target::Environment(_)) && world.has_passed(TALOS_START, last.at)
     })
 }
 
-fn needs_look(world: World, machine: &Machine, presence: &Presence) -> bool {
-    let record = machine.record();
+fn needs_look(world: World, host: &Host, presence: &Presence) -> bool {
+    let record = host.record();
     let looks = (presence.netboots_after(record.since))
         .filter(|netboot| netboot.target == Target::Agent)
         .filter(|look| !world.has_passed(SignedDuration::from_hours(1), look.at));
@@ -135,7 +135,8 @@ pub fn describe_next(fleet: &Fleet, classes: &Classes, server: &Server, now: Tim
         policy: &Policy::published(fleet),
         now,
         stepped_back: None,
+        deadline: None,
     };
-    let machine = Machine::of(world, &server.clone().into());
-    next(world, &machine, &Presence::default()).to_string()
+    let host = Host::of(world, &server.clone().into());
+    next(world, &host, &Presence::default()).to_string()
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::allocation::Step;
 use crate::control_plane::{self, ROLE_ANNOTATION};
-use crate::{Machine, World};
+use crate::{Host, World};
 
 /// On a binding: [`Config::cluster_identity`] of its base config. On a set: the identity that its
 /// operator vouches for, whatever the members were installed with.
@@ -23,13 +23,10 @@ pub fn conflict(
     if set.metadata.annotation(ANNOTATION) == Some(&identity) {
         return None;
     }
-    let key = set.key();
     let mut rival = None;
-    for binding in world.fleet.bindings.values() {
-        let is_member = (binding.spec.server_set_ref.as_ref())
-            .is_some_and(|replica| replica.name == key.name && replica.set() == key);
-        let recorded = (is_member && Some(binding.name()) != except)
-            .then(|| binding.metadata.annotation(ANNOTATION));
+    for binding in world.fleet.bindings_of(&set.key()) {
+        let recorded =
+            (Some(binding.name()) != except).then(|| binding.metadata.annotation(ANNOTATION));
         match recorded.flatten() {
             Some(recorded) if *recorded == identity && is_node(world, binding) => return None,
             Some(recorded) if *recorded != identity && rival.is_none() => {
@@ -49,7 +46,7 @@ pub fn conflict(
 }
 
 /// Why this member may not be installed from `base`. `world` must have the other members.
-pub fn bars(world: World, member: &Machine, base: &Config) -> Option<String> {
+pub fn bars(world: World, member: &Host, base: &Config) -> Option<String> {
     conflict(world, member.set(world)?, base, Some(member.name()))
 }
 
@@ -58,9 +55,9 @@ fn is_node(world: World, binding: &ServerBinding) -> bool {
     let Some(server) = world.fleet.servers.get(binding.name()) else {
         return true;
     };
-    let machine = Machine::for_netboot(world, server);
-    machine.binding.is_some()
-        && match &machine.record().state {
+    let host = Host::for_netboot(world, server);
+    host.binding.is_some()
+        && match &host.record().state {
             State::Provisioning(install) => install.fetched.is_some(),
             State::Provisioned { .. } | State::Held(_) => true,
             _ => false,
@@ -68,7 +65,7 @@ fn is_node(world: World, binding: &ServerBinding) -> bool {
 }
 
 /// Gives the base config's identity and role to nodes that lack them, such as adopted ones.
-pub fn record_missing(world: World, set: &ServerSet, base: &Config, all: &[&Machine]) -> Vec<Step> {
+pub fn record_missing(world: World, set: &ServerSet, base: &Config, all: &[&Host]) -> Vec<Step> {
     let nodes = (all.iter()).filter(|it| matches!(it.record().state, State::Provisioned { .. }));
     let lacks = |binding: &ServerBinding, name: &str| binding.metadata.annotation(name).is_none();
     let mut bindings = Vec::from_iter(nodes.filter_map(|member| member.binding.as_deref()));

@@ -7,12 +7,14 @@ use std::net::IpAddr;
 use ironwake_api::{Holder, Mac, Resource, ServerBinding, ServerSet, State, Uuid};
 use ironwake_talos::Config;
 
-use crate::{Machine, World, cluster_identity};
+use crate::{Host, World, cluster_identity};
 
 /// On a binding: the role of the config that its node was installed from.
 pub const ROLE_ANNOTATION: &str = "ironwake.dev/machine-type";
 /// On a set: `true` lets it found no control plane of its own, but add to that of another claim.
 pub const JOINS_ANNOTATION: &str = "ironwake.dev/joins-control-plane";
+/// On a set: `NAME` or `NAMESPACE/NAME` of the set whose members it takes.
+pub const RENAMED_ANNOTATION: &str = "ironwake.dev/renamed-from";
 const CONTROL_PLANE: &str = "controlplane";
 
 pub fn role(config: &Config) -> &'static str {
@@ -25,7 +27,7 @@ pub fn role(config: &Config) -> &'static str {
 /// A node that is to leave etcd.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Leaver {
-    /// Its [`Machine::mark`].
+    /// Its [`Host::mark`].
     pub mark: String,
     pub address: Option<IpAddr>,
     pub uuid: Option<Uuid>,
@@ -35,8 +37,8 @@ pub struct Leaver {
 }
 
 impl Leaver {
-    pub fn new(machine: &Machine, peers: &[Machine]) -> Self {
-        let address = |it: &Machine| {
+    pub fn new(host: &Host, peers: &[Host]) -> Self {
+        let address = |it: &Host| {
             let record = it.record();
             (record
                 .assigned_address()
@@ -45,10 +47,10 @@ impl Leaver {
             .or_else(|| it.binding.as_ref()?.spec.addresses.first()?.parse().ok())
         };
         Self {
-            mark: machine.mark(),
-            address: address(machine),
-            uuid: machine.server.uuid().filter(crate::identity::is_plausible),
-            macs: machine.server.macs().collect(),
+            mark: host.mark(),
+            address: address(host),
+            uuid: host.server.uuid().filter(crate::identity::is_plausible),
+            macs: host.server.macs().collect(),
             peers: peers.iter().filter_map(address).collect(),
         }
     }
@@ -56,25 +58,25 @@ impl Leaver {
 
 /// Whether it may be a member of etcd. `base` is its set's base config. Where neither that nor the
 /// binding gives its role, it may be.
-pub fn may_be_in_etcd(machine: &Machine, base: Option<&Config>) -> bool {
-    let role = (machine.binding.as_ref()).and_then(|it| it.metadata.annotation(ROLE_ANNOTATION));
+pub fn may_be_in_etcd(host: &Host, base: Option<&Config>) -> bool {
+    let role = (host.binding.as_ref()).and_then(|it| it.metadata.annotation(ROLE_ANNOTATION));
     let is_control_plane = match role {
         Some(role) => role == CONTROL_PLANE,
         None => base.is_none_or(Config::is_control_plane),
     };
-    is_control_plane && may_run_talos(machine)
+    is_control_plane && may_run_talos(host)
 }
 
-fn may_run_talos(machine: &Machine) -> bool {
-    match &machine.record().state {
+fn may_run_talos(host: &Host) -> bool {
+    match &host.record().state {
         State::Provisioning(install) => install.may_have_talos(),
-        State::Provisioned { .. } | State::Held(_) => machine.record().claim.is_some(),
+        State::Provisioned { .. } | State::Held(_) => host.record().claim.is_some(),
         _ => false,
     }
 }
 
 /// The other control-plane nodes of the member's cluster, in its set or in any other claim.
-pub fn peers(world: World, member: &Machine, base: Option<&Config>) -> Vec<Machine> {
+pub fn peers(world: World, member: &Host, base: Option<&Config>) -> Vec<Host> {
     let claim = member.holder().map(Holder::key);
     let identity = member.binding.as_deref().and_then(identity_of);
     let is_related = |binding: &ServerBinding| {
@@ -83,8 +85,8 @@ pub fn peers(world: World, member: &Machine, base: Option<&Config>) -> Vec<Machi
     };
     let others = (world.fleet.bindings.values()).filter(|it| it.name() != member.name());
     (others.filter(|binding| is_related(binding)))
-        .filter_map(|binding| machine_of(world, binding))
-        .filter(|machine| may_be_in_etcd(machine, base))
+        .filter_map(|binding| host_of(world, binding))
+        .filter(|host| may_be_in_etcd(host, base))
         .collect()
 }
 
@@ -94,7 +96,7 @@ pub fn rival(world: World, set: &ServerSet, base: &Config) -> Option<String> {
     let identity = (base.is_control_plane() && !may_join).then(|| base.cluster_identity())??;
     let node = (world.fleet.bindings.values())
         .filter(|it| has_role(it) && identity_of(it).as_ref() == Some(&identity))
-        .filter_map(|binding| machine_of(world, binding))
+        .filter_map(|binding| host_of(world, binding))
         .find(may_run_talos)?;
     let other = node.holder()?.key();
     (other != set.key()).then(|| {
@@ -102,7 +104,7 @@ pub fn rival(world: World, set: &ServerSet, base: &Config) -> Option<String> {
             "this cluster's control plane already has the nodes of {other}; if that was renamed, \
              give this set the annotation {}: {}, and to add nodes to that control plane, give it \
              {JOINS_ANNOTATION}: \"true\"",
-            crate::allocation::RENAMED_ANNOTATION,
+            RENAMED_ANNOTATION,
             other.path()
         )
     })
@@ -117,7 +119,7 @@ fn identity_of(binding: &ServerBinding) -> Option<String> {
 }
 
 /// Not one that has been released.
-fn machine_of(world: World, binding: &ServerBinding) -> Option<Machine> {
-    let machine = Machine::for_netboot(world, world.fleet.servers.get(binding.name())?);
-    machine.binding.is_some().then_some(machine)
+fn host_of(world: World, binding: &ServerBinding) -> Option<Host> {
+    let host = Host::for_netboot(world, world.fleet.servers.get(binding.name())?);
+    host.binding.is_some().then_some(host)
 }

@@ -6,27 +6,27 @@
 use ironwake_api::{Disk, State};
 
 use crate::wipe::{Fate, fates, with_talos};
-use crate::{Machine, World};
+use crate::{Host, World};
 
-pub fn bars_install(machine: &Machine) -> bool {
-    let is_before_install = match &machine.record().state {
+pub fn bars_install(host: &Host) -> bool {
+    let is_before_install = match &host.record().state {
         State::Available { .. } => true,
         State::Provisioning(install) => !install.may_have_talos(),
         _ => false,
     };
-    is_before_install && !with_talos(machine).is_empty()
+    is_before_install && !with_talos(host).is_empty()
 }
 
 /// The disks that bar an install, or will after a wipe, and how to be rid of that. It continues a
 /// sentence about the machine.
-pub fn describe(world: World, machine: &Machine) -> Option<String> {
-    let with_talos = with_talos(machine);
+pub fn describe(world: World, host: &Host) -> Option<String> {
+    let with_talos = with_talos(host);
     if with_talos.is_empty() {
         return None;
     }
-    let (name, is_barred) = (machine.name(), bars_install(machine));
-    let wipe = match machine.record().claim {
-        Some(_) if !machine.has_lost_its_claim() => format!("`ironwake reprovision {name}`"),
+    let (name, is_barred) = (host.name(), bars_install(host));
+    let wipe = match host.record().claim {
+        Some(_) if !host.has_lost_its_claim() => format!("`ironwake reprovision {name}`"),
         _ => format!("`ironwake wipe {name}`"),
     };
     let both = format!("run `ironwake unprotect {name}` and {wipe}");
@@ -55,7 +55,7 @@ pub fn describe(world: World, machine: &Machine) -> Option<String> {
             disk.device_name
         )
     };
-    let found = (fates(world, machine).into_iter()).filter(|(disk, fate)| {
+    let found = (fates(world, host).into_iter()).filter(|(disk, fate)| {
         with_talos.contains(disk)
             && (is_barred || !matches!(fate, Fate::Wiped | Fate::WipedIfTalos))
     });

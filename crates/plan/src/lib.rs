@@ -1,6 +1,6 @@
 //! Decisions with reasons. Nothing here does I/O, reads a clock or waits.
 //!
-//! A [`World`] is what is known at one moment. [`Machine::of`] gives a Server's state in it, and
+//! A [`World`] is what is known at one moment. [`Host::of`] gives a Server's state in it, and
 //! the other modules decide from that state. Only [`lifecycle`] can move it on. The caller stores
 //! the result by compare-and-swap before it acts on it.
 
@@ -29,6 +29,6 @@ pub mod wipe;
 mod world;
 
 use lifecycle::CLAIM_VANISHED;
-pub use lifecycle::Machine;
+pub use lifecycle::Host;
 pub use presence::{Netboot, Presence};
-pub use world::{CLOCK_DRIFT, ConfigAccess, POLICY_ANNOTATION, Policy, World};
+pub use world::{CLOCK_DRIFT, ConfigAccess, Deadline, POLICY_ANNOTATION, Policy, World};

@@ -16,7 +16,7 @@ use crate::lifecycle::power::SILENCE;
 /// Enough to recognise a boot loop on a machine that tries each of its NICs.
 const NETBOOTS_KEPT: usize = 32;
 
-#[derive(Clone, Debug, Default, PartialEq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Presence {
     /// When this process began to listen for the agent's present boot, or became leader.
     pub watched_since: Timestamp,
@@ -48,7 +48,7 @@ pub struct Presence {
 }
 
 /// One request for a boot script.
-#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Netboot {
     pub at: Timestamp,
     #[serde(with = "mac_as_text")]

@@ -4,7 +4,7 @@ use ironwake_api::inventory_size;
 use ironwake_api::{entries_of, fits_in_record, format_bytes};
 use ironwake_wire::{Registration, Sighting};
 
-use crate::{Machine, World};
+use crate::{Host, World};
 
 /// Several times the inventory of a usual server. A known machine may always have this much.
 const ORDINARY_INVENTORY: u64 = 32 * 1024;
@@ -80,9 +80,9 @@ pub fn admit_new(world: World, size: u64) -> Result<(), String> {
 
 /// Anyone can make a Server and so be known. Only a large inventory that grows is ever refused, and
 /// not that of a machine in use.
-pub fn admit_known(world: World, machine: &Machine, size: u64) -> Result<(), String> {
-    let stored = inventory_size(&machine.server.spec.hardware);
-    if size <= stored.max(ORDINARY_INVENTORY) || machine.holder().is_some() {
+pub fn admit_known(world: World, host: &Host, size: u64) -> Result<(), String> {
+    let stored = inventory_size(&host.server.spec.hardware);
+    if size <= stored.max(ORDINARY_INVENTORY) || host.holder().is_some() {
         return Ok(());
     }
     check_room(world, size - stored)

@@ -6,7 +6,7 @@ use std::fmt;
 use ironwake_api::{Disk, DiskId, DiskIndex, DiskSet, State, WipeMode};
 use ironwake_text::hex;
 
-use crate::{Machine, World, config};
+use crate::{Host, World, config};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
@@ -37,14 +37,14 @@ impl fmt::Display for Fate {
 
 /// Under the order that the machine has, or else under one for all disks. Previews and orders both
 /// come from here.
-pub fn fates<'a>(world: World, machine: &'a Machine) -> Vec<(&'a Disk, Fate)> {
-    let (record, disks) = (machine.record(), machine.server.disks());
-    let protected = (record.safeguards.protected.iter()).chain(&machine.protected_elsewhere);
+pub fn fates<'a>(world: World, host: &'a Host) -> Vec<(&'a Disk, Fate)> {
+    let (record, disks) = (host.record(), host.server.disks());
+    let protected = (record.safeguards.protected.iter()).chain(&host.protected_elsewhere);
     let protected = DiskSet::lookalikes(protected, disks);
     let late = DiskSet::lookalikes(&record.safeguards.late, disks);
     let listed = (record.wipe_list.as_ref()).map(|list| DiskSet::named(list, disks));
     let installed = record.install_disk.as_ref().and_then(|id| id.find(disks));
-    let scope = Scope::of(world, machine);
+    let scope = Scope::of(world, host);
     let fate = |disk: &Disk| match (disk.skip_reason(), scope.as_ref().map(|it| it.fate(disk))) {
         _ if protected.contains(disk) => Fate::Protected,
         _ if late.contains(disk) => Fate::Late,
@@ -58,8 +58,8 @@ pub fn fates<'a>(world: World, machine: &'a Machine) -> Vec<(&'a Disk, Fate)> {
 }
 
 /// The disks that a wipe takes, or may take once the agent has looked.
-pub fn targets<'a>(world: World, machine: &'a Machine) -> DiskSet<'a> {
-    (fates(world, machine).into_iter())
+pub fn targets<'a>(world: World, host: &'a Host) -> DiskSet<'a> {
+    (fates(world, host).into_iter())
         .filter_map(|(disk, fate)| matches!(fate, Fate::Wiped | Fate::WipedIfTalos).then_some(disk))
         .collect()
 }
@@ -72,24 +72,24 @@ struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    fn of(world: World, machine: &'a Machine) -> Option<Self> {
-        let (record, disks) = (machine.record(), machine.server.disks());
+    fn of(world: World, host: &'a Host) -> Option<Self> {
+        let (record, disks) = (host.record(), host.server.disks());
         let order = match &record.state {
             State::Wiping(order) => Some(order),
             _ => None,
         };
         let awaits_look =
-            order.is_some_and(|order| order.ends_install) && machine.running_agent().is_none();
+            order.is_some_and(|order| order.ends_install) && host.running_agent().is_none();
         if record.safeguards.install_disk_only {
             return Some(Self {
-                disks: install_disks(world, machine),
+                disks: install_disks(world, host),
                 awaits_look: awaits_look && record.install_disk.is_none(),
             });
         }
         order.filter(|order| order.spares_data_disks).map(|_| {
             let recorded = record.install_disk.as_ref().and_then(|id| id.find(disks));
             Self {
-                disks: with_talos(machine).iter().chain(recorded).collect(),
+                disks: with_talos(host).iter().chain(recorded).collect(),
                 awaits_look,
             }
         })
@@ -104,35 +104,35 @@ impl<'a> Scope<'a> {
     }
 }
 
-pub fn mode(world: World, machine: &Machine) -> WipeMode {
-    (machine.server.spec.layer.wipe.mode)
-        .or(machine.record().wipe_mode)
-        .or_else(|| machine.settings(world).wipe_mode)
+pub fn mode(world: World, host: &Host) -> WipeMode {
+    (host.server.spec.layer.wipe.mode)
+        .or(host.record().wipe_mode)
+        .or_else(|| host.settings(world).wipe_mode)
         .unwrap_or(world.policy.wipe_mode)
 }
 
 /// The disks that no install may take, as the inventory has them now.
-pub fn safeguarded(machine: &Machine) -> DiskSet<'_> {
-    let own = &machine.record().safeguards;
+pub fn safeguarded(host: &Host) -> DiskSet<'_> {
+    let own = &host.record().safeguards;
     let lists = [
         &own.protected,
         &own.late,
         &own.kept,
-        &machine.protected_elsewhere,
+        &host.protected_elsewhere,
     ];
-    DiskSet::lookalikes(lists.into_iter().flatten(), machine.server.disks())
+    DiskSet::lookalikes(lists.into_iter().flatten(), host.server.disks())
 }
 
 /// The disks on which the last look found Talos.
-pub fn with_talos(machine: &Machine) -> DiskSet<'_> {
-    let seen = machine.record().agent.iter().flat_map(|boot| &boot.talos);
-    DiskSet::lookalikes(seen, machine.server.disks())
+pub fn with_talos(host: &Host) -> DiskSet<'_> {
+    let seen = host.record().agent.iter().flat_map(|boot| &boot.talos);
+    DiskSet::lookalikes(seen, host.server.disks())
 }
 
 /// The disks on which the last look found anything.
-pub fn not_blank(machine: &Machine) -> DiskSet<'_> {
-    let seen = (machine.record().agent.iter()).flat_map(|boot| boot.talos.iter().chain(&boot.data));
-    DiskSet::lookalikes(seen, machine.server.disks())
+pub fn not_blank(host: &Host) -> DiskSet<'_> {
+    let seen = (host.record().agent.iter()).flat_map(|boot| boot.talos.iter().chain(&boot.data));
+    DiskSet::lookalikes(seen, host.server.disks())
 }
 
 pub fn digest(disks: &[Disk]) -> String {
@@ -148,16 +148,16 @@ pub fn digest(disks: &[Disk]) -> String {
 }
 
 /// Whether the Server lists the disks that the agent last saw. An old manifest can replace them.
-pub fn is_inventory_current(machine: &Machine) -> bool {
-    let boot = machine.record().agent.as_ref();
+pub fn is_inventory_current(host: &Host) -> bool {
+    let boot = host.record().agent.as_ref();
     boot.is_some_and(|boot| {
-        boot.inventory.is_empty() || boot.inventory == digest(machine.server.disks())
+        boot.inventory.is_empty() || boot.inventory == digest(host.server.disks())
     })
 }
 
 /// Why a wipe of the disks that the agent sees would not make the machine clean.
-pub fn missing_disk(machine: &Machine) -> Option<String> {
-    let (record, disks) = (machine.record(), machine.server.disks());
+pub fn missing_disk(host: &Host) -> Option<String> {
+    let (record, disks) = (host.record(), host.server.disks());
     let what = match &record.install_disk {
         Some(id) if DiskSet::lookalikes([id], disks).is_empty() => format!("the install disk {id}"),
         _ if disks.is_empty() && !record.allocated_disks.is_empty() => "any disk".to_owned(),
@@ -166,34 +166,34 @@ pub fn missing_disk(machine: &Machine) -> Option<String> {
     Some(format!(
         "the agent does not see {what}; check its cable and controller, or if it was removed, run \
          `ironwake unprotect {}`",
-        machine.name()
+        host.name()
     ))
 }
 
 /// A disk that is not blank and that a wipe would take.
-pub fn data_in_the_way<'a>(world: World, machine: &'a Machine) -> Option<&'a Disk> {
-    let not_blank = not_blank(machine);
-    (targets(world, machine).iter()).find(|disk| not_blank.contains(disk))
+pub fn data_in_the_way<'a>(world: World, host: &'a Host) -> Option<&'a Disk> {
+    let not_blank = not_blank(host);
+    (targets(world, host).iter()).find(|disk| not_blank.contains(disk))
 }
 
 /// A disk that holds Talos and that a wipe would take.
-pub fn talos_in_the_way<'a>(world: World, machine: &'a Machine) -> Option<&'a Disk> {
-    let with_talos = Some(with_talos(machine)).filter(|found| !found.is_empty())?;
-    (targets(world, machine).iter()).find(|disk| with_talos.contains(disk))
+pub fn talos_in_the_way<'a>(world: World, host: &'a Host) -> Option<&'a Disk> {
+    let with_talos = Some(with_talos(host)).filter(|found| !found.is_empty())?;
+    (targets(world, host).iter()).find(|disk| with_talos.contains(disk))
 }
 
 /// What `scope: InstallDisk` means here. With nothing but a guess to go by, it means no disk.
-fn install_disks<'a>(world: World, machine: &'a Machine) -> DiskSet<'a> {
-    let disks = machine.server.disks();
-    if let Some(recorded) = &machine.record().install_disk {
+fn install_disks<'a>(world: World, host: &'a Host) -> DiskSet<'a> {
+    let disks = host.server.disks();
+    if let Some(recorded) = &host.record().install_disk {
         return recorded.find(disks).into_iter().collect();
     }
-    let with_talos = with_talos(machine);
+    let with_talos = with_talos(host);
     if !with_talos.is_empty() {
         return with_talos;
     }
-    let (server, protected) = (&machine.server, safeguarded(machine).ids());
-    let named = config::install_disk_by_rule(world.classes, server, machine.selected(), &protected);
+    let (server, protected) = (&host.server, safeguarded(host).ids());
+    let named = config::install_disk_by_rule(world.classes, server, host.selected(), &protected);
     let named = named
         .ok()
         .filter(|disk| !disk.is_default_choice || disks.len() == 1);

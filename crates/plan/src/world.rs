@@ -5,6 +5,7 @@ use std::str::FromStr;
 use ironwake_api::{ANY_CLASS, BootFromDisk, WipeMode, is_default};
 use ironwake_fleet::Fleet;
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{ClassPatches, Classes};
@@ -17,6 +18,18 @@ pub struct World<'a> {
     pub now: Timestamp,
     /// What the clock said just after it was last set back.
     pub stepped_back: Option<Timestamp>,
+    /// Collects the time-outs that decisions have found to be still running, for a caller that will
+    /// decide again when the first ends.
+    pub deadline: Option<&'a Deadline>,
+}
+
+#[derive(Default)]
+pub struct Deadline(Mutex<Option<Timestamp>>);
+
+impl Deadline {
+    pub fn earliest(&self) -> Option<Timestamp> {
+        *self.0.lock()
+    }
 }
 
 /// How far a clock may be behind another replica's, or behind its own past, with no consequence.
@@ -28,8 +41,17 @@ impl World<'_> {
         since.duration_since(self.now) > CLOCK_DRIFT || Some(since) < self.stepped_back
     }
 
+    /// Every question about the time goes through here, so that [`Self::deadline`] misses none.
+    pub fn has_reached(&self, moment: Timestamp) -> bool {
+        if let Some(deadline) = self.deadline.filter(|_| self.now < moment) {
+            let mut earliest = deadline.0.lock();
+            *earliest = Some(earliest.map_or(moment, |other| other.min(moment)));
+        }
+        self.now >= moment
+    }
+
     pub fn has_passed(&self, duration: SignedDuration, since: Timestamp) -> bool {
-        self.now.duration_since(since) >= duration
+        self.has_reached(since.checked_add(duration).unwrap_or(Timestamp::MAX))
     }
 
     pub fn is_within(&self, duration: SignedDuration, since: Option<Timestamp>) -> bool {

@@ -7,6 +7,7 @@
 mod contract;
 pub mod election;
 mod embedded;
+mod feed;
 mod index;
 mod kubernetes;
 mod listing;
@@ -14,6 +15,7 @@ pub mod manifest;
 pub mod memory;
 pub mod packed;
 mod request;
+mod retry;
 mod sharing;
 
 use std::fmt;
@@ -28,11 +30,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use embedded::EmbeddedClient;
-pub use index::Index;
+pub use feed::{Feed, Feeds};
+pub use index::{Currency, Index, Moment};
 pub use kubernetes::leases::Leases;
 pub use kubernetes::{Context, Kubernetes, Right, Workload};
 pub use listing::Listing;
 pub use request::drop_nulls_in_lists;
+pub use retry::Retry;
 pub use sharing::{PerKey, SharedRead};
 
 #[async_trait]

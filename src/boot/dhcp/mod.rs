@@ -12,12 +12,12 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use ironwake_api::Mac;
-use ironwake_plan::Machine;
+use ironwake_plan::Host;
 use ironwake_plan::identity::{self, Marks};
 use tokio_util::sync::CancellationToken;
 
-use super::listen::{Inbox, Interface, ListenError, Udp};
 use crate::assets::BootFiles;
+use crate::net::listen::{Inbox, Interface, ListenError, Udp};
 use crate::timeline::Timeline;
 pub use pattern::MacPattern;
 use responder::{Answer, Port, Responder, Silence};
@@ -106,8 +106,8 @@ impl Proxy {
             let Some(server) = identity::find(&view.fleet, &marks) else {
                 return Vec::new();
             };
-            let machine = Machine::for_netboot(view.world(), server);
-            machine.settings(view.world()).ipxe_binaries
+            let host = Host::for_netboot(view.world(), server);
+            host.settings(view.world()).ipxe_binaries
         });
         self
     }

@@ -11,7 +11,7 @@ use ironwake_proto::dhcp::packet::{
 
 use super::{Choices, Options};
 use crate::assets::BootFiles;
-use crate::boot::listen::Route;
+use crate::net::listen::Route;
 
 const CLIENT_PORT: u16 = 68;
 

@@ -13,7 +13,7 @@ use ironwake_proto::dhcp::client::Client;
 use ironwake_proto::dhcp::packet::{REQUEST, Request, option};
 
 use super::responder::{Answer, Port, Silence};
-use crate::boot::listen::{self, Route};
+use crate::net::listen::{self, Route};
 use crate::timeline::Timeline;
 
 /// Between looks at whether this host has the address that machines are sent to, which may move.

@@ -10,8 +10,8 @@ use ironwake_proto::tftp::transfer::{Step, Transfer};
 
 use super::surplus::Surplus;
 use crate::assets::BootFiles;
-use crate::boot::listen::{Outbox, Route};
 use crate::metrics::{self, Limit};
+use crate::net::listen::{Outbox, Route};
 use crate::timeline::Transfer as News;
 
 pub const MOST_TRANSFERS: usize = 16_384;

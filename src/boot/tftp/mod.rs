@@ -18,9 +18,9 @@ use tokio::sync::oneshot;
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
-use super::listen::{Inbox, Interface, ListenError, Outbox, Udp};
 use crate::assets::BootFiles;
 use crate::metrics::Protocol;
+use crate::net::listen::{Inbox, Interface, ListenError, Outbox, Udp};
 use crate::timeline::Timeline;
 use engine::Engine;
 

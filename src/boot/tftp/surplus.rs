@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use ironwake_proto::tftp::transfer::Transfer;
 
-use crate::boot::listen::Route;
+use crate::net::listen::Route;
 
 /// What one address keeps however full the server is. While there is room it may have any number.
 pub const SHARE: usize = 256;

@@ -18,8 +18,8 @@ use crate::assets::bundle::{self, Folders};
 use crate::assets::{BootFiles, DOWNLOADS_FOLDER, Downloads, Reach, State, Transferred};
 use crate::cli::allowed_files::AllowedFiles;
 use crate::cli::output::{FormatArg, note};
-use crate::cli::progress::Progress;
 use crate::cli::{Failure, StoreArgs};
+use crate::progress::Progress;
 
 /// The first tries of a download are a second or two apart.
 const FAILURES_ALLOWED: usize = 3;

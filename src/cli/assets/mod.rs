@@ -9,8 +9,9 @@ use serde_json::json;
 
 use super::Failure;
 use super::output::{Format, FormatArg, print, print_json};
-use super::progress::Progress;
 use crate::assets::build::{AgentSource, IpxeSource, KernelSource, Recipe, build};
+use crate::cli::output;
+use crate::progress::Progress;
 
 /// Build the boot files: iPXE, and the agent's kernel and initramfs
 ///
@@ -175,7 +176,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
             let progress = Progress::spinner("Building the boot files");
             let files = build(
                 &args.build.recipe()?,
-                &|step| progress.note(step),
+                &|step| progress.suspend(|| output::note(step)),
                 &|done, total| progress.transfer(done, total),
             )?;
             drop(progress);

@@ -11,7 +11,7 @@ use super::{Failure, output};
 use crate::explain::Report;
 use crate::explain::subject::Subject;
 use crate::ops::lookup::lookup_server;
-use crate::timeline::Story;
+use crate::timeline::BootSummary;
 use timeline::Boot;
 
 /// Say why a server gets its classes, its config and its install disk, and what it boots next
@@ -72,7 +72,7 @@ pub async fn run(mut args: Args) -> Result<(), Failure> {
     print(args.output, (text::write(&report), json!(report)), &boot)
 }
 
-fn print_stranger(story: Story, format: Format) -> Result<(), Failure> {
+fn print_stranger(story: BootSummary, format: Format) -> Result<(), Failure> {
     let start = (timeline::heading(&story), json!({"server": null}));
     print(format, start, &story.into())
 }

@@ -6,14 +6,14 @@ use ironwake_api::{Mac, Server};
 use ironwake_plan::diagnosis::Diagnosis;
 use ironwake_text::one_line;
 
-use crate::timeline::Story;
+use crate::timeline::BootSummary;
 use crate::timeline::socket::{self, Question, Unheard};
 
 #[derive(Default)]
 pub struct Boot {
     pub diagnosis: Option<Diagnosis>,
     /// None if no `serve` could be asked.
-    pub timeline: Option<Story>,
+    pub timeline: Option<BootSummary>,
     lack: Option<Unheard>,
 }
 
@@ -65,8 +65,8 @@ impl Boot {
     }
 }
 
-impl From<Story> for Boot {
-    fn from(story: Story) -> Self {
+impl From<BootSummary> for Boot {
+    fn from(story: BootSummary) -> Self {
         Self {
             diagnosis: story.diagnosis.clone(),
             timeline: Some(story),
@@ -76,7 +76,7 @@ impl From<Story> for Boot {
 }
 
 /// For a MAC or an address that no Server lists. It may still turn out to be a Server's.
-pub async fn of_unlisted(folder: &Path, wanted: &str) -> Result<Option<Story>, Unheard> {
+pub async fn of_unlisted(folder: &Path, wanted: &str) -> Result<Option<BootSummary>, Unheard> {
     // An address with twelve digits would pass for a MAC.
     let question = match (wanted.parse(), Mac::parse(wanted)) {
         (Ok(address), _) => Question::Address(address),
@@ -86,7 +86,7 @@ pub async fn of_unlisted(folder: &Path, wanted: &str) -> Result<Option<Story>, U
     Ok(socket::ask(folder, &question).await?.pop())
 }
 
-pub fn heading(story: &Story) -> String {
+pub fn heading(story: &BootSummary) -> String {
     let place = (story.mac.as_ref().and(story.address))
         .map_or_else(String::new, |address| format!("; it was last at {address}"));
     format!("Machine {} has no Server{place}\n", story.name())

@@ -11,16 +11,16 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::table::aligned;
-use crate::timeline::Story;
+use crate::timeline::BootSummary;
 use crate::timeline::socket::{self, Question, Unheard};
 
 const STRANGERS_SHOWN: usize = 20;
 
 #[derive(Default)]
 pub struct Boots {
-    pub servers: BTreeMap<String, Story>,
+    pub servers: BTreeMap<String, BootSummary>,
     /// The latest comes first.
-    pub strangers: Vec<Story>,
+    pub strangers: Vec<BootSummary>,
 }
 
 impl Boots {
@@ -63,7 +63,7 @@ impl Boots {
 }
 
 /// The diagnosis, or else the last step.
-pub fn headline(story: &Story) -> String {
+pub fn headline(story: &BootSummary) -> String {
     match (&story.diagnosis, story.entries.last()) {
         (Some(diagnosis), _) => stalled(diagnosis),
         (None, Some(entry)) => one_line(&entry.to_string()),

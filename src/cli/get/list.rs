@@ -4,21 +4,24 @@ use ironwake_yaml as yaml;
 use serde::Serialize;
 use serde_json::json;
 
-use super::kept::Kept;
-use crate::timeline::Story;
+use super::packed::PackedObject;
+use crate::timeline::BootSummary;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct List<'a> {
     api_version: &'static str,
     kind: &'static str,
-    items: Vec<&'a Kept>,
-    #[serde(skip_serializing_if = "<[Story]>::is_empty")]
-    unregistered: &'a [Story],
+    items: Vec<&'a PackedObject>,
+    #[serde(skip_serializing_if = "<[BootSummary]>::is_empty")]
+    unregistered: &'a [BootSummary],
 }
 
 impl<'a> List<'a> {
-    pub fn new(items: impl Iterator<Item = &'a Kept>, unregistered: &'a [Story]) -> Self {
+    pub fn new(
+        items: impl Iterator<Item = &'a PackedObject>,
+        unregistered: &'a [BootSummary],
+    ) -> Self {
         Self {
             api_version: "v1",
             kind: "List",
@@ -42,7 +45,7 @@ impl<'a> List<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::kept::Keeper;
+    use super::super::packed::ObjectPacker;
     use super::*;
     use ironwake_api::Kind;
 
@@ -53,11 +56,11 @@ mod tests {
             json!({"spec": {"ratio": 0.1, "size": u64::MAX, "none": [], "patch": "last\n\n"}}),
             json!({}),
         ];
-        let (mut keeper, key) = (Keeper::new(false), Kind::ServerClass.named("a"));
-        let kept = items.clone().map(|item| keeper.keep(&key, item));
+        let (mut packer, key) = (ObjectPacker::new(false), Kind::ServerClass.named("a"));
+        let packed = items.clone().map(|item| packer.keep(&key, item));
         for count in 0..=items.len() {
             let whole = json!({"apiVersion": "v1", "kind": "List", "items": items[..count]});
-            let list = List::new(kept[..count].iter(), &[]);
+            let list = List::new(packed[..count].iter(), &[]);
             assert_eq!(list.to_yaml(), yaml::to_string(&whole));
             assert_eq!(
                 serde_json::to_string_pretty(&list).unwrap(),

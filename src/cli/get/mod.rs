@@ -1,8 +1,8 @@
 //! `ironwake get`.
 
 mod boots;
-mod kept;
 mod list;
+mod packed;
 mod table;
 mod watch;
 
@@ -20,8 +20,8 @@ use super::{Failure, StoreArgs, output};
 use crate::ops::lookup::find_server;
 use crate::timeline::socket::Unheard;
 use boots::Boots;
-use kept::{Keeper, Kept};
 use list::List;
+use packed::{ObjectPacker, PackedObject};
 
 /// Show objects
 ///
@@ -81,23 +81,23 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     if args.watch {
         return watch::run(&args, &selection, &*store).await;
     }
-    let mut keeper = Keeper::new(args.show_secrets);
+    let mut packer = ObjectPacker::new(args.show_secrets);
     let mut found = Vec::new();
     match &selection {
-        Selection::Kinds(kinds) => found = args.list(&*store, kinds, &mut keeper).await?,
+        Selection::Kinds(kinds) => found = args.list(&*store, kinds, &mut packer).await?,
         Selection::Objects(keys) => {
             for key in keys {
                 let (key, object) = fetch(&*store, key).await?;
-                let kept = keeper.keep(&key, object);
-                found.push((key, kept));
+                let packed = packer.keep(&key, object);
+                found.push((key, packed));
             }
         }
     }
     let boots = args.boots(&selection).await;
-    let all = List::new(found.iter().map(|(_, kept)| kept), &boots.strangers);
+    let all = List::new(found.iter().map(|(_, packed)| packed), &boots.strangers);
     // One object that was asked for by name stands alone.
     let alone = match (&selection, found.as_slice()) {
-        (Selection::Objects(_), [(_, kept)]) => Some(kept.object()),
+        (Selection::Objects(_), [(_, packed)]) => Some(packed.object()),
         _ => None,
     };
     match args.output {
@@ -126,14 +126,14 @@ impl Args {
         &self,
         store: &dyn Store,
         kinds: &[Kind],
-        keeper: &mut Keeper,
-    ) -> Result<Vec<(Key, Kept)>, Failure> {
+        packer: &mut ObjectPacker,
+    ) -> Result<Vec<(Key, PackedObject)>, Failure> {
         let mut all = BTreeMap::new();
         for kind in kinds {
             for object in store.listing(*kind).await?.objects() {
                 let key = key_of(*kind, &object);
-                let kept = keeper.keep(&key, object);
-                all.insert(key, kept);
+                let packed = packer.keep(&key, object);
+                all.insert(key, packed);
             }
         }
         let namespace = &self.namespace.namespace;
@@ -177,15 +177,15 @@ impl Args {
         }
     }
 
-    fn tables(&self, found: &[(Key, Kept)], boots: &Boots) -> String {
+    fn tables(&self, found: &[(Key, PackedObject)], boots: &Boots) -> String {
         let groups: Vec<_> = found.chunk_by(|(a, _), (b, _)| a.kind == b.kind).collect();
         let layout = self.layout(groups.len() > 1);
-        let table = |group: &&[(Key, Kept)]| {
+        let table = |group: &&[(Key, PackedObject)]| {
             let first = group.first().filter(|_| layout.has_headers);
             let mut rows = Vec::from_iter(first.map(|(key, _)| layout.header(key.kind)));
             let mut diagnoses = Vec::new();
-            for (key, kept) in *group {
-                let object = kept.object();
+            for (key, packed) in *group {
+                let object = packed.object();
                 rows.push(layout.row(key, &object));
                 if key.kind == Kind::Server {
                     diagnoses.push(boots.diagnosis(&key.name, &object));

@@ -12,12 +12,12 @@ use serde_json::{Value, json};
 use tokio::time::MissedTickBehavior;
 
 use super::boots::{Boots, headline};
-use super::kept::{Keeper, Kept};
+use super::packed::{ObjectPacker, PackedObject};
 use super::table::Widths;
 use super::{Args, Format, fetch};
 use crate::cli::selection::{Selection, reference};
 use crate::cli::{Failure, output};
-use crate::timeline::Story;
+use crate::timeline::BootSummary;
 
 /// Between questions to the timeline.
 const TICK: Duration = Duration::from_secs(1);
@@ -35,16 +35,16 @@ struct Named {
 
 /// Something to print.
 enum News {
-    Object(&'static str, Key, Kept),
-    Stranger(Story),
+    Object(&'static str, Key, PackedObject),
+    Stranger(BootSummary),
 }
 
 struct Watcher<'a> {
     args: &'a Args,
     kind: Kind,
     named: Named,
-    keeper: Keeper,
-    objects: BTreeMap<Key, Kept>,
+    packer: ObjectPacker,
+    objects: BTreeMap<Key, PackedObject>,
     boots: Boots,
     /// The last row of each object or stranger, without its age.
     printed: BTreeMap<String, Vec<String>>,
@@ -58,7 +58,7 @@ pub async fn run(args: &Args, selection: &Selection, store: &dyn Store) -> Resul
         args,
         kind,
         named,
-        keeper: Keeper::new(args.show_secrets),
+        packer: ObjectPacker::new(args.show_secrets),
         objects: BTreeMap::new(),
         boots: Boots::default(),
         printed: BTreeMap::new(),
@@ -144,7 +144,7 @@ impl Named {
             || (!self.macs.is_empty() && Server::from_json(object).is_ok_and(has_mac))
     }
 
-    fn includes_stranger(&self, story: &Story) -> bool {
+    fn includes_stranger(&self, story: &BootSummary) -> bool {
         let mac = story.mac.as_deref().and_then(Mac::parse);
         self.is_empty() || mac.is_some_and(|mac| self.macs.contains(&mac))
     }
@@ -154,8 +154,8 @@ impl Watcher<'_> {
     fn take_change(&mut self, change: Change, news: &mut Vec<News>) {
         match change {
             Change::Put(object) => {
-                if let Some((key, kept)) = self.wanted(object) {
-                    self.put(key, kept, news);
+                if let Some((key, packed)) = self.wanted(object) {
+                    self.put(key, packed, news);
                 }
             }
             Change::Deleted(object) => self.remove(&key_of(self.kind, &object), news),
@@ -167,25 +167,25 @@ impl Watcher<'_> {
                     self.remove(&key, news);
                 }
                 let wanted = listed.objects().filter_map(|object| self.wanted(object));
-                for (key, kept) in BTreeMap::from_iter(wanted) {
-                    self.put(key, kept, news);
+                for (key, packed) in BTreeMap::from_iter(wanted) {
+                    self.put(key, packed, news);
                 }
             }
         }
     }
 
-    fn wanted(&mut self, object: Value) -> Option<(Key, Kept)> {
+    fn wanted(&mut self, object: Value) -> Option<(Key, PackedObject)> {
         let key = key_of(self.kind, &object);
         let is_wanted = self.args.is_in_namespace(&key) && self.named.includes(&key, &object);
-        let kept = is_wanted.then(|| self.keeper.keep(&key, object))?;
-        Some((key, kept))
+        let packed = is_wanted.then(|| self.packer.keep(&key, object))?;
+        Some((key, packed))
     }
 
-    fn put(&mut self, key: Key, kept: Kept, news: &mut Vec<News>) {
-        match self.objects.insert(key.clone(), kept.clone()) {
-            None => news.push(News::Object("ADDED", key, kept)),
-            Some(old) if old.object() != kept.object() => {
-                news.push(News::Object("MODIFIED", key, kept));
+    fn put(&mut self, key: Key, packed: PackedObject, news: &mut Vec<News>) {
+        match self.objects.insert(key.clone(), packed.clone()) {
+            None => news.push(News::Object("ADDED", key, packed)),
+            Some(old) if old.object() != packed.object() => {
+                news.push(News::Object("MODIFIED", key, packed));
             }
             Some(_) => {}
         }
@@ -202,7 +202,7 @@ impl Watcher<'_> {
         // One that is not mentioned keeps its last step, and is stalled no more.
         for (name, known) in &self.boots.servers {
             if known.diagnosis.is_some() {
-                (fresh.servers.entry(name.clone())).or_insert_with(|| Story {
+                (fresh.servers.entry(name.clone())).or_insert_with(|| BootSummary {
                     diagnosis: None,
                     ..known.clone()
                 });
@@ -262,8 +262,8 @@ impl Watcher<'_> {
         for one in news {
             let (id, row) = match one {
                 News::Stranger(story) => (story.name(), stranger_row(&header, story)),
-                News::Object(change, key, kept) => {
-                    let object = kept.object();
+                News::Object(change, key, packed) => {
+                    let object = packed.object();
                     let mut row = layout.row(key, &object);
                     row.extend(self.last_cell(change, key, &object));
                     (key.to_string(), row)
@@ -307,7 +307,7 @@ impl Watcher<'_> {
     }
 }
 
-fn stranger_row(header: &[String], story: &Story) -> Vec<String> {
+fn stranger_row(header: &[String], story: &BootSummary) -> Vec<String> {
     let cell = |title: &String| match title.as_str() {
         "NAME" => story.name(),
         "PHASE" => "Unregistered".to_owned(),

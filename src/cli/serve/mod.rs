@@ -1,209 +1,225 @@
-//! `ironwake serve`: wires the parts together, and runs them until a signal comes.
+//! The flags of `serve`. Those that Sidero has keep its spellings and defaults.
 
-mod args;
-mod dashboard;
-mod health;
 mod operations;
-mod ports;
-mod replicas;
-mod reports;
-mod sockets;
-mod tasks;
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use ironwake_store::election::Election;
-use ironwake_store::manifest::Follower;
-use ironwake_store::{self as store, Index};
-use ironwake_text::list;
-use jiff::Timestamp;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use clap::ArgAction;
+use ironwake_api::{BootFromDisk, WipeMode, parse_quantity};
+use ironwake_plan::config::ClassPatches;
+use ironwake_plan::{ConfigAccess, Policy};
+use jiff::SignedDuration;
 
-use super::Failure;
-use crate::assets::BootFiles;
-use crate::boot::{Scripts, Service, http, listen};
-use crate::cache::Cache;
-use crate::controller::{Controller, replica};
-use crate::power::Power;
-use crate::site::{Parts, Signer, Site};
-use crate::talos_api::TalosApi;
-use crate::timeline::{StallDetector, socket};
-use crate::ui::link;
-pub use args::Args;
-use health::Health;
-pub use ports::{Port, Protocol};
-pub use sockets::Layout;
-use tasks::{Signals, Tasks};
+use super::allowed_files::AllowedFiles;
+use super::{StoreArgs, assets};
+use crate::assets::{DOWNLOADS_FOLDER, Downloads};
+use crate::controller::PowerPolicy;
+use crate::failure::Failure;
+use crate::power::BootMode;
+use crate::serve::{self, Dashboard, Network, Options, Replicas, Reporting};
 
 const POD_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 
+/// Run the boot service and the controller
+///
+/// Without --interface or --api-endpoint it listens on loopback alone and answers no DHCP.
+/// Each flag is also an environment variable, in which commas part the values of a repeatable one.
+///
+/// Examples:
+///   ironwake serve --interface eth0 --manifests fleet.yaml
+///   ironwake serve --interface eth0 --kubeconfig ~/.kube/config --health-addr :9440
+#[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
+pub struct Args {
+    /// Apply this file or folder at the start and when it changes; repeatable
+    #[arg(long, value_name = "PATH")]
+    pub manifests: Vec<PathBuf>,
+    /// Folder with the boot files [default: DATA_DIR/assets, else those that came with this program]
+    #[arg(long, value_name = "DIR", env = "IRONWAKE_ASSETS_DIR")]
+    pub assets_dir: Option<PathBuf>,
+    #[command(flatten)]
+    allowed: AllowedFiles,
+    /// Namespace of the signing key and the Leases, the same for all replicas [default: the pod's, else default]
+    #[arg(long, value_name = "NAME", env = "IRONWAKE_NAMESPACE")]
+    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub store: StoreArgs,
+    #[command(flatten)]
+    pub network: Network,
+    #[command(flatten)]
+    pub dashboard: Dashboard,
+    #[command(flatten)]
+    pub lifecycle: Lifecycle,
+    #[command(flatten)]
+    pub reporting: Reporting,
+    #[command(flatten)]
+    pub replicas: Replicas,
+    #[command(flatten)]
+    pub operations: operations::Operations,
+}
+
 pub async fn run(args: Args) -> Result<(), Failure> {
     let log = args.operations.start_logging();
-    raise_file_limit();
-    let mut signals = Signals::catch()?;
-    let election = (args.replicas)
-        .election(&args.store.location(), &namespace(&args))
-        .await?;
-    let limit = args.operations.shutdown_timeout;
-    let mut tasks = Tasks::default();
-    tasks.parts.spawn(log.clone().keep_summing_up());
-    let running = async {
-        start(args, election.clone(), &mut tasks).await?;
-        Err(tasks.failure().await)
-    };
-    tokio::select! {
-        outcome = running => return outcome,
-        () = signals.next() => {}
-    }
-    tracing::info!("stopping");
-    tokio::select! {
-        () = tasks.stop(election, limit) => {}
-        () = signals.next() => tracing::warn!("a second signal came, so nothing is waited for"),
-    }
-    log.sum_up();
-    tracing::info!("stopped");
-    Ok(())
+    serve::run(args.options(), log).await
 }
 
-async fn start(args: Args, election: Option<Election>, tasks: &mut Tasks) -> Result<(), Failure> {
-    let Tasks {
-        leading,
-        draining,
-        parts,
-        stopping,
-    } = tasks;
-    let data_dir = &args.store.data_dir;
-    let sockets = args.network.open(load_files(&args.assets_folder())?)?;
-    let dashboard = args.dashboard.open(&sockets)?;
-    let health = Health {
-        timeline: Arc::default(),
-        stopping: stopping.clone(),
-    };
-    if let Some(listener) = sockets.health {
-        parts.spawn(health.clone().serve(listener));
-    }
-
-    let store = store::open_for_serving(&args.store.location()).await?;
-    let index = Index::start(store.clone());
-    if !args.manifests.is_empty() {
-        parts.spawn(
-            Follower::start(index.clone(), args.manifests.clone())
-                .await?
-                .run(),
-        );
-    }
-    let namespace = namespace(&args);
-    let signer = Signer::load(&*index, &namespace).await?;
-    let dashboard = (args.dashboard).lock(dashboard, store, &args.store, &namespace);
-    let dashboard = dashboard.await?;
-    // Before this, an installed machine would look new.
-    index.synced().await;
-    let site = Site::new(Parts {
-        cache: Cache::new(index, args.lifecycle.policy(), Box::new(Timestamp::now)),
-        signer,
-        downloads: args.downloads(),
-        power: Arc::new(Power::new(sockets.broadcast)),
-        etcd: Arc::new(TalosApi::default()),
-    });
-    let bind = sockets.first.address.ip();
-    let others = Vec::from_iter(sockets.others.iter().map(|web| web.address.ip()));
-    let reporting = (args
-        .reporting
-        .start(&site, (bind, &others), data_dir, parts))
-    .await?;
-    for web in [sockets.first].into_iter().chain(sockets.others) {
-        let service = Service {
-            site: site.clone(),
-            files: web.files,
-            scripts: Scripts {
-                destinations: reporting.destinations.clone(),
-                ..web.scripts
-            },
-        };
-        let routes = reporting.routes.clone();
-        let serving = http::serve(web.listener, Arc::new(service), routes, stopping.clone());
-        draining.spawn(async { drop(serving.await) });
-    }
-    for tftp in sockets.tftp {
-        draining.spawn(
-            tftp.reporting_to(site.timeline.clone())
-                .until(stopping.clone())
-                .run(),
-        );
-    }
-    for dhcp in sockets.dhcp {
-        draining.spawn(
-            dhcp.consulting(site.timeline.clone())
-                .until(stopping.clone())
-                .run(),
-        );
-    }
-    parts.spawn(StallDetector::new(site.timeline.clone(), listen::neighbour_mac).run());
-    match socket::listen(data_dir).await {
-        Ok(listener) => drop(parts.spawn(socket::serve(listener, site.timeline.clone()))),
-        Err(error) => tracing::warn!(
-            "commands cannot read the boot timeline in {}: {error}; give another --data-dir",
-            data_dir.display()
-        ),
-    }
-    health.timeline.get_or_init(|| site.timeline.clone());
-    let power = args.lifecycle.power_policy();
-    let links = (link::listen(data_dir).await).inspect_err(|error| {
-        tracing::warn!(
-            "`ironwake dashboard` cannot ask for a link in {}: {error}; give another --data-dir",
-            data_dir.display()
-        );
-    });
-    match dashboard {
-        Ok(door) => {
-            parts.spawn(door.serve(site.clone(), data_dir.clone(), power.boot_mode, links.ok()));
+impl Args {
+    pub fn options(self) -> Options {
+        let assets_folder =
+            assets::folder_to_read(self.assets_dir.as_deref(), &self.store.data_dir);
+        let mut reach = (self.allowed).reach(&assets_folder, &self.store, &self.manifests);
+        reach.private.extend(self.dashboard.ui_token_file.clone());
+        let of_pod =
+            || (std::fs::read_to_string(POD_NAMESPACE).ok()).filter(|_| self.store.in_cluster);
+        let namespace = self.namespace.or_else(of_pod).unwrap_or_default();
+        Options {
+            location: self.store.location(),
+            downloads: Downloads::new(self.store.data_dir.join(DOWNLOADS_FOLDER), reach),
+            data_dir: self.store.data_dir,
+            namespace: namespace.trim().to_owned(),
+            manifests: self.manifests,
+            assets_folder,
+            policy: self.lifecycle.policy(),
+            power: self.lifecycle.power_policy(),
+            shutdown_timeout: self.operations.shutdown_timeout,
+            network: self.network,
+            dashboard: self.dashboard,
+            reporting: self.reporting,
+            replicas: self.replicas,
         }
-        Err(why) => parts.extend(links.ok().map(|links| link::refuse(links, why))),
-    }
-    match election {
-        Some(election) => leading.spawn(replica::run(election, site, power)),
-        None => leading.spawn(Controller::new(site, power).run()),
-    };
-    tracing::info!("ready");
-    Ok(())
-}
-
-/// Each waiting agent holds a connection, and the usual soft limit is 1024.
-fn raise_file_limit() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let raised = Rlimit {
-        current: maximum,
-        maximum,
-    };
-    if let Err(error) = setrlimit(Resource::Nofile, raised) {
-        tracing::debug!("cannot raise the limit on open files: {error}");
     }
 }
 
-fn load_files(dir: &Path) -> Result<BootFiles, Failure> {
-    let files = BootFiles::load(dir)?;
-    let missing = files.missing();
-    if !missing.is_empty() {
-        tracing::warn!(
-            "machines cannot register: {} lacks {}; run `ironwake assets` and start again",
-            dir.display(),
-            list(missing)
+#[derive(clap::Args)]
+#[command(next_help_heading = "Lifecycle")]
+pub struct Lifecycle {
+    /// Accept, and so wipe, every new machine that netboots and holds no Talos
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, default_value = "false", default_missing_value = "true")]
+    auto_accept_servers: bool,
+    /// Wipe in Fast mode where nothing names one; false means Full
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, default_value = "true", default_missing_value = "true")]
+    insecure_wipe: bool,
+    /// Have the agent create a BMC user on accepted servers that have no credentials
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, default_value = "true", default_missing_value = "true")]
+    auto_bmc_setup: bool,
+    /// Where nothing names one: ipxe-exit, http-404 or ipxe-sanboot
+    #[arg(long, value_name = "METHOD", default_value = "ipxe-exit")]
+    boot_from_disk_method: BootFromDisk,
+    /// Whom a class with no `apply` patches: matched servers, or as in Sidero, selected ones [default: matched]
+    #[arg(long, value_name = "WHEN")]
+    class_patches: Option<ClassPatches>,
+    /// token, or open: serve a config to anyone who knows the UUID, as Sidero does
+    #[arg(long, value_name = "MODE", default_value = "token")]
+    config_access: ConfigAccess,
+    /// How long a config is served after Talos has fetched it
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
+    config_window: SignedDuration,
+    /// How long after the fetch an install with no evidence raises a warning
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
+    install_grace: SignedDuration,
+    /// How long a new machine that has an OS waits to be accepted before it boots that OS
+    #[arg(long, value_name = "TIME", default_value = "3m", value_parser = duration)]
+    discovery_wait: SignedDuration,
+    /// How long a wipe order waits for its machine to netboot
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = duration)]
+    wipe_order_lifetime: SignedDuration,
+    /// How long a machine may take to netboot before it is tried again
+    #[arg(long, value_name = "TIME", default_value = "20m", value_parser = duration)]
+    server_reboot_timeout: SignedDuration,
+    /// The boot mode to ask of a BMC where neither Server nor inventory tells: uefi or bios
+    #[arg(long, value_name = "MODE", default_value = "uefi")]
+    ipmi_pxe_method: BootMode,
+    /// How many machines may be powered on within 15 seconds
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
+    max_power_ons: u16,
+    /// Register no new machine while this many are not accepted
+    #[arg(long, value_name = "N", default_value_t = 10_000)]
+    max_unaccepted_servers: usize,
+    /// Register no new machine while there are this many Servers
+    #[arg(long, value_name = "N", default_value_t = 100_000)]
+    max_servers: usize,
+    /// Register no new machine while the inventories of all Servers take this much
+    #[arg(long, value_name = "SIZE", default_value = "512Mi", value_parser = size)]
+    max_inventory_size: u64,
+}
+
+impl Lifecycle {
+    pub fn policy(&self) -> Policy {
+        Policy {
+            auto_accept: self.auto_accept_servers,
+            auto_bmc_setup: self.auto_bmc_setup,
+            wipe_mode: if self.insecure_wipe {
+                WipeMode::Fast
+            } else {
+                WipeMode::Full
+            },
+            boot_from_disk: self.boot_from_disk_method,
+            class_patches: self.class_patches,
+            config_access: self.config_access,
+            config_window: self.config_window,
+            install_grace: self.install_grace,
+            discovery_wait: self.discovery_wait,
+            order_lifetime: self.wipe_order_lifetime,
+            reboot_timeout: self.server_reboot_timeout,
+            max_unaccepted: self.max_unaccepted_servers,
+            max_servers: self.max_servers,
+            max_inventory_size: self.max_inventory_size,
+        }
+    }
+
+    pub fn power_policy(&self) -> PowerPolicy {
+        PowerPolicy {
+            boot_mode: self.ipmi_pxe_method,
+            max_power_ons: self.max_power_ons.into(),
+        }
+    }
+}
+
+fn size(given: &str) -> Result<u64, String> {
+    parse_quantity(given).ok_or_else(|| "give a size such as 512Mi or 2Gi".to_owned())
+}
+
+fn duration(given: &str) -> Result<SignedDuration, String> {
+    (given.parse().ok().filter(SignedDuration::is_positive))
+        .ok_or_else(|| "give a time above zero with its unit, such as 90s, 20m or 1h30m".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Serve {
+        #[command(flatten)]
+        args: Args,
+    }
+
+    fn parse(line: &str) -> Args {
+        Serve::try_parse_from(line.split(' ')).unwrap().args
+    }
+
+    #[test]
+    fn commands_assume_the_defaults_of_the_flags() {
+        assert_eq!(parse("serve").lifecycle.policy(), Policy::default());
+    }
+
+    #[test]
+    fn sideros_flags_are_read_as_its_manifests_write_them() {
+        let args = parse(
+            "serve --api-endpoint=- --api-port=- --http-port=8081 --health-addr=:9440 \
+             --extra-agent-kernel-args=- --boot-from-disk-method=ipxe-sanboot \
+             --auto-accept-servers=true --insecure-wipe=false --auto-bmc-setup=false \
+             --server-reboot-timeout=20m0s --ipmi-pxe-method=bios --disable-dhcp-proxy \
+             --enable-leader-election",
         );
+        let (network, policy) = (&args.network, args.lifecycle.policy());
+        assert_eq!((network.api_endpoint.as_str(), network.api_port), ("", 0));
+        assert_eq!(network.health_addr.unwrap().to_string(), "0.0.0.0:9440");
+        assert!(network.disable_dhcp_proxy && network.extra_agent_kernel_args.is_empty());
+        assert!(policy.auto_accept && !policy.auto_bmc_setup);
+        assert_eq!(policy.wipe_mode, WipeMode::Full);
+        assert_eq!(policy.reboot_timeout, SignedDuration::from_mins(20));
     }
-    Ok(files)
-}
-
-pub fn namespace(args: &Args) -> String {
-    let of_pod = || {
-        std::fs::read_to_string(POD_NAMESPACE)
-            .ok()
-            .filter(|_| args.store.in_cluster)
-    };
-    args.namespace
-        .clone()
-        .or_else(of_pod)
-        .unwrap_or_default()
-        .trim()
-        .to_owned()
 }

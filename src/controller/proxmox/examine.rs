@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ironwake_api::{ProxmoxPool, ProxmoxSite, Resource, Secret};
 use ironwake_plan::proxmox::privileges::Grants;
-use ironwake_plan::proxmox::report::Census;
+use ironwake_plan::proxmox::report::VmCounts;
 
 use super::poller::Configs;
 use crate::power::proxmox::{ApiError, Client, Connection};
@@ -63,7 +63,7 @@ async fn problems(
     let survey = Configs::default()
         .survey(&client, &first, &mut touched)
         .await?;
-    problems.extend(Census::default().problems(&survey));
+    problems.extend(VmCounts::default().problems(&survey));
     let warning = grants.lacks_for_boot_order();
     Ok(Examination { problems, warning })
 }

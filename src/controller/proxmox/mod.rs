@@ -17,32 +17,37 @@ use std::time::Duration;
 use ironwake_api::ProxmoxPool;
 use ironwake_fleet::Fleet;
 use ironwake_plan::World;
+use ironwake_plan::allocation::Roster;
 use ironwake_plan::proxmox::demand::{self, Offer, Share};
 use ironwake_plan::proxmox::{members, pool, report};
 use ironwake_store::Error;
+use ironwake_store::Store;
 use ironwake_store::election::Term;
 use tokio::time::Instant;
 
 use super::bases::Bases;
-use super::status_writer;
-use crate::site::Site;
+use super::status::{Report, StatusWriter};
+use crate::hosts::Hosts;
+use crate::power::PowerControl;
 pub use examine::{Examination, examine};
-use poller::{Sight, SitePoller};
-use pools::{Keeper, Scene};
-use sites::Sights;
+use poller::{SitePoller, SiteSnapshot};
+use pools::{PoolReconciler, PoolSnapshot};
+use sites::SiteSnapshots;
 
 /// Each step walks the fleet, so it rests at least this long, and longer the longer it took.
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 const LONGEST_REST: Duration = Duration::from_secs(5);
 const TIDY: Duration = Duration::from_secs(10);
 
-#[derive(Default)]
 pub struct Proxmox {
+    hosts: Arc<Hosts>,
+    /// It keeps the sites' tokens.
+    power: Arc<PowerControl>,
     term: Option<Term>,
     /// By name, with the UID and the spec that each was started for.
     pollers: BTreeMap<String, (String, SitePoller)>,
     /// By UID.
-    keepers: BTreeMap<String, Keeper>,
+    reconcilers: BTreeMap<String, PoolReconciler>,
     /// The last shares, and what they were worked out from.
     shares: (String, Vec<Share>),
     strangers: usize,
@@ -52,8 +57,14 @@ pub struct Proxmox {
 
 /// The site that has a pool's VMs.
 fn site_of(pool: &ProxmoxPool) -> String {
-    let rolled = pool.roll().ok().filter(|roll| !roll.vms.is_empty());
-    rolled.map_or_else(|| pool.spec.site_ref.name.clone(), |roll| roll.site)
+    let listed = pool
+        .owned_vms()
+        .ok()
+        .filter(|owned_vms| !owned_vms.vms.is_empty());
+    listed.map_or_else(
+        || pool.spec.site_ref.name.clone(),
+        |owned_vms| owned_vms.site,
+    )
 }
 
 fn pools_of<'a>(fleet: &'a Fleet, site: &'a str) -> impl Iterator<Item = &'a Arc<ProxmoxPool>> {
@@ -61,33 +72,46 @@ fn pools_of<'a>(fleet: &'a Fleet, site: &'a str) -> impl Iterator<Item = &'a Arc
 }
 
 impl Proxmox {
-    pub fn new(term: Option<Term>) -> Self {
+    pub fn new(hosts: Arc<Hosts>, power: Arc<PowerControl>, term: Option<Term>) -> Self {
         Self {
+            hosts,
+            power,
             term,
-            ..Self::default()
+            pollers: BTreeMap::new(),
+            reconcilers: BTreeMap::new(),
+            shares: Default::default(),
+            strangers: 0,
+            rests_until: None,
+            tidied: None,
         }
     }
 
     /// It must not run beside allocation: see [`pool::Write::Retire`].
-    pub async fn reconcile(&mut self, site: &Arc<Site>, bases: &Bases) -> Vec<Result<(), Error>> {
+    pub async fn reconcile(
+        &mut self,
+        roster: &Roster,
+        bases: &Bases,
+        status: &mut StatusWriter,
+    ) -> Vec<Result<(), Error>> {
         let began = Instant::now();
         if self.rests_until.is_some_and(|end| began < end) {
             return Vec::new();
         }
-        let fleet = site.cache.index().fleet();
-        self.follow(site, &fleet);
+        let fleet = self.hosts.cache.index().fleet();
+        self.follow(&fleet);
         let mut outcomes = Vec::new();
         if self.tidied.is_none_or(|last| last.elapsed() > TIDY) {
             self.tidied = Some(began);
-            outcomes.push(sites::forget_deleted(site, &fleet).await);
+            outcomes.push(sites::forget_deleted(self.hosts.cache.store(), &fleet).await);
         }
         if fleet.proxmox_sites.is_empty() && fleet.proxmox_pools.is_empty() {
             return outcomes;
         }
-        let sights: Sights = (self.pollers.iter())
-            .filter_map(|(name, (_, poller))| Some((name.clone(), poller.sight_after(None).0?)))
+        let latest_by_site: SiteSnapshots = (self.pollers.iter())
+            .filter_map(|(name, (_, poller))| Some((name.clone(), poller.snapshot_after(None).0?)))
             .collect();
-        let (kept, strangers) = sites::keep(site, &fleet, &sights).await;
+        let (kept, strangers) =
+            sites::keep(&self.hosts.cache, &fleet, &latest_by_site, status).await;
         drop(fleet);
         outcomes.extend(kept);
         // A VM that has just registered may be newer than the survey.
@@ -96,14 +120,14 @@ impl Proxmox {
                 poller.ask([]);
             }
         }
-        outcomes.extend(self.keep_pools(site, bases).await);
+        outcomes.extend(self.keep_pools(roster, bases, status).await);
         let rest = (began.elapsed() * 4).clamp(SHORTEST_REST, LONGEST_REST);
         self.rests_until = Some(Instant::now() + rest);
         outcomes
     }
 
-    /// Keeps a poller for each site, and a keeper for each pool.
-    fn follow(&mut self, site: &Arc<Site>, fleet: &Fleet) {
+    /// Keeps a poller for each site, and a reconciler for each pool.
+    fn follow(&mut self, fleet: &Fleet) {
         let known = self.pollers.len();
         self.pollers
             .retain(|name, _| fleet.proxmox_sites.contains_key(name));
@@ -115,7 +139,11 @@ impl Proxmox {
                 .get(name)
                 .is_none_or(|(known, _)| *known != version)
             {
-                let poller = SitePoller::start(site.clone(), name.clone(), self.term.clone());
+                let poller = SitePoller::start(
+                    (self.hosts.cache.clone(), self.power.clone()),
+                    name.clone(),
+                    self.term.clone(),
+                );
                 self.pollers.insert(name.clone(), (version, poller));
             }
         }
@@ -125,26 +153,43 @@ impl Proxmox {
                 .values()
                 .any(|it| it.metadata.uid == *uid)
         };
-        self.keepers.retain(|uid, _| exists(uid));
+        self.reconcilers.retain(|uid, _| exists(uid));
     }
 
     /// Of a site where a pool has unbound VMs. Another pool must not grow for their claims.
     fn awaits_first_survey(&self, fleet: &Fleet) -> bool {
         self.pollers.iter().any(|(name, (_, poller))| {
-            poller.sight_after(None).0.is_none()
+            poller.snapshot_after(None).0.is_none()
                 && pools_of(fleet, name).any(|pool| pool.status.vms > pool.status.bound)
         })
     }
 
-    async fn keep_pools(&mut self, site: &Arc<Site>, bases: &Bases) -> Vec<Result<(), Error>> {
-        let clock = *site.cache.index().changes().borrow();
-        let view = site.cache.view();
+    async fn keep_pools(
+        &mut self,
+        roster: &Roster,
+        bases: &Bases,
+        status: &mut StatusWriter,
+    ) -> Vec<Result<(), Error>> {
+        let clock = *self.hosts.cache.index().changes().borrow();
+        let view = self.hosts.cache.view();
         let world = view.world();
         let (mut outcomes, mut ready) = (Vec::new(), Vec::new());
         for pool in world.fleet.proxmox_pools.values() {
-            let keeper = self.keepers.entry(pool.metadata.uid.clone()).or_default();
+            let reconciler = self
+                .reconcilers
+                .entry(pool.metadata.uid.clone())
+                .or_default();
             let poller = self.pollers.get(&site_of(pool)).map(|(_, poller)| poller);
-            match prepare(site, world, pool, keeper, poller).await {
+            match prepare(
+                self.hosts.cache.store(),
+                world,
+                pool,
+                reconciler,
+                poller,
+                status,
+            )
+            .await
+            {
                 Ok(found) => ready.extend(poller.zip(found).map(|found| (pool, found))),
                 Err(error) => outcomes.push(Err(error)),
             }
@@ -152,36 +197,42 @@ impl Proxmox {
         if self.awaits_first_survey(world.fleet) {
             return outcomes;
         }
-        let mut scenes = Vec::new();
-        for (pool, (poller, (sight, is_current))) in &ready {
-            let roll = pool.roll().unwrap_or_default();
-            let members = members::of(world, pool, &roll, &sight.survey);
-            scenes.push(Scene {
+        let mut snapshots = Vec::new();
+        for (pool, (poller, (latest, is_current))) in &ready {
+            let owned_vms = pool.owned_vms().unwrap_or_default();
+            let members = members::of(world, pool, &owned_vms, &latest.survey);
+            snapshots.push(PoolSnapshot {
                 pool,
                 poller,
-                sight,
+                latest,
                 is_current: *is_current,
                 members,
             });
         }
         let offers = Vec::from_iter(
-            scenes
+            snapshots
                 .iter()
-                .map(|scene| offer(world, scene, &self.keepers)),
+                .map(|snapshot| offer(world, snapshot, &self.reconcilers)),
         );
         let sizes = (offers.iter()).map(|it| (it.pool.name(), it.unbound, it.room, it.is_failing));
         let inputs = format!("{clock} {} {:?}", bases.version(), Vec::from_iter(sizes));
         if self.shares.0 != inputs {
             self.shares = (
                 inputs,
-                demand::shares(world, &offers, |claim| bases.of(claim)),
+                demand::shares(world, roster, &offers, |claim| bases.of(claim)),
             );
         }
-        for (scene, share) in scenes.iter().zip(&self.shares.1) {
-            if let Some(keeper) = self.keepers.get_mut(&scene.pool.metadata.uid) {
+        for (snapshot, share) in snapshots.iter().zip(&self.shares.1) {
+            if let Some(reconciler) = self.reconcilers.get_mut(&snapshot.pool.metadata.uid) {
                 outcomes.push(
-                    keeper
-                        .keep(site, world, scene, share, self.term.as_ref())
+                    reconciler
+                        .keep(
+                            &self.hosts,
+                            world,
+                            (snapshot, share),
+                            self.term.as_ref(),
+                            status,
+                        )
                         .await,
                 );
             }
@@ -192,49 +243,54 @@ impl Proxmox {
 
 /// Gives the survey to plan from and whether it is current, or sees to what comes before a plan.
 async fn prepare(
-    site: &Site,
+    store: &dyn Store,
     world: World<'_>,
     pool: &ProxmoxPool,
-    keeper: &mut Keeper,
+    reconciler: &mut PoolReconciler,
     poller: Option<&SitePoller>,
-) -> Result<Option<(Sight, bool)>, Error> {
+    status: &mut StatusWriter,
+) -> Result<Option<(SiteSnapshot, bool)>, Error> {
     let name = site_of(pool);
     let object = world.fleet.proxmox_sites.get(&name);
-    let (mut sight, mut is_current) = (None, false);
+    let (mut latest, mut is_current) = (None, false);
     if let Some((object, poller)) = object.zip(poller) {
-        keeper
+        reconciler
             .collect(
                 poller,
                 (pool.metadata.generation, object.metadata.generation),
             )
             .await;
-        (sight, is_current) = poller.sight_after(keeper.finished);
+        (latest, is_current) = poller.snapshot_after(reconciler.finished);
     }
-    let (reason, why) = match (pool::fault(pool), sight) {
+    let (reason, why) = match (pool::fault(pool), latest) {
         (Some(why), _) => ("Invalid", why),
-        _ if pool.id().is_none() => return pools::christen(site, pool).await.map(|()| None),
+        _ if pool.id().is_none() => return pools::assign_id(store, pool).await.map(|()| None),
         _ if object.is_none() => (
             "NoSite",
             format!("ProxmoxSite {name} does not exist; create it"),
         ),
         (_, None) => return Ok(None),
         (_, Some(Err(error))) => ("SiteNotReady", format!("ProxmoxSite {name}: {error}")),
-        (_, Some(Ok(sight))) => return Ok(Some((sight, is_current))),
+        (_, Some(Ok(latest))) => return Ok(Some((latest, is_current))),
     };
     let found = report::halted_pool(pool, reason, &why);
-    status_writer::write(site, pool, found, |status| &mut status.conditions).await?;
+    status.submit(Report::of(pool, found, |it| &mut it.conditions, world.now));
     Ok(None)
 }
 
-fn offer<'a>(world: World<'a>, scene: &'a Scene, keepers: &BTreeMap<String, Keeper>) -> Offer<'a> {
-    let site = world.fleet.proxmox_sites.get(&site_of(scene.pool));
-    let is_failing = keepers
-        .get(&scene.pool.metadata.uid)
-        .is_some_and(Keeper::is_failing);
+fn offer<'a>(
+    world: World<'a>,
+    snapshot: &'a PoolSnapshot,
+    reconcilers: &BTreeMap<String, PoolReconciler>,
+) -> Offer<'a> {
+    let site = world.fleet.proxmox_sites.get(&site_of(snapshot.pool));
+    let is_failing = reconcilers
+        .get(&snapshot.pool.metadata.uid)
+        .is_some_and(PoolReconciler::is_failing);
     Offer::of(
-        scene.pool,
+        snapshot.pool,
         site.map_or("", |site| site.region()),
-        &scene.members,
+        &snapshot.members,
         is_failing,
     )
 }

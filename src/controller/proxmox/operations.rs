@@ -4,27 +4,27 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use ironwake_api::{Kind, OwnerMarker, ProxmoxPool, Resource, RollEntry, Spot, Uuid, VmConfig};
+use ironwake_api::{Kind, OwnedVm, OwnerMarker, ProxmoxPool, Resource, Spot, Uuid, VmConfig};
 use ironwake_plan::proxmox::pool::{self, VmOperation};
 use ironwake_plan::proxmox::{disposal, members, spread, template};
 use ironwake_store as store;
 use ring::rand::{self, SystemRandom};
 
-use super::poller::Sight;
-use crate::controller::status_writer;
+use super::poller::SiteSnapshot;
+use crate::controller::status;
+use crate::hosts::Confirm;
+use crate::hosts::Hosts;
 use crate::power::proxmox::{ApiError, Cause};
-use crate::site::{Fresh, Site};
 
 /// Each creation takes a lock on its storage, and too many at once time out on it.
 pub const AT_ONCE: usize = 4;
 /// Ids that are tried for one creation, where the token does not see the guests that have them.
 const PROBES: usize = 500;
-const ATTEMPTS: usize = 8;
 
 pub struct VmExecutor {
-    pub site: Arc<Site>,
+    pub hosts: Arc<Hosts>,
     pub pool: Arc<ProxmoxPool>,
-    pub sight: Sight,
+    pub latest: SiteSnapshot,
     pub picking: Arc<tokio::sync::Mutex<()>>,
     /// Nodes on which a creation has lately failed.
     pub shunned: BTreeSet<String>,
@@ -93,9 +93,9 @@ impl VmExecutor {
         outcome
     }
 
-    /// Picks nodes and ids, and puts them on the roll.
-    async fn intend(&self, count: usize) -> Result<Vec<(String, RollEntry)>, Halt> {
-        let Sight { client, survey, .. } = &self.sight;
+    /// Picks nodes and ids, and puts them on the list of VMs.
+    async fn intend(&self, count: usize) -> Result<Vec<(String, OwnedVm)>, Halt> {
+        let SiteSnapshot { client, survey, .. } = &self.latest;
         let online = (client.nodes().await?.into_iter())
             .filter(|node| node.is_online)
             .map(|node| (node.name, node.free_memory));
@@ -107,10 +107,10 @@ impl VmExecutor {
             let Some(uuid) = random_uuid() else {
                 return halt("the system gives no random numbers");
             };
-            let (since, is_intent) = (self.site.cache.now(), true);
+            let (since, is_intent) = (self.hosts.cache.now(), true);
             intents.push((
                 node,
-                RollEntry {
+                OwnedVm {
                     id,
                     uuid,
                     since,
@@ -118,8 +118,8 @@ impl VmExecutor {
                 },
             ));
         }
-        let planned = self.pool.roll().map_err(Halt::Because)?.vms;
-        self.change_roll(|pool, vms| {
+        let planned = self.pool.owned_vms().map_err(Halt::Because)?.vms;
+        self.change_owned_vms(|pool, vms| {
             if pool.metadata.generation != self.pool.metadata.generation
                 || pool.metadata.is_deleting()
                 || *vms != planned
@@ -133,14 +133,14 @@ impl VmExecutor {
     }
 
     async fn free_ids(&self, count: usize) -> Result<Vec<u32>, Halt> {
-        let Sight { client, survey, .. } = &self.sight;
+        let SiteSnapshot { client, survey, .. } = &self.latest;
         let range = match self.pool.spec.id_range {
             Some(range) => range.first..=range.last,
             None => client.next_id().await?..=u32::MAX,
         };
         let mut ids = Vec::new();
         let candidates = spread::ids(
-            &self.site.cache.index().fleet(),
+            &self.hosts.cache.index().fleet(),
             survey,
             range.clone(),
             PROBES,
@@ -160,29 +160,32 @@ impl VmExecutor {
         }
     }
 
-    async fn change_roll(
+    async fn change_owned_vms(
         &self,
-        mut change: impl FnMut(&ProxmoxPool, &mut Vec<RollEntry>),
+        mut change: impl FnMut(&ProxmoxPool, &mut Vec<OwnedVm>),
     ) -> Result<(), Halt> {
-        for _ in 0..ATTEMPTS {
+        let mut retry = store::Retry::default();
+        loop {
             let pool = self.fresh_pool().await?;
-            let mut roll = pool.roll().map_err(Halt::Because)?;
-            roll.site = super::site_of(&self.pool);
-            change(&pool, &mut roll.vms);
-            let Some(patch) = pool::roll_patch(&pool, &roll) else {
+            let mut owned_vms = pool.owned_vms().map_err(Halt::Because)?;
+            owned_vms.site = super::site_of(&self.pool);
+            change(&pool, &mut owned_vms.vms);
+            let Some(patch) = pool::owned_vms_patch(&pool, &owned_vms) else {
                 return Ok(());
             };
-            match self.site.store().patch(&pool.key(), patch).await {
-                Err(store::Error::Conflict(_)) => {}
-                outcome => return Ok(outcome.map(drop)?),
+            if retry
+                .after(self.hosts.cache.store().patch(&pool.key(), patch).await)?
+                .is_some()
+            {
+                return Ok(());
             }
         }
-        Err(store::Error::Conflict(self.pool.key()).into())
     }
 
     async fn fresh_pool(&self) -> Result<ProxmoxPool, Halt> {
         match self
-            .site
+            .hosts
+            .cache
             .store()
             .read::<ProxmoxPool>(&self.pool.key())
             .await?
@@ -192,15 +195,15 @@ impl VmExecutor {
         }
     }
 
-    async fn create(&self, node: &str, entry: &RollEntry) -> Result<(), Halt> {
+    async fn create(&self, node: &str, entry: &OwnedVm) -> Result<(), Halt> {
         let parameters = template::parameters(&self.pool, entry);
-        if let Err(error) = self.sight.client.create(node, &parameters).await {
+        if let Err(error) = self.latest.client.create(node, &parameters).await {
             // In any other case the VM may exist, which the next survey tells.
             if matches!(
                 error.cause,
                 Cause::Refused | Cause::Forbidden | Cause::BadParameter
             ) {
-                self.change_roll(|_, vms| vms.retain(|other| other != entry))
+                self.change_owned_vms(|_, vms| vms.retain(|other| other != entry))
                     .await?;
             }
             return Err(error.into());
@@ -221,11 +224,11 @@ impl VmExecutor {
     /// Reads the VM as it is this moment, and refuses any but the pool's own.
     async fn verify(
         &self,
-        entry: &RollEntry,
+        entry: &OwnedVm,
         node: Option<&str>,
     ) -> Result<(Spot, VmConfig, OwnerMarker), Halt> {
         let surveyed = self
-            .sight
+            .latest
             .survey
             .vms
             .get(&entry.id)
@@ -234,20 +237,20 @@ impl VmExecutor {
             node: node.or(surveyed).unwrap_or_default().to_owned(),
             id: entry.id,
         };
-        let (spot, config) = self.sight.client.follow(&last).await?;
-        let deed = OwnerMarker::of(&config, entry.id);
+        let (spot, config) = self.latest.client.follow(&last).await?;
+        let marker = OwnerMarker::of(&config, entry.id);
         match (
-            deed.filter(|deed| deed.is_for(&self.pool) && deed.uuid == entry.uuid),
+            marker.filter(|marker| marker.is_for(&self.pool) && marker.uuid == entry.uuid),
             config.lock(),
         ) {
             (None, _) => halt("it has another UUID or owner by now"),
             (_, Some(lock)) => halt(format!("it is locked ({lock})")),
-            (Some(deed), None) => Ok((spot, config, deed)),
+            (Some(marker), None) => Ok((spot, config, marker)),
         }
     }
 
-    async fn start(&self, entry: &RollEntry, node: Option<&str>) -> Result<(), Halt> {
-        let (client, tags) = (&self.sight.client, &self.pool.spec.tags);
+    async fn start(&self, entry: &OwnedVm, node: Option<&str>) -> Result<(), Halt> {
+        let (client, tags) = (&self.latest.client, &self.pool.spec.tags);
         let (spot, config, _) = self.verify(entry, node).await?;
         if !tags.is_empty() && config.get("tags").is_empty() {
             client
@@ -260,25 +263,25 @@ impl VmExecutor {
         Ok(())
     }
 
-    async fn confirm(&self, entry: &RollEntry) -> Result<(), Halt> {
-        let (spot, config, mut deed) = self.verify(entry, None).await?;
-        deed.has_registered = true;
-        let notes = deed.written_into(config.get("description"));
+    async fn confirm(&self, entry: &OwnedVm) -> Result<(), Halt> {
+        let (spot, config, mut marker) = self.verify(entry, None).await?;
+        marker.has_registered = true;
+        let notes = marker.written_into(config.get("description"));
         let options = [("description", &*notes), ("digest", config.get("digest"))];
-        Ok(self.sight.client.configure(&spot, &options).await?)
+        Ok(self.latest.client.configure(&spot, &options).await?)
     }
 
-    async fn rename(&self, entry: &RollEntry, name: &str) -> Result<(), Halt> {
+    async fn rename(&self, entry: &OwnedVm, name: &str) -> Result<(), Halt> {
         let (spot, ..) = self.verify(entry, None).await?;
         Ok(self
-            .sight
+            .latest
             .client
             .configure(&spot, &[("name", name)])
             .await?)
     }
 
-    async fn destroy(&self, entry: &RollEntry) -> Result<(), Halt> {
-        let client = &self.sight.client;
+    async fn destroy(&self, entry: &OwnedVm) -> Result<(), Halt> {
+        let client = &self.latest.client;
         let (mut spot, may_stop) = self.clear(entry).await?;
         if client.is_running(&spot).await? {
             if !may_stop {
@@ -298,38 +301,36 @@ impl VmExecutor {
     }
 
     /// Checks on fresh reads that the VM may go. Says where it is, and whether it may be stopped.
-    async fn clear(&self, entry: &RollEntry) -> Result<(Spot, bool), Halt> {
-        let (spot, config, deed) = self.verify(entry, None).await?;
-        let next = self.sight.client.next_config(&spot).await?;
+    async fn clear(&self, entry: &OwnedVm) -> Result<(Spot, bool), Halt> {
+        let (spot, config, marker) = self.verify(entry, None).await?;
+        let next = self.latest.client.next_config(&spot).await?;
         if let Some(why) = [config, next]
             .iter()
-            .find_map(|it| disposal::obstacle(it, &deed))
+            .find_map(|it| disposal::obstacle(it, &marker))
         {
             return halt(format!("it {why}"));
         }
         self.fresh_pool().await?;
-        let mut may_stop = !deed.has_registered;
-        let mut is_released = !deed.has_registered;
+        let mut may_stop = !marker.has_registered;
+        let mut is_released = !marker.has_registered;
         for name in members::server_names(entry) {
-            if let Some((view, machine)) = self.site.fresh_machine(&name, Fresh::Classes).await? {
-                if !disposal::is_retiring(&machine)
-                    || !disposal::is_released(view.world(), &machine)
-                {
+            if let Some((view, host)) = self.hosts.confirmed(&name, Confirm::Classes).await? {
+                if !disposal::is_retiring(&host) || !disposal::is_released(view.world(), &host) {
                     return halt(format!("server {name} is wanted after all"));
                 }
-                if let Some(why) = disposal::safeguard(&machine) {
+                if let Some(why) = disposal::safeguard(&host) {
                     return halt(format!("it {why}"));
                 }
                 may_stop = disposal::runs_the_agent(
                     view.world(),
-                    &machine,
-                    &self.site.cache.presence(&machine),
+                    &host,
+                    &self.hosts.cache.presence(&host),
                 );
                 is_released = true;
                 continue;
             }
             for key in [Kind::Server, Kind::ServerBinding].map(|kind| kind.named(&name)) {
-                if self.site.store().get(&key).await?.is_some() {
+                if self.hosts.cache.store().get(&key).await?.is_some() {
                     return halt(format!("{key} exists"));
                 }
             }
@@ -341,6 +342,13 @@ impl VmExecutor {
     }
 
     async fn tell(&self, reason: &str, message: &str) {
-        status_writer::notify(&self.site, &*self.pool, false, reason, message).await;
+        status::notify(
+            self.hosts.cache.store(),
+            &*self.pool,
+            false,
+            reason,
+            message,
+        )
+        .await;
     }
 }

@@ -13,8 +13,9 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::task::Task;
+use crate::cache::Cache;
+use crate::power::PowerControl;
 use crate::power::proxmox::{ApiError, Cause, Client, Connection, Guest};
-use crate::site::Site;
 
 const ROUTINE: Duration = Duration::from_secs(10);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
@@ -26,7 +27,7 @@ const STALE: Duration = Duration::from_secs(600);
 const READS_AT_ONCE: usize = 8;
 
 #[derive(Clone)]
-pub struct Sight {
+pub struct SiteSnapshot {
     pub client: Client,
     pub survey: Arc<Survey>,
     pub grants: Arc<Grants>,
@@ -35,7 +36,7 @@ pub struct Sight {
 #[derive(Clone, Default)]
 struct Report {
     began: Option<Instant>,
-    sight: Option<Result<Sight, ApiError>>,
+    latest: Option<Result<SiteSnapshot, ApiError>>,
 }
 
 /// The VMs whose configs have changed.
@@ -50,11 +51,11 @@ pub struct SitePoller {
 }
 
 impl SitePoller {
-    pub fn start(site: Arc<Site>, name: String, term: Option<Term>) -> Self {
+    pub fn start(parts: (Arc<Cache>, Arc<PowerControl>), name: String, term: Option<Term>) -> Self {
         let requests = watch::Sender::new(Request::default());
         let (publish, reports) = watch::channel(Report::default());
         Self {
-            _task: Task::spawn(term, run(site, name, requests.clone(), publish)),
+            _task: Task::spawn(term, run(parts, name, requests.clone(), publish)),
             requests,
             reports,
             picking: Arc::default(),
@@ -73,37 +74,40 @@ impl SitePoller {
     }
 
     /// The latest outcome, if there is one, and whether its survey began after `moment`.
-    pub fn sight_after(&self, moment: Option<Instant>) -> (Option<Result<Sight, ApiError>>, bool) {
+    pub fn snapshot_after(
+        &self,
+        moment: Option<Instant>,
+    ) -> (Option<Result<SiteSnapshot, ApiError>>, bool) {
         let report = self.reports.borrow();
-        (report.sight.clone(), report.began >= moment)
+        (report.latest.clone(), report.began >= moment)
     }
 }
 
 async fn run(
-    site: Arc<Site>,
+    (cache, power): (Arc<Cache>, Arc<PowerControl>),
     name: String,
     requests: watch::Sender<Request>,
     publish: watch::Sender<Report>,
 ) {
     let mut asked = requests.subscribe();
-    let mut memory = Memory::default();
+    let mut configs = ConfigCache::default();
     loop {
         let mut began = None;
         asked.mark_unchanged();
         requests.send_if_modified(|touched| {
-            memory.touched.append(touched);
+            configs.touched.append(touched);
             began = Some(Instant::now());
             false
         });
-        let object = site.cache.index().fleet().proxmox_sites.get(&name).cloned();
+        let object = cache.index().fleet().proxmox_sites.get(&name).cloned();
         let Some(object) = object else {
             sleep(SHORTEST_PAUSE).await;
             continue;
         };
         // While the store is away nothing can be done, and what was last seen stands.
-        if let Ok(secret) = site.keyring.token(site.store(), &object).await {
-            let sight = Some(memory.look(&site, &object, secret).await);
-            publish.send_replace(Report { began, sight });
+        if let Ok(secret) = power.keyring.token(cache.store(), &object).await {
+            let latest = Some(configs.look(&cache, &object, secret).await);
+            publish.send_replace(Report { began, latest });
         }
         sleep(SHORTEST_PAUSE).await;
         drop(timeout(ROUTINE, asked.changed()).await);
@@ -111,7 +115,7 @@ async fn run(
 }
 
 #[derive(Default)]
-struct Memory {
+struct ConfigCache {
     client: Option<(Connection, Client)>,
     refusal: Option<(Instant, ApiError)>,
     grants: Option<(Instant, Arc<Grants>)>,
@@ -119,13 +123,13 @@ struct Memory {
     touched: BTreeSet<u32>,
 }
 
-impl Memory {
+impl ConfigCache {
     async fn look(
         &mut self,
-        site: &Site,
+        cache: &Cache,
         object: &ProxmoxSite,
         secret: Option<Secret>,
-    ) -> Result<Sight, ApiError> {
+    ) -> Result<SiteSnapshot, ApiError> {
         let client = self.connect(Connection::of(object, secret.as_ref())?)?;
         if let Some((_, refusal)) = self
             .refusal
@@ -134,13 +138,13 @@ impl Memory {
         {
             return Err(refusal.clone());
         }
-        let sight = self.survey(site, object, client).await;
-        let refusal = sight
+        let latest = self.survey(cache, object, client).await;
+        let refusal = latest
             .as_ref()
             .err()
             .filter(|error| error.cause == Cause::BadToken);
         self.refusal = refusal.map(|error| (Instant::now(), error.clone()));
-        sight
+        latest
     }
 
     fn connect(&mut self, connection: Connection) -> Result<Client, ApiError> {
@@ -155,12 +159,11 @@ impl Memory {
 
     async fn survey(
         &mut self,
-        site: &Site,
+        cache: &Cache,
         object: &ProxmoxSite,
         client: Client,
-    ) -> Result<Sight, ApiError> {
-        let pools =
-            Vec::from_iter(super::pools_of(&site.cache.index().fleet(), object.name()).cloned());
+    ) -> Result<SiteSnapshot, ApiError> {
+        let pools = Vec::from_iter(super::pools_of(&cache.index().fleet(), object.name()).cloned());
         let is_enough = |grants: &Grants| {
             grants
                 .lacks_for_power()
@@ -178,22 +181,22 @@ impl Memory {
                 grants
             }
         };
-        let class_statuses = pools.iter().filter_map(|pool| pool.roll().ok());
-        let rolled = BTreeSet::from_iter(
+        let class_statuses = pools.iter().filter_map(|pool| pool.owned_vms().ok());
+        let listed = BTreeSet::from_iter(
             class_statuses
-                .flat_map(|roll| roll.vms)
+                .flat_map(|owned_vms| owned_vms.vms)
                 .map(|entry| entry.id),
         );
         let mut survey = (self.configs)
-            .survey(&client, &rolled, &mut self.touched)
+            .survey(&client, &listed, &mut self.touched)
             .await?;
-        for id in rolled {
+        for id in listed {
             if !survey.vms.contains_key(&id) && client.is_free(id).await? {
                 survey.free.insert(id);
             }
         }
         let survey = Arc::new(survey);
-        Ok(Sight {
+        Ok(SiteSnapshot {
             client,
             survey,
             grants,
@@ -216,8 +219,8 @@ struct Known {
 impl Known {
     /// A restart, which applies what was pending and follows any reuse of the id, lowers the uptime.
     fn may_differ(&self, guest: &Guest) -> bool {
-        let is_blocked = (self.vm.config.as_ref().zip(self.vm.deed.as_ref()))
-            .is_some_and(|(config, deed)| disposal::obstacle(config, deed).is_some());
+        let is_blocked = (self.vm.config.as_ref().zip(self.vm.marker.as_ref()))
+            .is_some_and(|(config, marker)| disposal::obstacle(config, marker).is_some());
         self.outline != guest.outline
             || guest.uptime < self.uptime
             || self.vm.config.is_none()

@@ -6,22 +6,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use ironwake_api::{Kind, POOL_ID_ANNOTATION, ProxmoxPool, Resource, RollEntry, Uuid};
+use ironwake_api::{Kind, OwnedVm, POOL_ID_ANNOTATION, ProxmoxPool, Resource, Uuid};
 use ironwake_plan::proxmox::demand::Share;
 use ironwake_plan::proxmox::members::{Member, Standing};
 use ironwake_plan::proxmox::pool::{self, Circumstances, VmOperation, Write};
 use ironwake_plan::proxmox::{disposal, report};
-use ironwake_plan::{Machine, World};
+use ironwake_plan::{Host, World};
+use ironwake_store::Store;
 use ironwake_store::election::Term;
 use ironwake_store::{Error, Precondition};
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::operations::{self, Outcome, VmExecutor};
-use super::poller::{Sight, SitePoller};
+use super::poller::{SitePoller, SiteSnapshot};
 use super::task::Task;
-use crate::controller::status_writer;
-use crate::site::{Fresh, Site};
+use crate::controller::status::{Report, StatusWriter, notify};
+use crate::hosts::Confirm;
+use crate::hosts::Hosts;
 
 /// How long a pool must have had spare VMs before one goes.
 const SPARE_FOR: Duration = Duration::from_secs(3);
@@ -50,7 +52,7 @@ struct Pause {
 
 /// What the leader remembers of one pool. Losing it only makes the next try come sooner.
 #[derive(Default)]
-pub struct Keeper {
+pub struct PoolReconciler {
     executor: Option<Task<Vec<(VmOperation, Outcome)>>>,
     /// Nothing is decided from a survey that began before the last executor had finished.
     pub finished: Option<Instant>,
@@ -62,16 +64,16 @@ pub struct Keeper {
 }
 
 /// One pool, as it is seen in this pass.
-pub struct Scene<'a> {
+pub struct PoolSnapshot<'a> {
     pub pool: &'a Arc<ProxmoxPool>,
     pub poller: &'a SitePoller,
-    pub sight: &'a Sight,
+    pub latest: &'a SiteSnapshot,
     /// The survey is from after the pool's last change to Proxmox.
     pub is_current: bool,
     pub members: Vec<Member<'a>>,
 }
 
-impl Keeper {
+impl PoolReconciler {
     pub async fn collect(&mut self, poller: &SitePoller, generations: (i64, i64)) {
         if let Some(executor) = self.executor.take_if(|executor| executor.is_finished()) {
             let mut touched = Vec::new();
@@ -133,20 +135,20 @@ impl Keeper {
 
     pub async fn keep(
         &mut self,
-        site: &Arc<Site>,
+        hosts: &Arc<Hosts>,
         world: World<'_>,
-        scene: &Scene<'_>,
-        share: &Share,
+        (snapshot, share): (&PoolSnapshot<'_>, &Share),
         term: Option<&Term>,
+        status: &mut StatusWriter,
     ) -> Result<(), Error> {
-        let Scene {
+        let PoolSnapshot {
             pool,
-            sight,
+            latest,
             members,
             ..
-        } = scene;
+        } = snapshot;
         // Between a change and the next survey, neither a plan nor a status would be true.
-        if self.executor.is_some() || !scene.is_current {
+        if self.executor.is_some() || !snapshot.is_current {
             return Ok(());
         }
         let plan = pool::plan(
@@ -158,10 +160,10 @@ impl Keeper {
                 may_shrink: self
                     .spares_since
                     .is_some_and(|since| since.elapsed() >= SPARE_FOR),
-                runs_the_agent: &|it: &Machine| {
-                    disposal::runs_the_agent(world, it, &site.cache.presence(it))
+                runs_the_agent: &|it: &Host| {
+                    disposal::runs_the_agent(world, it, &hosts.cache.presence(it))
                 },
-                has_survived: &|it: &RollEntry| {
+                has_survived: &|it: &OwnedVm| {
                     self.fault_of(&VmOperation::Destroy(it.clone())).is_some()
                 },
             },
@@ -177,13 +179,13 @@ impl Keeper {
         self.pauses
             .retain(|pause| is_wanted(pause) || pause.until.elapsed() < SHUNNED_FOR);
 
-        // An entry leaves the roll only after its Server has gone.
+        // An entry leaves the list of VMs only after its Server has gone.
         for write in &plan.writes {
-            apply(site, write).await?;
+            apply(hosts, write).await?;
         }
-        let roll = pool::roll_of(&super::site_of(pool), members);
-        if let Some(patch) = pool::roll_patch(pool, &roll) {
-            site.store().patch(&pool.key(), patch).await?;
+        let owned_vms = pool::owned_vms_of(&super::site_of(pool), members);
+        if let Some(patch) = pool::owned_vms_patch(pool, &owned_vms) {
+            hosts.cache.store().patch(&pool.key(), patch).await?;
             for member in members
                 .iter()
                 .filter(|it| it.standing == Standing::Disowned)
@@ -192,7 +194,7 @@ impl Keeper {
                     "VM {} is no longer the pool's, and is left as it is",
                     member.entry.id
                 );
-                status_writer::notify(site, &***pool, true, "Disowned", &message).await;
+                notify(hosts.cache.store(), &***pool, true, "Disowned", &message).await;
             }
             return Ok(());
         }
@@ -204,24 +206,23 @@ impl Keeper {
             share,
             growth: plan.growth,
             kept: &plan.kept,
-            faults: sight
+            faults: latest
                 .grants
                 .lacks_for_pool(&pool.spec)
                 .into_iter()
                 .chain(faults)
                 .collect(),
         };
-        let found = report::pool_status(world, pool, &sight.survey, members, account);
-        let written =
-            status_writer::write(site, &***pool, found, |status| &mut status.conditions).await;
-        self.start(site, scene, plan.operations, term);
-        written
+        let found = report::pool_status(world, pool, &latest.survey, members, account);
+        status.submit(Report::of(pool, found, |it| &mut it.conditions, world.now));
+        self.start(hosts, snapshot, plan.operations, term);
+        Ok(())
     }
 
     fn start(
         &mut self,
-        site: &Arc<Site>,
-        scene: &Scene,
+        hosts: &Arc<Hosts>,
+        snapshot: &PoolSnapshot,
         mut due: Vec<VmOperation>,
         term: Option<&Term>,
     ) {
@@ -234,10 +235,10 @@ impl Keeper {
             return;
         }
         let executor = VmExecutor {
-            site: site.clone(),
-            pool: scene.pool.clone(),
-            sight: scene.sight.clone(),
-            picking: scene.poller.picking.clone(),
+            hosts: hosts.clone(),
+            pool: snapshot.pool.clone(),
+            latest: snapshot.latest.clone(),
+            picking: snapshot.poller.picking.clone(),
             shunned: self.shunned.keys().cloned().collect(),
         };
         self.executor = Some(Task::spawn(term.cloned(), async move {
@@ -248,8 +249,8 @@ impl Keeper {
     }
 }
 
-async fn apply(site: &Site, write: &Write) -> Result<(), Error> {
-    let store = site.store();
+async fn apply(hosts: &Hosts, write: &Write) -> Result<(), Error> {
+    let store = hosts.cache.store();
     match write {
         Write::Patch { server, patch } => (store
             .patch(&Kind::Server.named(server), patch.clone())
@@ -257,13 +258,12 @@ async fn apply(site: &Site, write: &Write) -> Result<(), Error> {
             .map(drop),
         // Allocation runs in this same pass, so it has either bound the server by now, which the
         // fresh read shows, or will find it cordoned.
-        Write::Retire(name) => match site.fresh_machine(name, Fresh::Machine).await? {
-            Some((view, machine))
-                if disposal::is_released(view.world(), &machine)
-                    && !machine.server.spec.cordoned =>
+        Write::Retire(name) => match hosts.confirmed(name, Confirm::Host).await? {
+            Some((view, host))
+                if disposal::is_released(view.world(), &host) && !host.server.spec.cordoned =>
             {
                 (store
-                    .patch(&machine.server.key(), disposal::retirement(&machine))
+                    .patch(&host.server.key(), disposal::retirement(&host))
                     .await)
                     .map(drop)
             }
@@ -279,9 +279,9 @@ async fn apply(site: &Site, write: &Write) -> Result<(), Error> {
     }
 }
 
-/// Gives a new pool the id that its deeds will name. One that has lost it, as to `kubectl replace`,
-/// gets it back, and its deeds then restore the roll.
-pub async fn christen(site: &Site, pool: &ProxmoxPool) -> Result<(), Error> {
+/// Gives a new pool the id that its markers will name. One that has lost it, as to `kubectl replace`,
+/// gets it back, and its markers then restore the list of VMs.
+pub async fn assign_id(store: &dyn Store, pool: &ProxmoxPool) -> Result<(), Error> {
     let earlier = Some(pool.status.pool_id.clone()).filter(|id| !id.is_empty());
     let id = (earlier.or_else(|| Some(operations::random_uuid()?.to_string())))
         .ok_or_else(|| Error::Unavailable("the system gives no random numbers".to_owned()))?;
@@ -289,5 +289,5 @@ pub async fn christen(site: &Site, pool: &ProxmoxPool) -> Result<(), Error> {
         "resourceVersion": pool.metadata.resource_version,
         "annotations": {POOL_ID_ANNOTATION: id},
     }});
-    site.store().patch(&pool.key(), patch).await.map(drop)
+    store.patch(&pool.key(), patch).await.map(drop)
 }

@@ -6,39 +6,45 @@ use ironwake_api::{Kind, ProxmoxSite, Resource};
 use ironwake_fleet::Fleet;
 use ironwake_plan::proxmox::placement::{self, Finding, Surveyed};
 use ironwake_plan::proxmox::pool::FINALIZER;
-use ironwake_plan::proxmox::report::{self, Census};
+use ironwake_plan::proxmox::report::{self, VmCounts};
+use ironwake_store::Store;
 use ironwake_store::{Error, key_of};
 
-use super::poller::Sight;
-use crate::controller::status_writer;
+use super::poller::SiteSnapshot;
+use crate::cache::Cache;
+use crate::controller::status::{Report, StatusWriter};
 use crate::power::proxmox::{ApiError, Cause};
-use crate::site::Site;
 
 /// The rest wait for the next pass.
 const WRITES_A_PASS: usize = 64;
 
 /// By the site's name. One that has not been surveyed yet is absent.
-pub type Sights = BTreeMap<String, Result<Sight, ApiError>>;
+pub type SiteSnapshots = BTreeMap<String, Result<SiteSnapshot, ApiError>>;
 
 /// Also gives the number of virtual machines that were found in no site.
-pub async fn keep(site: &Site, fleet: &Fleet, sights: &Sights) -> (Vec<Result<(), Error>>, usize) {
-    let surveyed: Vec<Surveyed> = (sights.iter())
-        .filter_map(|(name, sight)| {
+pub async fn keep(
+    cache: &Cache,
+    fleet: &Fleet,
+    latest_by_site: &SiteSnapshots,
+    status: &mut StatusWriter,
+) -> (Vec<Result<(), Error>>, usize) {
+    let surveyed: Vec<Surveyed> = (latest_by_site.iter())
+        .filter_map(|(name, latest)| {
             Some((
                 &**fleet.proxmox_sites.get(name)?,
-                &*sight.as_ref().ok()?.survey,
+                &*latest.as_ref().ok()?.survey,
             ))
         })
         .filter(|(object, _)| object.problems().is_empty())
         .collect();
-    let mut censuses: BTreeMap<&str, Census> = BTreeMap::new();
+    let mut counts_by_site: BTreeMap<&str, VmCounts> = BTreeMap::new();
     let (mut writes, mut strangers) = (Vec::new(), 0);
     for server in fleet.servers.values().filter(|_| !surveyed.is_empty()) {
         let finding = placement::find(server, &surveyed);
         strangers +=
             usize::from(matches!(finding, Finding::Nowhere) && server.spec.hardware.r#virtual);
         for (object, _) in &surveyed {
-            (censuses.entry(object.name()).or_default()).note(object, server, &finding);
+            (counts_by_site.entry(object.name()).or_default()).note(object, server, &finding);
         }
         if surveyed.len() < fleet.proxmox_sites.len() && placement::was_ambiguous(server) {
             continue;
@@ -47,41 +53,54 @@ pub async fn keep(site: &Site, fleet: &Fleet, sights: &Sights) -> (Vec<Result<()
             placement::patch(server, &finding, &surveyed).filter(|_| writes.len() < WRITES_A_PASS);
         writes.extend(
             patch.map(
-                |patch| async move { site.store().patch(&server.key(), patch).await.map(drop) },
+                |patch| async move { cache.store().patch(&server.key(), patch).await.map(drop) },
             ),
         );
     }
     let mut outcomes = futures::future::join_all(writes).await;
     for (name, object) in &fleet.proxmox_sites {
-        let census = censuses.remove(name.as_str()).unwrap_or_default();
-        outcomes.push(keep_site(site, fleet, object, sights.get(name), &census).await);
+        let counts = counts_by_site.remove(name.as_str()).unwrap_or_default();
+        outcomes.push(
+            keep_site(
+                cache,
+                fleet,
+                object,
+                latest_by_site.get(name),
+                &counts,
+                status,
+            )
+            .await,
+        );
     }
     (outcomes, strangers)
 }
 
 async fn keep_site(
-    site: &Site,
+    cache: &Cache,
     fleet: &Fleet,
     object: &ProxmoxSite,
-    sight: Option<&Result<Sight, ApiError>>,
-    census: &Census,
+    latest: Option<&Result<SiteSnapshot, ApiError>>,
+    counts: &VmCounts,
+    status: &mut StatusWriter,
 ) -> Result<(), Error> {
     let mut is_needed = has_vms(fleet, object);
     if !is_needed && object.metadata.is_deleting() && object.metadata.has_finalizer(FINALIZER) {
         // The index has no pools before it has listed them, and a site that goes is gone for good.
         let mut fresh = Fleet::default();
-        for pool in site.store().list(Kind::ProxmoxPool).await? {
+        for pool in cache.store().list(Kind::ProxmoxPool).await? {
             fresh.put(&key_of(Kind::ProxmoxPool, &pool), &pool);
         }
         is_needed = has_vms(&fresh, object) || !fresh.malformed.is_empty();
     }
     if let Some(patch) = object.metadata.finalizer_patch(FINALIZER, is_needed) {
-        return site.store().patch(&object.key(), patch).await.map(drop);
+        return cache.store().patch(&object.key(), patch).await.map(drop);
     }
-    let found = match (object.problems().first(), sight) {
+    let found = match (object.problems().first(), latest) {
         (Some(problem), _) => report::unreachable_site(object, "Invalid", &problem.to_string()),
         (_, None) => return Ok(()),
-        (_, Some(Ok(sight))) => report::site_status(object, &sight.survey, &sight.grants, census),
+        (_, Some(Ok(latest))) => {
+            report::site_status(object, &latest.survey, &latest.grants, counts)
+        }
         (_, Some(Err(error))) => {
             let reason = match error.cause {
                 Cause::Settings => "Invalid",
@@ -92,7 +111,13 @@ async fn keep_site(
             report::unreachable_site(object, reason, &error.message)
         }
     };
-    status_writer::write(site, object, found, |status| &mut status.conditions).await
+    status.submit(Report::of(
+        object,
+        found,
+        |it| &mut it.conditions,
+        cache.now(),
+    ));
+    Ok(())
 }
 
 fn has_vms(fleet: &Fleet, site: &ProxmoxSite) -> bool {
@@ -101,7 +126,7 @@ fn has_vms(fleet: &Fleet, site: &ProxmoxSite) -> bool {
 
 /// Unmarks the Servers of sites that have been deleted. The index cannot tell that: it has no sites
 /// either before it has listed them, or if it may not.
-pub async fn forget_deleted(site: &Site, fleet: &Fleet) -> Result<(), Error> {
+pub async fn forget_deleted(store: &dyn Store, fleet: &Fleet) -> Result<(), Error> {
     let mut orphans: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for server in fleet.servers.values() {
         if let Some(placement) = server.placement()
@@ -111,14 +136,9 @@ pub async fn forget_deleted(site: &Site, fleet: &Fleet) -> Result<(), Error> {
         }
     }
     for (name, servers) in orphans {
-        if site
-            .store()
-            .get(&Kind::ProxmoxSite.named(&name))
-            .await?
-            .is_none()
-        {
+        if store.get(&Kind::ProxmoxSite.named(&name)).await?.is_none() {
             for server in servers.into_iter().take(WRITES_A_PASS) {
-                site.store()
+                store
                     .patch(&server.key(), placement::erasure(server))
                     .await?;
             }

@@ -20,7 +20,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::Value;
 
 use super::Sim;
-use super::host::{Deed, Host, Loss, Talos, Writing};
+use super::machine::{Deed, Loss, Machine, Talos, Writing};
 use super::model::seeds;
 use super::operator::set_key;
 use crate::backup::Backup;
@@ -85,9 +85,9 @@ impl Model {
         let mut sim = Sim::new(Policy::default()).await;
         sim.delete(&set_key()).await;
         for number in 1..=MACHINES {
-            let mut host = Host::new(number);
-            host.talos = [Talos::Reboots, Talos::KexecsAndReports][usize::from(number % 2)];
-            sim.add_available(host).await;
+            let mut machine = Machine::new(number);
+            machine.talos = [Talos::Reboots, Talos::KexecsAndReports][usize::from(number % 2)];
+            sim.add_available(machine).await;
         }
         for (name, role, replicas) in SETS {
             sim.create_set_of(name, role, Some(replicas)).await;
@@ -144,11 +144,16 @@ impl Model {
     fn cover(&mut self, number: u8, request: &Request) {
         let is_shown =
             |serial: &String| request.disks.as_ref().is_none_or(|it| it.contains(serial));
-        let host = self.sim.host(number);
-        let disks = Vec::from_iter(host.disks.iter().filter(|it| is_shown(&it.0.serial_number)));
+        let machine = self.sim.machine(number);
+        let disks = Vec::from_iter(
+            machine
+                .disks
+                .iter()
+                .filter(|it| is_shown(&it.0.serial_number)),
+        );
         let own = |disk: &&&(_, Content)| disk.1 == Content::Talos;
         let installs =
-            (disks.iter().filter(own)).filter_map(|it| host.writings.get(&it.0.serial_number));
+            (disks.iter().filter(own)).filter_map(|it| machine.writings.get(&it.0.serial_number));
         let installs = Vec::from_iter(
             installs.filter(|it| request.set.as_ref().is_none_or(|set| *set == it.token)),
         );
@@ -162,7 +167,7 @@ impl Model {
                     .insert((serial.clone(), install.number));
                 (self.ledger.members).extend(request.covers_etcd_member.then_some(install.number));
             }
-            let writing = host
+            let writing = machine
                 .writings
                 .get(serial)
                 .filter(|_| covers_data && *content == Content::Other);
@@ -177,7 +182,7 @@ impl Model {
             for number in 1..=MACHINES {
                 for loss in self
                     .sim
-                    .with_host(number, |host| std::mem::take(&mut host.losses))
+                    .with_machine(number, |machine| std::mem::take(&mut machine.losses))
                 {
                     self.check(number, &loss);
                 }

@@ -156,7 +156,7 @@ async fn a_misspelt_key_disturbs_no_node_and_stops_reprovision_and_allocation() 
     .await;
     sim.ask(1, Action::Reprovision).await;
     sim.assert_left_alone(&[1]).await;
-    sim.add_available(Host::new(2)).await;
+    sim.add_available(Machine::new(2)).await;
     sim.scale(2).await;
     sim.run(10).await;
     assert_eq!(sim.binding(2).await, None);

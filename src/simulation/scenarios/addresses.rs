@@ -54,7 +54,7 @@ impl Sim {
 
     /// The `machine.network` that Talos fetched.
     fn fetched_network(&self, number: u8) -> Value {
-        let config: Value = serde_saphyr::from_str(&self.host(number).config).unwrap();
+        let config: Value = serde_saphyr::from_str(&self.machine(number).config).unwrap();
         config["machine"]["network"].clone()
     }
 
@@ -70,9 +70,9 @@ impl Sim {
 #[tokio::test]
 async fn a_node_gets_its_address_on_the_nic_that_booted_and_reports_from_there() {
     let mut sim = Sim::with_range(0, "10.0.0.0/24").await;
-    let mut host = Host::new(1);
-    host.macs.push("02:00:00:00:00:07".into());
-    sim.add_available(host).await;
+    let mut machine = Machine::new(1);
+    machine.macs.push("02:00:00:00:00:07".into());
+    sim.add_available(machine).await;
     sim.use_control_plane_config("base", "main").await;
     sim.edit_set(json!({"vip": "10.0.0.3"})).await;
     sim.run(6).await;
@@ -92,7 +92,7 @@ async fn a_node_gets_its_address_on_the_nic_that_booted_and_reports_from_there()
     assert_eq!(sim.server(1).await.status.addresses[0].address, "10.0.0.4");
     let fleet = ironwake_store::snapshot(&*sim.store).await.unwrap();
     let sender = |address: &str| Sender::Direct(address.parse().unwrap()).server(&fleet);
-    assert_eq!(sender("10.0.0.4"), Some(&*sim.host(1).name));
+    assert_eq!(sender("10.0.0.4"), Some(&*sim.machine(1).name));
     assert_eq!([sender("10.0.0.3"), sender("192.0.2.1")], [None, None]);
 }
 
@@ -137,15 +137,15 @@ async fn a_late_write_of_an_earlier_leader_does_not_double_an_address() {
 
     // The machine asks before the controller has noticed.
     sim.reboot(2);
-    let mut host = sim.host(2);
+    let mut machine = sim.machine(2);
     for _ in 0..4 {
         super::super::let_tasks_run().await;
-        host.step(sim.service()).await;
+        machine.step(sim.service()).await;
     }
     assert!(
-        matches!(host.runs, Runs::Installer(_)) && host.config.is_empty(),
+        matches!(machine.runs, Runs::Installer(_)) && machine.config.is_empty(),
         "{:?}",
-        host.runs
+        machine.runs
     );
 
     sim.grow_to(2).await;
@@ -158,7 +158,7 @@ async fn a_late_write_of_an_earlier_leader_does_not_double_an_address() {
 async fn a_released_node_keeps_its_address_until_it_is_wiped() {
     let mut sim = Sim::with_range(2, "10.0.0.11").await;
     sim.grow_to(1).await;
-    sim.with_host(1, |host| host.can_netboot = false);
+    sim.with_machine(1, |machine| machine.can_netboot = false);
     sim.ask(1, Action::Release).await;
     sim.run(10).await;
     sim.grow_to(1).await;
@@ -169,7 +169,7 @@ async fn a_released_node_keeps_its_address_until_it_is_wiped() {
     assert_eq!(waiting.reason, "Exhausted");
     assert!(waiting.message.contains("every address is in use"));
 
-    sim.with_host(1, |host| host.can_netboot = true);
+    sim.with_machine(1, |machine| machine.can_netboot = true);
     sim.edit(1, json!({"cordoned": true})).await;
     sim.ask(1, Action::Wipe).await;
     sim.run(80).await;
@@ -193,7 +193,7 @@ async fn a_node_keeps_its_address_when_it_is_held_restored_and_reprovisioned() {
         sim.restore(key, object).await;
     }
     sim.run(10).await;
-    sim.with_host(2, |host| host.config.clear());
+    sim.with_machine(2, |machine| machine.config.clear());
     sim.ask(2, Action::Reprovision).await;
     sim.run(60).await;
     assert_eq!(sim.fetched_address(2), "10.0.0.12/24");
@@ -230,10 +230,10 @@ async fn a_member_from_before_the_network_waits_for_an_address_and_never_gets_dh
     sim.edit_set(json!({"network": network("10.0.0.1")})).await;
     sim.run(3).await;
     assert!(sim.assigned().await.message.contains("has no address"));
-    sim.with_host(1, |host| host.config.clear());
+    sim.with_machine(1, |machine| machine.config.clear());
     sim.ask(1, Action::Reprovision).await;
     sim.run(60).await;
-    assert_eq!(sim.host(1).config, "");
+    assert_eq!(sim.machine(1).config, "");
     assert_eq!(sim.assigned().await.reason, "Exhausted");
     sim.edit_set(json!({"network": network("10.0.0.11")})).await;
     sim.run(10).await;
@@ -317,7 +317,7 @@ async fn a_vip_is_no_nodes_address_and_belongs_to_one_cluster() {
 #[tokio::test]
 async fn metal_machines_take_the_lowest_free_name_and_show_their_address_at_once() {
     let mut sim = Sim::with_cluster(3).await;
-    (1..=3).for_each(|number| sim.with_host(number, |host| host.talos = Talos::Kexecs));
+    (1..=3).for_each(|number| sim.with_machine(number, |machine| machine.talos = Talos::Kexecs));
     for name in ["a", "b"] {
         sim.create_machine(name, static_machine("10.0.0.11-10.0.0.19"))
             .await;

@@ -21,9 +21,9 @@ impl Sim {
         sim.run(2).await;
         sim.delete(&Kind::ServerClass.named("data")).await;
         sim.delete(&sim.binding_key(2)).await;
-        sim.with_host(3, |host| host.can_netboot = false);
+        sim.with_machine(3, |machine| machine.can_netboot = false);
         sim.grow_to(2).await;
-        sim.with_host(3, |host| host.can_netboot = true);
+        sim.with_machine(3, |machine| machine.can_netboot = true);
         assert_eq!(sim.phase(3).await, Phase::Wiping);
         (1..=4).for_each(|number| drop(sim.take_deeds(number)));
         sim
@@ -70,7 +70,10 @@ impl Sim {
 
     async fn assert_carried(&mut self) {
         self.assert_left_alone(&[1, 2, 3]).await;
-        assert_eq!((self.take_deeds(4), self.host(4).runs), (vec![], Runs::Off));
+        assert_eq!(
+            (self.take_deeds(4), self.machine(4).runs),
+            (vec![], Runs::Off)
+        );
         let mut phases = Vec::new();
         for number in 1..=4 {
             phases.push(self.phase(number).await);
@@ -147,9 +150,9 @@ async fn an_old_backup_costs_no_node_that_was_clean_or_due_for_a_wipe() {
         sim.grow_to(2).await;
         sim.run(40).await;
         for number in [1, 2] {
-            assert!(sim.host(number).is_node());
-            sim.with_host(number, |host| {
-                host.runs = if is_on { Runs::Disk } else { Runs::Off }
+            assert!(sim.machine(number).is_node());
+            sim.with_machine(number, |machine| {
+                machine.runs = if is_on { Runs::Disk } else { Runs::Off }
             });
             sim.take_deeds(number);
         }
@@ -161,8 +164,10 @@ async fn an_old_backup_costs_no_node_that_was_clean_or_due_for_a_wipe() {
 
         // Even when a claim asks for it, the look comes first.
         sim.grow_to(2).await;
-        sim.with_host(1, |host| {
-            host.deeds.retain(|deed| is_on || *deed != Deed::PoweredOn)
+        sim.with_machine(1, |machine| {
+            machine
+                .deeds
+                .retain(|deed| is_on || *deed != Deed::PoweredOn)
         });
         sim.assert_left_alone(&[1, 2]).await;
         assert_eq!(sim.export_all(Kind::ServerBinding).await, []);
@@ -211,13 +216,13 @@ async fn a_store_that_has_moved_on_is_not_set_back() {
 #[tokio::test]
 async fn overwriting_does_not_accept_a_server_that_was_taken_out() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.add_available(Host::new(1)).await;
+    sim.add_available(Machine::new(1)).await;
     let backup = sim.take_backup().await;
     sim.edit(1, json!({"accepted": false})).await;
     sim.run(3).await;
-    sim.with_host(1, |host| {
-        host.runs = Runs::Off;
-        host.disks[0].1 = Content::Other;
+    sim.with_machine(1, |machine| {
+        machine.runs = Runs::Off;
+        machine.disks[0].1 = Content::Other;
     });
     sim.wait_minutes(5).await;
     sim.take_deeds(1);
@@ -269,9 +274,9 @@ async fn a_set_that_is_being_deleted_does_not_come_back() {
 async fn a_metal_machine_finds_its_machine_and_its_server_again() {
     let mut sim = Sim::with_one_node_of(2).await;
     let backup = sim.take_backup().await;
-    let machine = Kind::Machine.key("", "a");
+    let host = Kind::Machine.key("", "a");
     let core = [
-        (sim.export(&machine).await, machine.clone()),
+        (sim.export(&host).await, host.clone()),
         (sim.export(&cluster_key()).await, cluster_key()),
     ];
     sim.move_to_empty_store().await;
@@ -283,7 +288,7 @@ async fn a_metal_machine_finds_its_machine_and_its_server_again() {
     let claim = sim.claim("a").await;
     assert_eq!(
         claim.metadata.owner_references[0].uid,
-        sim.export(&machine).await.unwrap()["metadata"]["uid"]
+        sim.export(&host).await.unwrap()["metadata"]["uid"]
     );
     let record = Record::stored(&sim.server(1).await).unwrap();
     assert_eq!(record.claim.unwrap().owner, Some(claim.metadata.uid));

@@ -21,10 +21,10 @@ impl Sim {
     async fn with_one_member() -> Self {
         let mut sim = Self::new(Policy::default()).await;
         sim.set_base(OLD, 6443).await;
-        sim.add_available(Host::new(1)).await;
+        sim.add_available(Machine::new(1)).await;
         sim.scale(1).await;
         sim.run(20).await;
-        sim.add_available(Host::new(2)).await;
+        sim.add_available(Machine::new(2)).await;
         sim
     }
 }
@@ -59,7 +59,7 @@ async fn a_scale_up_with_another_ca_is_refused_until_it_is_undone_or_vouched_for
         sim.wait_minutes(3).await;
         assert_eq!(sim.phase(2).await, Phase::Provisioned);
         assert!(
-            sim.host(2)
+            sim.machine(2)
                 .config
                 .contains(if is_rotation { NEW } else { OLD })
         );
@@ -69,14 +69,14 @@ async fn a_scale_up_with_another_ca_is_refused_until_it_is_undone_or_vouched_for
 #[tokio::test]
 async fn no_member_is_reinstalled_or_served_into_another_cluster() {
     let mut sim = Sim::with_one_member().await;
-    sim.with_host(2, |host| host.can_netboot = false);
+    sim.with_machine(2, |machine| machine.can_netboot = false);
     sim.scale(2).await;
     sim.run(5).await;
     sim.set_base(NEW, 6443).await;
-    sim.with_host(2, |host| host.can_netboot = true);
+    sim.with_machine(2, |machine| machine.can_netboot = true);
     sim.reboot(2);
     sim.run(5).await;
-    assert_eq!(sim.host(2).config, "");
+    assert_eq!(sim.machine(2).config, "");
     assert!(
         sim.condition(2, "ConfigDelivery")
             .await
@@ -107,5 +107,5 @@ async fn a_set_with_no_other_node_may_start_a_new_cluster() {
     sim.run(30).await;
     sim.scale(2).await;
     sim.wait_minutes(3).await;
-    assert!(sim.host(1).config.contains(NEW) && sim.host(2).config.contains(NEW));
+    assert!(sim.machine(1).config.contains(NEW) && sim.machine(2).config.contains(NEW));
 }

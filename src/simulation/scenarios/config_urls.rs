@@ -4,8 +4,8 @@ use ironwake_api::telemetry::Fact;
 
 use super::delivery::{FIXED, at_the_fetch};
 use super::*;
-use crate::simulation::host::OTHER_SERVER;
-use crate::site::Fresh;
+use crate::hosts::Confirm;
+use crate::simulation::machine::OTHER_SERVER;
 
 async fn configured_elsewhere(talos: Talos) -> Sim {
     let arg = format!("talos.config={OTHER_SERVER}configdata?uuid=");
@@ -59,10 +59,10 @@ async fn the_set_names_the_cause_of_a_403_before_any_machine_boots_talos() {
     );
 
     for number in 1..=2 {
-        sim.plug_in(Host::new(number)).await;
-        let (site, name) = (&sim.service().site, sim.host(number).name);
-        let behind_nat = site.change(&name, Fresh::Machine, |_, machine| {
-            machine.note_origin([198, 51, 100, 1].into(), Some(sim.mac(number)));
+        sim.plug_in(Machine::new(number)).await;
+        let (hosts, name) = (&sim.service().hosts, sim.machine(number).name);
+        let behind_nat = hosts.change(&name, Confirm::Host, |_, host| {
+            host.note_origin([198, 51, 100, 1].into(), Some(sim.mac(number)));
         });
         behind_nat.await.unwrap();
     }

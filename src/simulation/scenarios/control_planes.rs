@@ -12,7 +12,7 @@ impl Sim {
     async fn with_control_plane() -> (Self, Key) {
         let mut sim = Self::new(Policy::default()).await;
         for number in 1..=3 {
-            sim.add_available(Host::new(number)).await;
+            sim.add_available(Machine::new(number)).await;
         }
         let key = sim.create_set_of("cp", "controlplane", Some(3)).await;
         sim.run(40).await;
@@ -22,15 +22,20 @@ impl Sim {
     }
 
     fn etcd_members(&self) -> Vec<u8> {
-        let hosts = self.rack.hosts();
-        Vec::from_iter(hosts.iter().filter(|it| it.is_in_etcd).map(|it| it.number))
+        let machines = self.rack.machines();
+        Vec::from_iter(
+            machines
+                .iter()
+                .filter(|it| it.is_in_etcd)
+                .map(|it| it.number),
+        )
     }
 
     /// The machines that were wiped, each with whether it was still a member then.
     fn wiped_installs(&self) -> Vec<(u8, bool)> {
-        let hosts = self.rack.hosts();
-        let of = |host: &Host| Some((host.number, host.losses.first()?.was_in_etcd));
-        hosts.iter().filter_map(of).collect()
+        let machines = self.rack.machines();
+        let of = |machine: &Machine| Some((machine.number, machine.losses.first()?.was_in_etcd));
+        machines.iter().filter_map(of).collect()
     }
 
     async fn allocation_of(&self, key: &Key) -> Condition {
@@ -69,7 +74,7 @@ async fn where_talos_does_not_answer_the_set_waits_and_names_the_release() {
     let message = sim.allocation_of(&key).await.message;
     let commands = format!(
         "192.0.2.3 etcd leave`, and then `ironwake release {}`",
-        sim.host(3).name
+        sim.machine(3).name
     );
     assert!(
         message.contains("it does not answer") && message.contains(&commands),
@@ -86,13 +91,13 @@ async fn where_talos_does_not_answer_the_set_waits_and_names_the_release() {
 #[tokio::test]
 async fn an_action_has_the_node_leave_first_unless_that_would_cost_the_quorum() {
     let (mut sim, _) = Sim::with_control_plane().await;
-    sim.with_host(2, |host| host.runs = Runs::Off);
+    sim.with_machine(2, |machine| machine.runs = Runs::Off);
     sim.ask(1, Action::Reprovision).await;
     sim.run(20).await;
     let refusal = sim.condition(1, "ActionAccepted").await.message;
     assert!(refusal.contains("too few healthy members"), "{refusal}");
 
-    sim.with_host(2, |host| host.runs = Runs::Disk);
+    sim.with_machine(2, |machine| machine.runs = Runs::Disk);
     sim.ask(1, Action::Reprovision).await;
     sim.run(30).await;
     assert_eq!(sim.wiped_installs(), [(1, false)]);
@@ -102,7 +107,7 @@ async fn an_action_has_the_node_leave_first_unless_that_would_cost_the_quorum() 
 #[tokio::test]
 async fn a_second_set_joins_a_control_plane_only_when_asked_and_leaves_it_in_order() {
     let (mut sim, first) = Sim::with_control_plane().await;
-    sim.add_available(Host::new(4)).await;
+    sim.add_available(Machine::new(4)).await;
     let second = sim.create_set_of("other", "controlplane", Some(1)).await;
     sim.run(10).await;
     assert_eq!(sim.allocation_of(&second).await.reason, "OtherControlPlane");

@@ -22,7 +22,7 @@ async fn a_copy_with_a_waiting_order_does_not_wipe_the_next_install() {
             sim.run(2).await;
             sim.reboot(1);
             sim.run(15).await;
-            assert!(sim.take_wiped(1).is_empty() && sim.host(1).is_node());
+            assert!(sim.take_wiped(1).is_empty() && sim.machine(1).is_node());
             assert_eq!(
                 sim.condition(1, "ActionNeeded").await.reason,
                 "OtherInstall"
@@ -35,11 +35,11 @@ async fn a_copy_with_a_waiting_order_does_not_wipe_the_next_install() {
 async fn an_order_that_names_its_install_outlives_a_restart_and_no_other_does() {
     for is_named in [true, false] {
         let mut sim = Sim::new(Policy::default()).await;
-        let mut host = running_node(1);
+        let mut machine = running_node(1);
         if is_named {
-            host.write(0, Content::Talos, Writing::new());
+            machine.write(0, Content::Talos, Writing::new());
         }
-        sim.plug_in(host).await;
+        sim.plug_in(machine).await;
         sim.accept(1).await;
         sim.run(5).await;
         sim.ask(1, Action::Wipe).await;
@@ -67,7 +67,7 @@ async fn a_node_that_has_moved_to_another_set_is_not_released_by_an_old_store() 
         sim.grow_to(1).await;
         sim.create_set_of("prod", "worker", Some(1)).await;
         sim.wait_minutes(3).await;
-        assert!(sim.host(2).config.contains("token: prod"));
+        assert!(sim.machine(2).config.contains("token: prod"));
         sim.take_deeds(2);
 
         sim.roll_back(if is_backup { &[] } else { &snapshot }).await;
@@ -81,7 +81,7 @@ async fn a_node_that_has_moved_to_another_set_is_not_released_by_an_old_store() 
         assert!(!is_backup || sim.take_deeds(2).is_empty());
         sim.reboot(2);
         sim.run(10).await;
-        assert!(sim.take_wiped(2).is_empty() && sim.host(2).is_node());
+        assert!(sim.take_wiped(2).is_empty() && sim.machine(2).is_node());
         assert_eq!(
             sim.condition(2, "ActionNeeded").await.reason,
             "OtherInstall"
@@ -93,11 +93,13 @@ async fn a_node_that_has_moved_to_another_set_is_not_released_by_an_old_store() 
 async fn no_manifest_ends_a_hold_or_accepts_a_second_time() {
     for (way, is_noticed) in (0..3).flat_map(|way| [(way, true), (way, false)]) {
         let mut sim = Sim::new(Policy::default()).await;
-        sim.add_available(Host::new(1)).await;
+        sim.add_available(Machine::new(1)).await;
         let (key, export) = (sim.key(1), sim.export(&sim.key(1)).await.unwrap());
         sim.run(15).await;
         sim.take_deeds(1);
-        sim.with_host(1, |host| host.write(1, Content::Other, Writing::new()));
+        sim.with_machine(1, |machine| {
+            machine.write(1, Content::Other, Writing::new())
+        });
         if is_noticed {
             sim.reboot(1);
             sim.run(5).await;
@@ -142,11 +144,11 @@ async fn nodes_that_swap_addresses_are_not_taken_for_each_other() {
     let mut sim = Sim::with_nodes(2).await;
     let sender = async |sim: &Sim, number| {
         let fleet = ironwake_store::snapshot(&*sim.store).await.unwrap();
-        let name = Sender::Direct(sim.host(number).address()).server(&fleet);
-        name.map(|name| name == sim.host(number).name)
+        let name = Sender::Direct(sim.machine(number).address()).server(&fleet);
+        name.map(|name| name == sim.machine(number).name)
     };
     for (number, lease) in [(1, 2), (2, 1)] {
-        sim.with_host(number, |host| host.lease = lease);
+        sim.with_machine(number, |machine| machine.lease = lease);
         sim.reboot(number);
         sim.run(3).await;
         assert_ne!(sender(&sim, number).await, Some(false));
@@ -161,18 +163,20 @@ async fn nodes_that_swap_addresses_are_not_taken_for_each_other() {
 async fn a_pools_spare_vm_is_looked_at_before_an_old_store_may_call_it_clean() {
     for has_become_a_node in [false, true] {
         let mut sim = Sim::new(Policy::default()).await;
-        sim.add_available(Host::new(1)).await;
+        sim.add_available(Machine::new(1)).await;
         let labels = json!({ironwake_api::POOL_LABEL: "workers"});
         sim.patch(&sim.key(1), json!({"metadata": {"labels": labels}}))
             .await;
         sim.wait_minutes(2).await;
         let snapshot = sim.snapshot().await;
         if has_become_a_node {
-            sim.with_host(1, |host| host.write(0, Content::Talos, Writing::new()));
+            sim.with_machine(1, |machine| {
+                machine.write(0, Content::Talos, Writing::new())
+            });
         }
         sim.take_deeds(1);
         sim.roll_back(&snapshot).await;
-        sim.run(12).await;
+        sim.run(10).await;
         assert_eq!(sim.take_deeds(1), [Deed::PoweredOn]);
         let phase = [Phase::Available, Phase::Held][usize::from(has_become_a_node)];
         assert_eq!(sim.phase(1).await, phase);

@@ -10,10 +10,10 @@ use super::*;
 impl Sim {
     /// Lets seconds pass while other machines keep the store busy.
     async fn run_in_a_crowd(&mut self, seconds: u32) {
-        let site = self.service().site.clone();
+        let hosts = self.service().hosts.clone();
         let mut places = Vec::new();
-        while !site.write_limiter.is_crowded(site.cache.now()) {
-            places.push(site.write_limiter.enter(site.cache.now()).await.unwrap());
+        while !hosts.write_limiter.is_under_load(hosts.cache.now()) {
+            places.push(hosts.write_limiter.enter(hosts.cache.now()).await.unwrap());
         }
         self.run(seconds).await;
     }
@@ -31,7 +31,7 @@ impl Sim {
     async fn with_a_set_that_is_filling() -> Self {
         let mut sim = Self::new(Policy::default()).await;
         for number in 1..=4 {
-            sim.add_available(Host::new(number)).await;
+            sim.add_available(Machine::new(number)).await;
             sim.edit(number, json!({"cordoned": number > 1, "bmc": null}))
                 .await;
         }
@@ -49,7 +49,7 @@ impl Sim {
 #[tokio::test]
 async fn in_a_crowd_a_phase_is_shown_only_if_it_lasts() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.plug_in(Host::new(1)).await;
+    sim.plug_in(Machine::new(1)).await;
     sim.accept(1).await;
     sim.run_in_a_crowd(10).await;
     assert!(!sim.take_wiped(1).is_empty());
@@ -69,7 +69,7 @@ async fn in_a_crowd_a_phase_is_shown_only_if_it_lasts() {
 #[tokio::test]
 async fn no_crowd_delays_what_an_operator_waits_for() {
     let mut sim = Sim::with_nodes(1).await;
-    sim.rack.hosts().push(running_node(2));
+    sim.rack.machines().push(running_node(2));
     sim.reboot(2);
     sim.run_in_a_crowd(4).await;
     assert_eq!(sim.phase(2).await, Phase::Discovered);
@@ -163,9 +163,9 @@ async fn a_set_that_is_filling_waits_for_a_watch_that_is_behind_and_then_lists()
 #[tokio::test]
 async fn a_held_poll_ends_when_its_server_changes_and_no_sooner() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.plug_in(Host::new(1)).await;
-    sim.plug_in(Host::new(2)).await;
-    let Runs::Agent(token, _) = sim.host(1).runs else {
+    sim.plug_in(Machine::new(1)).await;
+    sim.plug_in(Machine::new(2)).await;
+    let Runs::Agent(token, _) = sim.machine(1).runs else {
         panic!("the agent does not run");
     };
     let session = sim.service().session(&token).unwrap();
@@ -175,7 +175,7 @@ async fn a_held_poll_ends_when_its_server_changes_and_no_sooner() {
             .held_poll(&session, &Activity::Idle, &stopping),
     );
     assert!(futures::poll!(&mut held).is_pending());
-    let index = sim.service().site.store();
+    let index = sim.service().cache.store();
     let accept = json!({"spec": {"accepted": true}});
     index.patch(&sim.key(2), accept.clone()).await.unwrap();
     assert!(futures::poll!(&mut held).is_pending());

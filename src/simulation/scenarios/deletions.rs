@@ -1,7 +1,8 @@
 //! A set that goes, or loses a field, takes no node with it.
 
 use ironwake_api::ServerSet;
-use ironwake_plan::allocation::{FINALIZER, RENAMED_ANNOTATION};
+use ironwake_plan::allocation::FINALIZER;
+use ironwake_plan::control_plane::RENAMED_ANNOTATION;
 
 use super::super::cluster_api::claim_key;
 use super::*;
@@ -10,7 +11,7 @@ use super::*;
 async fn a_deleted_set_leaves_its_nodes_held_for_a_set_of_its_name() {
     for has_old_finalizer in [false, true] {
         let mut sim = Sim::with_nodes(2).await;
-        sim.add_available(Host::new(3)).await;
+        sim.add_available(Machine::new(3)).await;
         if has_old_finalizer {
             sim.patch(&set_key(), json!({"metadata": {"finalizers": [FINALIZER]}}))
                 .await;
@@ -85,7 +86,7 @@ async fn a_set_with_no_replicas_keeps_its_size_and_a_new_one_has_one_member() {
 #[tokio::test]
 async fn a_renamed_set_takes_the_members_once_the_old_one_is_gone() {
     let mut sim = Sim::with_nodes(2).await;
-    sim.add_available(Host::new(3)).await;
+    sim.add_available(Machine::new(3)).await;
     let key = Kind::ServerSet.key("", "renamed");
     let manifest = json!({
         "metadata": {"annotations": {RENAMED_ANNOTATION: "nodes"}},

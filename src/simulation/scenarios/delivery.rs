@@ -13,13 +13,13 @@ pub(super) async fn at_the_fetch(policy: Policy, args: &[&str], talos: Talos) ->
         json!({"spec": {"kernel": {"args": args}}}),
     )
     .await;
-    sim.add_available(Host::new(1)).await;
-    sim.with_host(1, |host| host.talos = talos);
+    sim.add_available(Machine::new(1)).await;
+    sim.with_machine(1, |machine| machine.talos = talos);
     sim.take_deeds(1);
     sim.scale(1).await;
     for _ in 0..30 {
         sim.step().await;
-        if let Runs::Installer(url) = sim.host(1).runs {
+        if let Runs::Installer(url) = sim.machine(1).runs {
             return (sim, url);
         }
     }
@@ -28,10 +28,10 @@ pub(super) async fn at_the_fetch(policy: Policy, args: &[&str], talos: Talos) ->
 
 pub(super) const FIXED: [&str; 1] = ["talos.config=http://192.0.2.254:8081/configdata?uuid="];
 
-pub(super) fn stranger() -> Host {
-    let mut host = Host::new(7);
-    host.uuid = Host::new(1).uuid;
-    host
+pub(super) fn stranger() -> Machine {
+    let mut machine = Machine::new(7);
+    machine.uuid = Machine::new(1).uuid;
+    machine
 }
 
 #[tokio::test]
@@ -41,17 +41,18 @@ async fn a_config_needs_the_token_and_is_served_for_a_bounded_time() {
         ..Policy::default()
     };
     let (mut sim, url) = at_the_fetch(policy, &[], Talos::Kexecs).await;
-    let host = sim.host(1);
+    let machine = sim.machine(1);
     for wrong in [String::new(), format!("{url}x")] {
         assert!(matches!(
-            host.fetch(sim.service(), &wrong).await,
+            machine.fetch(sim.service(), &wrong).await,
             Err(Refusal::Forbidden(_))
         ));
     }
     sim.run(2).await;
     sim.restart().await;
     assert!(
-        host.fetch(sim.service(), &url)
+        machine
+            .fetch(sim.service(), &url)
             .await
             .unwrap()
             .expose()
@@ -59,7 +60,7 @@ async fn a_config_needs_the_token_and_is_served_for_a_bounded_time() {
     );
     sim.wait_minutes(3).await;
     assert_eq!(sim.phase(1).await, Phase::Provisioning);
-    assert!(host.fetch(sim.service(), &url).await.is_err());
+    assert!(machine.fetch(sim.service(), &url).await.is_err());
     sim.step().await;
     assert!(
         sim.condition(1, "ConfigDelivery")
@@ -80,11 +81,11 @@ async fn a_token_does_not_outlive_its_install() {
         sim.ask(1, action).await;
         sim.run(3).await;
         sim.scale(1).await;
-        while !matches!(sim.host(1).runs, Runs::Installer(_)) {
+        while !matches!(sim.machine(1).runs, Runs::Installer(_)) {
             sim.step().await;
         }
         assert!(
-            sim.host(1).fetch(sim.service(), &url).await.is_err(),
+            sim.machine(1).fetch(sim.service(), &url).await.is_err(),
             "{action}"
         );
     }
@@ -93,13 +94,14 @@ async fn a_token_does_not_outlive_its_install() {
 #[tokio::test]
 async fn no_token_stands_in_for_another_kind() {
     let (sim, url) = at_the_fetch(Policy::default(), &[], Talos::Reboots).await;
-    let host = sim.host(1);
-    for (runs, _) in &host.history {
+    let machine = sim.machine(1);
+    for (runs, _) in &machine.history {
         let (Runs::Registering(token) | Runs::Agent(token, _)) = runs else {
             continue;
         };
         assert!(
-            host.fetch(sim.service(), &format!("token={token}"))
+            machine
+                .fetch(sim.service(), &format!("token={token}"))
                 .await
                 .is_err()
         );
@@ -108,7 +110,7 @@ async fn no_token_stands_in_for_another_kind() {
     assert!(sim.service().session(token).is_err());
     assert!(
         sim.service()
-            .register(token, host.report(), host.address())
+            .register(token, machine.report(), machine.address())
             .await
             .is_err()
     );
@@ -117,8 +119,8 @@ async fn no_token_stands_in_for_another_kind() {
 #[tokio::test]
 async fn with_a_fixed_url_only_the_address_that_fetched_the_script_is_served() {
     let (mut sim, _) = at_the_fetch(Policy::default(), &FIXED, Talos::Kexecs).await;
-    assert!(!sim.host(1).script.contains("token"));
-    sim.with_host(1, |host| host.runs = Runs::Disk);
+    assert!(!sim.machine(1).script.contains("token"));
+    sim.with_machine(1, |machine| machine.runs = Runs::Disk);
     assert!(stranger().fetch(sim.service(), "").await.is_err());
     sim.step().await;
     assert!(
@@ -128,35 +130,37 @@ async fn with_a_fixed_url_only_the_address_that_fetched_the_script_is_served() {
             .contains("192.0.2.7")
     );
     sim.restart().await;
-    assert!(sim.host(1).fetch(sim.service(), "").await.is_ok());
+    assert!(sim.machine(1).fetch(sim.service(), "").await.is_ok());
 }
 
 #[tokio::test]
 async fn an_address_that_several_machines_share_proves_nothing() {
     let (mut sim, _) = at_the_fetch(Policy::default(), &FIXED, Talos::Kexecs).await;
-    sim.with_host(1, |host| host.runs = Runs::Disk);
-    sim.plug_in(Host::new(3)).await;
+    sim.with_machine(1, |machine| machine.runs = Runs::Disk);
+    sim.plug_in(Machine::new(3)).await;
     let behind_nat = crate::boot::ScriptRequest {
-        uuid: sim.host(3).uuid,
-        mac: sim.host(3).macs.remove(0),
+        uuid: sim.machine(3).uuid,
+        mac: sim.machine(3).macs.remove(0),
         ..Default::default()
     };
-    let host = sim.host(1);
-    sim.service().script(&behind_nat, host.address()).unwrap();
-    let refusal = host.fetch(sim.service(), "").await.unwrap_err();
+    let machine = sim.machine(1);
+    sim.service()
+        .script(&behind_nat, machine.address())
+        .unwrap();
+    let refusal = machine.fetch(sim.service(), "").await.unwrap_err();
     assert!(
         refusal.to_string().contains("shared by several machines"),
         "{refusal}"
     );
 
     let request = ConfigRequest {
-        uuid: host.uuid.clone(),
+        uuid: machine.uuid.clone(),
         ..Default::default()
     };
-    let own_mac = ironwake_api::Mac::parse(&host.macs[0]);
+    let own_mac = ironwake_api::Mac::parse(&machine.macs[0]);
     assert!(
         sim.service()
-            .config(&request, host.address(), own_mac)
+            .config(&request, machine.address(), own_mac)
             .await
             .is_ok()
     );
@@ -197,7 +201,7 @@ async fn a_silent_node_is_not_ready_and_is_left_alone_until_the_look_confirms_it
 async fn an_install_that_keeps_failing_stops_until_the_config_is_corrected() {
     let (mut sim, _) = at_the_fetch(Policy::default(), &[], Talos::FailsToInstall).await;
     sim.run(30).await;
-    sim.with_host(1, |host| host.talos = Talos::Reboots);
+    sim.with_machine(1, |machine| machine.talos = Talos::Reboots);
     sim.wait_minutes(30).await;
     assert_eq!(sim.phase(1).await, Phase::Failed);
     sim.edit(
@@ -206,13 +210,13 @@ async fn an_install_that_keeps_failing_stops_until_the_config_is_corrected() {
     )
     .await;
     sim.run(15).await;
-    assert!(sim.host(1).is_node());
+    assert!(sim.machine(1).is_node());
 }
 
 #[tokio::test]
 async fn a_node_that_was_reset_fails_and_names_reprovision() {
     let mut sim = Sim::with_nodes(1).await;
-    sim.with_host(1, |host| host.disks[0].1 = Content::Blank);
+    sim.with_machine(1, |machine| machine.disks[0].1 = Content::Blank);
     for _ in 0..3 {
         sim.reboot(1);
         sim.run(4).await;
@@ -227,7 +231,7 @@ async fn a_node_that_was_reset_fails_and_names_reprovision() {
     assert_eq!(sim.take_deeds(1), []);
     sim.ask(1, Action::Reprovision).await;
     sim.run(20).await;
-    assert!(sim.host(1).is_node());
+    assert!(sim.machine(1).is_node());
 }
 
 #[tokio::test]
@@ -246,9 +250,9 @@ async fn the_server_says_how_it_reaches_its_disk() {
         sim.reboot(1);
         sim.step().await;
         assert!(
-            sim.host(1).script.contains(wanted),
+            sim.machine(1).script.contains(wanted),
             "{}",
-            sim.host(1).script
+            sim.machine(1).script
         );
     }
     sim.edit(
@@ -258,5 +262,5 @@ async fn the_server_says_how_it_reaches_its_disk() {
     .await;
     sim.reboot(1);
     sim.step().await;
-    assert_eq!(sim.host(1).script, "");
+    assert_eq!(sim.machine(1).script, "");
 }

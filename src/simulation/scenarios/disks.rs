@@ -5,7 +5,7 @@ use super::*;
 async fn with_class(spec: serde_json::Value) -> Sim {
     let mut sim = Sim::new(Policy::default()).await;
     sim.create_class("storage", spec).await;
-    sim.add_available(Host::new(1)).await;
+    sim.add_available(Machine::new(1)).await;
     sim
 }
 
@@ -13,15 +13,15 @@ async fn with_class(spec: serde_json::Value) -> Sim {
 async fn a_machine_that_is_never_accepted_waits_once_and_then_boots_its_os() {
     let mut sim = Sim::new(Policy::default()).await;
     sim.scale(1).await;
-    sim.plug_in(Host::new(1)).await;
+    sim.plug_in(Machine::new(1)).await;
     sim.wait_minutes(2).await;
-    assert!(matches!(sim.host(1).runs, Runs::Agent(..)));
+    assert!(matches!(sim.machine(1).runs, Runs::Agent(..)));
     sim.wait_minutes(2).await;
-    assert_eq!(sim.host(1).runs, Runs::Disk);
+    assert_eq!(sim.machine(1).runs, Runs::Disk);
     sim.restart().await;
     sim.reboot(1);
     sim.step().await;
-    assert_eq!(sim.host(1).runs, Runs::Disk);
+    assert_eq!(sim.machine(1).runs, Runs::Disk);
     assert_eq!(sim.take_deeds(1), []);
 }
 
@@ -41,9 +41,11 @@ async fn a_safeguard_outlives_a_cordon_and_the_class_that_goes_with_the_claim() 
         sim.delete(&Kind::ServerClass.named("storage")).await;
         sim.delete_and_wipe(&set_key()).await;
         // The kernel names the disks the other way round at the next boot.
-        sim.with_host(1, |host| {
-            (host.disks[0].0.device_name, host.disks[1].0.device_name) =
-                ("/dev/sdb".into(), "/dev/sda".into());
+        sim.with_machine(1, |machine| {
+            (
+                machine.disks[0].0.device_name,
+                machine.disks[1].0.device_name,
+            ) = ("/dev/sdb".into(), "/dev/sda".into());
         });
         sim.erase_status().await;
         sim.restart().await;
@@ -108,12 +110,14 @@ async fn scope_install_disk_wipes_no_disk_on_a_guess() {
 #[tokio::test]
 async fn foreign_disks_are_skipped_and_reported() {
     let mut sim = Sim::with_nodes(1).await;
-    sim.with_host(1, |host| {
+    sim.with_machine(1, |machine| {
         let mut more =
             ["USB", "SAN", "RO", "VOLUME"].map(|serial| disk(&serial.to_lowercase(), serial, 50));
         (more[0].transport, more[1].transport, more[2].read_only) =
             ("usb".into(), "iscsi".into(), Some(true));
-        host.disks.extend(more.map(|disk| (disk, Content::Other)));
+        machine
+            .disks
+            .extend(more.map(|disk| (disk, Content::Other)));
     });
     sim.scale(0).await;
     sim.run(20).await;
@@ -156,9 +160,9 @@ async fn the_wipe_mode_outlives_its_class() {
 #[tokio::test]
 async fn a_failed_wipe_keeps_the_server_from_claims_and_is_retried() {
     let mut sim = Sim::new(Policy::default()).await;
-    let mut host = Host::new(1);
-    host.wipe_error = Some("/dev/sdb: Input/output error".into());
-    sim.plug_in(host).await;
+    let mut machine = Machine::new(1);
+    machine.wipe_error = Some("/dev/sdb: Input/output error".into());
+    sim.plug_in(machine).await;
     sim.accept(1).await;
     sim.scale(1).await;
     sim.wait_minutes(10).await;
@@ -174,15 +178,15 @@ async fn a_failed_wipe_keeps_the_server_from_claims_and_is_retried() {
         "1 server matches: it has failed"
     );
 
-    sim.with_host(1, |host| host.wipe_error = None);
+    sim.with_machine(1, |machine| machine.wipe_error = None);
     sim.wait_minutes(20).await;
-    assert!(sim.host(1).is_node());
+    assert!(sim.machine(1).is_node());
 }
 
 #[tokio::test]
 async fn a_node_whose_disks_the_agent_cannot_see_does_not_count_as_wiped() {
     let mut sim = Sim::with_nodes(1).await;
-    sim.with_host(1, |host| host.disks.clear());
+    sim.with_machine(1, |machine| machine.disks.clear());
     sim.scale(0).await;
     sim.run(20).await;
     assert_eq!(sim.phase(1).await, Phase::Failed);
@@ -225,9 +229,9 @@ async fn a_disk_that_a_wipe_kept_is_not_installed_to() {
     let mut sim = Sim::new(Policy::default()).await;
     sim.create_class("keep", json!({"wipe": {"scope": "InstallDisk"}}))
         .await;
-    let mut host = running_node(1);
-    host.disks[1].0.size = 50_000_000_000;
-    sim.plug_in(host).await;
+    let mut machine = running_node(1);
+    machine.disks[1].0.size = 50_000_000_000;
+    sim.plug_in(machine).await;
     sim.accept(1).await;
     sim.ask(1, Action::Wipe).await;
     sim.scale(1).await;
@@ -245,8 +249,8 @@ async fn a_disk_that_a_wipe_kept_is_not_installed_to() {
 #[tokio::test]
 async fn a_clean_machine_that_turns_up_with_data_is_held() {
     let mut sim = with_class(json!({})).await;
-    sim.with_host(1, |host| {
-        host.disks.push((disk("sdc", "NEW", 20), Content::Other))
+    sim.with_machine(1, |machine| {
+        machine.disks.push((disk("sdc", "NEW", 20), Content::Other))
     });
     sim.reboot(1);
     sim.run(4).await;
@@ -266,7 +270,7 @@ async fn a_clean_machine_that_turns_up_with_data_is_held() {
 async fn an_old_inventory_from_a_manifest_does_not_hide_talos() {
     let mut sim = Sim::new(Policy::default()).await;
     sim.plug_in(running_node(1)).await;
-    let devices = [sim.host(1).inventory().remove(1)];
+    let devices = [sim.machine(1).inventory().remove(1)];
     sim.edit(
         1,
         json!({"accepted": true, "hardware": {"storage": {"devices": devices}}}),
@@ -281,7 +285,7 @@ async fn a_wipe_waits_for_a_parent_class_that_may_protect_a_disk() {
     let mut sim = Sim::new(Policy::default()).await;
     sim.create_class("child", json!({"extends": ["keep"]}))
         .await;
-    sim.plug_in(Host::new(1)).await;
+    sim.plug_in(Machine::new(1)).await;
     sim.accept(1).await;
     sim.run(20).await;
     assert!(
@@ -304,8 +308,8 @@ async fn a_wipe_waits_for_a_parent_class_that_may_protect_a_disk() {
 #[tokio::test]
 async fn a_replaced_system_disk_is_used_once_an_operator_has_said_so() {
     let mut sim = Sim::with_nodes(1).await;
-    sim.with_host(1, |host| {
-        host.disks[0] = (disk("sda", "SPARE", 100), Content::Blank)
+    sim.with_machine(1, |machine| {
+        machine.disks[0] = (disk("sda", "SPARE", 100), Content::Blank)
     });
     for _ in 0..3 {
         sim.reboot(1);

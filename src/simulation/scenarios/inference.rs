@@ -7,7 +7,7 @@ use super::*;
 #[tokio::test]
 async fn a_deleted_binding_holds_the_node_and_keeps_its_replica() {
     let mut sim = Sim::with_nodes(1).await;
-    sim.add_available(Host::new(2)).await;
+    sim.add_available(Machine::new(2)).await;
     let binding = sim.export(&sim.binding_key(1)).await.unwrap();
     sim.delete(&sim.binding_key(1)).await;
     sim.assert_left_alone(&[1]).await;
@@ -119,7 +119,7 @@ async fn a_stale_index_releases_nothing_that_was_taken_back() {
 #[tokio::test]
 async fn a_stale_index_hands_out_no_wipe_after_a_binding_has_appeared() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.plug_in(Host::new(1)).await;
+    sim.plug_in(Machine::new(1)).await;
     sim.freeze(&[Kind::ServerBinding]);
     let claim = json!({"spec": {"metalMachineRef": {"namespace": "default", "name": "m"}}});
     sim.create(&sim.binding_key(1), claim).await;
@@ -152,10 +152,10 @@ async fn a_crash_at_any_write_of_a_release_wipes_only_the_chosen_member() {
 async fn every_old_agent_request_may_be_replayed() {
     let mut sim = Sim::with_nodes(1).await;
     let before = Record::stored(&sim.server(1).await);
-    let host = sim.host(1);
-    assert!(host.history.len() > 5);
-    for (runs, _) in &host.history {
-        let mut ghost = Host::new(1);
+    let machine = sim.machine(1);
+    assert!(machine.history.len() > 5);
+    for (runs, _) in &machine.history {
+        let mut ghost = Machine::new(1);
         ghost.runs = runs.clone();
         if !matches!(runs, Runs::Agent(_, ironwake_wire::Activity::Wiping { .. })) {
             ghost.step(sim.service()).await;
@@ -260,26 +260,26 @@ async fn a_record_of_a_later_release_is_neither_obeyed_nor_replaced() {
 
 #[tokio::test]
 async fn an_installed_node_reaches_its_disk_while_the_store_is_down() {
-    let mut host = Host::new(1);
-    host.talos = Talos::Kexecs;
+    let mut machine = Machine::new(1);
+    machine.talos = Talos::Kexecs;
     let mut sim = Sim::new(Policy::default()).await;
-    sim.add_available(host).await;
+    sim.add_available(machine).await;
     sim.scale(1).await;
     sim.wait_minutes(12).await;
     sim.crash_at_write(0);
-    let mut host = sim.host(1);
-    host.runs = Runs::Firmware;
+    let mut machine = sim.machine(1);
+    machine.runs = Runs::Firmware;
     for _ in 0..6 {
-        host.step(sim.service()).await;
+        machine.step(sim.service()).await;
     }
-    assert!(host.is_node(), "{:?}", host.runs);
+    assert!(machine.is_node(), "{:?}", machine.runs);
 }
 
 #[tokio::test]
 async fn a_fleet_at_rest_causes_no_writes() {
     let mut sim = Sim::with_nodes(2).await;
-    sim.add_available(Host::new(3)).await;
-    sim.plug_in(Host::new(4)).await;
+    sim.add_available(Machine::new(3)).await;
+    sim.plug_in(Machine::new(4)).await;
     sim.wait_minutes(6).await;
     let writes = |sim: &Sim| sim.link().writes.load(std::sync::atomic::Ordering::SeqCst);
     let before = writes(&sim);
@@ -290,11 +290,11 @@ async fn a_fleet_at_rest_causes_no_writes() {
 #[tokio::test]
 async fn a_machine_that_is_on_and_was_never_heard_is_not_restarted_for_a_claim() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.add_available(Host::new(1)).await;
+    sim.add_available(Machine::new(1)).await;
     sim.run(30).await;
     // As after a snapshot from before its install is restored.
-    sim.with_host(1, |host| {
-        (host.runs, host.disks[0].1) = (Runs::Disk, Content::Talos)
+    sim.with_machine(1, |machine| {
+        (machine.runs, machine.disks[0].1) = (Runs::Disk, Content::Talos)
     });
     sim.take_deeds(1);
     sim.scale(1).await;
@@ -311,9 +311,9 @@ async fn a_machine_that_is_on_and_was_never_heard_is_not_restarted_for_a_claim()
 #[tokio::test]
 async fn a_restore_ends_no_hold() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.add_available(Host::new(1)).await;
-    sim.with_host(1, |host| {
-        (host.runs, host.disks[0].1) = (Runs::Firmware, Content::Other)
+    sim.add_available(Machine::new(1)).await;
+    sim.with_machine(1, |machine| {
+        (machine.runs, machine.disks[0].1) = (Runs::Firmware, Content::Other)
     });
     sim.run(5).await;
     let export = sim.export(&sim.key(1)).await.unwrap();
@@ -333,9 +333,9 @@ async fn a_restore_remembers_the_stick_that_talos_is_on() {
     let mut sim = Sim::new(Policy::default()).await;
     sim.create_class("stick", json!({"installDisk": {"transport": "usb"}}))
         .await;
-    let mut host = Host::new(1);
-    host.disks[0].0.transport = "usb".into();
-    sim.add_available(host).await;
+    let mut machine = Machine::new(1);
+    machine.disks[0].0.transport = "usb".into();
+    sim.add_available(machine).await;
     sim.scale(1).await;
     sim.run(30).await;
     let mut backup = sim.back_up().await;

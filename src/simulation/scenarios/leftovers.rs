@@ -22,7 +22,7 @@ impl Sim {
             needed.message.contains(device) && needed.message.contains(remedy),
             "{needed:?}"
         );
-        assert!(!self.host(1).script.contains("talos.config"));
+        assert!(!self.machine(1).script.contains("talos.config"));
         assert!(
             !self
                 .take_deeds(1)
@@ -50,18 +50,18 @@ impl Sim {
 async fn a_machine_is_not_allocated_until_the_remedy_has_removed_the_old_talos() {
     for is_usb in [true, false] {
         let mut sim = Sim::new(Policy::default()).await;
-        let mut host = Host::new(1);
+        let mut machine = Machine::new(1);
         let (device, remedy) = if is_usb {
-            host.disks.push(stick());
+            machine.disks.push(stick());
             ("/dev/sdc (USB", "detach the disk")
         } else {
-            host.disks[1].1 = Content::Talos;
+            machine.disks[1].1 = Content::Talos;
             let spec = json!({"wipe": {"protect": [{"minSize": "500GB"}]}});
             sim.create_class("data", spec).await;
             ("/dev/sdb (protected", "ironwake unprotect")
         };
         sim.scale(1).await;
-        sim.plug_in(host).await;
+        sim.plug_in(machine).await;
         sim.give_bmc(1).await;
         sim.accept(1).await;
         sim.run(6).await;
@@ -79,7 +79,7 @@ async fn a_machine_is_not_allocated_until_the_remedy_has_removed_the_old_talos()
         assert!(sim.allocation().await.message.contains(device));
 
         if is_usb {
-            sim.with_host(1, |host| host.disks.pop());
+            sim.with_machine(1, |machine| machine.disks.pop());
             sim.reboot(1);
         } else {
             sim.delete(&Kind::ServerClass.named("data")).await;
@@ -102,7 +102,7 @@ async fn a_reprovisioned_node_does_not_get_its_old_ephemeral_partition() {
     ] {
         let mut sim = Sim::with_nodes(1).await;
         sim.edit(1, json!({"wipe": wipe})).await;
-        sim.with_host(1, |host| host.disks[1].1 = Content::Talos);
+        sim.with_machine(1, |machine| machine.disks[1].1 = Content::Talos);
         sim.ask_and_wait(Action::Reprovision).await;
         assert_eq!(sim.take_wiped(1), ["SYS1"]);
         sim.assert_barred("/dev/sdb", remedy).await;
@@ -121,12 +121,12 @@ async fn a_reprovisioned_node_does_not_get_its_old_ephemeral_partition() {
 #[tokio::test]
 async fn a_disk_that_came_after_the_last_look_halts_talos_and_is_then_named() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.add_available(Host::new(1)).await;
+    sim.add_available(Machine::new(1)).await;
     sim.wait_minutes(1).await;
-    sim.with_host(1, |host| host.disks.push(stick()));
+    sim.with_machine(1, |machine| machine.disks.push(stick()));
     sim.scale(1).await;
     sim.wait_minutes(3).await;
-    assert_eq!(sim.host(1).runs, Runs::Halted);
+    assert_eq!(sim.machine(1).runs, Runs::Halted);
     sim.wait_minutes(45).await;
     assert_eq!(
         sim.condition(1, "ActionNeeded").await.reason,
@@ -138,11 +138,11 @@ async fn a_disk_that_came_after_the_last_look_halts_talos_and_is_then_named() {
 #[tokio::test]
 async fn a_machine_that_always_netboots_is_never_told_to_halt() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.add_available(Host::new(1)).await;
+    sim.add_available(Machine::new(1)).await;
     sim.edit(1, json!({"pxeBootAlways": true})).await;
     sim.install(Talos::KexecsAndReports).await;
-    assert!(!sim.host(1).script.contains(GUARD));
+    assert!(!sim.machine(1).script.contains(GUARD));
     sim.run(3).await;
     sim.assert_left_alone(&[1]).await;
-    assert!(sim.host(1).script.contains("talos.config"));
+    assert!(sim.machine(1).script.contains("talos.config"));
 }

@@ -31,12 +31,12 @@ use ironwake_wire::Content;
 use serde_json::json;
 
 use super::Sim;
-use super::host::{Deed, Host, Runs, Talos, Writing, disk};
+use super::machine::{Deed, Machine, Runs, Talos, Writing, disk};
 use super::operator::{find, set_key};
 
 /// A machine that has run Talos since before Ironwake knew it.
-fn running_node(number: u8) -> Host {
-    let mut host = Host::new(number);
-    host.disks[0].1 = Content::Talos;
-    host
+fn running_node(number: u8) -> Machine {
+    let mut machine = Machine::new(number);
+    machine.disks[0].1 = Content::Talos;
+    machine
 }

@@ -12,14 +12,16 @@ impl Sim {
     /// As a command shows it.
     async fn preview(&self, number: u8, request: OperatorRequest) -> Vec<Fate> {
         let view = View::read(&*self.store).await.unwrap();
-        let machine = ironwake_plan::Machine::named(view.world(), &self.host(number).name).unwrap();
-        let preview = Preview::of(view.world(), &machine, Some(request));
+        let host = ironwake_plan::Host::named(view.world(), &self.machine(number).name).unwrap();
+        let preview = Preview::of(view.world(), &host, Some(request));
         preview.disks.iter().map(|it| it.fate).collect()
     }
 
     fn attach(&self, number: u8, name: &str, serial: &str) {
-        self.with_host(number, |host| {
-            host.disks.push((disk(name, serial, 4000), Content::Other))
+        self.with_machine(number, |machine| {
+            machine
+                .disks
+                .push((disk(name, serial, 4000), Content::Other))
         });
     }
 }
@@ -33,7 +35,7 @@ async fn reprovision_leaves_data_disks_and_a_release_takes_them() {
     ] {
         let mut sim = Sim::with_nodes(1).await;
         sim.edit(1, json!({"wipe": {"scope": scope}})).await;
-        sim.with_host(1, |host| host.write(1, second, Writing::new()));
+        sim.with_machine(1, |machine| machine.write(1, second, Writing::new()));
         let fate = scope.map_or(Fate::WipedIfTalos, |_| Fate::Wiped);
         assert_eq!(
             sim.preview(1, OperatorRequest::Act(Action::Reprovision))
@@ -43,7 +45,7 @@ async fn reprovision_leaves_data_disks_and_a_release_takes_them() {
         sim.ask(1, Action::Reprovision).await;
         sim.run(30).await;
         assert_eq!(sim.take_wiped(1), wiped);
-        assert!(sim.host(1).is_node());
+        assert!(sim.machine(1).is_node());
 
         sim.scale(0).await;
         sim.run(20).await;
@@ -69,7 +71,7 @@ async fn a_command_previews_under_the_flags_of_serve() {
         .await;
         let spec = json!({"installDisk": {"prefer": "Smallest"}, "wipe": {"scope": "InstallDisk"}});
         sim.create_class("narrow", spec).await;
-        sim.plug_in(Host::new(1)).await;
+        sim.plug_in(Machine::new(1)).await;
         assert_eq!(
             sim.preview(1, OperatorRequest::Accept).await,
             [Fate::Wiped, fate]
@@ -87,15 +89,15 @@ async fn a_command_previews_under_the_flags_of_serve() {
 async fn disks_that_come_after_the_request_are_kept_and_none_replaces_one_that_went() {
     for action in [None, Some(Action::Wipe)] {
         let mut sim = Sim::new(Policy::default()).await;
-        sim.plug_in(Host::new(1)).await;
-        sim.with_host(1, |host| host.runs = Runs::Off);
+        sim.plug_in(Machine::new(1)).await;
+        sim.with_machine(1, |machine| machine.runs = Runs::Off);
         sim.accept(1).await;
         if let Some(action) = action {
             sim.ask(1, action).await;
         }
         sim.run(2).await;
-        sim.with_host(1, |host| {
-            host.disks[1] = (disk("sdb", "SWAPPED", 900), Content::Other)
+        sim.with_machine(1, |machine| {
+            machine.disks[1] = (disk("sdb", "SWAPPED", 900), Content::Other)
         });
         sim.attach(1, "sdc", "ADDED");
         sim.reboot(1);
@@ -117,10 +119,10 @@ async fn what_was_written_since_the_look_is_not_covered() {
         (1, Content::Talos),
     ] {
         let mut sim = Sim::new(Policy::default()).await;
-        sim.plug_in(Host::new(1)).await;
-        sim.with_host(1, |host| {
-            host.runs = Runs::Off;
-            host.write(position, content, Writing::new());
+        sim.plug_in(Machine::new(1)).await;
+        sim.with_machine(1, |machine| {
+            machine.runs = Runs::Off;
+            machine.write(position, content, Writing::new());
         });
         sim.accept(1).await;
         sim.ask(1, Action::Wipe).await;
@@ -146,9 +148,9 @@ async fn a_set_does_not_wipe_what_took_the_place_of_its_install() {
         (Content::Blank, Content::Other),
     ] {
         let mut sim = Sim::with_nodes(1).await;
-        sim.with_host(1, |host| {
-            host.write(0, first, Writing::new());
-            host.write(1, second, Writing::new());
+        sim.with_machine(1, |machine| {
+            machine.write(0, first, Writing::new());
+            machine.write(1, second, Writing::new());
         });
         // Repeated netboots earn it a look, so the data is no news when the set shrinks.
         for _ in 0..4 {
@@ -185,7 +187,7 @@ async fn a_set_keeps_the_data_of_a_node_whose_inventory_is_lost() {
 #[tokio::test]
 async fn a_request_goes_stale_when_a_disk_appears() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.plug_in(Host::new(1)).await;
+    sim.plug_in(Machine::new(1)).await;
     let request = Action::Wipe.request(sim.server(1).await.status.cycle);
     sim.attach(1, "sdc", "ADDED");
     sim.reboot(1);
@@ -199,12 +201,12 @@ async fn a_request_goes_stale_when_a_disk_appears() {
 #[tokio::test]
 async fn a_protected_disk_stays_so_in_another_machine_until_its_server_lifts_that() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.plug_in(Host::new(1)).await;
+    sim.plug_in(Machine::new(1)).await;
     sim.edit(1, json!({"wipe": {"protect": [{"minSize": "500GB"}]}}))
         .await;
     sim.run(2).await;
-    let mut other = Host::new(2);
-    other.disks[1] = sim.with_host(1, |host| host.disks.remove(1));
+    let mut other = Machine::new(2);
+    other.disks[1] = sim.with_machine(1, |machine| machine.disks.remove(1));
     sim.reboot(1);
     sim.add_available(other).await;
     assert_eq!(sim.take_wiped(2), ["SYS2"]);
@@ -222,21 +224,21 @@ async fn a_protected_disk_stays_so_in_another_machine_until_its_server_lifts_tha
 
 #[tokio::test]
 async fn a_machine_with_a_new_uuid_or_a_new_nic_is_the_same_server() {
-    let changes: [fn(&mut Host); 3] = [
-        |host| host.uuid = "00000000-0000-0000-0000-000000000000".into(),
-        |host| host.uuid = Host::new(9).uuid,
-        |host| host.macs = Host::new(9).macs,
+    let changes: [fn(&mut Machine); 3] = [
+        |machine| machine.uuid = "00000000-0000-0000-0000-000000000000".into(),
+        |machine| machine.uuid = Machine::new(9).uuid,
+        |machine| machine.macs = Machine::new(9).macs,
     ];
     for change in changes {
         let mut sim = Sim::with_nodes(1).await;
         sim.policy.auto_accept = true;
         sim.restart().await;
-        sim.with_host(1, change);
+        sim.with_machine(1, change);
         sim.assert_left_alone(&[1]).await;
         assert_eq!(sim.store.list(Kind::Server).await.unwrap().len(), 1);
         sim.ask(1, Action::Reprovision).await;
         sim.run(30).await;
-        assert!(sim.host(1).is_node() && sim.take_wiped(1) == ["SYS1"]);
+        assert!(sim.machine(1).is_node() && sim.take_wiped(1) == ["SYS1"]);
     }
 }
 
@@ -251,21 +253,22 @@ async fn a_clock_that_is_set_back_ends_orders_and_config_windows() {
         sim.edit(1, json!({"bmc": null, "cordoned": true})).await;
         sim.scale(0).await;
         sim.run(3).await;
-        let mut second = Host::new(2);
+        let mut second = Machine::new(2);
         second.talos = Talos::Kexecs;
         sim.add_available(second).await;
         sim.grow_to(1).await;
-        let host = sim.host(2);
-        let url = (host.script.split_whitespace()).find_map(|it| it.strip_prefix("talos.config="));
-        assert!(host.fetch(sim.service(), url.unwrap()).await.is_ok());
+        let machine = sim.machine(2);
+        let url =
+            (machine.script.split_whitespace()).find_map(|it| it.strip_prefix("talos.config="));
+        assert!(machine.fetch(sim.service(), url.unwrap()).await.is_ok());
 
         sim.skip(elapsed);
-        sim.service().site.cache.now();
+        sim.service().cache.now();
         sim.skip(-step);
         if restarts {
             sim.restart().await;
         }
-        assert!(host.fetch(sim.service(), url.unwrap()).await.is_err());
+        assert!(machine.fetch(sim.service(), url.unwrap()).await.is_err());
         sim.assert_left_alone(&[1]).await;
         assert_eq!(
             sim.condition(1, "ActionNeeded").await.reason,
@@ -287,10 +290,10 @@ async fn an_order_of_the_first_format_is_never_widened() {
         sim.plug_in(if has_talos {
             running_node(1)
         } else {
-            Host::new(1)
+            Machine::new(1)
         })
         .await;
-        sim.with_host(1, |host| host.runs = Runs::Off);
+        sim.with_machine(1, |machine| machine.runs = Runs::Off);
         let record = Record::stored(&sim.server(1).await).unwrap();
         let expires = record.since + jiff::SignedDuration::from_hours(1);
         let first = json!({
@@ -315,11 +318,11 @@ async fn an_order_of_the_first_format_is_never_widened() {
     }
 }
 
-fn with_shelves(number: u8, disks: usize) -> Host {
-    let mut host = Host::new(number);
+fn with_shelves(number: u8, disks: usize) -> Machine {
+    let mut machine = Machine::new(number);
     let mut random = fastrand::Rng::with_seed(7);
-    host.disks.truncate(1);
-    host.disks.extend((1..disks).map(|slot| {
+    machine.disks.truncate(1);
+    machine.disks.extend((1..disks).map(|slot| {
         let mut disk = disk(&format!("sd{slot}"), &format!("{:016X}", random.u64(..)), 18_000);
         disk.r#type = "HDD".into();
         disk.wwid = format!("naa.{:016x}", random.u64(..));
@@ -330,7 +333,7 @@ fn with_shelves(number: u8, disks: usize) -> Host {
         );
         (disk, Content::Other)
     }));
-    host
+    machine
 }
 
 #[tokio::test]
@@ -340,8 +343,8 @@ async fn a_record_holds_the_most_disks_and_one_more_is_refused() {
         .await;
     sim.add_available(with_shelves(1, 640)).await;
     // The hosts get other numbers at the next boot, so every path is spelt anew.
-    sim.with_host(1, |host| {
-        (host.disks.iter_mut()).for_each(|it| it.0.bus_path = it.0.bus_path.replace("14", "9"));
+    sim.with_machine(1, |machine| {
+        (machine.disks.iter_mut()).for_each(|it| it.0.bus_path = it.0.bus_path.replace("14", "9"));
     });
     sim.scale(1).await;
     sim.run(12).await;
@@ -353,15 +356,15 @@ async fn a_record_holds_the_most_disks_and_one_more_is_refused() {
     assert_eq!(record.install_disk, Some(DiskId::of(&server.disks()[0])));
     assert!(server.metadata.annotation(RECORD_ANNOTATION).unwrap().len() < 128 * 1024);
 
-    let mut host = with_shelves(2, 641);
-    host.runs = Runs::Firmware;
-    host.step(sim.service()).await;
-    let Runs::Registering(token) = &host.runs else {
-        panic!("{:?}", host.runs);
+    let mut machine = with_shelves(2, 641);
+    machine.runs = Runs::Firmware;
+    machine.step(sim.service()).await;
+    let Runs::Registering(token) = &machine.runs else {
+        panic!("{:?}", machine.runs);
     };
     let outcome = sim
         .service()
-        .register(token, host.report(), host.address())
+        .register(token, machine.report(), machine.address())
         .await;
     assert!(
         outcome

@@ -9,10 +9,10 @@ use super::super::rack::Quirk;
 use super::*;
 use crate::power::Request;
 
-fn with_bmc(number: u8) -> Host {
-    let mut host = Host::new(number);
-    host.bmc = Some(Arc::new(SealKey::generate().unwrap()));
-    host
+fn with_bmc(number: u8) -> Machine {
+    let mut machine = Machine::new(number);
+    machine.bmc = Some(Arc::new(SealKey::generate().unwrap()));
+    machine
 }
 
 fn switchings(sim: &Sim, number: u8) -> usize {
@@ -26,11 +26,11 @@ fn switchings(sim: &Sim, number: u8) -> usize {
 async fn with_spares(count: u8) -> Sim {
     let mut sim = Sim::new(Policy::default()).await;
     for number in 1..=count {
-        sim.add_available(Host::new(number)).await;
+        sim.add_available(Machine::new(number)).await;
     }
     sim.run(30).await;
     for number in 1..=count {
-        assert_eq!(sim.host(number).runs, Runs::Off);
+        assert_eq!(sim.machine(number).runs, Runs::Off);
     }
     sim.rack.requests.lock().clear();
     sim
@@ -41,16 +41,16 @@ async fn the_bmc_is_set_up_after_acceptance_even_across_a_crash() {
     for write in 1..=8 {
         let mut sim = Sim::new(Policy::default()).await;
         sim.plug_in(with_bmc(1)).await;
-        assert_eq!(sim.host(1).bmc_password, None);
+        assert_eq!(sim.machine(1).bmc_password, None);
         sim.crash_at_write(write);
         sim.accept(1).await;
         sim.run(40).await;
-        assert_eq!(sim.host(1).runs, Runs::Off, "write {write}");
+        assert_eq!(sim.machine(1).runs, Runs::Off, "write {write}");
         let secret: Secret = sim
-            .read(&Kind::Secret.key("", &format!("{}-bmc", sim.host(1).name)))
+            .read(&Kind::Secret.key("", &format!("{}-bmc", sim.machine(1).name)))
             .await
             .unwrap();
-        let password = sim.host(1).bmc_password.unwrap();
+        let password = sim.machine(1).bmc_password.unwrap();
         assert_eq!(secret.text("pass").unwrap().expose(), password);
         assert!(!format!("{:?}", sim.back_up().await).contains(&password));
     }
@@ -60,10 +60,10 @@ async fn the_bmc_is_set_up_after_acceptance_even_across_a_crash() {
 async fn credentials_and_secrets_of_the_operator_are_left_alone() {
     let mut sim = Sim::new(Policy::default()).await;
     sim.add_available(with_bmc(1)).await;
-    assert_eq!(sim.host(1).bmc_password.unwrap(), "given");
+    assert_eq!(sim.machine(1).bmc_password.unwrap(), "given");
 
     sim.plug_in(with_bmc(2)).await;
-    let key = Kind::Secret.key("", &format!("{}-bmc", sim.host(2).name));
+    let key = Kind::Secret.key("", &format!("{}-bmc", sim.machine(2).name));
     sim.create(&key, Secret::manifest(&key, &[("pass", "theirs")]))
         .await;
     sim.accept(2).await;
@@ -108,16 +108,16 @@ async fn an_idle_server_is_powered_off_once() {
     assert_eq!(sim.server(1).await.status.power, "on");
 
     // It loses power, and the stale "on" does not keep it from its claim.
-    sim.with_host(1, |host| host.runs = Runs::Off);
+    sim.with_machine(1, |machine| machine.runs = Runs::Off);
     sim.scale(1).await;
     sim.wait_minutes(4).await;
-    assert!(sim.host(1).is_node());
+    assert!(sim.machine(1).is_node());
 }
 
 #[tokio::test]
 async fn a_long_wipe_is_never_interrupted() {
     let mut sim = Sim::with_nodes(1).await;
-    sim.with_host(1, |host| host.wipe_length = 250);
+    sim.with_machine(1, |machine| machine.wipe_length = 250);
     sim.scale(0).await;
     sim.run(10).await;
     let before = switchings(&sim, 1);
@@ -138,11 +138,11 @@ async fn a_long_wipe_is_never_interrupted() {
 #[tokio::test]
 async fn a_wipe_that_loses_power_is_finished_if_talos_is_gone() {
     let mut sim = Sim::with_nodes(1).await;
-    sim.with_host(1, |host| host.wipe_length = 20);
+    sim.with_machine(1, |machine| machine.wipe_length = 20);
     sim.scale(0).await;
     sim.run(10).await;
-    sim.with_host(1, |host| {
-        (host.runs, host.disks[0].1) = (Runs::Off, Content::Blank)
+    sim.with_machine(1, |machine| {
+        (machine.runs, machine.disks[0].1) = (Runs::Off, Content::Blank)
     });
     sim.wait_minutes(8).await;
     assert_eq!(sim.phase(1).await, Phase::Available);
@@ -176,7 +176,7 @@ async fn a_hung_bmc_delays_nobody_and_a_failing_one_is_asked_less_and_less() {
         .extend([(1, Quirk::Hangs), (2, Quirk::Fails)]);
     sim.scale(3).await;
     sim.run(300).await;
-    assert!(sim.host(3).is_node());
+    assert!(sim.machine(3).is_node());
     let asked = |number| {
         sim.rack
             .requests
@@ -192,7 +192,7 @@ async fn a_hung_bmc_delays_nobody_and_a_failing_one_is_asked_less_and_less() {
 #[tokio::test]
 async fn a_machine_that_never_netboots_is_tried_three_times() {
     let mut sim = with_spares(1).await;
-    sim.with_host(1, |host| host.can_netboot = false);
+    sim.with_machine(1, |machine| machine.can_netboot = false);
     sim.scale(1).await;
     sim.wait_minutes(50).await;
     sim.restart().await;
@@ -224,9 +224,9 @@ async fn only_so_many_machines_are_powered_on_at_once() {
     sim.scale(6).await;
     let on = |sim: &Sim| {
         sim.rack
-            .hosts()
+            .machines()
             .iter()
-            .filter(|host| host.runs != Runs::Off)
+            .filter(|machine| machine.runs != Runs::Off)
             .count()
     };
     sim.run(14).await;

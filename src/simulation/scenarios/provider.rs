@@ -9,7 +9,7 @@ use super::*;
 async fn a_metal_machine_installs_its_server_and_its_deletion_wipes_it() {
     let mut sim = Sim::with_one_node_of(2).await;
     let claim = sim.claim("a").await;
-    assert_eq!(claim.spec.provider_id, provider_id(&sim.host(1).name));
+    assert_eq!(claim.spec.provider_id, provider_id(&sim.machine(1).name));
     assert!(claim.status.ready && claim.status.initialization.provisioned);
     assert_eq!(claim.status.addresses[0].address, "192.0.2.1");
     assert!(sim.claim_condition("a", "TalosInstalled").await.holds());
@@ -36,7 +36,7 @@ async fn a_crash_at_any_write_neither_doubles_an_allocation_nor_loses_a_release(
         );
         assert!(sim.claim("a").await.status.ready, "write {write}");
         sim.wait_minutes(25).await;
-        assert!(sim.host(1).is_node(), "write {write}");
+        assert!(sim.machine(1).is_node(), "write {write}");
 
         sim.crash_at_write(write);
         sim.delete(&claim_key("a")).await;
@@ -116,7 +116,7 @@ async fn the_target_of_a_move_touches_nothing_in_any_order_until_a_claim_is_shor
 
         sim.create_machine("b", any_class()).await;
         sim.run(60).await;
-        assert!(sim.host(2).is_node(), "{:#?}", sim.claim("b").await);
+        assert!(sim.machine(2).is_node(), "{:#?}", sim.claim("b").await);
         sim.delete(&claim_key("a")).await;
         sim.run(30).await;
         assert_eq!(sim.take_wiped(1).len(), 2, "{order:?}");
@@ -142,7 +142,7 @@ async fn a_server_that_was_allocated_while_its_cluster_was_elsewhere_is_not_inst
 #[tokio::test]
 async fn a_stale_reference_neither_takes_nor_releases_another_claims_server() {
     let mut sim = Sim::with_one_node_of(2).await;
-    let name = sim.host(1).name;
+    let name = sim.machine(1).name;
     let binding = sim.binding(1).await.unwrap();
     sim.create_machine("b", json!({"serverRef": {"name": name}}))
         .await;
@@ -174,7 +174,7 @@ async fn a_new_metal_machine_of_an_old_name_does_not_own_the_old_server() {
         let mut sim = Sim::with_one_node_of(2).await;
         sim.force_delete(&claim_key("a")).await;
         let spec = match names_the_server {
-            true => json!({"serverRef": {"name": sim.host(1).name}}),
+            true => json!({"serverRef": {"name": sim.machine(1).name}}),
             false => any_class(),
         };
         sim.create_machine("a", spec).await;
@@ -227,10 +227,10 @@ async fn release_names_the_machine_to_delete_and_reprovision_installs_again() {
     sim.ask(1, Action::Reprovision).await;
     sim.run(60).await;
     assert_eq!(sim.take_wiped(1), ["SYS1"]);
-    assert!(sim.host(1).is_node());
+    assert!(sim.machine(1).is_node());
     assert_eq!(
         sim.claim("a").await.allocated_server(),
-        Some(&*sim.host(1).name)
+        Some(&*sim.machine(1).name)
     );
 }
 
@@ -249,7 +249,7 @@ async fn each_way_to_ask_gets_its_server_and_preflight_says_why_not() {
     )
     .await;
     sim.create_machine("b", any_class()).await;
-    sim.create_machine("c", json!({"serverRef": {"name": sim.host(1).name}}))
+    sim.create_machine("c", json!({"serverRef": {"name": sim.machine(1).name}}))
         .await;
     sim.create_machine("d", json!({})).await;
     sim.pause_cluster(false).await;

@@ -21,7 +21,7 @@ async fn a_disk_that_appears_late_is_installed_to_with_the_same_config() {
         sim.report(failure(step)).await;
         sim.run(5).await;
         assert_eq!(sim.phase(1).await, Phase::Failed);
-        sim.with_host(1, |host| host.talos = Talos::Kexecs);
+        sim.with_machine(1, |machine| machine.talos = Talos::Kexecs);
         sim.step().await;
         sim.report(Fact::ConfigAccepted).await;
         assert_eq!(sim.phase(1).await, Phase::Provisioning);
@@ -41,19 +41,19 @@ async fn a_config_that_is_corrected_a_day_later_reaches_the_same_boot_and_nobody
         sim.report(failure(Step::Validate)).await;
         sim.skip(24 * 3600);
         sim.restart().await;
-        assert!(sim.host(1).fetch(sim.service(), &url).await.is_ok());
+        assert!(sim.machine(1).fetch(sim.service(), &url).await.is_ok());
         assert!(stranger().fetch(sim.service(), &url).await.is_err());
 
         sim.change_config().await;
-        sim.with_host(1, |host| host.talos = Talos::KexecsAndReports);
+        sim.with_machine(1, |machine| machine.talos = Talos::KexecsAndReports);
         sim.run(4).await;
-        assert!(sim.host(1).config.contains("fixed"));
+        assert!(sim.machine(1).config.contains("fixed"));
         assert_eq!(sim.phase(1).await, Phase::Provisioned);
         assert_eq!(
             sim.take_deeds(1),
             [Deed::Installed("SYS1".into(), Content::Blank)]
         );
-        assert!(sim.host(1).fetch(sim.service(), &url).await.is_err());
+        assert!(sim.machine(1).fetch(sim.service(), &url).await.is_err());
     }
 }
 
@@ -70,14 +70,14 @@ async fn a_load_error_that_is_never_reported_locks_nobody_out_either() {
         "{installed:?}"
     );
     sim.change_config().await;
-    assert!(sim.host(1).config.contains("fixed"));
+    assert!(sim.machine(1).config.contains("fixed"));
 }
 
 #[tokio::test]
 async fn a_token_expires_and_the_window_closes_unless_talos_is_reloading() {
     let (sim, url) = at_the_fetch(Policy::default(), &[], Talos::Kexecs).await;
     sim.skip(3 * 3600);
-    let refusal = sim.host(1).fetch(sim.service(), &url).await.unwrap_err();
+    let refusal = sim.machine(1).fetch(sim.service(), &url).await.unwrap_err();
     assert!(refusal.to_string().contains("expired"), "{refusal}");
 
     let (mut sim, url) = at_the_fetch(Policy::default(), &[], Talos::Kexecs).await;
@@ -85,11 +85,11 @@ async fn a_token_expires_and_the_window_closes_unless_talos_is_reloading() {
     sim.report(Fact::ConfigAccepted).await;
     for is_served in [true, false] {
         sim.skip(6 * 60);
-        let outcome = sim.host(1).fetch(sim.service(), &url).await;
+        let outcome = sim.machine(1).fetch(sim.service(), &url).await;
         assert_eq!(outcome.is_ok(), is_served);
     }
     sim.report(failure(Step::Install)).await;
-    assert!(sim.host(1).fetch(sim.service(), &url).await.is_err());
+    assert!(sim.machine(1).fetch(sim.service(), &url).await.is_err());
 }
 
 #[tokio::test]
@@ -105,7 +105,7 @@ async fn a_node_that_asks_for_a_config_names_the_way_out() {
         assert!(stranger().fetch(sim.service(), "").await.is_err());
         assert_eq!(shown(&mut sim).await, None);
 
-        assert!(sim.host(1).fetch(sim.service(), &url).await.is_err());
+        assert!(sim.machine(1).fetch(sim.service(), &url).await.is_err());
         let condition = shown(&mut sim).await.unwrap();
         assert!(!condition.holds() && condition.message.contains("ironwake reprovision"));
         assert_eq!(sim.phase(1).await, Phase::Provisioned);

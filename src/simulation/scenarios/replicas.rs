@@ -7,8 +7,9 @@ use ironwake_store::election::memory::Link;
 
 use super::super::rack::Quirk;
 use super::*;
+use crate::cache::PresenceSync;
+use crate::cache::Role;
 use crate::power::Request;
-use crate::site::{PresenceSync, Role};
 
 /// The simulation's controller leads, and its boot service is the standby's.
 struct Pair {
@@ -27,22 +28,14 @@ impl Pair {
         let standby_link = Arc::new(Link::default());
         let boards = [
             (
-                sim.service().site.clone(),
+                sim.service().cache.clone(),
                 standby_link.clone(),
                 Role::Standby,
             ),
-            (leader.site, standby_link.another(), Role::Leader),
+            (leader.cache, standby_link.another(), Role::Leader),
         ];
         Self {
-            boards: boards.map(|(site, leases, role)| {
-                (
-                    PresenceSync {
-                        cache: site.cache.clone(),
-                        leases,
-                    },
-                    role,
-                )
-            }),
+            boards: boards.map(|(cache, leases, role)| (PresenceSync { cache, leases }, role)),
             sim,
             standby_link,
         }
@@ -58,9 +51,9 @@ impl Pair {
         }
     }
 
-    async fn add_accepted(&mut self, host: Host) {
-        let number = host.number;
-        self.sim.plug_in(host).await;
+    async fn add_accepted(&mut self, machine: Machine) {
+        let number = machine.number;
+        self.sim.plug_in(machine).await;
         self.sim.give_bmc(number).await;
         self.sim.accept(number).await;
     }
@@ -80,9 +73,9 @@ async fn heartbeats_at_a_standby_hold_back_the_leader() {
     for is_cut in [false, true] {
         let mut pair = Pair::new().await;
         pair.standby_link.is_cut.store(is_cut, SeqCst);
-        let mut host = Host::new(1);
-        host.wipe_length = 250;
-        pair.add_accepted(host).await;
+        let mut machine = Machine::new(1);
+        machine.wipe_length = 250;
+        pair.add_accepted(machine).await;
         pair.run(80).await;
         let percent = pair.sim.server(1).await.status.wipe_percent;
         assert_eq!(percent.is_some_and(|percent| percent > 70), !is_cut);
@@ -99,12 +92,12 @@ async fn heartbeats_at_a_standby_hold_back_the_leader() {
 #[tokio::test]
 async fn a_machine_that_only_a_standby_hears_is_powered_off_and_then_installed() {
     let mut pair = Pair::new().await;
-    pair.add_accepted(Host::new(1)).await;
+    pair.add_accepted(Machine::new(1)).await;
     pair.run(40).await;
-    assert_eq!(pair.sim.host(1).runs, Runs::Off);
+    assert_eq!(pair.sim.machine(1).runs, Runs::Off);
     pair.sim.scale(1).await;
     pair.run(60).await;
-    assert!(pair.sim.host(1).is_node());
+    assert!(pair.sim.machine(1).is_node());
     assert_eq!(pair.sim.phase(1).await, Phase::Provisioned);
     assert_eq!(pair.switchings(), 2);
 }
@@ -112,18 +105,18 @@ async fn a_machine_that_only_a_standby_hears_is_powered_off_and_then_installed()
 #[tokio::test]
 async fn an_agent_that_has_just_registered_elsewhere_is_given_time_to_be_heard() {
     let mut pair = Pair::new().await;
-    pair.add_accepted(Host::new(1)).await;
+    pair.add_accepted(Machine::new(1)).await;
     pair.run(200).await;
     pair.standby_link.is_cut.store(true, SeqCst);
     pair.sim.reboot(1);
     pair.run(3).await;
     let leader = &pair.boards[1].0.cache;
     let view = leader.view();
-    let machine = view.machines().remove(0);
-    let presence = leader.presence(&machine);
+    let host = view.hosts().remove(0);
+    let presence = leader.presence(&host);
     assert!(ironwake_plan::lifecycle::power::is_agent_running(
         view.world(),
-        &machine,
+        &host,
         &presence
     ));
 }
@@ -132,7 +125,7 @@ async fn an_agent_that_has_just_registered_elsewhere_is_given_time_to_be_heard()
 async fn waiting_agents_cost_a_write_in_ten_seconds_and_none_at_the_leader() {
     let mut pair = Pair::new().await;
     for number in 1..=8 {
-        let mut blank = Host::new(number);
+        let mut blank = Machine::new(number);
         blank.disks.truncate(1);
         pair.sim.plug_in(blank).await;
     }

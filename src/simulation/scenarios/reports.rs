@@ -13,17 +13,17 @@ impl Sim {
     /// Machine 1 has just fetched its config, and says nothing by itself.
     pub(super) async fn after_the_fetch(talos: Talos) -> Self {
         let mut sim = Self::new(Policy::default()).await;
-        sim.add_available(Host::new(1)).await;
+        sim.add_available(Machine::new(1)).await;
         sim.install(talos).await;
         sim
     }
 
     pub(super) async fn install(&mut self, talos: Talos) {
-        self.with_host(1, |host| host.talos = talos);
+        self.with_machine(1, |machine| machine.talos = talos);
         self.scale(1).await;
         for _ in 0..60 {
             self.step().await;
-            if !self.host(1).config.is_empty() {
+            if !self.machine(1).config.is_empty() {
                 self.take_deeds(1);
                 return;
             }
@@ -37,7 +37,7 @@ impl Sim {
     }
 
     pub(super) async fn report(&mut self, fact: Fact) {
-        self.report_from(self.host(1).address(), fact).await;
+        self.report_from(self.machine(1).address(), fact).await;
     }
 
     pub(super) async fn change_config(&mut self) {
@@ -82,7 +82,7 @@ async fn a_reported_success_ends_the_install_and_spares_the_look() {
         assert_eq!(sim.talos_conditions().await, INSTALLED);
         sim.reboot(1);
         sim.step().await;
-        assert_eq!(sim.host(1).runs, Runs::Disk);
+        assert_eq!(sim.machine(1).runs, Runs::Disk);
     }
 }
 
@@ -95,9 +95,9 @@ async fn talos_1_14_is_not_installed_when_it_begins_to_boot() {
     let key = Kind::Secret.key("", "base");
     sim.patch(&key, Secret::manifest(&key, &[("value", base)]))
         .await;
-    sim.add_available(Host::new(1)).await;
+    sim.add_available(Machine::new(1)).await;
     sim.install(Talos::Kexecs).await;
-    assert!(sim.host(1).config.contains("UnattendedInstallConfig"));
+    assert!(sim.machine(1).config.contains("UnattendedInstallConfig"));
     sim.report(Fact::Booting).await;
     assert_eq!(sim.talos_conditions().await, INSTALLING);
     // Its installer tries again by itself.
@@ -122,7 +122,7 @@ async fn a_reported_failure_stands_until_an_operator_mends_it() {
     ] {
         let mut sim = Sim::after_the_fetch(Talos::FailsToInstall).await;
         sim.report(failure(step)).await;
-        sim.with_host(1, |host| host.talos = Talos::Reboots);
+        sim.with_machine(1, |machine| machine.talos = Talos::Reboots);
         sim.wait_minutes(12).await;
         // The agent is running there now, so this is not the machine's word.
         sim.report(Fact::Installed).await;
@@ -135,7 +135,7 @@ async fn a_reported_failure_stands_until_an_operator_mends_it() {
             None => sim.change_config().await,
         }
         sim.run(30).await;
-        assert!(sim.host(1).is_node(), "{step:?}");
+        assert!(sim.machine(1).is_node(), "{step:?}");
         assert_eq!(sim.talos_conditions().await, INSTALLED);
     }
 }
@@ -158,8 +158,8 @@ async fn a_false_failure_does_nothing_to_a_node_even_if_its_config_then_changes(
 #[tokio::test]
 async fn no_report_moves_a_server_that_is_not_being_installed() {
     let mut sim = Sim::with_nodes(1).await;
-    sim.add_available(Host::new(2)).await;
-    sim.plug_in(Host::new(3)).await;
+    sim.add_available(Machine::new(2)).await;
+    sim.plug_in(Machine::new(3)).await;
     for (number, phase) in [
         (1, Phase::Provisioned),
         (2, Phase::Available),
@@ -170,11 +170,11 @@ async fn no_report_moves_a_server_that_is_not_being_installed() {
             Fact::Installed,
             failure(Step::Install),
         ] {
-            sim.report_from(sim.host(number).address(), fact).await;
+            sim.report_from(sim.machine(number).address(), fact).await;
             assert_eq!(sim.phase(number).await, phase);
         }
     }
-    sim.with_host(1, |host| host.can_netboot = false);
+    sim.with_machine(1, |machine| machine.can_netboot = false);
     sim.ask(1, Action::Reprovision).await;
     sim.run(2).await;
     for fact in [Fact::Booting, failure(Step::Load)] {
@@ -204,20 +204,20 @@ async fn an_address_counts_only_if_no_other_talos_can_have_it() {
         sim.plug_in(if has_talos {
             running_node(2)
         } else {
-            Host::new(2)
+            Machine::new(2)
         })
         .await;
-        sim.report_from(Host::new(9).address(), Fact::Installed)
+        sim.report_from(Machine::new(9).address(), Fact::Installed)
             .await;
         assert_eq!(sim.phase(1).await, Phase::Provisioning);
 
-        let (address, other) = (sim.host(1).address(), sim.host(2).name);
+        let (address, other) = (sim.machine(1).address(), sim.machine(2).name);
         let mac = sim.mac(2);
         let behind_nat =
             sim.service()
-                .site
-                .change(&other, crate::site::Fresh::Machine, |_, machine| {
-                    machine.note_origin(address, Some(mac));
+                .hosts
+                .change(&other, crate::hosts::Confirm::Host, |_, host| {
+                    host.note_origin(address, Some(mac));
                 });
         behind_nat.await.unwrap();
         sim.step().await;
@@ -240,7 +240,7 @@ async fn only_a_usable_hostname_and_addresses_reach_the_binding() {
             hostname: hostname.into(),
             addresses: addresses.iter().map(|text| text.parse().unwrap()).collect(),
         };
-        let sender = Sender::Direct(sim.host(1).address());
+        let sender = Sender::Direct(sim.machine(1).address());
         sim.reports().take_names(sender, names).await.unwrap();
         let spec = sim.binding(1).await.unwrap().spec;
         assert_eq!(spec.hostname, "node-1");

@@ -24,9 +24,9 @@ async fn the_highest_index_goes_first_and_a_gap_is_filled() {
     let any: ServerClass = sim.read(&Kind::ServerClass.named("any")).await.unwrap();
     assert_eq!(
         any.status.servers_in_use,
-        [sim.host(1).name, sim.host(2).name]
+        [sim.machine(1).name, sim.machine(2).name]
     );
-    assert_eq!(any.status.servers_available, [sim.host(3).name]);
+    assert_eq!(any.status.servers_available, [sim.machine(3).name]);
 }
 
 #[tokio::test]
@@ -56,9 +56,9 @@ async fn a_held_member_is_given_up_and_not_wiped() {
 async fn a_waiting_set_says_why_of_each_server() {
     let mut sim = Sim::new(Policy::default()).await;
     for number in [1, 2] {
-        let mut host = Host::new(number);
-        host.disks.truncate(1);
-        sim.add_available(host).await;
+        let mut machine = Machine::new(number);
+        machine.disks.truncate(1);
+        sim.add_available(machine).await;
     }
     let patch = json!({"op": "replace", "path": "/machine/install/disk", "value": "/dev/nvme0n1"});
     sim.create_class("nvme", json!({"configPatches": [patch]}))
@@ -84,7 +84,7 @@ async fn a_waiting_set_says_why_of_each_server() {
 #[tokio::test]
 async fn a_set_waits_for_its_secret_its_class_and_its_environment() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.add_available(Host::new(1)).await;
+    sim.add_available(Machine::new(1)).await;
     let spec = json!({"replicas": 1, "serverClassRef": {"name": "gpu"}, "configSecretRef": {"name": "other"}});
     sim.patch(&set_key(), json!({"spec": spec})).await;
     sim.run(2).await;
@@ -119,9 +119,9 @@ async fn a_set_waits_for_its_secret_its_class_and_its_environment() {
 async fn a_selector_allocates_through_each_servers_own_class() {
     let mut sim = Sim::new(Policy::default()).await;
     for (number, device) in [(1, "sdb"), (2, "nvme0n1")] {
-        let mut host = Host::new(number);
-        host.disks[1].0.device_name = format!("/dev/{device}");
-        sim.add_available(host).await;
+        let mut machine = Machine::new(number);
+        machine.disks[1].0.device_name = format!("/dev/{device}");
+        sim.add_available(machine).await;
         let class = json!({"metadata": {"labels": {"pool": "data"}}, "spec": {
             "apply": "WhenSelected",
             "qualifiers": {"expressions": [{"field": "storage.devices.deviceName", "operator": "In", "values": [format!("/dev/{device}")]}]},
@@ -133,7 +133,7 @@ async fn a_selector_allocates_through_each_servers_own_class() {
     sim.patch(&set_key(), json!({"spec": spec})).await;
     sim.run(30).await;
     for (number, own, other) in [(1, "sdb", "nvme0n1"), (2, "nvme0n1", "sdb")] {
-        let config = sim.host(number).config;
+        let config = sim.machine(number).config;
         assert!(
             config.contains(&format!("device: /dev/{own}")) && !config.contains(other),
             "{config}"
@@ -151,13 +151,13 @@ async fn a_selector_allocates_through_each_servers_own_class() {
 }
 
 /// A Server as Sidero left it, with a BMC.
-async fn take_over(sim: &mut Sim, host: Host, status: serde_json::Value) {
-    let (number, mut hardware) = (host.number, host.report().hardware);
+async fn take_over(sim: &mut Sim, machine: Machine, status: serde_json::Value) {
+    let (number, mut hardware) = (machine.number, machine.report().hardware);
     hardware.firmware.clear();
     for disk in &mut hardware.storage.devices {
         (disk.bus_path, disk.wwid) = (String::new(), format!("t10.{}", disk.serial_number));
     }
-    sim.rack.hosts().push(host);
+    sim.rack.machines().push(machine);
     sim.create(
         &sim.key(number),
         json!({"spec": {"accepted": true, "hardware": hardware}}),
@@ -171,9 +171,9 @@ async fn take_over(sim: &mut Sim, host: Host, status: serde_json::Value) {
 }
 
 async fn take_over_node(sim: &mut Sim, number: u8) {
-    let mut host = running_node(number);
-    host.runs = Runs::Disk;
-    take_over(sim, host, json!({"isClean": true})).await;
+    let mut machine = running_node(number);
+    machine.runs = Runs::Disk;
+    take_over(sim, machine, json!({"isClean": true})).await;
     let spec = json!({"metalMachineRef": {"namespace": "default", "name": "m"}, "serverClassRef": {"name": "any"}});
     sim.create(&sim.binding_key(number), json!({"spec": spec}))
         .await;
@@ -183,7 +183,7 @@ async fn take_over_node(sim: &mut Sim, number: u8) {
 async fn sideros_servers_are_taken_as_they_are() {
     let mut sim = Sim::new(Policy::default()).await;
     take_over_node(&mut sim, 1).await;
-    let mut clean = Host::new(2);
+    let mut clean = Machine::new(2);
     clean.disks[1].1 = Content::Blank;
     take_over(&mut sim, clean, json!({"isClean": true})).await;
     let mut unknown = running_node(3);
@@ -223,7 +223,7 @@ async fn allocation_pauses_until_a_sidero_user_has_chosen_how_classes_apply() {
         json!({"strategicPatches": ["machine:\n  env:\n    A: b\n"]}),
     )
     .await;
-    sim.add_available(Host::new(2)).await;
+    sim.add_available(Machine::new(2)).await;
     sim.scale(1).await;
     sim.run(5).await;
     assert!(sim.allocation().await.message.contains("--class-patches"));
@@ -231,7 +231,7 @@ async fn allocation_pauses_until_a_sidero_user_has_chosen_how_classes_apply() {
     sim.policy.class_patches = Some(ClassPatches::Selected);
     sim.restart().await;
     sim.run(30).await;
-    assert!(sim.host(2).is_node() && !sim.host(2).config.contains("A: b"));
+    assert!(sim.machine(2).is_node() && !sim.machine(2).config.contains("A: b"));
 }
 
 #[tokio::test]
@@ -247,19 +247,19 @@ async fn a_member_that_is_not_accepted_is_given_up_with_a_condition() {
 async fn a_binding_that_returns_during_the_wipe_gets_a_new_install() {
     let mut sim = Sim::with_nodes(1).await;
     let binding = sim.export(&sim.binding_key(1)).await.unwrap();
-    sim.with_host(1, |host| host.wipe_length = 10);
+    sim.with_machine(1, |machine| machine.wipe_length = 10);
     sim.scale(0).await;
     sim.run(8).await;
     sim.restore(&sim.binding_key(1), &binding).await;
     sim.run(30).await;
     assert_eq!(sim.take_wiped(1).len(), 2);
-    assert!(sim.host(1).is_node());
+    assert!(sim.machine(1).is_node());
 }
 
 #[tokio::test]
 async fn a_server_says_that_it_waits_for_its_environment() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.add_available(Host::new(1)).await;
+    sim.add_available(Machine::new(1)).await;
     let absent = json!({"spec": {"initrd": {"url": format!("{}.absent", sim.asset().url)}}});
     sim.patch(&Kind::Environment.named("default"), absent).await;
     sim.scale(1).await;

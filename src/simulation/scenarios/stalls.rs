@@ -5,7 +5,7 @@ use ironwake_api::{Condition, Mac};
 use ironwake_plan::history::Step;
 
 use super::*;
-use crate::timeline::Story;
+use crate::timeline::BootSummary;
 
 impl Sim {
     async fn stalled(&self, number: u8) -> Option<Condition> {
@@ -13,15 +13,15 @@ impl Sim {
     }
 
     pub(super) fn mac(&self, number: u8) -> Mac {
-        Mac::parse(&self.host(number).macs[0]).unwrap()
+        Mac::parse(&self.machine(number).macs[0]).unwrap()
     }
 
-    fn story(&self, number: u8) -> Story {
-        self.service().site.timeline.story_of_mac(self.mac(number))
+    fn story(&self, number: u8) -> BootSummary {
+        self.service().timeline.story_of_mac(self.mac(number))
     }
 
     fn offer_a_boot(&self, number: u8) {
-        (self.service().site)
+        self.service()
             .timeline
             .note_dhcp(self.mac(number), Step::Offered, "snp.efi");
     }
@@ -30,14 +30,14 @@ impl Sim {
     async fn hang_after_script(&mut self, number: u8) {
         self.reboot(number);
         self.step().await;
-        self.with_host(number, |host| host.runs = Runs::Disk);
+        self.with_machine(number, |machine| machine.runs = Runs::Disk);
     }
 }
 
 #[tokio::test]
 async fn a_healthy_life_is_told_in_order_and_never_diagnosed() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.rack.hosts().push(Host::new(1));
+    sim.rack.machines().push(Machine::new(1));
     sim.reboot(1);
     for second in 0..60 {
         match second {
@@ -72,10 +72,10 @@ async fn a_healthy_life_is_told_in_order_and_never_diagnosed() {
 #[tokio::test]
 async fn a_stall_is_written_once_however_often_it_repeats_and_goes_when_it_ends() {
     let mut sim = Sim::new(Policy::default()).await;
-    let mut blank = Host::new(1);
+    let mut blank = Machine::new(1);
     blank.disks[1].1 = Content::Blank;
     sim.plug_in(blank).await;
-    sim.with_host(1, |host| host.runs = Runs::Off);
+    sim.with_machine(1, |machine| machine.runs = Runs::Off);
     let mut versions = Vec::new();
     for _ in 0..8 {
         sim.wait_minutes(1).await;
@@ -100,7 +100,7 @@ async fn a_machine_that_belongs_on_its_disk_may_ignore_an_offer() {
     let mut sim = Sim::with_nodes(1).await;
     sim.plug_in(running_node(2)).await;
     sim.wait_minutes(5).await;
-    assert!(sim.host(2).is_node());
+    assert!(sim.machine(2).is_node());
     for number in [1, 2] {
         sim.offer_a_boot(number);
     }
@@ -116,7 +116,7 @@ async fn a_machine_that_belongs_on_its_disk_may_ignore_an_offer() {
 #[tokio::test]
 async fn an_agent_that_never_reports_and_a_talos_that_never_asks_are_told_apart() {
     let mut sim = Sim::new(Policy::default()).await;
-    sim.add_available(Host::new(1)).await;
+    sim.add_available(Machine::new(1)).await;
     sim.run(30).await;
     sim.hang_after_script(1).await;
     sim.wait_minutes(4).await;
@@ -135,13 +135,13 @@ async fn an_agent_that_never_reports_and_a_talos_that_never_asks_are_told_apart(
 async fn an_agent_is_missed_only_while_it_wipes() {
     let mut sim = Sim::new(Policy::default()).await;
     for number in [1, 2] {
-        sim.plug_in(Host::new(number)).await;
+        sim.plug_in(Machine::new(number)).await;
     }
-    sim.with_host(1, |host| host.wipe_length = 90);
+    sim.with_machine(1, |machine| machine.wipe_length = 90);
     sim.accept(1).await;
     sim.run(5).await;
     for number in [1, 2] {
-        sim.with_host(number, |host| host.runs = Runs::Off);
+        sim.with_machine(number, |machine| machine.runs = Runs::Off);
     }
     sim.wait_minutes(4).await;
     assert_eq!(sim.stalled(1).await.unwrap().reason, "AgentStopped");
@@ -152,7 +152,7 @@ async fn an_agent_is_missed_only_while_it_wipes() {
 async fn a_declared_server_that_should_netboot_and_is_never_heard_says_so() {
     let mut sim = Sim::new(Policy::default()).await;
     for (number, accepted) in [(1, true), (2, false)] {
-        sim.rack.hosts().push(Host::new(number));
+        sim.rack.machines().push(Machine::new(number));
         let spec = json!({"spec": {"accepted": accepted}});
         sim.create(&sim.key(number), spec).await;
     }
@@ -172,7 +172,7 @@ async fn a_declared_server_that_should_netboot_and_is_never_heard_says_so() {
     sim.hang_after_script(1).await;
     sim.wait_minutes(4).await;
     assert_eq!(sim.stalled(1).await.unwrap().reason, "NoAgent");
-    assert_eq!(sim.service().site.timeline.strangers(), []);
+    assert_eq!(sim.service().timeline.strangers(), []);
 }
 
 #[tokio::test]
@@ -183,12 +183,12 @@ async fn a_machine_that_cannot_register_is_told_why_by_its_mac() {
     };
     let mut sim = Sim::new(policy).await;
     for number in [1, 2] {
-        sim.plug_in(Host::new(number)).await;
+        sim.plug_in(Machine::new(number)).await;
     }
-    let [stranger] = &sim.service().site.timeline.strangers()[..] else {
+    let [stranger] = &sim.service().timeline.strangers()[..] else {
         panic!("not one stranger");
     };
-    assert_eq!(stranger.name(), sim.host(2).macs[0]);
+    assert_eq!(stranger.name(), sim.machine(2).macs[0]);
     let message = &stranger.diagnosis.as_ref().unwrap().message;
     assert!(message.contains("--max-unaccepted-servers"), "{message}");
 }

@@ -10,9 +10,9 @@ use maud::{Markup, html};
 
 use super::paging::Paged;
 use crate::ui::Dashboard;
-use crate::ui::census::{Census, Row};
 use crate::ui::filter::{Filter, claim_name};
 use crate::ui::layout::{Page, Problem, Tab};
+use crate::ui::overview::{Overview, Row};
 use crate::ui::parts::{self, clean, number, prose, warning};
 
 struct Claim<'a> {
@@ -41,16 +41,16 @@ impl<'a> Claim<'a> {
         }
     }
 
-    fn of_machine(machine: &'a MetalMachine) -> Self {
-        let conditions = &machine.status.conditions;
+    fn of_machine(host: &'a MetalMachine) -> Self {
+        let conditions = &host.status.conditions;
         let unready = (conditions.iter()).find(|it| it.r#type == "Ready" && !it.holds());
-        let is_waiting = machine.allocated_server().is_none() && !machine.metadata.is_deleting();
+        let is_waiting = host.allocated_server().is_none() && !host.metadata.is_deleting();
         Self {
-            key: machine.key(),
-            ready: (machine.status.ready && unready.is_none()).into(),
+            key: host.key(),
+            ready: (host.status.ready && unready.is_none()).into(),
             wanted: 1,
-            class: machine.spec.server_class_ref.target(),
-            selector: machine.spec.server_class_selector.as_ref(),
+            class: host.spec.server_class_ref.target(),
+            selector: host.spec.server_class_selector.as_ref(),
             conditions,
             waits: unready.filter(|_| is_waiting).map(|it| &*it.message),
         }
@@ -58,7 +58,7 @@ impl<'a> Claim<'a> {
 
     fn all(fleet: &'a Fleet) -> impl Iterator<Item = Self> {
         (fleet.sets.values().map(|set| Self::of_set(set)))
-            .chain((fleet.metal_machines.values()).map(|machine| Self::of_machine(machine)))
+            .chain((fleet.metal_machines.values()).map(|host| Self::of_machine(host)))
     }
 }
 
@@ -77,17 +77,17 @@ pub async fn show(
 ) -> Result<Page, Problem> {
     let shared = ui.clone();
     Ok((ui
-        .census
-        .with(move |census| page(&shared, census, &filter.page)))
+        .overview
+        .with(move |overview| page(&shared, overview, &filter.page)))
     .await?)
 }
 
-fn page(ui: &Dashboard, census: &Census, page: &str) -> Page {
-    let fleet = ui.site.cache.index().fleet();
+fn page(ui: &Dashboard, overview: &Overview, page: &str) -> Page {
+    let fleet = ui.cache.index().fleet();
     let mut claims = Vec::from_iter(Claim::all(&fleet));
     claims.sort_by_key(|claim| (claim.waits.is_none(), warning(claim.conditions).is_none()));
     let mut members: HashMap<&Key, Vec<&Row>> = HashMap::new();
-    for row in &census.rows {
+    for row in &overview.rows {
         if let Some(claim) = &row.claim {
             members.entry(claim).or_default().push(row);
         }

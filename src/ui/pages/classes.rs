@@ -10,9 +10,9 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 
 use crate::ui::Dashboard;
-use crate::ui::census::{Census, Row};
 use crate::ui::filter::Filter;
 use crate::ui::layout::{Page, Problem, Tab};
+use crate::ui::overview::{Overview, Row};
 use crate::ui::parts::{self, clean, number, prose};
 
 pub fn link(class: &str) -> Markup {
@@ -21,18 +21,18 @@ pub fn link(class: &str) -> Markup {
 
 pub async fn show(State(ui): State<Arc<Dashboard>>) -> Result<Page, Problem> {
     let shared = ui.clone();
-    Ok((ui.census.with(move |census| page(&shared, census))).await?)
+    Ok((ui.overview.with(move |overview| page(&shared, overview))).await?)
 }
 
-fn page(ui: &Dashboard, census: &Census) -> Page {
-    let objects = ui.site.cache.index().fleet().classes.clone();
+fn page(ui: &Dashboard, overview: &Overview) -> Page {
+    let objects = ui.cache.index().fleet().classes.clone();
     let mut members: HashMap<&str, Vec<&Row>> = HashMap::new();
-    for row in &census.rows {
+    for row in &overview.rows {
         for class in &row.classes {
             members.entry(class).or_default().push(row);
         }
     }
-    let ranked = census.classes.by_rank();
+    let ranked = overview.classes.by_rank();
     let built_in = ClassSpec::default();
     let body = html! {
         header.heading {
@@ -63,7 +63,7 @@ fn page(ui: &Dashboard, census: &Census) -> Page {
                         }
                         td.wide data-label="Matches" {
                             (lines(&conditions(spec), "Every server"))
-                            @for problem in census.classes.problems(name) { p.bad { (prose(&problem)) } }
+                            @for problem in overview.classes.problems(name) { p.bad { (prose(&problem)) } }
                         }
                         td.wide data-label="Adds" { (lines(&effects(spec), "Nothing")) }
                         td.members data-label="Members" { (parts::members(members, &link)) }

@@ -16,13 +16,13 @@ use crate::ui::layout::{Page, Tab};
 use crate::ui::parts::{self, clean, joined, number, prose};
 
 pub async fn show(State(ui): State<Arc<Dashboard>>) -> Page {
-    let environments = ui.site.cache.index().fleet().environments.clone();
+    let environments = ui.cache.index().fleet().environments.clone();
     let body = html! {
         header.heading {
             h1 { "Environments " span.muted { (number(environments.len())) } }
             p.muted { "What machines boot to install Talos. A machine waits until its files are here." }
         }
-        @for environment in environments.values() { (card(environment, &ui.site.downloads)) }
+        @for environment in environments.values() { (card(environment, &ui.downloads)) }
     };
     Page::live(&ui, Tab::Environments, "Environments", body)
 }

@@ -10,9 +10,9 @@ use maud::{Markup, html};
 
 use super::paging::Paged;
 use super::timeline;
-use crate::ui::census::{Census, Row};
 use crate::ui::filter::{ATTENTION, Filter};
 use crate::ui::layout::{Page, Problem, Tab};
+use crate::ui::overview::{Overview, Row};
 use crate::ui::parts::{self, clean, number, prose, server_path};
 use crate::ui::{Dashboard, attention};
 
@@ -23,27 +23,30 @@ pub async fn show(
     Query(filter): Query<Filter>,
 ) -> Result<Page, Problem> {
     let shared = ui.clone();
-    Ok((ui.census.with(move |census| page(&shared, census, &filter))).await?)
+    Ok((ui
+        .overview
+        .with(move |overview| page(&shared, overview, &filter)))
+    .await?)
 }
 
-fn page(ui: &Dashboard, census: &Census, filter: &Filter) -> Page {
-    let now = ui.site.cache.now();
-    let mut rows = filter.narrow(census.rows.iter().map(Arc::as_ref));
+fn page(ui: &Dashboard, overview: &Overview, filter: &Filter) -> Page {
+    let now = ui.cache.now();
+    let mut rows = filter.narrow(overview.rows.iter().map(Arc::as_ref));
     let (stalled, arriving): (Vec<_>, Vec<_>) =
-        (timeline::strangers(census, filter).into_iter()).partition(|it| it.diagnosis.is_some());
-    let attention = attention::List::of(&ui.site, &rows, stalled, filter);
+        (timeline::strangers(overview, filter).into_iter()).partition(|it| it.diagnosis.is_some());
+    let attention = attention::List::of(&ui.cache, &rows, stalled, filter);
     let phases = phases(&rows, filter);
     filter.arrange(&mut rows);
     let paged = Paged::of(&rows, &filter.page);
     let body = html! {
         header.heading id="heading" {
-            h1 { "Servers " span.muted { (number(census.rows.len())) } }
+            h1 { "Servers " span.muted { (number(overview.rows.len())) } }
             (search(filter))
         }
         (attention.render(filter, now))
         section.card id="fleet" aria-label="Servers" {
             (phases)
-            @if census.rows.is_empty() {
+            @if overview.rows.is_empty() {
                 div.empty {
                     h2 { "No machine has registered yet" }
                     p {

@@ -24,7 +24,7 @@ pub async fn whole(
     State(ui): State<Arc<Dashboard>>,
     Path(name): Path<String>,
 ) -> Result<String, Problem> {
-    if !ui.site.cache.index().fleet().servers.contains_key(&name) {
+    if !ui.cache.index().fleet().servers.contains_key(&name) {
         return Err(Problem::no_server(&name));
     }
     Ok(read(&ui, &name).await?)

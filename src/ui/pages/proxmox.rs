@@ -9,20 +9,20 @@ use ironwake_text::{count, list};
 use maud::{Markup, html};
 
 use crate::ui::Dashboard;
-use crate::ui::census::{Census, Row};
 use crate::ui::filter::Filter;
 use crate::ui::layout::{Page, Problem, Tab};
+use crate::ui::overview::{Overview, Row};
 use crate::ui::parts::{self, clean, joined, prose, section};
 
 pub async fn show(State(ui): State<Arc<Dashboard>>) -> Result<Page, Problem> {
     let shared = ui.clone();
-    Ok((ui.census.with(move |census| page(&shared, census))).await?)
+    Ok((ui.overview.with(move |overview| page(&shared, overview))).await?)
 }
 
-fn page(ui: &Dashboard, census: &Census) -> Page {
-    let fleet = ui.site.cache.index().fleet();
+fn page(ui: &Dashboard, overview: &Overview) -> Page {
+    let fleet = ui.cache.index().fleet();
     let sites = html! { @for one in fleet.proxmox_sites.values() { (site(one)) } };
-    let pools = html! { @for one in fleet.proxmox_pools.values() { (pool(one, census)) } };
+    let pools = html! { @for one in fleet.proxmox_pools.values() { (pool(one, overview)) } };
     let card = |id, title, is_empty: bool, rows: Markup| {
         let body = html! {
             @if is_empty { p.note.muted { "There are none." } }
@@ -49,11 +49,11 @@ fn site(site: &ProxmoxSite) -> Markup {
     }
 }
 
-fn pool(pool: &ProxmoxPool, census: &Census) -> Markup {
+fn pool(pool: &ProxmoxPool, overview: &Overview) -> Markup {
     let (name, spec) = (pool.name(), &pool.spec);
     let is_member =
         |row: &&Row| (row.server.metadata.labels.get(POOL_LABEL)).is_some_and(|it| it == name);
-    let members = Vec::from_iter(census.rows.iter().map(Arc::as_ref).filter(is_member));
+    let members = Vec::from_iter(overview.rows.iter().map(Arc::as_ref).filter(is_member));
     let link = Filter::default().link(|it| it.q = format!("{POOL_LABEL}={name}"));
     let disks = list(spec.disks.iter().map(|disk| &disk.size));
     let shape = [

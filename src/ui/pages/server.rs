@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::{Path, Query, State};
 use ironwake_api::{self as api, Server};
-use ironwake_plan::{Machine, World, boot, wipe};
+use ironwake_plan::{Host, World, boot, wipe};
 use ironwake_text::list;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -13,9 +13,9 @@ use super::disks::{self, Wiped};
 use super::{claims, classes, hardware, layers, log, timeline};
 use crate::explain::Report;
 use crate::ops::Preview;
-use crate::ui::census::Trouble;
-use crate::ui::deed::Deed;
 use crate::ui::layout::{Page, Problem, Tab};
+use crate::ui::operation::Operation;
+use crate::ui::overview::Trouble;
 use crate::ui::parts::{self, clean, fact, prose, section, server_path, title_of};
 use crate::ui::{Dashboard, act};
 
@@ -33,40 +33,40 @@ pub async fn show(
     let gone = || Problem::no_server(&name);
     let report = ui
         .explainer
-        .explain(&ui.site.cache, &name)
+        .explain(&ui.cache, &name)
         .await
         .ok_or_else(gone)?;
     let log = log::card(&ui, &name).await;
 
-    let view = ui.site.cache.view();
+    let view = ui.cache.view();
     let world = view.world();
-    let machine = Machine::named(world, &name).ok_or_else(gone)?;
-    let title = title_of(&machine.server, machine.binding.as_deref());
-    let next_boot = boot::next(world, &machine, &ui.site.cache.presence(&machine));
+    let host = Host::named(world, &name).ok_or_else(gone)?;
+    let title = title_of(&host.server, host.binding.as_deref());
+    let next_boot = boot::next(world, &host, &ui.cache.presence(&host));
     let body = html! {
         header.heading.server id="heading" {
             div {
                 h1 { (title) }
                 p.byline {
-                    (parts::phase(Some(machine.phase())))
-                    @if machine.server.spec.cordoned { span.tag { "Cordoned" } }
+                    (parts::phase(Some(host.phase())))
+                    @if host.server.spec.cordoned { span.tag { "Cordoned" } }
                     span.mono.muted { (name) }
                 }
             }
-            (buttons(world, &machine))
+            (buttons(world, &host))
         }
-        (status(world, &machine))
+        (status(world, &host))
         div.columns id="columns" {
             div {
-                (disks(world, &machine, (*report).as_ref().ok()))
-                (timeline::card(&ui.site.timeline.story_of(&machine), world.now))
+                (disks(world, &host, (*report).as_ref().ok()))
+                (timeline::card(&ui.timeline.story_of(&host), world.now))
                 (layers::card((*report).as_ref()))
                 (log)
             }
             div {
-                (overview(world, &machine, &next_boot.to_string()))
-                (hardware::card(&machine.server.spec.hardware))
-                (labels(&machine.server))
+                (overview(world, &host, &next_boot.to_string()))
+                (hardware::card(&host.server.spec.hardware))
+                (labels(&host.server))
             }
         }
     };
@@ -74,34 +74,34 @@ pub async fn show(
     Ok(page.with_notice(act::notice(&arrival.done)))
 }
 
-fn buttons(world: World, machine: &Machine) -> Markup {
-    let (power, others): (Vec<Deed>, Vec<Deed>) =
-        (Deed::offered(world, machine).into_iter()).partition(|deed| deed.is_power());
-    let button = |deed: &Deed| {
-        let path = format!("{}/{}", server_path(machine.name()), deed.slug());
+fn buttons(world: World, host: &Host) -> Markup {
+    let (power, others): (Vec<Operation>, Vec<Operation>) =
+        (Operation::offered(world, host).into_iter()).partition(|operation| operation.is_power());
+    let button = |operation: &Operation| {
+        let path = format!("{}/{}", server_path(host.name()), operation.slug());
         html! {
-            @if deed.asks_first() {
-                a.button.primary[*deed == Deed::Accept] id={ "do-" (deed.slug()) } href=(path) {
-                    (deed.label()) "…"
+            @if operation.asks_first() {
+                a.button.primary[*operation == Operation::Accept] id={ "do-" (operation.slug()) } href=(path) {
+                    (operation.label()) "…"
                 }
             } @else {
-                form id={ "do-" (deed.slug()) } method="post" action=(path) { button { (deed.label()) } }
+                form id={ "do-" (operation.slug()) } method="post" action=(path) { button { (operation.label()) } }
             }
         }
     };
     html! {
         div.buttons id="actions" {
             @if !power.is_empty() {
-                div.group id="power" role="group" aria-label="Power" { @for deed in &power { (button(deed)) } }
+                div.group id="power" role="group" aria-label="Power" { @for operation in &power { (button(operation)) } }
             }
-            @for deed in &others { (button(deed)) }
+            @for operation in &others { (button(operation)) }
         }
     }
 }
 
-fn status(world: World, machine: &Machine) -> Markup {
-    let status = &machine.server.status;
-    let troubles = Trouble::all(&machine.server, machine.binding.as_deref());
+fn status(world: World, host: &Host) -> Markup {
+    let status = &host.server.status;
+    let troubles = Trouble::all(&host.server, host.binding.as_deref());
     let is_failure = troubles.iter().any(|trouble| trouble.is_failure);
     html! {
         section.callout.stuck[!troubles.is_empty()].failed[is_failure] id="status" aria-label="Status" {
@@ -110,21 +110,21 @@ fn status(world: World, machine: &Machine) -> Markup {
                 @if troubles.iter().all(|trouble| trouble.text != status.message) {
                     (prose(&status.message)) " · "
                 }
-                span.muted { (machine.phase()) " for " (parts::age(machine.record().since, world.now)) }
+                span.muted { (host.phase()) " for " (parts::age(host.record().since, world.now)) }
                 @if let Some(percent) = status.wipe_percent { " " (parts::progress(percent.into())) }
             }
-            @if machine.phase() == api::Phase::Held {
+            @if host.phase() == api::Phase::Held {
                 p.muted { "Nothing is done to it until you decide. Adopting keeps it as it is." }
             }
-            @if let Some(action) = machine.pending_action() {
+            @if let Some(action) = host.pending_action() {
                 p.muted { "The request for " (action) " waits for the controller." }
             }
         }
     }
 }
 
-fn disks(world: World, machine: &Machine, report: Option<&Report>) -> Markup {
-    let (record, all) = (machine.record(), machine.server.disks());
+fn disks(world: World, host: &Host, report: Option<&Report>) -> Markup {
+    let (record, all) = (host.record(), host.server.disks());
     let planned = report.and_then(|report| report.install_disk.as_ref());
     let installed = (record
         .install_disk
@@ -135,7 +135,7 @@ fn disks(world: World, machine: &Machine, report: Option<&Report>) -> Markup {
     let install = installed.or(by_plan);
     let wiped = match record.state {
         api::State::Wiping(_) => Wiped::Now,
-        api::State::Discovered { .. } if machine.is_accepted() => Wiped::Now,
+        api::State::Discovered { .. } if host.is_accepted() => Wiped::Now,
         api::State::Discovered { .. } => Wiped::Later("Wiped on acceptance"),
         api::State::Available { .. } => Wiped::Later("Clean"),
         _ if record.claim.is_some() => Wiped::Later("Wiped on release"),
@@ -143,19 +143,19 @@ fn disks(world: World, machine: &Machine, report: Option<&Report>) -> Markup {
     };
     let body = html! {
         @if all.is_empty() { p.note.muted { "The agent has reported none." } }
-        (disks::table(&Preview::of(world, machine, None), install, wiped))
+        (disks::table(&Preview::of(world, host, None), install, wiped))
         @if let Some(planned) = planned.filter(|_| install == by_plan) {
             p.note.muted { "Install disk " span.mono { (clean(&planned.device)) } ": " (clean(&planned.reason)) }
         }
     };
-    let mode = format!("{:?} wipe", wipe::mode(world, machine));
+    let mode = format!("{:?} wipe", wipe::mode(world, host));
     section("disks", "Disks", &mode, body)
 }
 
-fn overview(world: World, machine: &Machine, next_boot: &str) -> Markup {
-    let server = &machine.server;
-    let environment = machine.settings(world).environment;
-    let of_node = machine.binding.iter().flat_map(|it| &it.spec.addresses);
+fn overview(world: World, host: &Host, next_boot: &str) -> Markup {
+    let server = &host.server;
+    let environment = host.settings(world).environment;
+    let of_node = host.binding.iter().flat_map(|it| &it.spec.addresses);
     let mut addresses =
         Vec::from_iter(of_node.chain(server.status.addresses.iter().map(|it| &it.address)));
     addresses.sort();
@@ -163,12 +163,12 @@ fn overview(world: World, machine: &Machine, next_boot: &str) -> Markup {
     let body = html! {
         dl.facts {
             div { dt { "Power" } dd { (parts::power(server)) small { (driver(server)) } } }
-            @if let Some(holder) = machine.holder() {
+            @if let Some(holder) = host.holder() {
                 div { dt { "Claim" } dd {
                     a href={ "/claims#" (claims::anchor(&holder.key())) } { (clean(&holder.to_string())) }
                 } }
             }
-            @if let Some(class) = machine.selected() { div { dt { "Through" } dd { (classes::link(class)) } } }
+            @if let Some(class) = host.selected() { div { dt { "Through" } dd { (classes::link(class)) } } }
             @if let Some(vm) = server.placement() {
                 div { dt { "Proxmox" } dd {
                     "VM " (vm.spot.id) " on " (clean(&vm.spot.node)) " of "

@@ -10,11 +10,11 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::paging::Paged;
-use crate::timeline::Story;
+use crate::timeline::BootSummary;
 use crate::ui::Dashboard;
-use crate::ui::census::Census;
 use crate::ui::filter::Filter;
 use crate::ui::layout::{Page, Problem, Tab};
+use crate::ui::overview::Overview;
 use crate::ui::parts::{self, clean, number, prose, section, server_path};
 
 pub const STRANGERS: &str = "/unregistered";
@@ -22,7 +22,7 @@ pub const STRANGERS: &str = "/unregistered";
 const SHOWN: usize = 10;
 
 /// The latest step first, which is where a stuck machine stopped.
-pub fn card(story: &Story, now: Timestamp) -> Markup {
+pub fn card(story: &BootSummary, now: Timestamp) -> Markup {
     let (earlier, latest) = (story.entries).split_at(story.entries.len().saturating_sub(SHOWN));
     let steps = |entries: &[Entry]| {
         html! { ol.timeline { @for entry in entries.iter().rev() {
@@ -64,20 +64,20 @@ fn is_fault(step: Step) -> bool {
 }
 
 /// The machines with no Server that a search finds. A class or a claim has none.
-pub fn strangers<'a>(census: &'a Census, filter: &Filter) -> Vec<&'a Story> {
+pub fn strangers<'a>(overview: &'a Overview, filter: &Filter) -> Vec<&'a BootSummary> {
     let is_found = filter.search();
-    let words = |story: &Story| {
+    let words = |story: &BootSummary| {
         let address = story.address.map(|it| it.to_string()).unwrap_or_default();
         format!("{} {address} unregistered", story.name())
     };
-    (census.strangers.iter())
+    (overview.strangers.iter())
         .filter(|_| filter.class.is_empty() && filter.claim.is_empty())
         .filter(|story| filter.q.is_empty() || is_found(&words(story)))
         .collect()
 }
 
 /// A line of a list, with why the machine is stuck, or else its last step.
-pub fn stranger(story: &Story, now: Timestamp) -> Markup {
+pub fn stranger(story: &BootSummary, now: Timestamp) -> Markup {
     let (name, last) = (story.name(), story.entries.last());
     html! {
         li id={ "stranger-" (name) } {
@@ -97,9 +97,9 @@ pub async fn show_all(
     State(ui): State<Arc<Dashboard>>,
     Query(filter): Query<Filter>,
 ) -> Result<Page, Problem> {
-    let now = ui.site.cache.now();
-    let list = move |census: &Census| {
-        let mut stories = Vec::from_iter(&census.strangers);
+    let now = ui.cache.now();
+    let list = move |overview: &Overview| {
+        let mut stories = Vec::from_iter(&overview.strangers);
         stories.sort_by_key(|story| story.diagnosis.is_none());
         let paged = Paged::of(&stories, &filter.page);
         html! {
@@ -114,7 +114,7 @@ pub async fn show_all(
             }
         }
     };
-    let body = ui.census.with(list).await?;
+    let body = ui.overview.with(list).await?;
     Ok(Page::live(&ui, Tab::Servers, "Unregistered machines", body))
 }
 
@@ -123,8 +123,8 @@ pub async fn show_one(
     Path(name): Path<String>,
 ) -> Result<Response, Problem> {
     let story = match (Mac::parse(&name), name.parse()) {
-        (Some(mac), _) => ui.site.timeline.story_of_mac(mac),
-        (None, Ok(address)) => ui.site.timeline.story_of_address(address),
+        (Some(mac), _) => ui.timeline.story_of_mac(mac),
+        (None, Ok(address)) => ui.timeline.story_of_address(address),
         (None, Err(_)) => return Err(Problem::not_found("That is neither a MAC nor an address.")),
     };
     if let Some(server) = &story.server {
@@ -141,7 +141,7 @@ pub async fn show_one(
         @if let Some(diagnosis) = &story.diagnosis {
             section.callout.stuck id="status" aria-label="Status" { p.reason { (prose(&diagnosis.message)) } }
         }
-        (card(&story, ui.site.cache.now()))
+        (card(&story, ui.cache.now()))
     };
     Ok(Page::live(&ui, Tab::Servers, &name, body).into_response())
 }

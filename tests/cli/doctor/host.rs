@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use ironwake_lab::netboot::assets;
+use ironwake_lab::start_serve;
 use ironwake_lab::{Namespace, Process, wait_until};
 
 use super::*;
@@ -219,7 +220,10 @@ fn beside_serve_it_knows_exactly_the_ports_that_serve_holds() {
         "--interface lan0,eth0 --api-endpoint 10.2.0.2",
     ] {
         let host = Host::new();
-        let serve = host.start(&host.command(BINARY, &format!("serve {flags}")), "ready");
+        let serve = start_serve(
+            &host.command(BINARY, &format!("serve {flags}")),
+            host.user.0.join("log"),
+        );
         let listing = run(&mut host.command(tool("ss"), "-Hlntup")).success();
         let held: BTreeSet<String> = (listing.lines().filter(|line| line.contains("ironwake")))
             .map(|line| {

@@ -4,6 +4,7 @@ use std::fs;
 
 use ironwake_lab::http::{self, Service};
 use ironwake_lab::proxmox::Proxmox;
+use ironwake_lab::start_serve;
 use ironwake_lab::{Process, free_port, repository, wait_until};
 
 use super::*;
@@ -68,7 +69,7 @@ fn the_built_in_environment_is_not_asked_for() {
     let user = User::new();
     let port = free_port();
     let serve = user.command(BINARY, &format!("serve --http-port {port}"));
-    let _serve = Process::spawn("serve", &serve, user.0.join("log"));
+    let _serve = start_serve(&serve, user.0.join("log"));
     wait_until("it is stored", PATIENCE, || {
         user.run("get environment default").into_result()
     });

@@ -6,6 +6,7 @@
 pub mod http;
 mod inside;
 mod kube;
+mod machine;
 mod namespace;
 pub mod netboot;
 mod port;
@@ -14,14 +15,19 @@ pub mod proxmox;
 pub mod recipe;
 pub mod relay;
 mod scratch;
+mod serve;
+mod skip;
 mod tools;
 mod wait;
 
 pub use inside::{enter_namespace, ip};
 pub use kube::KubeApi;
+pub use machine::{Answer, FakeMachine, argument};
 pub use namespace::Namespace;
 pub use port::free_port;
 pub use process::{Output, Process, run, run_with_stdin};
 pub use scratch::Scratch;
+pub use serve::{deaf, start_serve, write_boot_files};
+pub use skip::{skip, upstream_crds};
 pub use tools::{repository, tool};
-pub use wait::{Outcome, wait_until};
+pub use wait::{Outcome, wait_for_object, wait_until};

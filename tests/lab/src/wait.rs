@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
 /// What a check may return: `bool`, `Option<T>`, or `Result<T, E>` to say what it saw instead.
 pub trait Outcome {
     type Value;
@@ -57,6 +59,22 @@ pub fn wait_until<O: Outcome>(
         let longest = (deadline / 1200).max(Duration::from_millis(500));
         thread::sleep((waited / 4).clamp(Duration::from_millis(10), longest));
     }
+}
+
+/// Repeats `get` until the object that it gives is as expected, and returns that.
+#[track_caller]
+pub fn wait_for_object(
+    name: &str,
+    deadline: Duration,
+    get: impl Fn() -> Value,
+    holds: impl Fn(&Value) -> bool,
+) -> Value {
+    wait_until(&format!("{name} is as expected"), deadline, || {
+        let found = get();
+        holds(&found)
+            .then(|| found.clone())
+            .ok_or(format!("{found:#}"))
+    })
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! `spec.talos`, from the manifest to the script, the files and the config.
 
+use ironwake_lab::start_serve;
+
 use super::*;
 
 #[test]
@@ -117,7 +119,7 @@ fn every_file_takes_head_and_ranges() {
 fn urls_that_are_merged_into_the_built_in_environment_are_what_boots() {
     let site = Site::new();
     let command = site.command("serve --http-port 0 --allow-files .");
-    let _serve = Process::spawn("ironwake serve", &command, site.folder.join("log"));
+    let _serve = start_serve(&command, site.folder.join("log"));
     wait_until("it is stored", PATIENCE, || {
         site.run("get environment default").into_result()
     });

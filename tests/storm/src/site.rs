@@ -5,6 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use ironwake_lab::deaf;
+use ironwake_lab::start_serve;
 use ironwake_lab::{
     KubeApi, Output, Process, Scratch, repository, run_with_stdin, tool, wait_until,
 };
@@ -104,16 +106,13 @@ impl Site {
         }
     }
 
-    /// Deaf to the caller's environment, which may name a real store.
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(&self.binary);
         if let Some(most) = self.open_files {
             command = Command::new(tool("prlimit"));
             command.arg(format!("--nofile={most}")).arg(&self.binary);
         }
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("IRONWAKE_")) {
-            command.env_remove(name);
-        }
+        let mut command = deaf(command);
         (command.current_dir(self.folder.path()))
             .args(line.split(' '))
             .arg("--data-dir")
@@ -132,13 +131,7 @@ impl Site {
         serve
             .args(&self.flags)
             .env("IRONWAKE_LOG_LEVEL", self.log_level);
-        let earlier = self.log().len();
-        let mut process = Process::spawn("ironwake serve", &serve, self.folder.join("log"));
-        wait_until("serve is ready", PATIENCE, || {
-            process.assert_running();
-            self.log()[earlier..].contains(" ready\n")
-        });
-        self.process = Some(process);
+        self.process = Some(start_serve(&serve, self.folder.join("log")));
     }
 
     /// Starts `serve`, and waits until its controller has got the Environment's files.

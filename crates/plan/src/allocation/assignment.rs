@@ -6,36 +6,12 @@ use ironwake_fleet::Fleet;
 use ironwake_text::list;
 use serde_json::{Value, json};
 
+use super::Fault;
 use super::{Ledger, Scheme, Step};
-use crate::config::Problem;
-use crate::{Machine, World};
+use crate::{Host, World};
 
 /// A condition's message names this many servers.
 const SERVERS_SHOWN: usize = 5;
-
-/// Why a claim cannot give a node what it should.
-#[derive(Clone, Debug)]
-pub struct Fault {
-    pub reason: &'static str,
-    pub message: String,
-}
-
-impl Fault {
-    pub fn invalid(problems: impl IntoIterator<Item = Problem>) -> Self {
-        let texts = Vec::from_iter(problems.into_iter().map(|problem| problem.to_string()));
-        Self {
-            reason: "InvalidSpec",
-            message: texts.join("; "),
-        }
-    }
-
-    pub fn exhausted(problem: Problem) -> Self {
-        Self {
-            reason: "Exhausted",
-            message: problem.to_string(),
-        }
-    }
-}
 
 /// The part of a binding's spec that records an assignment. Talos's events replace the other two.
 pub fn binding_fields(given: &Assignment) -> Value {
@@ -49,8 +25,8 @@ pub fn binding_fields(given: &Assignment) -> Value {
     fields
 }
 
-fn awaits_install(machine: &Machine) -> bool {
-    match &machine.record().state {
+fn awaits_install(host: &Host) -> bool {
+    match &host.record().state {
         State::Provisioning(install) => !install.may_have_talos(),
         State::Failed(_) => true,
         _ => false,
@@ -62,7 +38,7 @@ fn awaits_install(machine: &Machine) -> bool {
 pub fn keep<'a>(
     scheme: Result<&Scheme, &Fault>,
     ledger: &mut Ledger,
-    members: impl Iterator<Item = (&'a Machine, u32)>,
+    members: impl Iterator<Item = (&'a Host, u32)>,
 ) -> (Vec<Step>, Option<Condition>) {
     let (mut steps, mut all, mut lack) = (Vec::new(), Vec::new(), None);
     for (member, index) in members {
@@ -82,7 +58,7 @@ pub fn keep<'a>(
 fn revise(
     scheme: Option<&Scheme>,
     ledger: &mut Ledger,
-    member: &Machine,
+    member: &Host,
     index: u32,
 ) -> Result<Option<Step>, Fault> {
     let Some(binding) = &member.binding else {
@@ -110,11 +86,11 @@ fn revise(
 }
 
 /// Why a server must wait for its config, which would otherwise fall back to DHCP or an old value.
-pub fn awaited(world: World, machine: &Machine) -> Option<String> {
-    let claim = machine.holder().filter(|_| awaits_install(machine))?.key();
+pub fn awaited(world: World, host: &Host) -> Option<String> {
+    let claim = host.holder().filter(|_| awaits_install(host))?.key();
     let is_behind = match (
         Scheme::parse(world.fleet.node_spec(&claim)?),
-        &machine.record().assignment,
+        &host.record().assignment,
     ) {
         (Ok(scheme), given) => scheme.lack(&given.clone().unwrap_or_default()).is_some(),
         (Err(_), given) => given.is_none(),
@@ -124,10 +100,11 @@ pub fn awaited(world: World, machine: &Machine) -> Option<String> {
     })
 }
 
-/// Why a config with this assignment must not leave. `fleet` has every binding, read afresh.
+/// Why a config with this assignment must not leave. `fleet` has every binding that is
+/// older than the server's own.
 ///
-/// A write of an earlier leader can arrive after the next has given the same address out. Each
-/// server's check comes after its own binding exists, so at most one of the two passes.
+/// A write of an earlier leader can arrive after the next has given the same address out. The
+/// later of the two bindings then sees the earlier, so at most one passes.
 pub fn contest(fleet: &Fleet, server: &str, given: &Assignment) -> Option<String> {
     rivalry(&Ledger::of_rivals(fleet, given), server, given).map(|why| format!("the server {why}"))
 }
@@ -149,7 +126,7 @@ pub fn rivalry(ledger: &Ledger, server: &str, given: &Assignment) -> Option<Stri
 fn condition(
     scheme: Result<&Scheme, &Fault>,
     ledger: &Ledger,
-    members: &[&Machine],
+    members: &[&Host],
 ) -> Option<Condition> {
     let unmet = |reason, message| Some(Condition::warning("Assigned", false, reason, message));
     let scheme = match scheme {

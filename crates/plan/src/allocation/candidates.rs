@@ -5,27 +5,28 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use ironwake_api::{
-    Holder, Kind, LabelSelector, Meta, OWNER_ANNOTATION, Phase, REVISION_ANNOTATION, ServerSet,
+    Assignment, Holder, Key, Kind, LabelSelector, Meta, NodeSpec, OWNER_ANNOTATION, Phase,
+    REVISION_ANNOTATION, ServerSet,
 };
 use ironwake_talos::Config;
 use ironwake_text::list;
 use serde_json::json;
 
-use super::{Offer, Step, assignment};
+use super::{Offer, Roster, Step, assignment};
 use crate::config::{BaseOrigin, BothPolicies, Member};
 use crate::lifecycle::claim;
 use crate::lifecycle::delivery;
-use crate::{Machine, World, environment, leftovers, wipe};
+use crate::{Host, World, environment, leftovers, wipe};
 
 /// A condition's message stays readable with this many different reasons.
 const REASONS_SHOWN: usize = 6;
 const NOT_WIPED: &str = "must netboot to be wiped";
 const IN_USE: &str = "is in use";
 const BEING_WIPED: &str = "is being wiped";
-/// In one plan, of servers that cannot be taken yet. Such a preflight only names a fault sooner.
-const MOST_EARLY_PREFLIGHTS: usize = 256;
+/// In one round, of servers that cannot be taken yet. Such a preflight only names a fault sooner.
+const MOST_EARLY_PREFLIGHTS: usize = 64;
 
-/// Counts the configs that one plan renders.
+/// Counts the configs that one round renders.
 #[derive(Default)]
 pub struct Preflights {
     all: Cell<usize>,
@@ -38,8 +39,8 @@ impl Preflights {
     }
 
     /// A server that could be chosen always gets one.
-    fn admit(&self, machine: &Machine) -> bool {
-        if machine.phase() != Phase::Available && !machine.record().is_dormant {
+    fn admit(&self, host: &Host) -> bool {
+        if host.phase() != Phase::Available && !host.record().is_dormant {
             if self.early.get() >= MOST_EARLY_PREFLIGHTS {
                 return false;
             }
@@ -52,21 +53,19 @@ impl Preflights {
 
 pub enum Choice<'a> {
     Take {
-        machine: &'a Machine,
+        host: &'a Host,
         class: Option<String>,
     },
     /// It is known only from Sidero, and nothing says which disk to install to or which NIC boots.
-    NeedsInventory(&'a Machine),
+    NeedsInventory(&'a Host),
     /// It is dormant, and must netboot before it can be taken.
-    Wake(&'a Machine),
+    Wake(&'a Host),
 }
 
 impl<'a> Choice<'a> {
-    pub fn machine(&self) -> &'a Machine {
+    pub fn host(&self) -> &'a Host {
         match self {
-            Self::Take { machine, .. } | Self::NeedsInventory(machine) | Self::Wake(machine) => {
-                machine
-            }
+            Self::Take { host, .. } | Self::NeedsInventory(host) | Self::Wake(host) => host,
         }
     }
 
@@ -76,25 +75,25 @@ impl<'a> Choice<'a> {
         owner: &Meta,
         place: impl FnOnce() -> Option<(Holder, Offer)>,
     ) -> Option<Step> {
-        let mut machine = self.machine().clone();
+        let mut host = self.host().clone();
         match self {
             Self::Take { class, .. } => {
                 let (holder, offer) = place()?;
-                let mut binding = holder.binding(machine.name(), class.as_deref());
+                let mut binding = holder.binding(host.name(), class.as_deref());
                 if let Some(given) = &offer.assignment {
                     json_patch::merge(&mut binding["spec"], &assignment::binding_fields(given));
                 }
                 binding["metadata"]["annotations"] = json!({
-                    REVISION_ANNOTATION: machine.record().stamp(),
+                    REVISION_ANNOTATION: host.record().stamp(),
                     OWNER_ANNOTATION: owner.uid,
                 });
-                let server = machine.name().to_owned();
+                let server = host.name().to_owned();
                 return Some(Step::Bind { server, binding });
             }
-            Self::NeedsInventory(_) => claim::ask_for_inventory(&mut machine).then_some(())?,
-            Self::Wake(_) => claim::wake(&mut machine),
+            Self::NeedsInventory(_) => claim::ask_for_inventory(&mut host).then_some(())?,
+            Self::Wake(_) => claim::wake(&mut host),
         }
-        Some(Step::Save(Box::new(machine)))
+        Some(Step::Save(Box::new(host)))
     }
 
     /// Why the server cannot be taken yet. It continues a sentence that starts with "one".
@@ -109,14 +108,15 @@ impl<'a> Choice<'a> {
 
 /// What a claim brings to the choice.
 pub struct Demand<'d> {
+    pub claim: &'d Key,
+    pub spec: &'d NodeSpec,
     pub base: &'d Config,
-    pub origin: BaseOrigin,
-    /// With the next assignment, which stands for all of them.
-    pub member: Member<'d>,
-    /// Whether a server that looks free is meant for another claim.
-    pub is_promised: &'d dyn Fn(&str) -> bool,
-    pub preflights: &'d Preflights,
+    /// The next one, which stands for all of them.
+    pub assignment: Option<&'d Assignment>,
 }
+
+/// Whether a server that looks free is meant for another claim, and the round's preflights.
+type Rivalry<'r> = (&'r dyn Fn(&str) -> bool, &'r Preflights);
 
 impl Demand<'_> {
     /// Choices for `missing` servers, and why there are no more if there are too few.
@@ -124,23 +124,24 @@ impl Demand<'_> {
         &self,
         world: World,
         classes: &[String],
-        machines: impl Iterator<Item = &'a Machine>,
+        hosts: impl Iterator<Item = &'a Host>,
         missing: usize,
+        rivalry: Rivalry,
     ) -> (Vec<Choice<'a>>, Option<String>) {
         let (mut choices, mut dormant, mut reasons) = (Vec::new(), Vec::new(), Vec::new());
         let (mut unlisted, mut in_use) = (Vec::new(), Vec::new());
-        for machine in machines {
+        for host in hosts {
             if choices.len() == missing {
                 break;
             }
-            if machine.record().claim.is_some() {
-                in_use.push(machine);
+            if host.record().claim.is_some() {
+                in_use.push(host);
                 continue;
             }
-            let Some(class) = world.classes.first_matching(classes, &machine.server) else {
+            let Some(class) = world.classes.first_matching(classes, &host.server) else {
                 continue;
             };
-            match consider(world, machine, Some(class), self) {
+            match consider(world, host, Some(class), self, rivalry) {
                 Ok(choice) => {
                     reasons.extend(choice.delay().map(str::to_owned));
                     match choice {
@@ -170,25 +171,23 @@ impl Demand<'_> {
     pub fn exactly<'a>(
         &self,
         world: World,
-        machine: &'a Machine,
+        host: &'a Host,
         class: Option<&str>,
+        is_chosen: bool,
     ) -> (Vec<Choice<'a>>, Option<String>) {
-        // One for each claim needs no bound.
-        let preflights = &Preflights::default();
+        // One preflight for each claim needs no bound.
         let outcome = consider(
             world,
-            machine,
+            host,
             class,
-            &Demand {
-                preflights,
-                ..*self
-            },
+            self,
+            (&|_| is_chosen, &Preflights::default()),
         );
         let reason = match &outcome {
             Ok(choice) => choice.delay(),
             Err(reason) => Some(reason.as_str()),
         };
-        let shortage = reason.map(|reason| format!("server {} {reason}", machine.name()));
+        let shortage = reason.map(|reason| format!("server {} {reason}", host.name()));
         (Vec::from_iter(outcome), shortage)
     }
 }
@@ -219,7 +218,7 @@ pub fn classes_for(
 }
 
 /// Why nothing at all is allocated, if that is so.
-pub fn pause(world: World, machines: &[&Machine]) -> Option<String> {
+pub fn pause(world: World, roster: &Roster) -> Option<String> {
     // A binding that cannot be read may be the claim's own.
     let unreadable = (world.fleet.malformed.iter())
         .find(|(key, _)| matches!(key.kind, Kind::ServerBinding | Kind::ServerClass));
@@ -231,18 +230,11 @@ pub fn pause(world: World, machines: &[&Machine]) -> Option<String> {
     if world.policy.class_patches.is_some() {
         return None;
     }
-    let mut bound = machines
-        .iter()
-        .filter(|machine| machine.is_bound_by_sidero())
-        .peekable();
+    let mut bound = roster.bound_by_sidero().peekable();
     bound.peek()?;
     let both = BothPolicies::new(&world.fleet.classes);
-    let (affected, difference) = bound.find_map(|machine| {
-        Some((
-            machine,
-            both.difference(&machine.server, machine.selected(), None)?,
-        ))
-    })?;
+    let (affected, difference) = bound
+        .find_map(|host| Some((host, both.difference(&host.server, host.selected(), None)?)))?;
     Some(format!(
         "allocation is paused: Sidero bound server {}, whose config would now differ \
          ({difference}); give --class-patches=selected to keep Sidero's behaviour, or \
@@ -254,40 +246,44 @@ pub fn pause(world: World, machines: &[&Machine]) -> Option<String> {
 /// The reason continues a sentence that starts with "one".
 fn consider<'a>(
     world: World,
-    machine: &'a Machine,
+    host: &'a Host,
     class: Option<&str>,
     demand: &Demand,
+    (is_promised, preflights): Rivalry,
 ) -> Result<Choice<'a>, String> {
-    let server = &machine.server;
-    let obstacle = match machine.phase() {
-        _ if machine.record().claim.is_some() => Some(IN_USE),
+    let (server, is_for_set) = (&host.server, demand.claim.kind == Kind::ServerSet);
+    let obstacle = match host.phase() {
+        _ if host.record().claim.is_some() => Some(IN_USE),
         _ if server.metadata.is_deleting() => Some("is being deleted"),
         _ if !server.spec.accepted => Some("is not accepted"),
         _ if server.spec.cordoned => Some("is cordoned"),
-        _ if (demand.is_promised)(machine.name()) => Some("is meant for another MetalMachine"),
+        _ if is_promised(host.name()) && is_for_set => Some(IN_USE),
+        _ if is_promised(host.name()) => Some("is meant for another MetalMachine"),
         Phase::Provisioning | Phase::Provisioned => Some(IN_USE),
         Phase::Held => Some("is held"),
         Phase::Failed => Some("has failed"),
-        _ if demand.preflights.admit(machine) => None,
+        _ if preflights.admit(host) => None,
         Phase::Discovered => Some(NOT_WIPED),
         Phase::Wiping | Phase::Available => Some(BEING_WIPED),
     };
     if let Some(obstacle) = obstacle {
         return Err(obstacle.to_owned());
     }
-    if let Some(leftover) = leftovers::describe(world, machine) {
+    if let Some(leftover) = leftovers::describe(world, host) {
         return Err(leftover);
     }
-    let rendered = delivery::render(
-        world,
-        machine,
-        class,
-        demand.base,
-        demand.origin,
-        demand.member,
-    );
-    let lacks_inventory = machine.record().agent.is_some() && !wipe::is_inventory_current(machine)
-        || machine.record().agent.is_none()
+    let origin = match is_for_set {
+        true => BaseOrigin::ServerSet,
+        false => BaseOrigin::ClusterApi,
+    };
+    let member = Member {
+        claim: Some((demand.claim, demand.spec)),
+        assignment: demand.assignment,
+        nic: None,
+    };
+    let rendered = delivery::render(world, host, class, demand.base, origin, member);
+    let lacks_inventory = host.record().agent.is_some() && !wipe::is_inventory_current(host)
+        || host.record().agent.is_none()
             && match &rendered {
                 Ok(rendered) => rendered.install_disk.is_default_choice && server.disks().len() > 1,
                 Err(error) => error.needs_inventory(),
@@ -303,17 +299,17 @@ fn consider<'a>(
     if let Some(misfit) = misfit {
         return Err(format!("needs Environment {wanted}, which {misfit}"));
     }
-    let is_settled = machine.is_stored()
-        && machine.pending_action().is_none()
-        && !world.fleet.bindings.contains_key(machine.name());
-    match machine.phase() {
-        Phase::Discovered if machine.record().is_dormant => Ok(Choice::Wake(machine)),
+    let is_settled = host.is_stored()
+        && host.pending_action().is_none()
+        && !world.fleet.bindings.contains_key(host.name());
+    match host.phase() {
+        Phase::Discovered if host.record().is_dormant => Ok(Choice::Wake(host)),
         Phase::Discovered => Err(NOT_WIPED.to_owned()),
-        Phase::Available if is_settled && (lacks_inventory || machine.awaits_look()) => {
-            Ok(Choice::NeedsInventory(machine))
+        Phase::Available if is_settled && (lacks_inventory || host.awaits_look()) => {
+            Ok(Choice::NeedsInventory(host))
         }
         Phase::Available if is_settled => Ok(Choice::Take {
-            machine,
+            host,
             class: class.map(str::to_owned),
         }),
         _ => Err(BEING_WIPED.to_owned()),

@@ -9,7 +9,7 @@ use std::net::IpAddr;
 use ironwake_api::{Assignment, Kind, NodeSpec, Phase};
 use ironwake_fleet::Fleet;
 
-use crate::Machine;
+use crate::Host;
 
 #[derive(Clone, Debug, PartialEq)]
 enum Use {
@@ -30,19 +30,19 @@ pub struct Ledger {
     addresses: BTreeMap<IpAddr, Vec<Use>>,
     hostnames: BTreeMap<String, Vec<Use>>,
     /// An object that may hold an address and cannot be read.
-    pub doubt: Option<String>,
+    pub unreadable: Option<String>,
 }
 
 impl Ledger {
     /// A claim that has nothing to do with assignments is spared the cost of a ledger.
-    pub fn is_needed(spec: &NodeSpec, members: &[&Machine]) -> bool {
+    pub fn is_needed(spec: &NodeSpec, members: &[&Host]) -> bool {
         spec.network.is_some()
             || !spec.vip.is_empty()
             || !spec.hostname.is_empty()
             || members.iter().any(|it| it.record().assignment.is_some())
     }
 
-    pub fn of(fleet: &Fleet, machines: &[&Machine]) -> Self {
+    pub fn of<'a>(fleet: &Fleet, hosts: impl IntoIterator<Item = &'a Host>) -> Self {
         let mut ledger = Self::default();
         for (server, binding) in fleet.bindings.iter() {
             let spec = &binding.spec;
@@ -52,10 +52,10 @@ impl Ledger {
             }
             ledger.note_name(&spec.hostname, Use::Seen(server.clone()));
         }
-        for machine in machines {
-            let (server, record) = (machine.name(), machine.record());
+        for host in hosts {
+            let (server, record) = (host.name(), host.record());
             (record.assignment.iter()).for_each(|given| ledger.add(server, given));
-            let may_be_node = !matches!(machine.phase(), Phase::Discovered | Phase::Available);
+            let may_be_node = !matches!(host.phase(), Phase::Discovered | Phase::Available);
             if let Some(address) = record.node_address().filter(|_| may_be_node) {
                 ledger.note(&address.to_string(), Use::Seen(server.to_owned()));
             }
@@ -65,7 +65,7 @@ impl Ledger {
         of_sets
             .chain(of_machines)
             .for_each(|spec| ledger.reserve(spec));
-        ledger.doubt = (fleet.malformed.iter())
+        ledger.unreadable = (fleet.malformed.iter())
             .find(|(key, _)| {
                 matches!(
                     key.kind,
@@ -82,15 +82,9 @@ impl Ledger {
 
     /// Of the assignments in bindings that have this one's address or hostname, and nothing else.
     pub fn of_rivals(fleet: &Fleet, given: &Assignment) -> Self {
-        let (mut ledger, address) = (Self::default(), given.ip());
-        let is_rival = |other: &&Assignment| {
-            (address.is_some() && other.address.trim().parse().ok() == address)
-                || (!other.hostname.is_empty() && other.hostname.to_lowercase() == given.hostname)
-        };
-        for (server, binding) in fleet.bindings.iter() {
-            if let Some(other) = binding.spec.assignment.as_deref().filter(is_rival) {
-                ledger.add(server, other);
-            }
+        let mut ledger = Self::default();
+        for binding in fleet.bindings_that_assign(given) {
+            (binding.spec.assignment.iter()).for_each(|other| ledger.add(binding.name(), other));
         }
         ledger
     }

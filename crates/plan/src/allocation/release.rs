@@ -3,13 +3,14 @@
 use ironwake_api::ServerSet;
 use ironwake_talos::Config;
 
-use super::{Fault, Members, Step, is_being_wiped, wanted};
+use super::members::{Members, is_being_wiped, wanted};
+use super::{Fault, Step};
 use crate::control_plane::{self, Leaver};
 use crate::lifecycle::claim;
 pub use crate::lifecycle::claim::Asker;
-use crate::{Machine, World};
+use crate::{Host, World};
 
-pub fn release(world: World, member: &Machine, asker: Asker) -> Step {
+pub fn release(world: World, member: &Host, asker: Asker) -> Step {
     Step::Release(Box::new(claim::released(world, member, asker)))
 }
 
@@ -31,9 +32,9 @@ pub struct Surplus {
 }
 
 pub fn surplus(world: World, set: &ServerSet, members: &Members, base: Option<&Config>) -> Surplus {
-    let (in_etcd, others): (Vec<&Machine>, _) = (members.beyond(wanted(world, set, members)))
+    let (in_etcd, others): (Vec<&Host>, _) = (members.beyond(wanted(world, set, members)))
         .partition(|it| it.is_wiped_on_release() && control_plane::may_be_in_etcd(it, base));
-    let step = |member: &Machine| release(world, member, Asker::Claim);
+    let step = |member: &Host| release(world, member, Asker::Claim);
     let mut surplus = Surplus {
         releases: others.into_iter().map(step).collect(),
         ..Surplus::default()
@@ -42,7 +43,7 @@ pub fn surplus(world: World, set: &ServerSet, members: &Members, base: Option<&C
         return surplus;
     };
     let (name, peers) = (next.name(), control_plane::peers(world, next, base));
-    let is_doomed = |it: &Machine| it.set(world).is_some_and(|set| is_being_wiped(world, set));
+    let is_doomed = |it: &Host| it.set(world).is_some_and(|set| is_being_wiped(world, set));
     if is_doomed(next) && peers.iter().all(is_doomed) {
         // The whole cluster is meant to go.
         surplus.releases.extend(in_etcd.into_iter().map(step));

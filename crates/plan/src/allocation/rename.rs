@@ -7,9 +7,8 @@ use serde_json::json;
 
 use super::{Members, Step};
 use crate::World;
+use crate::control_plane::RENAMED_ANNOTATION;
 
-/// On a set: `NAME` or `NAMESPACE/NAME` of the set whose members it takes.
-pub const RENAMED_ANNOTATION: &str = "ironwake.dev/renamed-from";
 pub const UNDER_WAY: &str = "taking over the members of the set that it was renamed from";
 
 /// For a set that is short: the bindings to take over, or why it waits. None if it may allocate.
@@ -30,10 +29,7 @@ pub fn plan<'a>(
             ))
         });
     }
-    let is_of_old = |binding: &&Arc<ServerBinding>| {
-        (binding.spec.server_set_ref.as_ref()).is_some_and(|replica| replica.set() == old)
-    };
-    let bindings = Vec::from_iter(world.fleet.bindings.values().filter(is_of_old));
+    let bindings = Vec::from_iter(world.fleet.bindings_of(&old));
     (!bindings.is_empty()).then_some(Ok(bindings))
 }
 

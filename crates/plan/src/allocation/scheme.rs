@@ -93,8 +93,12 @@ impl Scheme {
 
     /// What keeps it from assigning anything, given what others hold.
     pub fn conflict(&self, ledger: &Ledger) -> Option<Problem> {
-        if let Some(doubt) = ledger.doubt.as_ref().filter(|_| self.network.is_some()) {
-            return Some(Problem::new("spec.network", doubt));
+        if let Some(unreadable) = ledger
+            .unreadable
+            .as_ref()
+            .filter(|_| self.network.is_some())
+        {
+            return Some(Problem::new("spec.network", unreadable));
         }
         let vip = self.vip?;
         let user = match ledger.rival(vip, NOBODY) {

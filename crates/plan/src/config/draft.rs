@@ -15,7 +15,7 @@ pub const UNASKED_DEVICE: &str = "/dev/sda";
 
 /// How a layer names the install disk.
 #[derive(Clone)]
-pub enum Wish<'a> {
+pub enum DiskRequest<'a> {
     Rule(&'a DiskRule),
     Device(String),
     Selector(DiskSelector),
@@ -26,7 +26,7 @@ pub enum Wish<'a> {
 #[derive(Clone)]
 pub struct Naming<'a> {
     pub at: Origin,
-    pub wish: Wish<'a>,
+    pub request: DiskRequest<'a>,
     /// A device that the same layer names, which counts if the selector is removed.
     hidden_device: Option<String>,
 }
@@ -51,7 +51,7 @@ impl<'a> Draft<'a> {
         let device = device_in(&config)
             .filter(|path| path != UNASKED_DEVICE || origin != Some(BaseOrigin::ServerSet));
         let at = Origin::new(&Source::Base, "");
-        let by_device = device.map(|path| Naming::new(at.clone(), Wish::Device(path)));
+        let by_device = device.map(|path| Naming::new(at.clone(), DiskRequest::Device(path)));
         Self {
             base_naming: match config.install_target() {
                 InstallTarget::Selector(selector) => Some(Naming::over(by_device, at, selector)),
@@ -104,14 +104,14 @@ impl<'a> Draft<'a> {
                 Err(error) => {
                     let error = self.failed(&at, &error);
                     if step.may_name_install_disk {
-                        naming = Some(Naming::new(at, Wish::Unknown(error)));
+                        naming = Some(Naming::new(at, DiskRequest::Unknown(error)));
                     }
                 }
             }
         }
         if let Some(rule) = &layer.spec.install_disk {
             let at = Origin::new(&layer.source, "spec.installDisk");
-            naming = Some(Naming::new(at, Wish::Rule(rule)));
+            naming = Some(Naming::new(at, DiskRequest::Rule(rule)));
         }
         naming
     }
@@ -144,7 +144,7 @@ impl<'a> Draft<'a> {
             let device = device_in(&self.config);
             match &mut own {
                 Some(naming) if naming.is_selector() => naming.hidden_device = device,
-                _ => own = device.map(|path| Naming::new(at.clone(), Wish::Device(path))),
+                _ => own = device.map(|path| Naming::new(at.clone(), DiskRequest::Device(path))),
             }
         }
         if sets(writes, InstallPart::Selector)
@@ -210,10 +210,10 @@ impl<'a> Draft<'a> {
 }
 
 impl<'a> Naming<'a> {
-    fn new(at: Origin, wish: Wish<'a>) -> Self {
+    fn new(at: Origin, request: DiskRequest<'a>) -> Self {
         Self {
             at,
-            wish,
+            request,
             hidden_device: None,
         }
     }
@@ -221,26 +221,28 @@ impl<'a> Naming<'a> {
     /// A selector, in place of what the same layer named before.
     fn over(earlier: Option<Self>, at: Origin, selector: DiskSelector) -> Self {
         Self {
-            hidden_device: earlier.and_then(|earlier| match earlier.wish {
-                Wish::Device(path) => Some(path),
+            hidden_device: earlier.and_then(|earlier| match earlier.request {
+                DiskRequest::Device(path) => Some(path),
                 _ => earlier.hidden_device,
             }),
-            ..Self::new(at, Wish::Selector(selector))
+            ..Self::new(at, DiskRequest::Selector(selector))
         }
     }
 
     fn is_selector(&self) -> bool {
-        matches!(self.wish, Wish::Selector(_))
+        matches!(self.request, DiskRequest::Selector(_))
     }
 
     /// Whether anything of it is left in a config that now names `target`.
     fn survives(&mut self, target: &InstallTarget) -> bool {
-        match (&self.wish, target) {
-            (Wish::Selector(_), InstallTarget::Device(_)) => {
+        match (&self.request, target) {
+            (DiskRequest::Selector(_), InstallTarget::Device(_)) => {
                 let device = self.hidden_device.take();
-                device.map(|path| self.wish = Wish::Device(path)).is_some()
+                device
+                    .map(|path| self.request = DiskRequest::Device(path))
+                    .is_some()
             }
-            (Wish::Selector(_) | Wish::Device(_), InstallTarget::Unnamed) => false,
+            (DiskRequest::Selector(_) | DiskRequest::Device(_), InstallTarget::Unnamed) => false,
             _ => true,
         }
     }

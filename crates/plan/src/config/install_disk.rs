@@ -3,7 +3,7 @@
 use ironwake_api::{Disk, DiskId, DiskRule, format_bytes};
 use ironwake_talos::{Config, DiskSelector, InstallTarget, Pick};
 
-use super::draft::{Draft, Naming, UNASKED_DEVICE, Wish};
+use super::draft::{DiskRequest, Draft, Naming, UNASKED_DEVICE};
 use super::error::Conflict;
 use super::inventory::{Device, Inventory};
 use super::layer::{Origin, Source};
@@ -46,11 +46,11 @@ pub(super) fn settle(
     let mut resolver = Resolver { draft, inventory };
     let chosen = match naming {
         None => resolver.by_default(),
-        Some(Naming { at, wish, .. }) => match wish {
-            Wish::Rule(rule) => resolver.by_rule(rule, &at),
-            Wish::Device(path) => resolver.by_device(&path, &at),
-            Wish::Selector(_) => resolver.by_selector(&at),
-            Wish::Unknown(error) => Err(error),
+        Some(Naming { at, request, .. }) => match request {
+            DiskRequest::Rule(rule) => resolver.by_rule(rule, &at),
+            DiskRequest::Device(path) => resolver.by_device(&path, &at),
+            DiskRequest::Selector(_) => resolver.by_selector(&at),
+            DiskRequest::Unknown(error) => Err(error),
         },
     }?;
     resolver.check_other_disks(&chosen);
@@ -60,20 +60,20 @@ pub(super) fn settle(
 /// Rivals may name the disk in different ways, as long as they mean the same one.
 fn check_rivals(draft: &Draft, stack: &Stack, inventory: &Inventory) -> Result<(), RenderError> {
     let meaning = |naming: &Naming| {
-        let (disk, written) = match &naming.wish {
-            Wish::Rule(rule) => (inventory.best_for(rule), rule.to_string()),
-            Wish::Device(path) => (inventory.device(path).disk(), path.clone()),
-            Wish::Selector(selector) => match selector.pick(inventory.disks) {
+        let (disk, written) = match &naming.request {
+            DiskRequest::Rule(rule) => (inventory.best_for(rule), rule.to_string()),
+            DiskRequest::Device(path) => (inventory.device(path).disk(), path.clone()),
+            DiskRequest::Selector(selector) => match selector.pick(inventory.disks) {
                 Pick::Disk(disk) => (Some(disk), selector.to_string()),
                 Pick::Nothing | Pick::Unknown => (None, selector.to_string()),
             },
-            Wish::Unknown(_) => return None,
+            DiskRequest::Unknown(_) => return None,
         };
         Some(disk.map_or(written, |disk| disk.device_name.clone()))
     };
-    let agree = |left: &Naming, right: &Naming| match (&left.wish, &right.wish) {
+    let agree = |left: &Naming, right: &Naming| match (&left.request, &right.request) {
         // Selectors merge, and conflict field by field.
-        (Wish::Selector(_), Wish::Selector(_)) => true,
+        (DiskRequest::Selector(_), DiskRequest::Selector(_)) => true,
         _ => (meaning(left).zip(meaning(right))).is_none_or(|(left, right)| left == right),
     };
     let Some(rivals) = stack.dispute(&draft.namings, agree) else {

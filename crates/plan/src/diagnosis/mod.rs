@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::boot::{self, Target};
 use crate::history::{History, Step};
 use crate::lifecycle::power;
-use crate::{Machine, Presence, World};
+use crate::{Host, Presence, World};
 use attempt::Attempt;
 
 /// The type of the condition that carries a diagnosis.
@@ -195,23 +195,18 @@ pub fn of_stranger(history: &History, now: Timestamp) -> Verdict {
     Verdict::on(stall, SignedDuration::ZERO, now)
 }
 
-pub fn of_server(
-    world: World,
-    machine: &Machine,
-    presence: &Presence,
-    history: &History,
-) -> Verdict {
+pub fn of_server(world: World, host: &Host, presence: &Presence, history: &History) -> Verdict {
     let entries = attempt::with_shared_netboot(&history.entries, presence);
-    let attempt = Attempt::in_history(&entries, last_success(machine, presence));
-    let is_expected = must_netboot(world, machine, presence);
+    let attempt = Attempt::in_history(&entries, last_success(host, presence));
+    let is_expected = must_netboot(world, host, presence);
     let stall = match attempt.script() {
-        Some(script) if script.step == Step::EnvironmentScript && !awaits_config(machine) => None,
+        Some(script) if script.step == Step::EnvironmentScript && !awaits_config(host) => None,
         Some(script) if !is_expected && world.has_passed(INSTALLED_FOR, script.last) => None,
         Some(script) => kernel::stall(&attempt, script),
         None if !is_expected => None,
         None => before_script(&attempt, history)
-            .or_else(|| stopped_agent(machine, presence, history))
-            .or_else(|| never_heard(world, machine, presence, history)),
+            .or_else(|| stopped_agent(host, presence, history))
+            .or_else(|| never_heard(world, host, presence, history)),
     };
     Verdict::on(stall, SECOND_CHANCE, world.now)
 }
@@ -226,8 +221,8 @@ fn before_script(attempt: &Attempt, history: &History) -> Option<Stall> {
 }
 
 /// Whatever came before this is over, whichever replica saw it end.
-fn last_success(machine: &Machine, presence: &Presence) -> Timestamp {
-    let record = machine.record();
+fn last_success(host: &Host, presence: &Presence) -> Timestamp {
+    let record = host.record();
     let (fetched, entered) = match &record.state {
         State::Provisioning(install) => (install.began(), Some(record.since)),
         // A Server that has just been declared may have been trying for a while.
@@ -239,23 +234,23 @@ fn last_success(machine: &Machine, presence: &Presence) -> Timestamp {
 }
 
 /// Firmware that gives up on the network starts the disk, which is right for many machines.
-fn must_netboot(world: World, machine: &Machine, presence: &Presence) -> bool {
-    match &machine.record().state {
+fn must_netboot(world: World, host: &Host, presence: &Presence) -> bool {
+    match &host.record().state {
         State::Provisioned { .. } | State::Held(_) => false,
         State::Provisioning(install) if install.may_have_talos() => false,
-        _ => !matches!(boot::next(world, machine, presence).target, Target::Disk(_)),
+        _ => !matches!(boot::next(world, host, presence).target, Target::Disk(_)),
     }
 }
 
-fn awaits_config(machine: &Machine) -> bool {
-    matches!(&machine.record().state, State::Provisioning(install) if install.began().is_none())
+fn awaits_config(host: &Host) -> bool {
+    matches!(&host.record().state, State::Provisioning(install) if install.began().is_none())
 }
 
 /// An idle agent may be switched off at any time, so only one that is wiping is missed.
-fn stopped_agent(machine: &Machine, presence: &Presence, history: &History) -> Option<Stall> {
-    let is_wiping = matches!(&machine.record().state, State::Wiping(order) if order.taken);
+fn stopped_agent(host: &Host, presence: &Presence, history: &History) -> Option<Stall> {
+    let is_wiping = matches!(&host.record().state, State::Wiping(order) if order.taken);
     let heard = presence.heard?.max(presence.watched_since);
-    (is_wiping && machine.running_agent().is_some() && !history.is_partial).then(|| Stall {
+    (is_wiping && host.running_agent().is_some() && !history.is_partial).then(|| Stall {
         reason: Reason::AgentStopped,
         reached: "began to wipe".to_owned(),
         times: 1,
@@ -267,18 +262,13 @@ fn stopped_agent(machine: &Machine, presence: &Presence, history: &History) -> O
 }
 
 /// For a Server that was declared ahead. One that may be running something is in no hurry.
-fn never_heard(
-    world: World,
-    machine: &Machine,
-    presence: &Presence,
-    history: &History,
-) -> Option<Stall> {
-    let record = machine.record();
+fn never_heard(world: World, host: &Host, presence: &Presence, history: &History) -> Option<Stall> {
+    let record = host.record();
     let is_unheard = record.agent.is_none()
         && presence.netboots.is_empty()
         && (history.entries.iter()).all(|entry| matches!(entry.step, Step::Power | Step::Phase));
     let is_left_running = presence.is_on() == Some(true) && record.power.count == 0;
-    (is_unheard && !is_left_running && power::need(world, machine, presence).is_some()).then(|| {
+    (is_unheard && !is_left_running && power::need(world, host, presence).is_some()).then(|| {
         Stall {
             reason: Reason::NoNetboot,
             reached: "never heard from".to_owned(),

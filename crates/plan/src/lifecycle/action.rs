@@ -6,8 +6,8 @@ use ironwake_api::{
 };
 use serde_json::{Value, json};
 
-use super::{look, order, settle};
-use crate::{Machine, World, wipe};
+use super::{look, order, sync};
+use crate::{Host, World, wipe};
 
 pub const NO_BASE_CONFIG: &str = "it has no ServerSet or MetalMachine to take a base config from";
 
@@ -25,49 +25,48 @@ pub enum Preparation {
 }
 
 /// `config_fault` is why the machine's config cannot be rendered now, if it cannot.
-/// `whole` has all Servers, from the index, where `world` may have this one alone.
 pub fn answer(
-    (world, whole): (World, World),
-    machine: &mut Machine,
+    world: World,
+    host: &mut Host,
     action: Action,
     config_fault: Option<&str>,
 ) -> Option<Preparation> {
-    if let Some(why) = refusal(world, machine, action, config_fault) {
-        machine.advance_cycle(format!("{action} was refused: {why}"));
+    if let Some(why) = refusal(world, host, action, config_fault) {
+        host.advance_cycle(format!("{action} was refused: {why}"));
         return None;
     }
-    if let Some(first) = preparation(world, whole, machine, action) {
+    if let Some(first) = preparation(world, host, action) {
         return Some(first);
     }
-    carry_out(world, machine, action);
-    machine.advance_cycle(String::new());
-    settle::settle(world, machine);
+    carry_out(world, host, action);
+    host.advance_cycle(String::new());
+    sync::record(world, host);
     None
 }
 
 /// What a granted action does to the record. Previews call it too, on a copy.
-pub fn carry_out(world: World, machine: &mut Machine, action: Action) {
+pub fn carry_out(world: World, host: &mut Host, action: Action) {
     match action {
-        Action::Reprovision => order::give(world, machine, order::Kind::Reprovision),
+        Action::Reprovision => order::give(world, host, order::Kind::Reprovision),
         Action::Wipe | Action::Release => {
-            let frees = action == Action::Release || machine.has_lost_its_claim();
-            order::give(world, machine, order::Kind::Wipe);
+            let frees = action == Action::Release || host.has_lost_its_claim();
+            order::give(world, host, order::Kind::Wipe);
             if frees {
-                machine.give_up_claim();
+                host.give_up_claim();
             }
         }
-        Action::Adopt => adopt(machine),
-        Action::Unprotect => unprotect(machine),
+        Action::Adopt => adopt(host),
+        Action::Unprotect => unprotect(host),
     }
 }
 
-fn unprotect(machine: &mut Machine) {
-    let (disks, not_blank) = (machine.server.disks(), wipe::not_blank(machine));
+fn unprotect(host: &mut Host) {
+    let (disks, not_blank) = (host.server.disks(), wipe::not_blank(host));
     // A blank replacement may join an order that waits, or the install would have no disk.
-    let has_looked = machine.running_agent().is_some();
+    let has_looked = host.running_agent().is_some();
     let blank = (disks.iter()).filter(|disk| has_looked && !not_blank.contains(disk));
     let blank = Vec::from_iter(blank.map(DiskId::of));
-    let record = &mut machine.record;
+    let record = &mut host.record;
     record.safeguards = Safeguards::default();
     record.allocated_disks.clear();
     (record.install_disk).take_if(|id| DiskSet::lookalikes([&*id], disks).is_empty());
@@ -78,23 +77,23 @@ fn unprotect(machine: &mut Machine) {
 
 pub fn refusal(
     world: World,
-    machine: &Machine,
+    host: &Host,
     action: Action,
     config_fault: Option<&str>,
 ) -> Option<String> {
-    let name = machine.name();
-    let state = &machine.record.state;
-    if action.destroys() && !machine.is_accepted() {
+    let name = host.name();
+    let state = &host.record.state;
+    if action.destroys() && !host.is_accepted() {
         return Some(format!(
             "the server is not accepted; `ironwake accept {name} --wipe` accepts and wipes it, \
              and `ironwake adopt {name}` accepts it as it is"
         ));
     }
-    if let Some(doubt) = machine.doubt(world) {
+    if let Some(doubt) = host.blocking_error(world) {
         return Some(doubt);
     }
-    let deletion = deletion_that_releases(world, machine);
-    match (action, machine.holder()) {
+    let deletion = deletion_that_releases(world, host);
+    match (action, host.holder()) {
         (Action::Release, Some(holder)) if deletion.is_some() => Some(format!(
             "the server belongs to MetalMachine {holder}; {} drains, wipes and frees it",
             deletion.unwrap_or_default()
@@ -107,7 +106,7 @@ pub fn refusal(
         (Action::Release | Action::Reprovision, None) => Some(format!(
             "the server has no claim; `ironwake wipe {name}` wipes it"
         )),
-        (Action::Reprovision, _) if machine.has_lost_its_claim() => Some(format!(
+        (Action::Reprovision, _) if host.has_lost_its_claim() => Some(format!(
             "its binding or claim is gone; `ironwake adopt {name}` restores the binding"
         )),
         (Action::Reprovision, _) => {
@@ -122,9 +121,9 @@ pub fn refusal(
 
 /// The command that frees a MetalMachine's server. A release behind Cluster API's back would leave
 /// a Machine without a node, and an etcd member that never left.
-pub fn deletion_that_releases(world: World, machine: &Machine) -> Option<String> {
-    let claim = (machine.metal_machine(world))
-        .filter(|claim| claim.may_use(machine.name()) && !machine.has_lost_its_claim())?;
+pub fn deletion_that_releases(world: World, host: &Host) -> Option<String> {
+    let claim = (host.metal_machine(world))
+        .filter(|claim| claim.may_use(host.name()) && !host.has_lost_its_claim())?;
     let target = claim.metadata.owner(Kind::Machine).unwrap_or(claim.key());
     Some(format!(
         "`kubectl delete {}.{} {} -n {}`",
@@ -135,37 +134,31 @@ pub fn deletion_that_releases(world: World, machine: &Machine) -> Option<String>
     ))
 }
 
-fn preparation(
-    world: World,
-    whole: World,
-    machine: &Machine,
-    action: Action,
-) -> Option<Preparation> {
-    let set = machine.set(world);
+fn preparation(world: World, host: &Host, action: Action) -> Option<Preparation> {
+    let set = host.set(world);
     match action {
         Action::Release => {
-            let set = set.filter(|set| machine.is_owned_by(set) && !set.metadata.is_deleting())?;
+            let set = set.filter(|set| host.is_owned_by(set) && !set.metadata.is_deleting())?;
             if set.metadata.annotation(RELEASING_ANNOTATION).is_some() {
                 return Some(Preparation::Wait);
             }
             let patch = json!({
                 "metadata": {
                     "resourceVersion": set.metadata.resource_version,
-                    "annotations": {RELEASING_ANNOTATION: machine.mark()},
+                    "annotations": {RELEASING_ANNOTATION: host.mark()},
                 },
-                "spec": {"replicas": size_after_release(whole, set)},
+                "spec": {"replicas": size_after_release(world, set)},
             });
             Some(Preparation::Shrink {
                 set: set.key(),
                 patch,
             })
         }
-        Action::Adopt if machine.has_lost_its_claim() => {
-            let holder = machine.holder()?;
-            let can_return = machine.has_live_claim(world);
-            (can_return && !world.fleet.bindings.contains_key(machine.name())).then(|| {
-                Preparation::RestoreBinding(holder.binding(machine.name(), machine.selected()))
-            })
+        Action::Adopt if host.has_lost_its_claim() => {
+            let holder = host.holder()?;
+            let can_return = host.has_live_claim(world);
+            (can_return && !world.fleet.bindings.contains_key(host.name()))
+                .then(|| Preparation::RestoreBinding(holder.binding(host.name(), host.selected())))
         }
         _ => None,
     }
@@ -173,40 +166,34 @@ fn preparation(
 
 /// A set that has been scaled down already, and waits for this release, is not lowered again.
 pub fn size_after_release(world: World, set: &ServerSet) -> u32 {
-    let key = set.key();
-    let of_set = (world.fleet.bindings.values()).filter(|it| {
-        it.spec
-            .server_set_ref
-            .as_ref()
-            .is_some_and(|own| own.set() == key)
-    });
+    let of_set = world.fleet.bindings_of(&set.key());
     let owned = (of_set.filter_map(|binding| world.fleet.servers.get(binding.name())))
-        .filter(|server| Machine::for_netboot(world, server).is_owned_by(set));
+        .filter(|server| Host::for_netboot(world, server).is_owned_by(set));
     let has_surplus = u32::try_from(owned.count()).is_ok_and(|owned| owned > set.replicas());
     set.replicas().saturating_sub((!has_surplus).into())
 }
 
-fn adopt(machine: &mut Machine) {
+fn adopt(host: &mut Host) {
     // The operator vouches for whatever runs there now, which an old record cannot name.
-    if std::mem::take(&mut machine.record.is_restored) && machine.record.agent.is_none() {
-        machine.record.install = Default::default();
+    if std::mem::take(&mut host.record.is_restored) && host.record.agent.is_none() {
+        host.record.install = Default::default();
     }
-    match &machine.record.state {
-        State::Provisioned { .. } if !machine.record.is_unconfirmed() => {}
+    match &host.record.state {
+        State::Provisioned { .. } if !host.record.is_unconfirmed() => {}
         State::Held(Hold::Vanished { .. }) => {
-            machine.give_up_claim();
-            look::assume_installed(machine);
+            host.give_up_claim();
+            look::assume_installed(host);
         }
-        _ => look::assume_installed(machine),
+        _ => look::assume_installed(host),
     }
 }
 
 /// Both ways to ask for an action.
-pub fn commands(machine: &Machine, action: Action) -> String {
-    let name = machine.name();
+pub fn commands(host: &Host, action: Action) -> String {
+    let name = host.name();
     format!(
         "`ironwake {action} {name}` or `kubectl annotate --overwrite server {name} {}={}`",
         ironwake_api::ACTION_ANNOTATION,
-        action.request(machine.record.cycle)
+        action.request(host.record.cycle)
     )
 }

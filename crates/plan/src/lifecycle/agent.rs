@@ -11,9 +11,9 @@ use ironwake_wire::{Activity, WipeOrder};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Transition;
-use super::{install, look, order, settle};
+use super::{install, look, order, sync};
 use crate::wipe::Fate;
-use crate::{Machine, World, leftovers, wipe};
+use crate::{Host, World, leftovers, wipe};
 
 const FIRST_RETRY: SignedDuration = SignedDuration::from_secs(30);
 const LONGEST_RETRY: SignedDuration = SignedDuration::from_mins(15);
@@ -33,11 +33,11 @@ pub enum Reply {
     Reboot(&'static str),
 }
 
-pub fn check_session(machine: &Machine, uid: &str, booted: Timestamp) -> Result<(), SessionOver> {
-    let is_current = machine
+pub fn check_session(host: &Host, uid: &str, booted: Timestamp) -> Result<(), SessionOver> {
+    let is_current = host
         .running_agent()
         .is_some_and(|boot| boot.booted == booted);
-    (is_current && machine.server.metadata.uid == uid)
+    (is_current && host.server.metadata.uid == uid)
         .then_some(())
         .ok_or(SessionOver)
 }
@@ -66,50 +66,50 @@ pub fn shorten(activity: &mut Activity) {
 }
 
 /// The reply may be sent only once the machine is stored.
-pub fn poll(world: World, machine: &mut Machine, activity: &Activity) -> Reply {
-    take_result(world, machine, activity);
+pub fn poll(world: World, host: &mut Host, activity: &Activity) -> Reply {
+    take_result(world, host, activity);
     if matches!(activity, Activity::Wiping { .. }) {
         return Reply::Wait("wiping".to_owned());
     }
-    let reply = next(world, machine);
+    let reply = next(world, host);
     if matches!(reply, Reply::Reboot(_)) {
-        machine.send_agent_away();
+        host.send_agent_away();
     }
     reply
 }
 
-fn take_result(world: World, machine: &mut Machine, activity: &Activity) {
-    let current = order_id(machine);
+fn take_result(world: World, host: &mut Host, activity: &Activity) {
+    let current = order_id(host);
     let is_current = |id: &String| current.as_ref() == Some(id);
     match activity {
-        Activity::Wiped { order } if is_current(order) => finish_wipe(world, machine),
+        Activity::Wiped { order } if is_current(order) => finish_wipe(world, host),
         Activity::FoundTalos { order, device } if is_current(order) => {
             let device = tidy(device);
-            machine.enter(
+            host.enter(
                 Transition::DiskInUse,
                 State::Held(Hold::TalosFound { device }),
             );
         }
         Activity::WipeFailed { order, error } if is_current(order) => {
-            fail_wipe(world, machine, error);
+            fail_wipe(world, host, error);
         }
-        Activity::BmcFailed { error } => end_bmc_set_up(machine, Err(error)),
+        Activity::BmcFailed { error } => end_bmc_set_up(host, Err(error)),
         _ => {}
     }
 }
 
 /// Each attempt has its own, since an agent carries out an id once.
-fn order_id(machine: &Machine) -> Option<String> {
-    let State::Wiping(order) = &machine.record.state else {
+fn order_id(host: &Host) -> Option<String> {
+    let State::Wiping(order) = &host.record.state else {
         return None;
     };
     let failures = order.failure.as_ref().map_or(0, |failure| failure.count);
-    let since = machine.record.since.as_millisecond();
-    (order.taken).then(|| format!("{since}-{}-{failures}", machine.record.cycle))
+    let since = host.record.since.as_millisecond();
+    (order.taken).then(|| format!("{since}-{}-{failures}", host.record.cycle))
 }
 
-fn finish_wipe(world: World, machine: &mut Machine) {
-    let (record, disks) = (&mut machine.record, machine.server.disks());
+fn finish_wipe(world: World, host: &mut Host) {
+    let (record, disks) = (&mut host.record, host.server.disks());
     let wiped = record.wipe_list.take().unwrap_or_default();
     let index = DiskIndex::new(disks);
     let is_wiped = HashSet::<&DiskId>::from_iter(&wiped);
@@ -143,13 +143,13 @@ fn finish_wipe(world: World, machine: &mut Machine) {
             needs_inventory: false,
         },
     };
-    machine.enter(Transition::Wiped, next);
-    settle::settle(world, machine);
+    host.enter(Transition::Wiped, next);
+    sync::record(world, host);
 }
 
-fn fail_wipe(world: World, machine: &mut Machine, error: &str) {
-    let before = machine.phase();
-    if let State::Wiping(order) = &mut machine.record.state {
+fn fail_wipe(world: World, host: &mut Host, error: &str) {
+    let before = host.phase();
+    if let State::Wiping(order) = &mut host.record.state {
         let earlier = order.failure.as_ref().map_or(0, |failure| failure.count);
         order.failure = Some(WipeFailure {
             error: tidy(error),
@@ -158,40 +158,42 @@ fn fail_wipe(world: World, machine: &mut Machine, error: &str) {
         });
     }
     // The order goes on, and its id rests on when its state was entered.
-    machine.check(Transition::WipeFails, before);
-    settle::settle(world, machine);
+    host.check(Transition::WipeFails, before);
+    sync::record(world, host);
 }
 
 fn tidy(text: &str) -> String {
     one_line(text).chars().take(LONGEST_ERROR).collect()
 }
 
-fn next(world: World, machine: &mut Machine) -> Reply {
+fn next(world: World, host: &mut Host) -> Reply {
     let wait = |reason: &str| Reply::Wait(reason.to_owned());
-    if machine.pending_action().is_some() {
+    if host.pending_action().is_some() {
         return wait("an operator's request is being handled");
     }
-    if !wipe::is_inventory_current(machine) {
+    if !wipe::is_inventory_current(host) {
         return Reply::Reboot("the Server's list of disks was changed; listing them again");
     }
-    if let Some(key) = bmc_key(world, machine) {
+    if let Some(key) = bmc_key(world, host) {
         return Reply::SetUpBmc(key.to_owned());
     }
-    match machine.record.state.clone() {
-        State::Discovered { .. } if machine.is_accepted() => start_acceptance(world, machine),
+    match host.record.state.clone() {
+        State::Discovered { .. } if host.is_accepted() => start_acceptance(world, host),
         State::Discovered {
             waits_until: Some(end),
-        } if world.now >= end => Reply::Reboot("not accepted in time; booting the installed OS"),
+        } if world.has_reached(end) => {
+            Reply::Reboot("not accepted in time; booting the installed OS")
+        }
         State::Discovered { .. } => wait(&format!(
             "not accepted; run `ironwake accept {}`",
-            machine.name()
+            host.name()
         )),
-        State::Wiping(_) | State::Provisioning(_) if !machine.is_accepted() => {
+        State::Wiping(_) | State::Provisioning(_) if !host.is_accepted() => {
             Reply::Reboot("no longer accepted")
         }
-        State::Wiping(order) => hand_out(world, machine, order),
+        State::Wiping(order) => hand_out(world, host, order),
         State::Available { .. } => wait("clean, and waiting to be allocated"),
-        State::Provisioning(_) if leftovers::bars_install(machine) => {
+        State::Provisioning(_) if leftovers::bars_install(host) => {
             wait("a disk that stays holds Talos's partitions; see the Server's conditions")
         }
         State::Provisioning(_) => Reply::Reboot("allocated; booting Talos"),
@@ -201,15 +203,15 @@ fn next(world: World, machine: &mut Machine) -> Reply {
     }
 }
 
-fn start_acceptance(world: World, machine: &mut Machine) -> Reply {
-    if let Some(doubt) = machine.doubt(world) {
+fn start_acceptance(world: World, host: &mut Host) -> Reply {
+    if let Some(doubt) = host.blocking_error(world) {
         return Reply::Wait(doubt);
     }
-    let with_data = wipe::data_in_the_way(world, machine);
-    let obstacle = (wipe::with_talos(machine).first())
-        .or(with_data.filter(|_| machine.record.is_acceptance_spent));
+    let with_data = wipe::data_in_the_way(world, host);
+    let obstacle =
+        (wipe::with_talos(host).first()).or(with_data.filter(|_| host.record.is_acceptance_spent));
     let (transition, state) = match obstacle {
-        Some(disk) => (Transition::DiskInUse, order::held_for(machine, disk)),
+        Some(disk) => (Transition::DiskInUse, order::held_for(host, disk)),
         None => (
             Transition::Accept,
             State::Wiping(Order {
@@ -218,12 +220,12 @@ fn start_acceptance(world: World, machine: &mut Machine) -> Reply {
             }),
         ),
     };
-    machine.enter(transition, state);
-    next(world, machine)
+    host.enter(transition, state);
+    next(world, host)
 }
 
-fn hand_out(world: World, machine: &mut Machine, order: Order) -> Reply {
-    if let Some(doubt) = machine.doubt(world) {
+fn hand_out(world: World, host: &mut Host, order: Order) -> Reply {
+    if let Some(doubt) = host.blocking_error(world) {
         return Reply::Wait(doubt);
     }
     if let Some(failure) = order.failure.as_ref().filter(|_| order.taken) {
@@ -233,38 +235,38 @@ fn hand_out(world: World, machine: &mut Machine, order: Order) -> Reply {
         }
     }
     let unless_talos = !order.overwrites_talos;
-    if let Some(disk) = wipe::talos_in_the_way(world, machine).filter(|_| unless_talos) {
-        machine.enter(Transition::DiskInUse, look::held_for(disk));
-        return next(world, machine);
+    if let Some(disk) = wipe::talos_in_the_way(world, host).filter(|_| unless_talos) {
+        host.enter(Transition::DiskInUse, look::held_for(disk));
+        return next(world, host);
     }
-    if let Some(disk) = order::foreign_data(world, machine, &order) {
-        machine.enter(Transition::DiskInUse, order::held_for(machine, disk));
-        return next(world, machine);
+    if let Some(disk) = order::foreign_data(world, host, &order) {
+        host.enter(Transition::DiskInUse, order::held_for(host, disk));
+        return next(world, host);
     }
-    if let State::Wiping(order) = &mut machine.record.state {
+    if let State::Wiping(order) = &mut host.record.state {
         order.taken = true;
     }
-    if let Some(error) = wipe::missing_disk(machine) {
-        fail_wipe(world, machine, &error);
+    if let Some(error) = wipe::missing_disk(host) {
+        fail_wipe(world, host, &error);
         return Reply::Wait(error);
     }
-    let disks = fix_disks(world, machine);
+    let disks = fix_disks(world, host);
     if disks.is_empty() {
-        finish_wipe(world, machine);
-        return next(world, machine);
+        finish_wipe(world, host);
+        return next(world, host);
     }
     Reply::Wipe(WipeOrder {
-        id: order_id(machine).unwrap_or_default(),
-        mode: wipe::mode(world, machine),
+        id: order_id(host).unwrap_or_default(),
+        mode: wipe::mode(world, host),
         disks,
         unless_talos,
     })
 }
 
 /// Narrows the order to the disks that the agent is told, and records those that stay.
-fn fix_disks(world: World, machine: &mut Machine) -> Vec<DiskId> {
-    let (fates, not_blank) = (wipe::fates(world, machine), wipe::not_blank(machine));
-    let spared = DiskSet::lookalikes(&machine.record.safeguards.kept, machine.server.disks());
+fn fix_disks(world: World, host: &mut Host) -> Vec<DiskId> {
+    let (fates, not_blank) = (wipe::fates(world, host), wipe::not_blank(host));
+    let spared = DiskSet::lookalikes(&host.record.safeguards.kept, host.server.disks());
     let those = |is_meant: &dyn Fn(&Disk, Fate) -> bool| {
         let meant = fates.iter().filter(|(disk, fate)| is_meant(disk, *fate));
         Vec::from_iter(meant.map(|(disk, _)| DiskId::of(disk)))
@@ -272,7 +274,7 @@ fn fix_disks(world: World, machine: &mut Machine) -> Vec<DiskId> {
     let wiped = those(&|_, fate| fate == Fate::Wiped);
     let kept = those(&|disk, fate| fate == Fate::OutOfScope && not_blank.contains(disk));
     let late = those(&|disk, fate| fate == Fate::Unlisted && !spared.contains(disk));
-    let (record, disks) = (&mut machine.record, machine.server.disks());
+    let (record, disks) = (&mut host.record, host.server.disks());
     wipe::add_disks(&mut record.safeguards.kept, kept, disks);
     wipe::add_disks(&mut record.safeguards.late, late, disks);
     record.wipe_list = Some(wiped.clone());
@@ -280,17 +282,17 @@ fn fix_disks(world: World, machine: &mut Machine) -> Vec<DiskId> {
 }
 
 /// The agent's key, if its BMC is to be set up now.
-pub fn bmc_key<'a>(world: World, machine: &'a Machine) -> Option<&'a str> {
-    let Some(BmcSetUp::Possible { key }) = &machine.running_agent()?.bmc else {
+pub fn bmc_key<'a>(world: World, host: &'a Host) -> Option<&'a str> {
+    let Some(BmcSetUp::Possible { key }) = &host.running_agent()?.bmc else {
         return None;
     };
-    let is_ours = match machine.record.state {
-        State::Discovered { .. } => wipe::with_talos(machine).is_empty(),
+    let is_ours = match host.record.state {
+        State::Discovered { .. } => wipe::with_talos(host).is_empty(),
         State::Held(_) => false,
         _ => true,
     };
-    let is_wanted = world.policy.auto_bmc_setup && lacks_power_credentials(&machine.server);
-    (is_wanted && is_ours && machine.is_accepted()).then_some(key)
+    let is_wanted = world.policy.auto_bmc_setup && lacks_power_credentials(&host.server);
+    (is_wanted && is_ours && host.is_accepted()).then_some(key)
 }
 
 fn lacks_power_credentials(server: &Server) -> bool {
@@ -304,8 +306,8 @@ fn lacks_power_credentials(server: &Server) -> bool {
     !has_login && spec.redfish.is_none() && spec.management_api.is_none()
 }
 
-pub fn end_bmc_set_up(machine: &mut Machine, outcome: Result<(), &String>) {
-    let set_up = machine
+pub fn end_bmc_set_up(host: &mut Host, outcome: Result<(), &String>) {
+    let set_up = host
         .record
         .agent
         .as_mut()

@@ -3,7 +3,7 @@
 use ironwake_api::{Hold, Meta, State};
 
 use super::{Transition, order};
-use crate::{Machine, World};
+use crate::{Host, World};
 
 /// Who wants a member gone.
 #[derive(PartialEq)]
@@ -16,44 +16,44 @@ pub enum Asker {
 }
 
 /// The member as it is without its claim. Its binding is deleted once that is stored.
-pub fn released(world: World, member: &Machine, asker: Asker) -> Machine {
-    let mut machine = member.clone();
+pub fn released(world: World, member: &Host, asker: Asker) -> Host {
+    let mut host = member.clone();
     let is_being_wiped = matches!(&member.record.state, State::Wiping(order) if order.taken && !order.spares_data_disks);
     match asker {
-        Asker::Nobody => machine.enter(Transition::ClaimGone, State::Held(Hold::LeftBehind)),
+        Asker::Nobody => host.enter(Transition::ClaimGone, State::Held(Hold::LeftBehind)),
         Asker::Claim if !member.is_wiped_on_release() => {
-            machine.enter(Transition::ClaimGone, State::Held(Hold::LeftBehind))
+            host.enter(Transition::ClaimGone, State::Held(Hold::LeftBehind))
         }
         _ if is_being_wiped => {}
-        Asker::Claim => order::give(world, &mut machine, order::Kind::ByClaim),
-        Asker::Operator => order::give(world, &mut machine, order::Kind::Wipe),
+        Asker::Claim => order::give(world, &mut host, order::Kind::ByClaim),
+        Asker::Operator => order::give(world, &mut host, order::Kind::Wipe),
     }
-    machine.give_up_claim();
+    host.give_up_claim();
     // A request that was meant for the member must not meet the next claim's node.
-    machine.advance_cycle(String::new());
-    machine
+    host.advance_cycle(String::new());
+    host
 }
 
 /// Makes a bound machine one of the claim's replicas.
-pub fn own(machine: &mut Machine, owner: &Meta) {
-    if let Some(claim) = &mut machine.record.claim {
+pub fn own(host: &mut Host, owner: &Meta) {
+    if let Some(claim) = &mut host.record.claim {
         claim.owner = Some(owner.uid.clone());
     }
 }
 
 /// Has the agent list a free machine's disks. False if that has been asked for already.
-pub fn ask_for_inventory(machine: &mut Machine) -> bool {
+pub fn ask_for_inventory(host: &mut Host) -> bool {
     let waiting = State::Available {
         needs_inventory: true,
     };
-    let is_new = machine.record.state != waiting;
+    let is_new = host.record.state != waiting;
     if is_new {
-        machine.enter(Transition::Inventory, waiting);
+        host.enter(Transition::Inventory, waiting);
     }
     is_new
 }
 
 /// Lets a Server that was moved or restored be switched on, since a claim wants it.
-pub fn wake(machine: &mut Machine) {
-    machine.record.is_dormant = false;
+pub fn wake(host: &mut Host) {
+    host.record.is_dormant = false;
 }

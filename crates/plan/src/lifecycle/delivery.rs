@@ -15,34 +15,30 @@ use super::telemetry::address_change;
 use crate::access::{is_reloading, needs_no_token};
 use crate::boot::Target;
 use crate::config::{self, Member, RenderError, Rendered};
-use crate::{Machine, Presence, World, cluster_identity, control_plane, wipe};
+use crate::{Host, Presence, World, cluster_identity, control_plane, wipe};
 
 /// Bounds the record, whatever a patch lists.
 const MOST_STATIC_ADDRESSES: usize = 16;
 
 /// The config that a machine gets from the claim that it has.
-pub fn render_as_bound(
-    world: World,
-    machine: &Machine,
-    base: &Config,
-) -> Result<Rendered, RenderError> {
-    let origin = match machine.is_for_cluster_api() {
+pub fn render_as_bound(world: World, host: &Host, base: &Config) -> Result<Rendered, RenderError> {
+    let origin = match host.is_for_cluster_api() {
         true => config::BaseOrigin::ClusterApi,
         false => config::BaseOrigin::ServerSet,
     };
-    let claim = machine.holder().map(Holder::key);
+    let claim = host.holder().map(Holder::key);
     let member = Member {
         claim: (claim.as_ref()).and_then(|claim| Some((claim, world.fleet.node_spec(claim)?))),
-        assignment: machine.record.assignment.as_deref(),
+        assignment: host.record.assignment.as_deref(),
         nic: None,
     };
-    render(world, machine, machine.selected(), base, origin, member)
+    render(world, host, host.selected(), base, origin, member)
 }
 
 /// The config that a machine gets if it is allocated through `selected`. Its NIC is filled in here.
 pub fn render(
     world: World,
-    machine: &Machine,
+    host: &Host,
     selected: Option<&str>,
     base: &Config,
     origin: config::BaseOrigin,
@@ -50,17 +46,17 @@ pub fn render(
 ) -> Result<Rendered, RenderError> {
     config::render(config::Input {
         classes: world.classes,
-        server: &machine.server,
+        server: &host.server,
         selected,
         base,
         origin,
         member: Member {
             nic: member
                 .assignment
-                .and_then(|_| machine.record.boot_nic(&machine.server)),
+                .and_then(|_| host.record.boot_nic(&host.server)),
             ..member
         },
-        protected: &wipe::safeguarded(machine).ids(),
+        protected: &wipe::safeguarded(host).ids(),
         environments: &world.fleet.environments,
     })
 }
@@ -76,12 +72,12 @@ pub struct Fetch {
 }
 
 /// Notes that Talos has the config. Returns whether it may install from it.
-pub fn record(world: World, machine: &mut Machine, rendered: &Rendered, fetch: Fetch) -> bool {
-    let has_failed = is_reloading(machine);
+pub fn record(world: World, host: &mut Host, rendered: &Rendered, fetch: Fetch) -> bool {
+    let has_failed = is_reloading(host);
     if has_failed {
-        retry_if_corrected(machine, rendered);
+        retry_if_corrected(host, rendered);
     }
-    let record = &mut machine.record;
+    let record = &mut host.record;
     let mut is_repeat = has_failed;
     match &mut record.state {
         State::Provisioning(install) => {
@@ -115,12 +111,12 @@ pub fn record(world: World, machine: &mut Machine, rendered: &Rendered, fetch: F
         ..Reported::default()
     };
     // Talos is running there, whatever the agent was last told.
-    machine.send_agent_away();
+    host.send_agent_away();
     true
 }
 
 /// The stamp voids every copy of the record from before the install.
-pub fn binding_patch(stored: &Machine, rendered: &Rendered, base: &Config) -> Option<Value> {
+pub fn binding_patch(stored: &Host, rendered: &Rendered, base: &Config) -> Option<Value> {
     let cloud_provider = (rendered.config.has_external_cloud_provider()).then_some("external");
     Some(json!({"metadata": {
         "resourceVersion": stored.binding.as_ref()?.metadata.resource_version,
@@ -136,37 +132,37 @@ pub fn binding_patch(stored: &Machine, rendered: &Rendered, base: &Config) -> Op
 }
 
 /// Keeps where a script without a token went, so that a restart does not lock Talos out.
-pub fn note_script(world: World, machine: &mut Machine, presence: &Presence) {
-    let last = presence.netboots_after(machine.record.since).last();
+pub fn note_script(world: World, host: &mut Host, presence: &Presence) {
+    let last = presence.netboots_after(host.record.since).last();
     if let Some(netboot) = last.filter(|netboot| matches!(netboot.target, Target::Environment(_)))
-        && needs_no_token(world, machine)
-        && let State::Provisioning(install) = &mut machine.record.state
+        && needs_no_token(world, host)
+        && let State::Provisioning(install) = &mut host.record.state
     {
         install.script_address = Some(netboot.address);
-        machine.record.install.may_lack_stamp = true;
+        host.record.install.may_lack_stamp = true;
         if netboot.has_foreign_config {
-            machine.record.address.get_or_insert(netboot.address);
-            note_launch(machine, netboot.at);
+            host.record.address.get_or_insert(netboot.address);
+            note_launch(host, netboot.at);
         }
     }
 }
 
 /// No fetch will show when this Talos begins to install, so from now on it may be installed.
-pub fn note_launch(machine: &mut Machine, at: Timestamp) {
-    if let State::Provisioning(install) = &mut machine.record.state
+pub fn note_launch(host: &mut Host, at: Timestamp) {
+    if let State::Provisioning(install) = &mut host.record.state
         && install.began().is_none()
     {
         install.launched = Some(at);
         // Another server's config may be of the kind that boots first.
-        machine.record.reported.is_unattended = true;
-        machine.send_agent_away();
+        host.record.reported.is_unattended = true;
+        host.send_agent_away();
     }
 }
 
 /// Opens delivery again once the config that never installed has been changed.
-pub fn retry_if_corrected(machine: &mut Machine, rendered: &Rendered) {
-    let (awaits_look, has_agent) = (machine.awaits_look(), machine.running_agent().is_some());
-    let (fingerprint, follows_report) = match &mut machine.record.state {
+pub fn retry_if_corrected(host: &mut Host, rendered: &Rendered) {
+    let (awaits_look, has_agent) = (host.awaits_look(), host.running_agent().is_some());
+    let (fingerprint, follows_report) = match &mut host.record.state {
         State::Failed(InstallFailure::NeverInstalled { fingerprint }) => (fingerprint, awaits_look),
         // An agent that is running has looked, and found no Talos.
         State::Failed(InstallFailure::Reported { fingerprint, .. }) => (fingerprint, !has_agent),
@@ -177,7 +173,7 @@ pub fn retry_if_corrected(machine: &mut Machine, rendered: &Rendered) {
         // The config came from another server, so only a change from now on counts.
         *fingerprint = current;
     } else if *fingerprint != current {
-        machine.enter(
+        host.enter(
             Transition::InstallResumes,
             State::Provisioning(Install {
                 follows_report,

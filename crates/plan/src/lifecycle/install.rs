@@ -10,7 +10,7 @@ use ironwake_text::hex;
 use ironwake_wire::{STAMP_KEY, STAMP_PREFIX};
 use ring::digest::{SHA256, digest};
 
-use crate::{Machine, wipe};
+use crate::{Host, wipe};
 
 /// Talos passes this variable on to its installer, which writes the values in it to META.
 const META_ARG: &str = "talos.environment=INSTALLER_META_BASE64=";
@@ -26,9 +26,9 @@ pub fn next(occasion: &str) -> InstallId {
 }
 
 /// The kernel argument that stamps an install. An Environment's own values for META win.
-pub fn stamp_arg(machine: &Machine, args: &[String]) -> Option<String> {
-    let stamp = &machine.record.install.stamp;
-    let is_wanted = matches!(machine.record.state, State::Provisioning(_))
+pub fn stamp_arg(host: &Host, args: &[String]) -> Option<String> {
+    let stamp = &host.record.install.stamp;
+    let is_wanted = matches!(host.record.state, State::Provisioning(_))
         && !stamp.is_empty()
         && !args.iter().any(|arg| arg.contains(META_ARG));
     let value = || BASE64.encode(format!("{STAMP_KEY:#x}={STAMP_PREFIX}{stamp}"));
@@ -47,24 +47,22 @@ pub enum Found<'a> {
     Unrecognised,
 }
 
-pub fn recognise(machine: &Machine) -> Found<'_> {
-    let (known, with_talos) = (&machine.record.install, wipe::with_talos(machine));
+pub fn recognise(host: &Host) -> Found<'_> {
+    let (known, with_talos) = (&host.record.install, wipe::with_talos(host));
     if with_talos.is_empty() {
         return Found::NoTalos;
     }
-    let is_same = |disk: &Disk| match marks(machine, disk) {
+    let is_same = |disk: &Disk| match marks(host, disk) {
         (Some(stamp), _) if !known.stamp.is_empty() => Some(*stamp == known.stamp),
         (_, Some(table)) if !known.tables.is_empty() => Some(known.tables.contains(table)),
         _ => None,
     };
-    let safeguarded = wipe::safeguarded(machine);
+    let safeguarded = wipe::safeguarded(host);
     // A disk with no stamp of its own may be this install's second, made after the last look.
     let is_rival = |disk: &Disk| {
-        marks(machine, disk).0.is_some()
-            && disk.skip_reason().is_none()
-            && !safeguarded.contains(disk)
+        marks(host, disk).0.is_some() && disk.skip_reason().is_none() && !safeguarded.contains(disk)
     };
-    let is_unlike = |disk: &Disk| match marks(machine, disk) {
+    let is_unlike = |disk: &Disk| match marks(host, disk) {
         (Some(_), _) => true,
         // An agent that reports no table does not read stamps either.
         (None, table) => table.is_some() && !known.stamp.is_empty() && !known.may_lack_stamp,
@@ -81,14 +79,14 @@ pub fn recognise(machine: &Machine) -> Found<'_> {
 }
 
 /// Makes the record name the install that the last look found, if it found one.
-pub fn learn(machine: &mut Machine) {
-    let with_talos = wipe::with_talos(machine);
+pub fn learn(host: &mut Host) {
+    let with_talos = wipe::with_talos(host);
     if with_talos.is_empty() {
         return;
     }
-    let all = Vec::from_iter(with_talos.iter().map(|disk| marks(machine, disk)));
+    let all = Vec::from_iter(with_talos.iter().map(|disk| marks(host, disk)));
     let mut stamps = all.iter().filter_map(|(stamp, _)| *stamp);
-    let own = (stamps.clone()).find(|stamp| **stamp == machine.record.install.stamp);
+    let own = (stamps.clone()).find(|stamp| **stamp == host.record.install.stamp);
     let learnt = InstallId {
         stamp: own.or(stamps.next()).cloned().unwrap_or_default(),
         tables: all.iter().filter_map(|(_, table)| table.cloned()).collect(),
@@ -96,13 +94,13 @@ pub fn learn(machine: &mut Machine) {
     };
     // An agent that reports neither takes nothing from what is known.
     if learnt != InstallId::default() {
-        machine.record.install = learnt;
+        host.record.install = learnt;
     }
 }
 
 /// A disk's stamp and partition table.
-fn marks<'a>(machine: &'a Machine, disk: &Disk) -> (Option<&'a String>, Option<&'a String>) {
-    let (boot, name) = (machine.record.agent.as_ref(), &disk.device_name);
+fn marks<'a>(host: &'a Host, disk: &Disk) -> (Option<&'a String>, Option<&'a String>) {
+    let (boot, name) = (host.record.agent.as_ref(), &disk.device_name);
     (
         boot.and_then(|boot| boot.stamps.get(name)),
         boot.and_then(|boot| boot.tables.as_ref()?.get(name)),

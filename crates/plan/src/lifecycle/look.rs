@@ -12,20 +12,16 @@ use jiff::Timestamp;
 use super::Transition;
 use super::agent::SessionOver;
 use super::install::{self, Found};
-use super::{order, settle};
-use crate::{Machine, World, wipe};
+use super::{order, sync};
+use crate::{Host, World, wipe};
 
 /// Installs that may leave no Talos before the server is `Failed`.
 pub const INSTALL_ATTEMPTS: u32 = 3;
 
 /// Refuses a boot token that was made for an earlier Server of the same name. `uid` is of the
 /// Server that the boot script was for, if there was one.
-pub fn check_token(
-    machine: &Machine,
-    uid: Option<&str>,
-    booted: Timestamp,
-) -> Result<(), SessionOver> {
-    let (record, meta) = (&machine.record, &machine.server.metadata);
+pub fn check_token(host: &Host, uid: Option<&str>, booted: Timestamp) -> Result<(), SessionOver> {
+    let (record, meta) = (&host.record, &host.server.metadata);
     let is_new = matches!(record.state, State::Discovered { .. });
     let is_for_it = uid == Some(&meta.uid)
         || meta
@@ -41,25 +37,25 @@ pub fn check_token(
 /// `booted` names the boot. A repeat changes nothing, and an earlier boot is refused.
 pub fn register(
     world: World,
-    machine: &mut Machine,
+    host: &mut Host,
     booted: Timestamp,
     report: &Registration,
 ) -> Result<(), SessionOver> {
-    match &machine.record.agent {
+    match &host.record.agent {
         Some(known) if known.booted == booted && known.left.is_none() => return Ok(()),
         Some(known) if known.booted >= booted => return Err(SessionOver),
         _ => {}
     }
-    let before = machine.server.clone();
-    machine.set_inventory(report.hardware.clone(), &report.hostname);
-    note_late_disks(machine);
+    let before = host.server.clone();
+    host.set_inventory(report.hardware.clone(), &report.hostname);
+    note_late_disks(host);
     let look = Look::of(report);
     let ids = |content| Vec::from_iter(look.with(content).map(DiskId::of));
     let (talos, data) = (ids(Content::Talos), ids(Content::Other));
     if before.disks().is_empty() {
-        keep_unseen_data(machine, &data);
+        keep_unseen_data(host, &data);
     }
-    let earlier = machine.record.agent.replace(AgentBoot {
+    let earlier = host.record.agent.replace(AgentBoot {
         booted,
         left: None,
         has_os: !(talos.is_empty() && data.is_empty()),
@@ -67,24 +63,24 @@ pub fn register(
         data,
         tables: Some(look.by_device(|seen| &seen.table)),
         stamps: look.by_device(|seen| &seen.stamp),
-        inventory: wipe::digest(machine.server.disks()),
+        inventory: wipe::digest(host.server.disks()),
         bmc: (report.bmc_key.clone()).map(|key| BmcSetUp::Possible { key }),
     });
     // The new inventory may bring disks under a rule that protects them.
-    settle::settle(world, machine);
+    sync::record(world, host);
     if let Some(earlier) = &earlier {
-        void_requests(machine, before.disks(), earlier);
+        void_requests(host, before.disks(), earlier);
     }
-    match order::objection(world, machine, earlier.as_ref()).or_else(|| other_install(machine)) {
+    match order::objection(world, host, earlier.as_ref()).or_else(|| other_install(host)) {
         Some(held @ State::Held(Hold::OrderUnverified)) => {
-            machine.enter(Transition::OrderLapses, held)
+            host.enter(Transition::OrderLapses, held)
         }
-        Some(held) => machine.enter(Transition::DiskInUse, held),
-        None => judge(world, machine, &look),
+        Some(held) => host.enter(Transition::DiskInUse, held),
+        None => judge(world, host, &look),
     }
     // Before an install, the record has the stamp that it is to get.
-    if !matches!(machine.record.state, State::Provisioning(_)) {
-        install::learn(machine);
+    if !matches!(host.record.state, State::Provisioning(_)) {
+        install::learn(host);
     }
     Ok(())
 }
@@ -119,8 +115,8 @@ impl<'a> Look<'a> {
     }
 }
 
-fn note_late_disks(machine: &mut Machine) {
-    let (record, disks) = (&mut machine.record, machine.server.disks());
+fn note_late_disks(host: &mut Host) {
+    let (record, disks) = (&mut host.record, host.server.disks());
     if record.allocated_disks.is_empty() {
         return;
     }
@@ -135,48 +131,48 @@ fn note_late_disks(machine: &mut Machine) {
 
 /// With no inventory, the data of a set's node cannot be told from that of a disk which came later,
 /// and nobody has confirmed a wipe of whatever is found.
-fn keep_unseen_data(machine: &mut Machine, data: &[DiskId]) {
-    let is_for_a_set = match &machine.record.state {
+fn keep_unseen_data(host: &mut Host, data: &[DiskId]) {
+    let is_for_a_set = match &host.record.state {
         State::Wiping(order) => order.given_by == Giver::Set,
-        _ => matches!(machine.holder(), Some(Holder::Replica(_))),
+        _ => matches!(host.holder(), Some(Holder::Replica(_))),
     };
     if is_for_a_set {
-        let (late, disks) = (&mut machine.record.safeguards.late, machine.server.disks());
+        let (late, disks) = (&mut host.record.safeguards.late, host.server.disks());
         wipe::add_disks(late, data.to_vec(), disks);
     }
 }
 
 /// A request names a cycle, and so the disks that its author could see. A node's late disks are
 /// safeguarded, and its content is expected to change.
-fn void_requests(machine: &mut Machine, before: &[Disk], earlier: &AgentBoot) {
-    if !machine.record.allocated_disks.is_empty() {
+fn void_requests(host: &mut Host, before: &[Disk], earlier: &AgentBoot) {
+    if !host.record.allocated_disks.is_empty() {
         return;
     }
     let (before, disks) = (
         Vec::from_iter(before.iter().map(DiskId::of)),
-        machine.server.disks(),
+        host.server.disks(),
     );
     let (known, changed) = (
         DiskSet::named(&before, disks),
-        order::changed_disks(machine, earlier),
+        order::changed_disks(host, earlier),
     );
     let is_news = |disk: &Disk| !known.contains(disk) || changed.contains(disk);
     if (disks.iter()).any(|disk| disk.skip_reason().is_none() && is_news(disk)) {
-        let refusal = (machine.pending_action()).map(|action| {
+        let refusal = (host.pending_action()).map(|action| {
             format!("{action} was refused: the disks have changed since it was asked for")
         });
-        machine.advance_cycle(refusal.unwrap_or_default());
+        host.advance_cycle(refusal.unwrap_or_default());
     }
 }
 
 /// A node that runs another install than the record's is not its claim's to release.
-fn other_install(machine: &Machine) -> Option<State> {
-    let is_node = match &machine.record.state {
+fn other_install(host: &Host) -> Option<State> {
+    let is_node = match &host.record.state {
         State::Provisioning(install) => install.may_have_talos(),
         State::Provisioned { .. } | State::Failed(_) | State::Held(Hold::Vanished { .. }) => true,
         _ => false,
     };
-    match install::recognise(machine) {
+    match install::recognise(host) {
         Found::Other(disk) if is_node => Some(State::Held(Hold::OtherInstall {
             device: disk.device_name.clone(),
         })),
@@ -184,26 +180,22 @@ fn other_install(machine: &Machine) -> Option<State> {
     }
 }
 
-fn judge(world: World, machine: &mut Machine, look: &Look) {
-    let has_os = machine
-        .record
-        .agent
-        .as_ref()
-        .is_some_and(|boot| boot.has_os);
-    match machine.record.state.clone() {
+fn judge(world: World, host: &mut Host, look: &Look) {
+    let has_os = host.record.agent.as_ref().is_some_and(|boot| boot.has_os);
+    match host.record.state.clone() {
         State::Discovered { waits_until } => {
             let end = waits_until.unwrap_or(world.after(world.policy.discovery_wait));
-            if let State::Discovered { waits_until } = &mut machine.record.state {
+            if let State::Discovered { waits_until } = &mut host.record.state {
                 *waits_until = has_os.then_some(end);
             }
         }
         State::Wiping(given)
-            if given.taken && has_os && order::has_expired(world, machine, &given) =>
+            if given.taken && has_os && order::has_expired(world, host, &given) =>
         {
-            machine.enter(Transition::OrderLapses, State::Held(Hold::OrderExpired));
+            host.enter(Transition::OrderLapses, State::Held(Hold::OrderExpired));
         }
         // An order is used once. What is left to do after an interruption is guarded by the look.
-        State::Wiping(order) if order.taken => machine.enter(
+        State::Wiping(order) if order.taken => host.enter(
             Transition::WipeResumes,
             State::Wiping(Order {
                 expires: world.after(world.policy.order_lifetime),
@@ -212,9 +204,9 @@ fn judge(world: World, machine: &mut Machine, look: &Look) {
                 ..Order::default()
             }),
         ),
-        State::Available { needs_inventory } => match hold_if_used(world, machine) {
-            Some(held) => machine.enter(Transition::DiskInUse, held),
-            None if needs_inventory => machine.enter(
+        State::Available { needs_inventory } => match hold_if_used(world, host) {
+            Some(held) => host.enter(Transition::DiskInUse, held),
+            None if needs_inventory => host.enter(
                 Transition::Inventory,
                 State::Available {
                     needs_inventory: false,
@@ -223,53 +215,53 @@ fn judge(world: World, machine: &mut Machine, look: &Look) {
             None => {}
         },
         State::Provisioning(install) if install.began().is_some() => {
-            if !confirm(machine) {
-                judge_failed_install(machine, look, install);
+            if !confirm(host) {
+                judge_failed_install(host, look, install);
             }
         }
         State::Provisioning(install) if install.follows_report => {
-            if !confirm(machine) {
-                machine.enter(
+            if !confirm(host) {
+                host.enter(
                     Transition::InstallResumes,
                     State::Provisioning(Install::default()),
                 );
             }
         }
         // Started with no token, it may have had a config that did not come from here.
-        State::Provisioning(install) if install.script_address.is_some() => drop(confirm(machine)),
+        State::Provisioning(install) if install.script_address.is_some() => drop(confirm(host)),
         State::Provisioning(_) => {
             // The record may be older than this install, which must go on running.
-            if let Some(disk) = talos_on_clean_disk(machine) {
-                machine.enter(Transition::DiskInUse, held_for(disk));
+            if let Some(disk) = talos_on_clean_disk(host) {
+                host.enter(Transition::DiskInUse, held_for(disk));
             }
         }
         State::Provisioned { evidence } => {
-            if confirm(machine) {
+            if confirm(host) {
                 return;
             }
-            if is_install_disk_blank(machine, look) {
-                machine.enter(
+            if is_install_disk_blank(host, look) {
+                host.enter(
                     Transition::InstallFails,
                     State::Failed(InstallFailure::TalosGone),
                 );
             } else if evidence == Evidence::Unconfirmed {
-                machine.record.reported.is_disk_unseen = true;
+                host.record.reported.is_disk_unseen = true;
             }
         }
-        State::Failed(_) => drop(confirm(machine)),
+        State::Failed(_) => drop(confirm(host)),
         State::Wiping(_) | State::Held(_) => {}
     }
 }
 
 /// Sidero's wipe can leave traces, so anything but Talos counts only after a wipe of ours.
-fn hold_if_used(world: World, machine: &Machine) -> Option<State> {
-    wipe::talos_in_the_way(world, machine)
+fn hold_if_used(world: World, host: &Host) -> Option<State> {
+    wipe::talos_in_the_way(world, host)
         .map(held_for)
         .or_else(|| {
-            let (safeguarded, used) = (wipe::safeguarded(machine), wipe::not_blank(machine));
+            let (safeguarded, used) = (wipe::safeguarded(host), wipe::not_blank(host));
             let at_risk =
                 |disk: &&Disk| disk.skip_reason().is_none() && !safeguarded.contains(disk);
-            let disk = (used.iter().find(at_risk)).filter(|_| machine.record.wipes > 0)?;
+            let disk = (used.iter().find(at_risk)).filter(|_| host.record.wipes > 0)?;
             Some(State::Held(Hold::DataFound {
                 device: disk.device_name.clone(),
             }))
@@ -282,8 +274,8 @@ pub fn held_for(disk: &Disk) -> State {
     })
 }
 
-pub(super) fn assume_installed(machine: &mut Machine) {
-    machine.enter(
+pub(super) fn assume_installed(host: &mut Host) {
+    host.enter(
         Transition::Adopt,
         State::Provisioned {
             evidence: Evidence::Assumed,
@@ -292,58 +284,58 @@ pub(super) fn assume_installed(machine: &mut Machine) {
 }
 
 /// Device names move, so Talos on any disk that was clean at allocation is this install.
-fn confirm(machine: &mut Machine) -> bool {
-    let disks = machine.server.disks();
-    let recorded = machine
+fn confirm(host: &mut Host) -> bool {
+    let disks = host.server.disks();
+    let recorded = host
         .record
         .install_disk
         .as_ref()
         .and_then(|id| id.find(disks));
-    let found = (recorded.filter(|disk| wipe::with_talos(machine).contains(disk)))
-        .or_else(|| talos_on_clean_disk(machine));
+    let found = (recorded.filter(|disk| wipe::with_talos(host).contains(disk)))
+        .or_else(|| talos_on_clean_disk(host));
     let Some(found) = found.map(DiskId::of) else {
         return false;
     };
-    machine.record.install_disk = Some(found);
+    host.record.install_disk = Some(found);
     let confirmed = State::Provisioned {
         evidence: Evidence::Confirmed,
     };
-    if machine.record.state != confirmed {
-        machine.enter(Transition::Evidence, confirmed);
+    if host.record.state != confirmed {
+        host.enter(Transition::Evidence, confirmed);
     }
     true
 }
 
-fn talos_on_clean_disk(machine: &Machine) -> Option<&Disk> {
-    let safeguarded = wipe::safeguarded(machine);
-    (wipe::with_talos(machine).iter())
+fn talos_on_clean_disk(host: &Host) -> Option<&Disk> {
+    let safeguarded = wipe::safeguarded(host);
+    (wipe::with_talos(host).iter())
         .find(|disk| disk.skip_reason().is_none() && !safeguarded.contains(disk))
 }
 
-fn judge_failed_install(machine: &mut Machine, look: &Look, install: Install) {
-    let disks = machine.server.disks();
-    let can_tell = match &machine.record.install_disk {
+fn judge_failed_install(host: &mut Host, look: &Look, install: Install) {
+    let disks = host.server.disks();
+    let can_tell = match &host.record.install_disk {
         Some(id) => (id.find(disks)).is_some_and(|disk| look.at(disk) != Content::Unreadable),
         None => !disks.is_empty(),
     };
     let failed_attempts = install.failed_attempts.saturating_add(1);
     if !can_tell {
-        machine.record.reported.is_disk_unseen = true;
-        machine.enter(
+        host.record.reported.is_disk_unseen = true;
+        host.enter(
             Transition::InstallResumes,
             State::Provisioned {
                 evidence: Evidence::Unconfirmed,
             },
         );
     } else if failed_attempts >= INSTALL_ATTEMPTS {
-        machine.enter(
+        host.enter(
             Transition::InstallFails,
             State::Failed(InstallFailure::NeverInstalled {
                 fingerprint: install.fingerprint,
             }),
         );
     } else {
-        machine.enter(
+        host.enter(
             Transition::InstallResumes,
             State::Provisioning(Install {
                 failed_attempts,
@@ -354,9 +346,9 @@ fn judge_failed_install(machine: &mut Machine, look: &Look, install: Install) {
 }
 
 /// A disk that is gone counts, if a blank one is there in its place.
-fn is_install_disk_blank(machine: &Machine, look: &Look) -> bool {
-    let recorded = machine.record.install_disk.as_ref();
-    match recorded.and_then(|id| id.find(machine.server.disks())) {
+fn is_install_disk_blank(host: &Host, look: &Look) -> bool {
+    let recorded = host.record.install_disk.as_ref();
+    match recorded.and_then(|id| id.find(host.server.disks())) {
         Some(disk) => look.at(disk) == Content::Blank,
         None => {
             let mut unknown = look

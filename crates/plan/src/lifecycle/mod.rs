@@ -1,6 +1,6 @@
 //! A machine's state, and everything that changes it.
 //!
-//! A [`Machine`] has the only way to a write of its record, and lends the record out for reading
+//! A [`Host`] has the only way to a write of its record, and lends the record out for reading
 //! alone. So nothing outside this folder can move a machine on or order a wipe. `transitions.rs`
 //! lists every change of phase, and `docs/lifecycle.md` is checked against it.
 
@@ -8,16 +8,16 @@ pub mod action;
 pub mod agent;
 pub mod claim;
 pub mod delivery;
+mod host;
 pub mod install;
 pub mod look;
-mod machine;
 pub mod order;
 pub mod power;
-mod settle;
+mod sync;
 pub mod telemetry;
 mod transitions;
 mod void;
 
-pub use machine::Machine;
+pub use host::Host;
 use transitions::Transition;
 pub(crate) use void::CLAIM_VANISHED;

@@ -14,7 +14,7 @@ use super::Transition;
 use super::install::{self, Found};
 use super::look;
 use crate::proxmox::disposal::was_retired;
-use crate::{Machine, Presence, World, wipe};
+use crate::{Host, Presence, World, wipe};
 
 /// Who gives an order, and so how much it takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,18 +28,18 @@ pub(super) enum Kind {
 
 /// Records the permission to destroy what is on the disks, Talos included. A claim that is to go is
 /// given up afterwards, since its class bears on the list.
-pub(super) fn give(world: World, machine: &mut Machine, kind: Kind) {
-    let is_as_seen = match &machine.record.state {
+pub(super) fn give(world: World, host: &mut Host, kind: Kind) {
+    let is_as_seen = match &host.record.state {
         State::Discovered { .. }
         | State::Available { .. }
         | State::Held(Hold::DataFound { .. }) => {
-            machine.record.agent.is_some() && wipe::with_talos(machine).is_empty()
+            host.record.agent.is_some() && wipe::with_talos(host).is_empty()
         }
         State::Wiping(order) => !order.ends_install,
         _ => false,
     };
     let is_automated =
-        machine.is_for_cluster_api() || machine.server.metadata.labels.contains_key(POOL_LABEL);
+        host.is_for_cluster_api() || host.server.metadata.labels.contains_key(POOL_LABEL);
     let given_by = match kind {
         Kind::Wipe | Kind::Reprovision => Giver::Operator,
         Kind::ByClaim if is_automated => Giver::Automation,
@@ -51,31 +51,31 @@ pub(super) fn give(world: World, machine: &mut Machine, kind: Kind) {
         overwrites_talos: true,
         ends_install: !is_as_seen,
         spares_data_disks: kind == Kind::Reprovision
-            && machine.settings(world).wipe_scope != Some(WipeScope::AllDisks),
-        may_be_old: given_by == Giver::Set && machine.record.is_restored,
+            && host.settings(world).wipe_scope != Some(WipeScope::AllDisks),
+        may_be_old: given_by == Giver::Set && host.record.is_restored,
         ..Order::default()
     };
-    machine.enter(Transition::Order, State::Wiping(order));
-    machine.record.wipe_list = None;
-    list_disks(world, machine);
+    host.enter(Transition::Order, State::Wiping(order));
+    host.record.wipe_list = None;
+    list_disks(world, host);
 }
 
 /// Fixes the disks of an order or an acceptance, as soon as there is an inventory.
-pub fn list_disks(world: World, machine: &mut Machine) {
-    let is_due = match machine.record.state {
+pub fn list_disks(world: World, host: &mut Host) {
+    let is_due = match host.record.state {
         State::Wiping(_) => true,
-        State::Discovered { .. } => machine.is_accepted(),
+        State::Discovered { .. } => host.is_accepted(),
         _ => false,
     };
     if !is_due {
-        machine.record.wipe_list = None;
-    } else if machine.record.wipe_list.is_none() && !machine.server.disks().is_empty() {
-        machine.record.wipe_list = Some(wipe::targets(world, machine).ids());
+        host.record.wipe_list = None;
+    } else if host.record.wipe_list.is_none() && !host.server.disks().is_empty() {
+        host.record.wipe_list = Some(wipe::targets(world, host).ids());
     }
 }
 
-pub fn has_expired(world: World, machine: &Machine, order: &Order) -> bool {
-    world.now >= order.expires || world.is_age_unknown(machine.record.since)
+pub fn has_expired(world: World, host: &Host, order: &Order) -> bool {
+    world.has_reached(order.expires) || world.is_age_unknown(host.record.since)
 }
 
 fn is_unnamed(install: &InstallId) -> bool {
@@ -83,8 +83,8 @@ fn is_unnamed(install: &InstallId) -> bool {
 }
 
 /// Whether this process has seen a later record, so that the store must have gone back.
-fn is_rolled_back(machine: &Machine, presence: &Presence) -> bool {
-    machine.has_stored_record() && machine.record.revision < presence.revision
+fn is_rolled_back(host: &Host, presence: &Presence) -> bool {
+    host.has_stored_record() && host.record.revision < presence.revision
 }
 
 /// Whether the order, or the request that it answers, was waiting when this process started.
@@ -94,10 +94,10 @@ fn was_waiting(record: &Record, presence: &Presence) -> bool {
 }
 
 /// Whether the machine must not be interrupted for its order, since it may be a later node.
-pub fn is_in_doubt(machine: &Machine, presence: &Presence, order: &Order) -> bool {
-    let record = &machine.record;
+pub fn is_in_doubt(host: &Host, presence: &Presence, order: &Order) -> bool {
+    let record = &host.record;
     let may_be_old = order.may_be_old || was_waiting(record, presence);
-    is_rolled_back(machine, presence)
+    is_rolled_back(host, presence)
         || (order.may_be_old && record.is_restored)
         || (may_be_old && order.ends_install && is_unnamed(&record.install))
 }
@@ -117,17 +117,17 @@ pub fn is_spare_vm(server: &Server, record: &Record) -> bool {
 }
 
 /// Takes in what this process knows about the record's age. The record must have been read afresh.
-pub fn note_age(machine: &mut Machine, presence: &Presence) {
-    let is_rolled_back = is_rolled_back(machine, presence);
-    let was_waiting = was_waiting(&machine.record, presence);
-    let has_agent = machine.running_agent().is_some();
-    let record = &mut machine.record;
+pub fn note_age(host: &mut Host, presence: &Presence) {
+    let is_rolled_back = is_rolled_back(host, presence);
+    let was_waiting = was_waiting(&host.record, presence);
+    let has_agent = host.running_agent().is_some();
+    let record = &mut host.record;
     if is_rolled_back {
         (record.revision, record.is_restored) = (presence.revision, true);
     }
     let is_suspect = is_rolled_back || presence.spare_at_start == Some(record.since);
-    if is_suspect && is_spare_vm(&machine.server, record) {
-        return machine.enter(
+    if is_suspect && is_spare_vm(&host.server, record) {
+        return host.enter(
             Transition::Inventory,
             State::Available {
                 needs_inventory: true,
@@ -142,56 +142,55 @@ pub fn note_age(machine: &mut Machine, presence: &Presence) {
     let is_hopeless =
         order.may_be_old && order.ends_install && is_unnamed(&record.install) && !has_agent;
     if !order.taken && (is_rolled_back || is_hopeless) {
-        machine.enter(Transition::OrderLapses, State::Held(Hold::OrderUnverified));
+        host.enter(Transition::OrderLapses, State::Held(Hold::OrderUnverified));
     }
 }
 
 /// Why the machine's order or acceptance does not cover what a new look has found. `earlier` is the
 /// look before that.
-pub fn objection(world: World, machine: &Machine, earlier: Option<&AgentBoot>) -> Option<State> {
-    let order = match &machine.record.state {
+pub fn objection(world: World, host: &Host, earlier: Option<&AgentBoot>) -> Option<State> {
+    let order = match &host.record.state {
         State::Wiping(order) => Some(order).filter(|order| order.ends_install && !order.taken),
-        State::Discovered { .. } if machine.is_accepted() => None,
+        State::Discovered { .. } if host.is_accepted() => None,
         _ => return None,
     };
     let Some(order) = order else {
-        let changed = changed_disks(machine, earlier?);
-        let targets = wipe::targets(world, machine);
+        let changed = changed_disks(host, earlier?);
+        let targets = wipe::targets(world, host);
         let disk = targets.iter().find(|disk| changed.contains(disk))?;
-        return Some(held_for(machine, disk));
+        return Some(held_for(host, disk));
     };
     let unverified = Some(State::Held(Hold::OrderUnverified));
-    match (install::recognise(machine), order.given_by) {
+    match (install::recognise(host), order.given_by) {
         (Found::Same, _) => None,
         (Found::Other(disk), _) => Some(State::Held(Hold::OtherInstall {
             device: disk.device_name.clone(),
         })),
-        _ if order.may_be_old && wipe::data_in_the_way(world, machine).is_some() => unverified,
+        _ if order.may_be_old && wipe::data_in_the_way(world, host).is_some() => unverified,
         (Found::Unlike, Giver::Set) => unverified,
-        (Found::Unlike, Giver::Automation) if machine.record.install.stamp.is_empty() => unverified,
+        (Found::Unlike, Giver::Automation) if host.record.install.stamp.is_empty() => unverified,
         _ => None,
     }
 }
 
 /// A disk whose data a set would destroy although the set's install is gone. Nothing says that the
 /// install wrote that data, however long it has been there.
-pub fn foreign_data<'a>(world: World, machine: &'a Machine, order: &Order) -> Option<&'a Disk> {
-    let is_for_lost_install = order.given_by == Giver::Set
-        && !order.taken
-        && install::recognise(machine) == Found::NoTalos;
-    is_for_lost_install.then(|| wipe::data_in_the_way(world, machine))?
+pub fn foreign_data<'a>(world: World, host: &'a Host, order: &Order) -> Option<&'a Disk> {
+    let is_for_lost_install =
+        order.given_by == Giver::Set && !order.taken && install::recognise(host) == Found::NoTalos;
+    is_for_lost_install.then(|| wipe::data_in_the_way(world, host))?
 }
 
 /// The disks that hold something which the look `earlier` did not find on them.
-pub fn changed_disks<'a>(machine: &'a Machine, earlier: &AgentBoot) -> DiskSet<'a> {
-    let disks = machine.server.disks();
+pub fn changed_disks<'a>(host: &'a Host, earlier: &AgentBoot) -> DiskSet<'a> {
+    let disks = host.server.disks();
     let (had_talos, has_talos) = (
         DiskSet::lookalikes(&earlier.talos, disks),
-        wipe::with_talos(machine),
+        wipe::with_talos(host),
     );
     let had_data = DiskSet::lookalikes(&earlier.data, disks);
     let old_tables = (earlier.tables.as_ref()).map(|all| BTreeSet::from_iter(all.values()));
-    let tables = (machine.record.agent.as_ref()).and_then(|boot| boot.tables.as_ref());
+    let tables = (host.record.agent.as_ref()).and_then(|boot| boot.tables.as_ref());
     let has_new_table = |disk: &Disk| {
         let table = tables.and_then(|all| all.get(&disk.device_name));
         (table.zip(old_tables.as_ref())).is_some_and(|(table, old)| !old.contains(table))
@@ -200,14 +199,14 @@ pub fn changed_disks<'a>(machine: &'a Machine, earlier: &AgentBoot) -> DiskSet<'
     let had_the_like = |disk: &Disk| {
         had_talos.contains(disk) || (had_data.contains(disk) && !has_talos.contains(disk))
     };
-    (wipe::not_blank(machine).iter())
+    (wipe::not_blank(host).iter())
         .filter(|disk| !had_the_like(disk) || has_new_table(disk))
         .collect()
 }
 
 /// The hold for something on a disk that nobody has given up.
-pub fn held_for(machine: &Machine, disk: &Disk) -> State {
-    match wipe::with_talos(machine).contains(disk) {
+pub fn held_for(host: &Host, disk: &Disk) -> State {
+    match wipe::with_talos(host).contains(disk) {
         true => look::held_for(disk),
         false => State::Held(Hold::DataFound {
             device: disk.device_name.clone(),

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{agent, order};
 use crate::boot::Target;
-use crate::{Machine, Presence, World};
+use crate::{Host, Presence, World};
 
 pub const ATTEMPTS: u32 = 3;
 /// An agent that has not polled for this long is gone.
@@ -29,20 +29,20 @@ pub enum Need {
 }
 
 /// Whether the lifecycle is waiting for this machine to netboot.
-pub fn need(world: World, machine: &Machine, presence: &Presence) -> Option<Need> {
-    let record = &machine.record;
-    if !machine.is_accepted() || is_agent_running(world, machine, presence) {
+pub fn need(world: World, host: &Host, presence: &Presence) -> Option<Need> {
+    let record = &host.record;
+    if !host.is_accepted() || is_agent_running(world, host, presence) {
         return None;
     }
     match &record.state {
-        State::Wiping(given) if order::is_in_doubt(machine, presence, given) => Some(Need::WhenOff),
+        State::Wiping(given) if order::is_in_doubt(host, presence, given) => Some(Need::WhenOff),
         State::Wiping(order) if order.overwrites_talos && !order.taken => Some(Need::Now),
         State::Provisioning(install) if install.may_have_talos() => None,
         // The record may be from a backup, of a machine that has since been installed. So only one
         // that was lately sent on its way is restarted.
         State::Provisioning(_)
             if !world.has_passed(world.policy.order_lifetime, record.since)
-                && last_progress(machine, presence).is_some() =>
+                && last_progress(host, presence).is_some() =>
         {
             Some(Need::Now)
         }
@@ -53,15 +53,15 @@ pub fn need(world: World, machine: &Machine, presence: &Presence) -> Option<Need
     }
 }
 
-pub fn is_agent_running(world: World, machine: &Machine, presence: &Presence) -> bool {
+pub fn is_agent_running(world: World, host: &Host, presence: &Presence) -> bool {
     // Silence counts only from when the agent could have been heard.
     let heard = (presence.heard.unwrap_or_default()).max(presence.watched_since);
-    machine.running_agent().is_some() && !world.has_passed(SILENCE, heard)
+    host.running_agent().is_some() && !world.has_passed(SILENCE, heard)
 }
 
 /// When the machine last gave, or was given, cause to think that it is on its way.
-pub fn last_progress(machine: &Machine, presence: &Presence) -> Option<Timestamp> {
-    let record = &machine.record;
+pub fn last_progress(host: &Host, presence: &Presence) -> Option<Timestamp> {
+    let record = &host.record;
     let agent = record.agent.as_ref();
     let left = agent
         .and_then(|boot| boot.left)
@@ -80,20 +80,15 @@ pub fn last_progress(machine: &Machine, presence: &Presence) -> Option<Timestamp
 }
 
 /// `is_on` is what the driver has just said.
-pub fn next(
-    world: World,
-    machine: &Machine,
-    presence: &Presence,
-    is_on: Option<bool>,
-) -> Option<Act> {
-    if machine.record.power.count >= ATTEMPTS
-        || machine.pending_action().is_some()
-        || machine.doubt(world).is_some()
+pub fn next(world: World, host: &Host, presence: &Presence, is_on: Option<bool>) -> Option<Act> {
+    if host.record.power.count >= ATTEMPTS
+        || host.pending_action().is_some()
+        || host.blocking_error(world).is_some()
     {
         return None;
     }
-    let Some(need) = need(world, machine, presence) else {
-        return (is_on == Some(true) && is_idle(world, machine, presence)).then_some(Act::Off);
+    let Some(need) = need(world, host, presence) else {
+        return (is_on == Some(true) && is_idle(world, host, presence)).then_some(Act::Off);
     };
     let patience = match is_on {
         Some(true) if need == Need::WhenOff => return None,
@@ -101,14 +96,14 @@ pub fn next(
         // Wake-on-LAN cannot tell, and does nothing to a machine that is on.
         Some(true) | None => world.policy.reboot_timeout,
     };
-    (!world.is_within(patience, last_progress(machine, presence))).then_some(Act::Netboot)
+    (!world.is_within(patience, last_progress(host, presence))).then_some(Act::Netboot)
 }
 
 /// Hearing the agent proves that nothing else runs there. A machine that someone has switched on
 /// again stays on.
-fn is_idle(world: World, machine: &Machine, presence: &Presence) -> bool {
-    let record = &machine.record;
-    let Some(boot) = machine.running_agent() else {
+fn is_idle(world: World, host: &Host, presence: &Presence) -> bool {
+    let record = &host.record;
+    let Some(boot) = host.running_agent() else {
         return false;
     };
     let is_clean = record.state
@@ -121,26 +116,26 @@ fn is_idle(world: World, machine: &Machine, presence: &Presence) -> bool {
         && is_first_or_failed
         && world.is_within(SILENCE, presence.heard)
         && world.has_passed(IDLE, record.since)
-        && agent::bmc_key(world, machine).is_none()
+        && agent::bmc_key(world, host).is_none()
 }
 
 /// Counts an action before it is taken, so that a crash cannot repeat it without bound.
-pub fn count(world: World, machine: &mut Machine) {
-    let power = &mut machine.record.power;
+pub fn count(world: World, host: &mut Host) {
+    let power = &mut host.record.power;
     power.count = power.count.saturating_add(1);
     power.last = Some(world.now);
 }
 
 /// Takes back a count whose action was certainly not taken, unless another has been counted since.
-pub fn uncount(machine: &mut Machine, before: PowerActions, counted: PowerActions) {
-    if machine.record.power == counted {
-        machine.record.power = before;
+pub fn uncount(host: &mut Host, before: PowerActions, counted: PowerActions) {
+    if host.record.power == counted {
+        host.record.power = before;
     }
 }
 
 /// The machine was switched off while this boot of the agent was running.
-pub fn note_off(machine: &mut Machine, boot: Option<&AgentBoot>) {
-    if machine.record.agent.as_ref() == boot && machine.phase() == Phase::Available {
-        machine.send_agent_away();
+pub fn note_off(host: &mut Host, boot: Option<&AgentBoot>) {
+    if host.record.agent.as_ref() == boot && host.phase() == Phase::Available {
+        host.send_agent_away();
     }
 }

@@ -11,7 +11,7 @@ use ironwake_api::{
 };
 use ring::digest::{SHA256, digest};
 
-use super::settle::{ASSUMED, known_revision};
+use super::sync::{ASSUMED, known_revision};
 use crate::World;
 use crate::backup_record;
 use crate::wipe::{self, Fate};

@@ -3,8 +3,8 @@
 //! A server is released only by the deletion of the MetalMachine that owns it, while that still
 //! has our finalizer and nothing pauses it. `clusterctl move` never meets all three.
 
-pub mod cluster;
-pub mod machine;
+pub mod metal_cluster;
+pub mod metal_machine;
 pub mod node;
 mod status;
 

@@ -7,28 +7,28 @@
 use ironwake_api::{CLOUD_PROVIDER_ANNOTATION, MetalMachine, is_cloud_provider_id, provider_id};
 use serde_json::{Value, json};
 
-use crate::Machine;
+use crate::Host;
 
 /// Cluster API's limit.
 const LONGEST_ID: usize = 512;
 
 /// What a server's Node should have.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Wish {
+pub struct WantedId {
     pub provider_id: String,
     /// A cloud controller manager sets it.
     pub is_external: bool,
 }
 
-impl Wish {
-    pub fn of(claim: &MetalMachine, machine: &Machine) -> Self {
+impl WantedId {
+    pub fn of(claim: &MetalMachine, host: &Host) -> Self {
         let own = &claim.spec.provider_id;
         Self {
             provider_id: match is_cloud_provider_id(own) {
                 true => own.clone(),
-                false => provider_id(machine.name()),
+                false => provider_id(host.name()),
             },
-            is_external: (machine.binding.iter())
+            is_external: (host.binding.iter())
                 .any(|it| it.metadata.annotation(CLOUD_PROVIDER_ANNOTATION).is_some()),
         }
     }
@@ -58,11 +58,11 @@ pub enum Link {
 }
 
 /// The Nodes that need the provider ID from us, and how things stand once they have it.
-pub fn link<'a>(server: &str, wish: &Wish, nodes: &'a [Node]) -> (Vec<&'a Node>, Link) {
+pub fn link<'a>(server: &str, wanted: &WantedId, nodes: &'a [Node]) -> (Vec<&'a Node>, Link) {
     let own = || nodes.iter().filter(|node| node.server == server);
     let blank =
-        Vec::from_iter(own().filter(|node| node.provider_id.is_empty() && !wish.is_external));
-    let is_set = !blank.is_empty() || own().any(|node| node.provider_id == wish.provider_id);
+        Vec::from_iter(own().filter(|node| node.provider_id.is_empty() && !wanted.is_external));
+    let is_set = !blank.is_empty() || own().any(|node| node.provider_id == wanted.provider_id);
     let link = match own().max_by_key(|node| !node.provider_id.is_empty()) {
         _ if is_set => Link::Set,
         Some(node) if node.provider_id.is_empty() => Link::AwaitsCloud(node.name.clone()),
@@ -77,15 +77,15 @@ pub fn link<'a>(server: &str, wish: &Wish, nodes: &'a [Node]) -> (Vec<&'a Node>,
 
 /// The compare-and-swap by which a MetalMachine takes the ID that a cloud gave its Node. From then
 /// on `serverRef` alone names its server.
-pub fn adoption(claim: &MetalMachine, machine: &Machine, link: &Link) -> Option<Value> {
+pub fn adoption(claim: &MetalMachine, host: &Host, link: &Link) -> Option<Value> {
     let Link::Foreign { provider_id, .. } = link else {
         return None;
     };
-    let is_adopted = Wish::of(claim, machine).is_external
+    let is_adopted = WantedId::of(claim, host).is_external
         && is_cloud_provider_id(provider_id)
         && provider_id.len() <= LONGEST_ID
         && *provider_id != claim.spec.provider_id
-        && claim.spec.server_ref.target() == Some(machine.name());
+        && claim.spec.server_ref.target() == Some(host.name());
     is_adopted.then(|| {
         json!({
             "metadata": {"resourceVersion": claim.metadata.resource_version},

@@ -3,10 +3,10 @@
 use ironwake_api::{Address, Condition, Install, MetalMachine, MetalMachineStatus, Phase, State};
 use ironwake_fleet::Fleet;
 
-use super::machine::{Plan, Standing};
+use super::metal_machine::{Plan, Standing};
 use super::node::Link;
 use super::{mark_paused, not_paused};
-use crate::Machine;
+use crate::Host;
 use crate::config::NODE_LABEL;
 use crate::status;
 
@@ -33,14 +33,14 @@ pub fn machine_status(fleet: &Fleet, plan: &Plan, link: Option<&Link>) -> MetalM
         Standing::Stuck { reason, message } => {
             vec![Condition::warning("Ready", false, reason, message)]
         }
-        Standing::Holds(machine) => {
+        Standing::Holds(host) => {
             // Bootstrapping Talos needs the addresses, which Cluster API copies only from then on.
             status.ready = true;
-            if let Some(known) = addresses(machine) {
+            if let Some(known) = addresses(host) {
                 status.addresses = known;
             }
-            let own = [readiness(machine), provider_set(fleet, claim, link)];
-            own.into_iter().chain(mirrored(machine)).collect()
+            let own = [readiness(host), provider_set(fleet, claim, link)];
+            own.into_iter().chain(mirrored(host)).collect()
         }
     };
     conditions.extend(plan.assigned.clone());
@@ -50,16 +50,16 @@ pub fn machine_status(fleet: &Fleet, plan: &Plan, link: Option<&Link>) -> MetalM
     status
 }
 
-fn readiness(machine: &Machine) -> Condition {
-    let (name, phase) = (machine.name(), machine.phase());
+fn readiness(host: &Host) -> Condition {
+    let (name, phase) = (host.name(), host.phase());
     let message = format!("server {name} is {phase}");
     match phase {
         Phase::Held | Phase::Failed => {
-            let message = format!("{message}: {}", status::message(machine));
+            let message = format!("{message}: {}", status::message(host));
             Condition::warning("Ready", false, &format!("Server{phase}"), message)
         }
-        _ if machine.record().is_unconfirmed() => {
-            let message = format!("{message}: {}", status::message(machine));
+        _ if host.record().is_unconfirmed() => {
+            let message = format!("{message}: {}", status::message(host));
             Condition::warning("Ready", false, "InstallUnconfirmed", message)
         }
         _ => Condition::new("Ready", true, "Allocated", message),
@@ -68,11 +68,11 @@ fn readiness(machine: &Machine) -> Condition {
 
 /// The assigned one and those from Talos's events, or else the one that fetched the config. The VIP
 /// moves, and so is none of a Machine's.
-fn addresses(machine: &Machine) -> Option<Vec<Address>> {
-    let spec = &machine.binding.as_ref()?.spec;
+fn addresses(host: &Host) -> Option<Vec<Address>> {
+    let spec = &host.binding.as_ref()?.spec;
     // Until then the record has the agent's address, which Talos may not get.
     let has_fetched = !matches!(
-        machine.record().state,
+        host.record().state,
         State::Wiping(_)
             | State::Provisioning(Install {
                 fetched: None,
@@ -80,18 +80,12 @@ fn addresses(machine: &Machine) -> Option<Vec<Address>> {
                 ..
             })
     );
-    let given = machine.record().assignment.clone().unwrap_or_default();
+    let given = host.record().assignment.clone().unwrap_or_default();
     let reported = (spec.addresses.iter()).filter(|it| ![&given.address, &given.vip].contains(it));
     let assigned = Some(&given.address).filter(|address| !address.is_empty());
     let mut internal = Vec::from_iter(assigned.into_iter().chain(reported).cloned());
     if internal.is_empty() {
-        internal.push(
-            machine
-                .record()
-                .address
-                .filter(|_| has_fetched)?
-                .to_string(),
-        );
+        internal.push(host.record().address.filter(|_| has_fetched)?.to_string());
     }
     let typed = |r#type: &str, address| Address {
         r#type: r#type.to_owned(),
@@ -135,8 +129,8 @@ fn provider_set(fleet: &Fleet, claim: &MetalMachine, link: Option<&Link>) -> Con
 }
 
 /// What Talos has reported, which the binding shows.
-fn mirrored(machine: &Machine) -> impl Iterator<Item = Condition> {
-    let all = (machine.binding.iter()).flat_map(|binding| &binding.status.conditions);
+fn mirrored(host: &Host) -> impl Iterator<Item = Condition> {
+    let all = (host.binding.iter()).flat_map(|binding| &binding.status.conditions);
     all.filter(|condition| MIRRORED.contains(&condition.r#type.as_str()))
         .cloned()
 }

@@ -4,17 +4,15 @@
 //! are counted instead of carried out. So a claim that waits for anything but a server counts for
 //! nothing, and one that two pools could serve counts once.
 
-use std::collections::BTreeMap;
-
-use ironwake_api::{Holder, Key, Kind, ProxmoxPool, Resource};
+use ironwake_api::{Key, Kind, ProxmoxPool, Resource};
 use ironwake_fleet::Fleet;
 use ironwake_talos::Config;
 
 use super::members::Member;
 use super::{pool, template};
-use crate::allocation::{self, Step};
-use crate::provider::machine::{self, Standing};
-use crate::{Machine, World};
+use crate::allocation::{self, Purpose, Roster, Round, Step};
+use crate::provider::metal_machine::{self, Standing};
+use crate::{Host, World};
 
 /// How the allocator begins the reason why the only server that matches will not do.
 const LONE_REFUSAL: &str = "1 server matches: it ";
@@ -46,13 +44,13 @@ impl<'a> Offer<'a> {
     ) -> Self {
         let present = members.iter().filter(|member| !member.has_left());
         let unbound = present.clone().filter(|member| !member.is_bound());
-        let machines = unbound.clone().filter_map(|member| member.machine.as_ref());
+        let hosts = unbound.clone().filter_map(|member| member.host.as_ref());
         let (_, max) = pool::bounds(pool);
         Self {
             pool,
             region,
             unbound: unbound.count().min(max),
-            servers: machines.map(Machine::name).collect(),
+            servers: hosts.map(Host::name).collect(),
             room: max.saturating_sub(present.count()),
             is_failing,
         }
@@ -69,26 +67,27 @@ pub struct Share {
 }
 
 /// A share for each offer, in the same order.
-pub fn shares<'b>(world: World, offers: &[Offer], base_of: impl BaseOf<'b>) -> Vec<Share> {
+pub fn shares<'b>(
+    world: World,
+    roster: &Roster,
+    offers: &[Offer],
+    base_of: impl BaseOf<'b>,
+) -> Vec<Share> {
     let mut shares = vec![Share::default(); offers.len()];
     let missing = most_missing(world.fleet);
     if missing == 0 || offers.is_empty() {
         return shares;
     }
     let is_offered = |name: &str| offers.iter().any(|offer| offer.servers.contains(&name));
-    let others = (world.fleet.servers.values()).filter(|server| !is_offered(server.name()));
-    let real = Vec::from_iter(others.map(|server| Machine::of(world, server)));
+    let real = roster.free().filter(|host| !is_offered(host.name()));
     let slots = slots(offers, missing);
     let predicted = Vec::from_iter(slots.iter().zip(0..).map(|((offer, _), number)| {
         template::predict(world, offers[*offer].pool, offers[*offer].region, number)
     }));
-    let taken = allocate(
-        world,
-        &Vec::from_iter(real.iter().chain(&predicted)),
-        base_of,
-    );
-    for ((offer, is_within_max), machine) in slots.into_iter().zip(&predicted) {
-        let is_taken = usize::from(taken.bindings.contains_key(machine.name()));
+    let round = Round::new(world, roster, Purpose::Steps(usize::MAX));
+    let taken = allocate(round.offering(real.chain(&predicted).collect()), base_of);
+    for ((offer, is_within_max), host) in slots.into_iter().zip(&predicted) {
+        let is_taken = usize::from(taken.bindings.contains_key(host.name()));
         match is_within_max {
             true => shares[offer].waiting += is_taken,
             false => shares[offer].unserved += is_taken,
@@ -100,22 +99,17 @@ pub fn shares<'b>(world: World, offers: &[Offer], base_of: impl BaseOf<'b>) -> V
             fleet: &taken,
             ..world
         };
-        share.objections = objections(world, &real, &one, base_of);
+        share.objections = objections(world, roster, &one, base_of);
     }
     shares
 }
 
 /// No fewer than the replicas that wait, and cheap to find.
 fn most_missing(fleet: &Fleet) -> usize {
-    let mut bound: BTreeMap<Key, usize> = BTreeMap::new();
-    for binding in fleet.bindings.values() {
-        *bound.entry(Holder::of(binding).key()).or_default() += 1;
-    }
     let sets = (fleet.sets.iter())
         .map(|(key, set)| (key, set.replicas().try_into().unwrap_or(usize::MAX)));
     let claims = sets.chain(fleet.metal_machines.keys().map(|key| (key, 1)));
-    let missing =
-        claims.map(|(key, wanted)| wanted.saturating_sub(bound.get(key).copied().unwrap_or(0)));
+    let missing = claims.map(|(key, wanted)| wanted.saturating_sub(fleet.bindings_of(key).count()));
     missing.fold(0, usize::saturating_add)
 }
 
@@ -142,25 +136,21 @@ fn slots(offers: &[Offer], missing: usize) -> Vec<(usize, bool)> {
 }
 
 /// The fleet with the bindings that would be made.
-fn allocate<'b>(world: World, machines: &[&Machine], base_of: impl BaseOf<'b>) -> Fleet {
-    fn bind(fleet: &mut Fleet, steps: Vec<Step>) {
-        for step in steps {
-            if let Step::Bind { server, binding } = step {
-                fleet.put(&Kind::ServerBinding.named(&server), &binding);
-            }
+fn allocate<'b>(mut round: Round, base_of: impl BaseOf<'b>) -> Fleet {
+    let (mut steps, real) = (Vec::new(), round.world.fleet);
+    let mut claims = Vec::from_iter(real.metal_machines.iter());
+    claims.sort_by_key(|(_, claim)| claim.metadata.creation_timestamp);
+    for (key, claim) in claims {
+        steps.extend(metal_machine::plan(&mut round, claim, base_of(key)).steps);
+    }
+    for (key, set) in &real.sets {
+        steps.extend(allocation::plan(&mut round, set, base_of(key)).steps);
+    }
+    let mut fleet = real.clone();
+    for step in steps {
+        if let Step::Bind { server, binding } = step {
+            fleet.put(&Kind::ServerBinding.named(&server), &binding);
         }
-    }
-    let mut fleet = world.fleet.clone();
-    for plan in machine::plan(world, machines, base_of) {
-        bind(&mut fleet, plan.steps);
-    }
-    for (key, set) in &world.fleet.sets {
-        let world = World {
-            fleet: &fleet,
-            ..world
-        };
-        let steps = allocation::plan(world, set, machines, base_of(key)).steps;
-        bind(&mut fleet, steps);
     }
     fleet
 }
@@ -168,18 +158,19 @@ fn allocate<'b>(world: World, machines: &[&Machine], base_of: impl BaseOf<'b>) -
 /// `world` has the bindings that would be made, so only claims that no pool serves are asked.
 fn objections<'b>(
     world: World,
-    real: &[Machine],
-    one: &Machine,
+    roster: &Roster,
+    one: &Host,
     base_of: impl BaseOf<'b>,
 ) -> Vec<String> {
     let mut reasons = Vec::new();
+    let round = || Round::new(world, roster, Purpose::Status).offering(vec![one]);
     for (key, set) in &world.fleet.sets {
-        let own = (real.iter()).filter(|it| it.holder().is_some_and(|holder| holder.key() == *key));
-        let plan = allocation::plan(world, set, &Vec::from_iter(own.chain([one])), base_of(key));
+        let plan = allocation::plan(&mut round(), set, base_of(key));
         let conditions = plan.status.conditions.into_iter();
         reasons.extend(conditions.map(|condition| (key.clone(), condition.message)));
     }
-    for plan in machine::plan(world, &[one], base_of) {
+    for (key, claim) in world.fleet.metal_machines.iter() {
+        let plan = metal_machine::plan(&mut round(), claim, base_of(key));
         if let Standing::Stuck { message, .. } = plan.standing {
             reasons.push((plan.claim.key(), message));
         }

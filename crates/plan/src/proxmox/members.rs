@@ -1,24 +1,22 @@
-//! Where each of a pool's VMs stands, by its roll, the site and the store together.
+//! Where each of a pool's VMs stands, by its list of VMs, the site and the store together.
 
 use std::sync::Arc;
 
-use ironwake_api::{
-    Kind, OwnedVms, OwnerMarker, Phase, ProxmoxPool, RollEntry, Server, VmIdentity,
-};
+use ironwake_api::{Kind, OwnedVm, OwnedVms, OwnerMarker, Phase, ProxmoxPool, Server, VmIdentity};
 use jiff::SignedDuration;
 
 use super::{Survey, Vm, disposal};
 use crate::status;
-use crate::{Machine, World};
+use crate::{Host, World};
 
 /// A VM that is being created is hidden from a token that has rights on a resource pool alone.
 const CREATION: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct Member<'a> {
-    pub entry: RollEntry,
-    /// The VM, if its deed shows that it is the pool's own.
+    pub entry: OwnedVm,
+    /// The VM, if its marker shows that it is the pool's own.
     pub vm: Option<(&'a Vm, &'a OwnerMarker)>,
-    pub machine: Option<Machine>,
+    pub host: Option<Host>,
     pub standing: Standing,
 }
 
@@ -27,7 +25,7 @@ pub struct Member<'a> {
 pub enum Standing {
     /// It was never made, or has been destroyed.
     Gone,
-    /// It exists, without its deed or under another id.
+    /// It exists, without its marker or under another id.
     Disowned,
     /// A claim has it, or may have it.
     Bound(Option<String>),
@@ -52,53 +50,56 @@ impl Member<'_> {
     }
 }
 
-/// Those on the roll, and those with the pool's deed that a restored roll has lost.
+/// Those on the list of VMs, and those with the pool's marker that a restored list of VMs has lost.
 pub fn of<'a>(
     world: World,
     pool: &ProxmoxPool,
-    roll: &OwnedVms,
+    owned_vms: &OwnedVms,
     survey: &'a Survey,
 ) -> Vec<Member<'a>> {
-    let deeds = survey.vms.values().filter_map(|vm| vm.deed.as_ref());
-    let is_listed =
-        |deed: &OwnerMarker| (roll.vms.iter()).any(|it| (it.id, it.uuid) == (deed.id, deed.uuid));
+    let markers = survey.vms.values().filter_map(|vm| vm.marker.as_ref());
+    let is_listed = |marker: &OwnerMarker| {
+        (owned_vms.vms.iter()).any(|it| (it.id, it.uuid) == (marker.id, marker.uuid))
+    };
     let found =
-        (deeds.filter(|deed| deed.is_for(pool) && !is_listed(deed))).map(|deed| RollEntry {
-            id: deed.id,
-            uuid: deed.uuid,
-            since: world.now,
-            is_intent: false,
+        (markers.filter(|marker| marker.is_for(pool) && !is_listed(marker))).map(|marker| {
+            OwnedVm {
+                id: marker.id,
+                uuid: marker.uuid,
+                since: world.now,
+                is_intent: false,
+            }
         });
-    let entries = roll.vms.iter().cloned().chain(found);
+    let entries = owned_vms.vms.iter().cloned().chain(found);
     entries
         .map(|entry| member(world, pool, entry, survey))
         .collect()
 }
 
 /// The names that the VM's Server can have.
-pub fn server_names(entry: &RollEntry) -> [String; 2] {
+pub fn server_names(entry: &OwnedVm) -> [String; 2] {
     [entry.uuid, entry.uuid.swapped()].map(|uuid| uuid.to_string())
 }
 
 fn member<'a>(
     world: World,
     pool: &ProxmoxPool,
-    mut entry: RollEntry,
+    mut entry: OwnedVm,
     survey: &'a Survey,
 ) -> Member<'a> {
     let fleet = world.fleet;
     let names = server_names(&entry);
     let server: Option<&Arc<Server>> = names.iter().find_map(|name| fleet.servers.get(name));
-    let machine = server.map(|server| Machine::of(world, server));
+    let host = server.map(|server| Host::of(world, server));
     let vm = (survey.vms.get(&entry.id))
-        .and_then(|vm| Some((vm, vm.deed.as_ref()?)))
-        .filter(|(_, deed)| deed.is_for(pool) && deed.uuid == entry.uuid);
+        .and_then(|vm| Some((vm, vm.marker.as_ref()?)))
+        .filter(|(_, marker)| marker.is_for(pool) && marker.uuid == entry.uuid);
     entry.is_intent &= vm.is_none();
     let mut keys = (names.iter())
         .flat_map(|name| [Kind::Server, Kind::ServerBinding].map(|kind| kind.named(name)));
     let unreadable = keys.find(|key| fleet.malformed.contains_key(key));
-    let is_bound = match &machine {
-        Some(machine) => status::is_in_use(machine),
+    let is_bound = match &host {
+        Some(host) => status::is_in_use(host),
         None => names.iter().any(|name| fleet.bindings.contains_key(name)),
     };
     let standing = match (vm, unreadable) {
@@ -114,18 +115,18 @@ fn member<'a>(
             standing => standing,
         },
         _ if is_bound => Standing::Bound(None),
-        (Some((vm, deed)), _) => unbound(world, &entry, (vm, deed), machine.as_ref(), survey),
+        (Some((vm, marker)), _) => unbound(world, &entry, (vm, marker), host.as_ref(), survey),
     };
     Member {
         entry,
         vm,
-        machine,
+        host,
         standing,
     }
 }
 
-/// Of an entry for which there is no VM with the pool's deed.
-fn absence(world: World, entry: &RollEntry, survey: &Survey) -> Standing {
+/// Of an entry for which there is no VM with the pool's marker.
+fn absence(world: World, entry: &OwnedVm, survey: &Survey) -> Standing {
     let is_early = entry.is_intent && !world.has_passed(CREATION, entry.since);
     let stuck = |why: String| Standing::Stuck(why);
     match survey.vms.get(&entry.id) {
@@ -147,7 +148,7 @@ fn absence(world: World, entry: &RollEntry, survey: &Survey) -> Standing {
             Standing::Gone
         }
         None if is_early => Standing::Creating,
-        // If it turns up after all, its deed brings it back.
+        // If it turns up after all, its marker brings it back.
         None if entry.is_intent => Standing::Gone,
         None => stuck("exists and is hidden from the token; grant VM.Audit on it".to_owned()),
     }
@@ -155,9 +156,9 @@ fn absence(world: World, entry: &RollEntry, survey: &Survey) -> Standing {
 
 fn unbound(
     world: World,
-    entry: &RollEntry,
-    (vm, deed): (&Vm, &OwnerMarker),
-    machine: Option<&Machine>,
+    entry: &OwnedVm,
+    (vm, marker): (&Vm, &OwnerMarker),
+    host: Option<&Host>,
     survey: &Survey,
 ) -> Standing {
     let stuck = |why: String| Standing::Stuck(why);
@@ -170,8 +171,8 @@ fn unbound(
             twin.spot.id
         ));
     }
-    let Some(machine) = machine else {
-        return match deed.has_registered {
+    let Some(host) = host else {
+        return match marker.has_registered {
             false => Standing::New,
             true => stuck(
                 "has lost its Server and may be a node; restart it so that it registers again, or \
@@ -180,30 +181,30 @@ fn unbound(
             ),
         };
     };
-    let (name, spec) = (machine.name(), &machine.server.spec);
-    match machine.phase() {
-        _ if !is_its_server(vm, &machine.server) => stuck(format!(
+    let (name, spec) = (host.name(), &host.server.spec);
+    match host.phase() {
+        _ if !is_its_server(vm, &host.server) => stuck(format!(
             "has none of the MACs of server {name}; delete that Server"
         )),
-        _ if disposal::is_retiring(machine) && disposal::is_released(world, machine) => {
+        _ if disposal::is_retiring(host) && disposal::is_released(world, host) => {
             Standing::Retiring
         }
         Phase::Held | Phase::Failed => stuck(format!(
             "is server {name}, which is {}: {}",
-            machine.phase(),
-            status::message(machine)
+            host.phase(),
+            status::message(host)
         )),
-        _ if spec.cordoned && !disposal::was_retired(&machine.server) => {
+        _ if spec.cordoned && !disposal::was_retired(&host.server) => {
             stuck(format!("is server {name}, which is cordoned"))
         }
-        _ if !spec.accepted && super::pool::is_enrolled(&machine.server) => {
+        _ if !spec.accepted && super::pool::is_enrolled(&host.server) => {
             stuck(format!("is server {name}, which is not accepted"))
         }
-        _ if disposal::is_unseen(machine) => stuck(format!(
+        _ if disposal::is_unseen(host) => stuck(format!(
             "is server {name}, which was restored and has not been looked at since; a claim, or \
              `ironwake power pxe {name}`, has that done"
         )),
-        _ if !spec.cordoned && disposal::is_released(world, machine) => Standing::Idle,
+        _ if !spec.cordoned && disposal::is_released(world, host) => Standing::Idle,
         _ => Standing::Preparing,
     }
 }

@@ -6,13 +6,13 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use ironwake_api::{OwnedVms, Phase, ProxmoxPool, ROLL_ANNOTATION, RollEntry, Server};
+use ironwake_api::{OWNED_VMS_ANNOTATION, OwnedVm, OwnedVms, Phase, ProxmoxPool, Server};
 use ironwake_text::list;
 use serde_json::{Value, json};
 
 use super::members::{self, Member, Standing};
 use super::{disposal, template};
-use crate::{Machine, World};
+use crate::{Host, World};
 
 /// Keeps a pool until its VMs are gone, and a site until its pools are.
 pub const FINALIZER: &str = "ironwake.dev/proxmox-vms";
@@ -25,9 +25,9 @@ pub struct Circumstances<'a> {
     pub waiting: usize,
     /// The pool has had VMs to spare for a while, so that is no passing state.
     pub may_shrink: bool,
-    pub runs_the_agent: &'a dyn Fn(&Machine) -> bool,
+    pub runs_the_agent: &'a dyn Fn(&Host) -> bool,
     /// Whether the last try to destroy this VM failed.
-    pub has_survived: &'a dyn Fn(&RollEntry) -> bool,
+    pub has_survived: &'a dyn Fn(&OwnedVm) -> bool,
 }
 
 /// A change to the store.
@@ -45,15 +45,15 @@ pub enum Write {
 #[derive(Clone, Debug, PartialEq)]
 pub enum VmOperation {
     Create(usize),
-    Start(RollEntry),
-    /// Note in its deed that it has registered, which must be done before it is accepted.
-    Confirm(RollEntry),
-    Rename(RollEntry, String),
-    Destroy(RollEntry),
+    Start(OwnedVm),
+    /// Note in its marker that it has registered, which must be done before it is accepted.
+    Confirm(OwnedVm),
+    Rename(OwnedVm, String),
+    Destroy(OwnedVm),
 }
 
 impl VmOperation {
-    pub fn entry(&self) -> Option<&RollEntry> {
+    pub fn entry(&self) -> Option<&OwnedVm> {
         match self {
             Self::Create(_) => None,
             Self::Start(entry)
@@ -77,13 +77,15 @@ pub struct Plan {
 
 /// Why the pool can do nothing until it is edited.
 pub fn fault(pool: &ProxmoxPool) -> Option<String> {
-    match pool.roll() {
+    match pool.owned_vms() {
         Err(why) => Some(why),
-        Ok(roll) if !roll.vms.is_empty() && roll.site != pool.spec.site_ref.name => Some(format!(
-            "its VMs are in ProxmoxSite {}; change spec.siteRef back, and make another pool for the \
+        Ok(owned_vms) if !owned_vms.vms.is_empty() && owned_vms.site != pool.spec.site_ref.name => {
+            Some(format!(
+                "its VMs are in ProxmoxSite {}; change spec.siteRef back, and make another pool for the \
              other site",
-            roll.site
-        )),
+                owned_vms.site
+            ))
+        }
         Ok(_) => pool.problems().first().map(ToString::to_string),
     }
 }
@@ -129,7 +131,11 @@ fn spares(
     kept: &mut Vec<(u32, String)>,
 ) -> Vec<u32> {
     let current = template::fingerprint(&pool.spec);
-    let is_outdated = |member: &Member| member.vm.is_some_and(|(_, deed)| deed.template != current);
+    let is_outdated = |member: &Member| {
+        member
+            .vm
+            .is_some_and(|(_, marker)| marker.template != current)
+    };
     let must_go = |member: &Member| {
         is_outdated(member)
             || member.standing == Standing::Retiring && !(given.has_survived)(&member.entry)
@@ -171,17 +177,17 @@ fn spares(
 }
 
 fn reason_to_keep(member: &Member, given: &Circumstances) -> Option<String> {
-    let (vm, deed) = member.vm?;
+    let (vm, marker) = member.vm?;
     let in_proxmox = vm
         .config
         .as_ref()
-        .and_then(|config| disposal::obstacle(config, deed));
+        .and_then(|config| disposal::obstacle(config, marker));
     let lock = vm.lock().map(|lock| format!("is locked ({lock})"));
     in_proxmox.or(lock).or_else(|| {
-        let machine = member.machine.as_ref()?;
-        let may_be_a_node = vm.is_running && !(given.runs_the_agent)(machine);
+        let host = member.host.as_ref()?;
+        let may_be_a_node = vm.is_running && !(given.runs_the_agent)(host);
         let doubt = "runs something other than the agent; stop it, if that is no node";
-        disposal::safeguard(machine).or(may_be_a_node.then(|| doubt.to_owned()))
+        disposal::safeguard(host).or(may_be_a_node.then(|| doubt.to_owned()))
     })
 }
 
@@ -196,7 +202,7 @@ fn tend(
 ) {
     let entry = member.entry.clone();
     let goes = is_spare && given.may_shrink;
-    let Some(machine) = &member.machine else {
+    let Some(host) = &member.host else {
         match member
             .vm
             .filter(|(vm, _)| member.standing == Standing::New && vm.lock().is_none())
@@ -209,15 +215,15 @@ fn tend(
         }
         return;
     };
-    let server = &machine.server;
+    let server = &host.server;
     let patch = |patch| Write::Patch {
-        server: machine.name().to_owned(),
+        server: host.name().to_owned(),
         patch,
     };
     let is_locked = member.vm.is_some_and(|(vm, _)| vm.lock().is_some());
     let is_running = member.vm.is_some_and(|(vm, _)| vm.is_running);
     match member.standing {
-        Standing::Gone if is_left_over(world, machine) => {
+        Standing::Gone if is_left_over(world, host) => {
             return plan.writes.push(Write::Delete(server.clone()));
         }
         Standing::Retiring if is_spare => return plan.operations.push(VmOperation::Destroy(entry)),
@@ -230,20 +236,20 @@ fn tend(
         }
         _ => {}
     }
-    let Some((vm, deed)) = member
+    let Some((vm, marker)) = member
         .vm
         .filter(|(vm, _)| members::is_its_server(vm, server))
     else {
         return;
     };
-    if !deed.has_registered {
+    if !marker.has_registered {
         plan.operations
             .extend((!is_locked).then_some(VmOperation::Confirm(entry)));
     } else if let Some(enrolment) = enrolment(pool, server) {
         let is_doubtful = matches!(member.standing, Standing::Stuck(_)) && !is_enrolled(server);
         plan.writes.extend((!is_doubtful).then(|| patch(enrolment)));
     } else if goes {
-        plan.writes.push(Write::Retire(machine.name().to_owned()));
+        plan.writes.push(Write::Retire(host.name().to_owned()));
     } else if let Some(name) = wanted_name(pool, member).filter(|_| !is_spare && !is_locked)
         && vm
             .config
@@ -255,16 +261,16 @@ fn tend(
 }
 
 /// A Server that is held stays for its operator.
-fn is_left_over(world: World, machine: &Machine) -> bool {
-    let server = &machine.server;
+fn is_left_over(world: World, host: &Host) -> bool {
+    let server = &host.server;
     !server.metadata.is_deleting()
-        && machine.phase() != Phase::Held
-        && !world.fleet.bindings.contains_key(machine.name())
+        && host.phase() != Phase::Held
+        && !world.fleet.bindings.contains_key(host.name())
 }
 
 /// Proxmox's CCM finds a node only if its VM's name starts with the node's.
 fn wanted_name(pool: &ProxmoxPool, member: &Member) -> Option<String> {
-    let binding = member.machine.as_ref()?.binding.as_ref();
+    let binding = member.host.as_ref()?.binding.as_ref();
     match member.standing {
         Standing::Bound(None) => {
             Some(binding?.spec.hostname.clone()).filter(|name| !name.is_empty())
@@ -306,8 +312,8 @@ fn enrolment(pool: &ProxmoxPool, server: &Server) -> Option<Value> {
     Some(patch)
 }
 
-/// The roll that these members make.
-pub fn roll_of(site: &str, members: &[Member]) -> OwnedVms {
+/// The list of VMs that these members make.
+pub fn owned_vms_of(site: &str, members: &[Member]) -> OwnedVms {
     let present = members.iter().filter(|member| !member.has_left());
     OwnedVms {
         site: site.to_owned(),
@@ -315,17 +321,17 @@ pub fn roll_of(site: &str, members: &[Member]) -> OwnedVms {
     }
 }
 
-/// A compare-and-swap that stores the roll, unless the pool has it already.
-pub fn roll_patch(pool: &ProxmoxPool, roll: &OwnedVms) -> Option<Value> {
-    let (meta, has_vms) = (&pool.metadata, !roll.vms.is_empty());
-    let text = has_vms.then(|| json!(roll).to_string());
+/// A compare-and-swap that stores the list of VMs, unless the pool has it already.
+pub fn owned_vms_patch(pool: &ProxmoxPool, owned_vms: &OwnedVms) -> Option<Value> {
+    let (meta, has_vms) = (&pool.metadata, !owned_vms.vms.is_empty());
+    let text = has_vms.then(|| json!(owned_vms).to_string());
     let finalizers = meta.finalizers_with(FINALIZER, has_vms);
-    if finalizers.is_none() && meta.annotation(ROLL_ANNOTATION) == text.as_deref() {
+    if finalizers.is_none() && meta.annotation(OWNED_VMS_ANNOTATION) == text.as_deref() {
         return None;
     }
     let mut patch = json!({"metadata": {
         "resourceVersion": meta.resource_version,
-        "annotations": {ROLL_ANNOTATION: text},
+        "annotations": {OWNED_VMS_ANNOTATION: text},
     }});
     if let Some(finalizers) = finalizers {
         patch["metadata"]["finalizers"] = json!(finalizers);

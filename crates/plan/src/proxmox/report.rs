@@ -21,12 +21,12 @@ const TAKING: SignedDuration = SignedDuration::from_secs(3);
 
 /// The Servers that have been found in one site.
 #[derive(Default)]
-pub struct Census {
+pub struct VmCounts {
     vms: Vec<u32>,
     ambiguities: Vec<String>,
 }
 
-impl Census {
+impl VmCounts {
     pub fn note(&mut self, site: &ProxmoxSite, server: &Server, finding: &Finding) {
         match finding {
             Finding::In(found, vm) if found.name() == site.name() => self.vms.push(vm.spot.id),
@@ -92,10 +92,10 @@ pub fn site_status(
     site: &ProxmoxSite,
     survey: &Survey,
     grants: &Grants,
-    census: &Census,
+    counts: &VmCounts,
 ) -> SiteStatus {
     let mut problems = Vec::from_iter(grants.lacks_for_boot_order());
-    problems.extend(census.problems(survey));
+    problems.extend(counts.problems(survey));
     if site.metadata.is_deleting() {
         problems
             .push("it is being deleted, and stays while a ProxmoxPool has VMs in it".to_owned());
@@ -118,7 +118,7 @@ pub fn site_status(
         None if problems.is_empty() => Condition::new("Ready", true, "Connected", "connected"),
         None => Condition::warning("Ready", true, "Degraded", summary(&problems)),
     };
-    let (_, others) = census.without_random_source(survey);
+    let (_, others) = counts.without_random_source(survey);
     let hint = (!others.is_empty()).then(|| {
         Condition::new(
             "OtherVMsCanNetboot",
@@ -130,7 +130,7 @@ pub fn site_status(
     SiteStatus {
         endpoint: redact_url(&site.spec.endpoint),
         vms: number(survey.vms.len()),
-        servers: number(census.vms.len()),
+        servers: number(counts.vms.len()),
         observed_generation: site.metadata.generation,
         conditions: [ready].into_iter().chain(hint).collect(),
     }
@@ -217,26 +217,24 @@ pub fn pool_status(
 
 fn trouble(world: World, member: &Member, is_short: bool) -> Option<String> {
     let is_overdue = |since| world.has_passed(world.policy.reboot_timeout, since);
-    match (&member.standing, &member.machine) {
+    match (&member.standing, &member.host) {
         (Standing::Stuck(why) | Standing::Bound(Some(why)), _) => Some(why.clone()),
         (Standing::New, _) if is_overdue(member.entry.since) => Some(
             "has never registered; read its console, and check that the pool's bridge and VLAN \
              are the boot network"
                 .to_owned(),
         ),
-        (Standing::Preparing, Some(machine)) if is_overdue(machine.record().since) => {
-            Some(format!(
-                "is server {}, which is still not clean; see its conditions",
-                machine.name()
-            ))
-        }
-        (Standing::Idle, Some(machine))
-            if is_short && world.has_passed(TAKING, machine.record().since) =>
+        (Standing::Preparing, Some(host)) if is_overdue(host.record().since) => Some(format!(
+            "is server {}, which is still not clean; see its conditions",
+            host.name()
+        )),
+        (Standing::Idle, Some(host))
+            if is_short && world.has_passed(TAKING, host.record().since) =>
         {
             Some(format!(
                 "is clean, and the claims that it was made for do not take it; `ironwake explain \
                  {}` says why",
-                machine.name()
+                host.name()
             ))
         }
         _ => None,
@@ -245,13 +243,13 @@ fn trouble(world: World, member: &Member, is_short: bool) -> Option<String> {
 
 /// Tells of VMs that a pool of the same name made, which may be this one before its store was lost.
 fn namesake(pool: &ProxmoxPool, survey: &Survey) -> Option<Condition> {
-    let mut deeds = survey.vms.values().filter_map(|vm| vm.deed.as_ref());
-    let deed = deeds.find(|deed| deed.pool == pool.name() && !deed.is_for(pool))?;
+    let mut markers = survey.vms.values().filter_map(|vm| vm.marker.as_ref());
+    let marker = markers.find(|marker| marker.pool == pool.name() && !marker.is_for(pool))?;
     let text = format!(
         "another pool of this name made VM {}, which is left alone; if that pool exists no more, \
          the annotation {POOL_ID_ANNOTATION}={} makes its VMs this one's",
-        deed.id,
-        ironwake_text::one_line(&deed.pool_id)
+        marker.id,
+        ironwake_text::one_line(&marker.pool_id)
     );
     Some(Condition::new("Namesake", true, "ForeignVMs", text))
 }

@@ -23,7 +23,8 @@ pub fn nodes(
     count: usize,
 ) -> Result<Vec<String>, String> {
     let allowed = &pool.spec.nodes;
-    let own = (survey.vms.values()).filter(|vm| vm.deed.as_ref().is_some_and(|it| it.is_for(pool)));
+    let own =
+        (survey.vms.values()).filter(|vm| vm.marker.as_ref().is_some_and(|it| it.is_for(pool)));
     let mut homes = Vec::from_iter(own.map(|vm| vm.spot.node.clone()));
     let existing = homes.len();
     for _ in 0..count {
@@ -49,8 +50,8 @@ pub fn ids(fleet: &Fleet, survey: &Survey, range: RangeInclusive<u32>, count: us
     let rolls = fleet
         .proxmox_pools
         .values()
-        .filter_map(|pool| pool.roll().ok());
-    let entries = rolls.flat_map(|roll| roll.vms);
+        .filter_map(|pool| pool.owned_vms().ok());
+    let entries = rolls.flat_map(|owned_vms| owned_vms.vms);
     let promised = BTreeSet::from_iter(entries.filter(|it| it.is_intent).map(|it| it.id));
     let is_taken = |id: &u32| {
         *id == CSI_OWNER

@@ -11,7 +11,7 @@ pub struct Survey {
     pub vms: BTreeMap<u32, Vm>,
     /// The ids of containers and templates.
     pub others: BTreeSet<u32>,
-    /// Ids on a pool's roll that Proxmox has said are free. Absence from a listing proves nothing.
+    /// Ids on a pool's list of VMs that Proxmox has said are free. Absence from a listing proves nothing.
     pub free: BTreeSet<u32>,
     /// In one byte order.
     by_uuid: BTreeSet<(Uuid, u32)>,
@@ -24,13 +24,13 @@ pub struct Vm {
     pub is_running: bool,
     /// Absent until it has been read once, as on a node that is offline.
     pub config: Option<Arc<VmConfig>>,
-    pub deed: Option<OwnerMarker>,
+    pub marker: Option<OwnerMarker>,
 }
 
 impl Vm {
     pub fn new(spot: Spot, is_running: bool, config: Option<Arc<VmConfig>>) -> Self {
         Self {
-            deed: (config.as_ref()).and_then(|config| OwnerMarker::of(config, spot.id)),
+            marker: (config.as_ref()).and_then(|config| OwnerMarker::of(config, spot.id)),
             spot,
             is_running,
             config,

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ironwake_api::{
-    Disk, Hardware, OwnerMarker, POOL_LABEL, PoolSpec, Processor, ProxmoxPool, RECORD_ANNOTATION,
-    RECORD_VERSION, Record, RollEntry, Server, State, VmConfig, VmFirmware,
+    Disk, Hardware, OwnedVm, OwnerMarker, POOL_LABEL, PoolSpec, Processor, ProxmoxPool,
+    RECORD_ANNOTATION, RECORD_VERSION, Record, Server, State, VmConfig, VmFirmware,
 };
 use ironwake_text::hex;
 use ironwake_wire::{Interface, MemoryModule};
 use ring::digest::{SHA256, digest};
 
 use super::placement::{REGION_LABEL, ZONE_LABEL};
-use crate::{Machine, World, labels};
+use crate::{Host, World, labels};
 
-/// Changes with the VM's hardware. It is stored in deeds, so the recipe must stay as it is.
+/// Changes with the VM's hardware. It is stored in markers, so the recipe must stay as it is.
 pub fn fingerprint(spec: &PoolSpec) -> String {
     let disks = spec.disks.iter().enumerate().map(|(position, disk)| {
         serde_json::json!([
@@ -46,9 +46,9 @@ pub fn vm_name(pool: &ProxmoxPool, id: u32) -> String {
 
 /// The parameters of the creation. Tags follow in a call of their own, since a token that has
 /// rights on a resource pool alone may not give them here.
-pub fn parameters(pool: &ProxmoxPool, entry: &RollEntry) -> VmConfig {
+pub fn parameters(pool: &ProxmoxPool, entry: &OwnedVm) -> VmConfig {
     let spec = &pool.spec;
-    let deed = OwnerMarker {
+    let marker = OwnerMarker {
         pool: pool.name().to_owned(),
         pool_id: pool.id().unwrap_or_default(),
         uuid: entry.uuid,
@@ -67,7 +67,7 @@ pub fn parameters(pool: &ProxmoxPool, entry: &RollEntry) -> VmConfig {
     let mut vm = VmConfig::from_iter([
         ("vmid", entry.id.to_string()),
         ("name", vm_name(pool, entry.id)),
-        ("description", deed.written_into(notes)),
+        ("description", marker.written_into(notes)),
         ("smbios1", format!("uuid={}", entry.uuid)),
         ("ostype", "l26".to_owned()),
         ("onboot", "1".to_owned()),
@@ -123,7 +123,7 @@ pub fn labels_of(pool: &ProxmoxPool) -> BTreeMap<String, String> {
 
 /// A new VM as it will be once it has been wiped, as far as the template tells. `number` sets it
 /// apart from other predictions.
-pub fn predict(world: World, pool: &ProxmoxPool, region: &str, number: u32) -> Machine {
+pub fn predict(world: World, pool: &ProxmoxPool, region: &str, number: u32) -> Host {
     let mut server = Server::default();
     server.spec.accepted = true;
     let mut hardware = hardware(&pool.spec);
@@ -150,7 +150,7 @@ pub fn predict(world: World, pool: &ProxmoxPool, region: &str, number: u32) -> M
     let mut with_record = |record: &Record| {
         let text = serde_json::json!(record).to_string();
         (server.metadata.annotations).insert(RECORD_ANNOTATION.to_owned(), text);
-        Machine::of(world, &Arc::new(server.clone()))
+        Host::of(world, &Arc::new(server.clone()))
     };
     // Settling adds what the classes say, and the allocator takes only a machine that has stored it.
     let settled = with_record(&record).record().clone();

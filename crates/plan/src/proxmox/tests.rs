@@ -15,10 +15,10 @@ use super::pool::{self, Circumstances, Plan, VmOperation, Write};
 use super::privileges::Grants;
 use super::{Survey, Vm, disposal, report, spread, template};
 use crate::config::Classes;
-use crate::{Machine, Policy, World};
+use crate::{Host, Policy, World};
 
 #[derive(Default)]
-struct Scene {
+struct PoolSnapshot {
     objects: BTreeMap<Key, Value>,
     /// Each with whether it runs.
     vms: BTreeMap<u32, (VmConfig, bool)>,
@@ -30,8 +30,8 @@ fn uuid(id: u32) -> Uuid {
     Uuid::parse(&format!("7c1d0a52-93be-4f6e-8a41-{id:012}")).unwrap()
 }
 
-fn entry(id: u32) -> RollEntry {
-    RollEntry {
+fn entry(id: u32) -> OwnedVm {
+    OwnedVm {
         id,
         uuid: uuid(id),
         since: Timestamp::UNIX_EPOCH,
@@ -43,13 +43,13 @@ fn server(id: u32) -> Key {
     Kind::Server.named(&uuid(id).to_string())
 }
 
-impl Scene {
+impl PoolSnapshot {
     /// With the pool `a` of at most 5, and the class `any`.
     fn new() -> Self {
-        let mut scene = Self::default();
-        scene.edit(&Kind::ServerClass.named("any"), json!({}));
-        scene.add_pool("a", json!({}));
-        scene
+        let mut snapshot = Self::default();
+        snapshot.edit(&Kind::ServerClass.named("any"), json!({}));
+        snapshot.add_pool("a", json!({}));
+        snapshot
     }
 
     fn edit(&mut self, key: &Key, patch: Value) {
@@ -82,16 +82,16 @@ impl Scene {
         }));
     }
 
-    /// A stopped VM of the pool that has been wiped and is on the roll.
+    /// A stopped VM of the pool that has been wiped and is on the list of VMs.
     fn add_idle(&mut self, pool: &str, id: u32) {
-        let (key, machine, mut config, mut roll) = self.with(|world, _| {
+        let (key, host, mut config, mut owned_vms) = self.with(|world, _| {
             let pool = &world.fleet.proxmox_pools[pool];
-            let machine = template::predict(world, pool, "pve", id);
+            let host = template::predict(world, pool, "pve", id);
             (
                 pool.key(),
-                machine,
+                host,
                 template::parameters(pool, &entry(id)),
-                pool.roll().unwrap(),
+                pool.owned_vms().unwrap(),
             )
         });
         let notes = config
@@ -102,20 +102,20 @@ impl Scene {
             .0
             .insert("scsi0".into(), format!("lvm:vm-{id}-disk-0,serial=disk0"));
         self.vms.insert(id, (config, false));
-        (roll.site, roll.vms) = ("pve".into(), [roll.vms, vec![entry(id)]].concat());
+        (owned_vms.site, owned_vms.vms) = ("pve".into(), [owned_vms.vms, vec![entry(id)]].concat());
         self.edit(
             &key,
-            json!({"metadata": {"annotations": {ROLL_ANNOTATION: json!(roll).to_string()}}}),
+            json!({"metadata": {"annotations": {OWNED_VMS_ANNOTATION: json!(owned_vms).to_string()}}}),
         );
-        let mut spec = json!(machine.server.spec);
+        let mut spec = json!(host.server.spec);
         spec["hardware"]["system"]["uuid"] = json!(uuid(id).to_string());
         let record = Record {
             uid: server(id).to_string(),
             since: Timestamp::UNIX_EPOCH,
-            ..machine.record().clone()
+            ..host.record().clone()
         };
         self.edit(&server(id), json!({"spec": spec, "metadata": {
-            "labels": machine.server.metadata.labels,
+            "labels": host.server.metadata.labels,
             "annotations": {RECORD_ANNOTATION: json!(record).to_string(), "ironwake.dev/pool-labels": POOL_LABEL},
         }}));
     }
@@ -167,6 +167,7 @@ impl Scene {
                 policy: &Policy::default(),
                 now,
                 stepped_back: None,
+                deadline: None,
             },
             &survey,
         )
@@ -179,7 +180,7 @@ impl Scene {
         ).unwrap();
         self.with(|world, survey| {
             let members =
-                |pool: &ProxmoxPool| members::of(world, pool, &pool.roll().unwrap(), survey);
+                |pool: &ProxmoxPool| members::of(world, pool, &pool.owned_vms().unwrap(), survey);
             let pools = Vec::from_iter(
                 world
                     .fleet
@@ -192,7 +193,12 @@ impl Scene {
                     .iter()
                     .map(|(it, members)| Offer::of(it, "pve", members, false)),
             );
-            let shares = demand::shares(world, &offers, |_| self.base_fault.map_or(Ok(&base), Err));
+            let shares = demand::shares(
+                world,
+                &crate::allocation::Roster::of(world),
+                &offers,
+                |_| self.base_fault.map_or(Ok(&base), Err),
+            );
             let plan = |((pool, members), share): (&(&Arc<ProxmoxPool>, Vec<_>), Share)| {
                 let plan = pool::plan(
                     world,
@@ -238,9 +244,8 @@ impl Scene {
     }
 
     fn retire(&mut self, id: u32) {
-        let patch = self.with(|world, _| {
-            disposal::retirement(&Machine::named(world, &server(id).name).unwrap())
-        });
+        let patch = self
+            .with(|world, _| disposal::retirement(&Host::named(world, &server(id).name).unwrap()));
         self.edit(&server(id), patch);
     }
 }
@@ -260,67 +265,67 @@ fn steps_towards_destruction(plan: &Plan) -> usize {
 
 #[test]
 fn a_pool_grows_by_the_waiting_claims_less_its_unbound_vms_up_to_max() {
-    let mut scene = Scene::new();
-    assert_eq!(scene.growth(), [0]);
-    scene.add_set("one", 2, "any");
-    scene.add_set("two", 1, "any");
-    assert_eq!(scene.growth(), [3]);
-    scene.add_idle("a", 900);
-    scene.set_record(900, json!({"state": {"is": "Discovered"}}));
-    assert_eq!(scene.growth(), [2]);
-    scene.add_set("two", 1_000_000, "any");
-    assert_eq!(scene.growth(), [4]);
-    scene.base_fault = Some("the Secret does not exist");
-    assert_eq!(scene.growth(), [0]);
-    scene.add_pool("a", json!({"min": 2}));
-    assert_eq!(scene.growth(), [1]);
+    let mut snapshot = PoolSnapshot::new();
+    assert_eq!(snapshot.growth(), [0]);
+    snapshot.add_set("one", 2, "any");
+    snapshot.add_set("two", 1, "any");
+    assert_eq!(snapshot.growth(), [3]);
+    snapshot.add_idle("a", 900);
+    snapshot.set_record(900, json!({"state": {"is": "Discovered"}}));
+    assert_eq!(snapshot.growth(), [2]);
+    snapshot.add_set("two", 1_000_000, "any");
+    assert_eq!(snapshot.growth(), [4]);
+    snapshot.base_fault = Some("the Secret does not exist");
+    assert_eq!(snapshot.growth(), [0]);
+    snapshot.add_pool("a", json!({"min": 2}));
+    assert_eq!(snapshot.growth(), [1]);
 }
 
 #[test]
 fn metal_machines_count_once_cluster_api_has_done_its_part() {
-    let mut scene = Scene::new();
+    let mut snapshot = PoolSnapshot::new();
     let labels = json!({"cluster.x-k8s.io/cluster-name": "main"});
-    scene.edit(
+    snapshot.edit(
         &Kind::Cluster.key("", "main"),
         json!({"status": {"infrastructureReady": true}}),
     );
     for (name, data) in [("x", Some("b")), ("y", Some("b")), ("z", None)] {
-        scene.edit(
+        snapshot.edit(
             &Kind::Machine.key("", name),
             json!({"spec": {"bootstrap": {"dataSecretName": data}}}),
         );
         let owner =
             json!({"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Machine", "name": name});
         let finalizers = ["metalmachine.infrastructure.cluster.x-k8s.io"];
-        scene.edit(&Kind::MetalMachine.key("", name), json!({
+        snapshot.edit(&Kind::MetalMachine.key("", name), json!({
             "metadata": {"labels": labels, "ownerReferences": [owner], "finalizers": finalizers},
             "spec": {"serverClassRef": {"name": "any"}},
         }));
     }
-    scene.add_set("one", 1, "any");
-    assert_eq!(scene.growth(), [3]);
+    snapshot.add_set("one", 1, "any");
+    assert_eq!(snapshot.growth(), [3]);
 }
 
 #[test]
 fn a_claim_counts_for_one_pool_and_first_for_one_that_has_a_vm_for_it() {
-    let mut scene = Scene::new();
-    scene.add_pool("b", json!({}));
-    scene.add_set("one", 3, "any");
-    assert_eq!(scene.growth(), [3, 0]);
-    scene.add_idle("b", 900);
-    scene.set_record(900, json!({"state": {"is": "Discovered"}}));
-    assert_eq!(scene.growth(), [2, 0]);
-    scene.add_pool("a", json!({"max": 1}));
-    assert_eq!(scene.growth(), [1, 1]);
+    let mut snapshot = PoolSnapshot::new();
+    snapshot.add_pool("b", json!({}));
+    snapshot.add_set("one", 3, "any");
+    assert_eq!(snapshot.growth(), [3, 0]);
+    snapshot.add_idle("b", 900);
+    snapshot.set_record(900, json!({"state": {"is": "Discovered"}}));
+    assert_eq!(snapshot.growth(), [2, 0]);
+    snapshot.add_pool("a", json!({"max": 1}));
+    assert_eq!(snapshot.growth(), [1, 1]);
 }
 
 #[test]
 fn the_template_says_which_classes_a_vm_would_match() {
-    let mut scene = Scene::new();
+    let mut snapshot = PoolSnapshot::new();
     let big =
         json!({"memory": "64Gi", "firmware": "OVMF", "nodes": ["pve2"], "labels": {"size": "big"}});
-    scene.add_pool("b", big);
-    scene.add_set("one", 1, "c");
+    snapshot.add_pool("b", big);
+    snapshot.add_set("one", 1, "c");
     let memory = json!([{"field": "memory.totalSize", "operator": "Gte", "values": ["32Gi"]}]);
     let labels = |labels: Value| json!({"selector": {"matchLabels": labels}});
     for (class, growth) in [
@@ -340,81 +345,83 @@ fn the_template_says_which_classes_a_vm_would_match() {
         (labels(json!({"ironwake.dev/machine": "physical"})), [0, 0]),
     ] {
         let key = Kind::ServerClass.named("c");
-        scene.objects.remove(&key);
-        scene.edit(&key, json!({"spec": class}));
-        assert_eq!(scene.growth(), growth, "{class}");
+        snapshot.objects.remove(&key);
+        snapshot.edit(&key, json!({"spec": class}));
+        assert_eq!(snapshot.growth(), growth, "{class}");
     }
 }
 
 #[test]
 fn no_vm_is_made_that_would_fail_preflight() {
-    let mut scene = Scene::new();
-    scene.edit(
+    let mut snapshot = PoolSnapshot::new();
+    snapshot.edit(
         &Kind::ServerClass.named("c"),
         json!({"spec": {"installDisk": {"serial": "os"}}}),
     );
-    scene.add_set("one", 2, "c");
-    let (plan, message) = scene.plan();
+    snapshot.add_set("one", 2, "c");
+    let (plan, message) = snapshot.plan();
     assert_eq!(plan.operations, []);
     assert!(
         message.starts_with("no VM is made for ServerSet default/one, since a new one"),
         "{message}"
     );
-    scene.add_pool(
+    snapshot.add_pool(
         "a",
         json!({"disks": [{"storage": "lvm", "size": "32Gi", "serial": "os"}]}),
     );
-    assert_eq!(scene.growth(), [2]);
+    assert_eq!(snapshot.growth(), [2]);
 }
 
 #[test]
 fn a_vm_that_turns_out_not_to_match_stays_and_is_reported() {
-    let mut scene = Scene::new();
+    let mut snapshot = PoolSnapshot::new();
     let class = json!({"spec": {"selector": {"matchLabels": {"ironwake.dev/vendor": "qemu"}}}});
-    scene.edit(&Kind::ServerClass.named("c"), class);
-    scene.add_set("one", 1, "c");
-    scene.add_idle("a", 900);
-    scene.edit(
+    snapshot.edit(&Kind::ServerClass.named("c"), class);
+    snapshot.add_set("one", 1, "c");
+    snapshot.add_idle("a", 900);
+    snapshot.edit(
         &server(900),
         json!({"metadata": {"labels": {"ironwake.dev/vendor": "other"}}}),
     );
-    let (plan, message) = scene.plan();
+    let (plan, message) = snapshot.plan();
     assert_eq!((plan.writes, plan.operations), (vec![], vec![]));
     assert!(message.contains("do not take it"), "{message}");
 }
 
 #[test]
 fn a_released_vm_above_min_is_cordoned_then_destroyed_then_forgotten() {
-    let mut scene = Scene::new();
-    scene.add_pool("a", json!({"min": 1}));
-    scene.add_idle("a", 900);
-    scene.add_idle("a", 901);
-    scene.set_option(901, "scsi1", "lvm:vm-9999-pvc-1,wwn=0x5056432d49443031");
-    let (plan, _) = scene.plan();
+    let mut snapshot = PoolSnapshot::new();
+    snapshot.add_pool("a", json!({"min": 1}));
+    snapshot.add_idle("a", 900);
+    snapshot.add_idle("a", 901);
+    snapshot.set_option(901, "scsi1", "lvm:vm-9999-pvc-1,wwn=0x5056432d49443031");
+    let (plan, _) = snapshot.plan();
     assert_eq!(
         (plan.writes, plan.operations),
         (vec![Write::Retire(server(901).name)], vec![])
     );
-    scene.retire(901);
+    snapshot.retire(901);
     assert_eq!(
-        scene.plan().0.operations,
+        snapshot.plan().0.operations,
         [VmOperation::Destroy(entry(901))]
     );
-    scene.vms.remove(&901);
-    let (plan, message) = scene.plan();
+    snapshot.vms.remove(&901);
+    let (plan, message) = snapshot.plan();
     assert_eq!(plan.writes, [], "a listing may only be hiding it");
     assert!(message.contains("hidden from the token"), "{message}");
-    scene.free.insert(901);
-    assert!(matches!(&scene.plan().0.writes[..], [Write::Delete(it)] if it.key() == server(901)));
+    snapshot.free.insert(901);
+    assert!(
+        matches!(&snapshot.plan().0.writes[..], [Write::Delete(it)] if it.key() == server(901))
+    );
 }
 
 #[test]
 fn a_binding_that_comes_after_the_cordon_ends_the_retirement() {
-    let mut scene = Scene::new();
-    scene.add_idle("a", 900);
-    scene.retire(900);
-    scene.bind(900);
-    let (plan, _) = scene.plan();
+    let mut snapshot = PoolSnapshot::new();
+    snapshot.add_idle("a", 900);
+    snapshot.retire(900);
+    snapshot.bind(900);
+    let (plan, _) = snapshot.plan();
     assert_eq!(plan.operations, []);
     assert!(
         matches!(&plan.writes[..], [Write::Patch { patch, .. }] if patch["spec"] == json!({"cordoned": null}))
@@ -423,7 +430,7 @@ fn a_binding_that_comes_after_the_cordon_ends_the_retirement() {
 
 #[test]
 fn any_doubt_keeps_a_vm_also_when_its_pool_is_deleted() {
-    type Doubt = fn(&mut Scene);
+    type Doubt = fn(&mut PoolSnapshot);
     let doubts: [(&str, Doubt); 19] = [
         ("restored", |it| it.set_record(900, json!({"agent": null}))),
         ("bound", |it| it.bind(900)),
@@ -488,17 +495,17 @@ fn any_doubt_keeps_a_vm_also_when_its_pool_is_deleted() {
     ];
     for (name, doubt) in doubts {
         for is_retired in [false, true] {
-            let mut scene = Scene::new();
-            scene.add_idle("a", 900);
+            let mut snapshot = PoolSnapshot::new();
+            snapshot.add_idle("a", 900);
             let deleted = json!({"metadata": {"deletionTimestamp": "2026-01-31T12:00:00Z"}});
-            scene.edit(&Kind::ProxmoxPool.named("a"), deleted);
+            snapshot.edit(&Kind::ProxmoxPool.named("a"), deleted);
             if is_retired {
-                scene.retire(900);
+                snapshot.retire(900);
             }
-            assert_eq!(steps_towards_destruction(&scene.plan().0), 1);
-            doubt(&mut scene);
+            assert_eq!(steps_towards_destruction(&snapshot.plan().0), 1);
+            doubt(&mut snapshot);
             assert_eq!(
-                steps_towards_destruction(&scene.plan().0),
+                steps_towards_destruction(&snapshot.plan().0),
                 0,
                 "{name}, {is_retired}"
             );
@@ -508,16 +515,16 @@ fn any_doubt_keeps_a_vm_also_when_its_pool_is_deleted() {
 
 #[test]
 fn a_reused_id_leaves_the_roll_and_a_deed_brings_back_what_an_old_roll_lacks() {
-    let mut scene = Scene::new();
-    scene.add_idle("a", 900);
+    let mut snapshot = PoolSnapshot::new();
+    snapshot.add_idle("a", 900);
     let key = Kind::ProxmoxPool.named("a");
-    let old = scene.objects[&key].clone();
-    scene.add_idle("a", 901);
-    scene.objects.insert(key, old);
-    scene.set_option(900, "smbios1", &format!("uuid={}", uuid(1)));
-    let standings = scene.with(|world, survey| {
+    let old = snapshot.objects[&key].clone();
+    snapshot.add_idle("a", 901);
+    snapshot.objects.insert(key, old);
+    snapshot.set_option(900, "smbios1", &format!("uuid={}", uuid(1)));
+    let standings = snapshot.with(|world, survey| {
         let pool = &world.fleet.proxmox_pools["a"];
-        let members = members::of(world, pool, &pool.roll().unwrap(), survey);
+        let members = members::of(world, pool, &pool.owned_vms().unwrap(), survey);
         Vec::from_iter(members.into_iter().map(|it| (it.entry.id, it.standing)))
     });
     assert_eq!(standings, [(900, Standing::Gone), (901, Standing::Idle)]);
@@ -525,41 +532,41 @@ fn a_reused_id_leaves_the_roll_and_a_deed_brings_back_what_an_old_roll_lacks() {
 
 #[test]
 fn a_server_is_accepted_once_and_only_after_its_deed_says_so() {
-    let mut scene = Scene::new();
-    scene.add_pool("a", json!({"min": 1, "labels": {"old": "1"}}));
-    scene.add_idle("a", 900);
+    let mut snapshot = PoolSnapshot::new();
+    snapshot.add_pool("a", json!({"min": 1, "labels": {"old": "1"}}));
+    snapshot.add_idle("a", 900);
     let fresh = json!({"metadata": {"annotations": null}, "spec": {"accepted": false}});
-    scene.edit(&server(900), fresh);
-    let notes = scene.vms[&900].0.get("description").to_owned();
-    scene.set_option(
+    snapshot.edit(&server(900), fresh);
+    let notes = snapshot.vms[&900].0.get("description").to_owned();
+    snapshot.set_option(
         900,
         "description",
         &notes.replace("registered=1", "registered=0"),
     );
-    let (plan, _) = scene.plan();
+    let (plan, _) = snapshot.plan();
     assert_eq!(
         (plan.writes, plan.operations),
         (vec![], vec![VmOperation::Confirm(entry(900))])
     );
-    scene.set_option(900, "description", &notes);
-    scene.set_option(900, "net0", "virtio=BC:24:11:00:00:99");
+    snapshot.set_option(900, "description", &notes);
+    snapshot.set_option(900, "net0", "virtio=BC:24:11:00:00:99");
     assert_eq!(
-        scene.plan().0.writes,
+        snapshot.plan().0.writes,
         [],
         "another machine has registered under its UUID"
     );
-    scene.set_option(900, "net0", "virtio=BC:24:11:00:00:00");
-    let write = |scene: &mut Scene| {
-        let Some(Write::Patch { patch, .. }) = scene.plan().0.writes.pop() else {
+    snapshot.set_option(900, "net0", "virtio=BC:24:11:00:00:00");
+    let write = |snapshot: &mut PoolSnapshot| {
+        let Some(Write::Patch { patch, .. }) = snapshot.plan().0.writes.pop() else {
             panic!()
         };
-        scene.edit(&server(900), patch);
-        scene.objects[&server(900)].clone()
+        snapshot.edit(&server(900), patch);
+        snapshot.objects[&server(900)].clone()
     };
-    assert_eq!(write(&mut scene)["spec"]["accepted"], true);
-    scene.edit(&server(900), json!({"spec": {"accepted": false}}));
-    scene.add_pool("a", json!({"labels": {"old": null, "new": "2"}}));
-    let found = write(&mut scene);
+    assert_eq!(write(&mut snapshot)["spec"]["accepted"], true);
+    snapshot.edit(&server(900), json!({"spec": {"accepted": false}}));
+    snapshot.add_pool("a", json!({"labels": {"old": null, "new": "2"}}));
+    let found = write(&mut snapshot);
     let labels = &found["metadata"]["labels"];
     assert_eq!(
         json!([found["spec"]["accepted"], labels["old"], labels["new"]]),
@@ -569,27 +576,27 @@ fn a_server_is_accepted_once_and_only_after_its_deed_says_so() {
 
 #[test]
 fn a_bound_vm_takes_its_hostname() {
-    let mut scene = Scene::new();
-    scene.add_idle("a", 900);
-    scene.bind(900);
-    scene.edit(
+    let mut snapshot = PoolSnapshot::new();
+    snapshot.add_idle("a", 900);
+    snapshot.bind(900);
+    snapshot.edit(
         &Kind::ServerBinding.named(&server(900).name),
         json!({"spec": {"hostname": "cp-1"}}),
     );
     assert_eq!(
-        scene.plan().0.operations,
+        snapshot.plan().0.operations,
         [VmOperation::Rename(entry(900), "cp-1".into())]
     );
-    scene.set_option(900, "name", "cp-1");
-    assert_eq!(scene.plan().0.operations, []);
+    snapshot.set_option(900, "name", "cp-1");
+    assert_eq!(snapshot.plan().0.operations, []);
 }
 
 #[test]
 fn vms_are_spread_over_the_allowed_nodes_and_avoid_the_csi_drivers_id() {
-    let mut scene = Scene::new();
-    scene.add_pool("a", json!({"nodes": ["pve1", "pve2", "pve3", "offline"]}));
-    scene.add_idle("a", 9998);
-    scene.with(|world, survey| {
+    let mut snapshot = PoolSnapshot::new();
+    snapshot.add_pool("a", json!({"nodes": ["pve1", "pve2", "pve3", "offline"]}));
+    snapshot.add_idle("a", 9998);
+    snapshot.with(|world, survey| {
         let online = [("pve1", 9), ("pve2", 1), ("pve3", 2), ("pve4", 9)]
             .map(|(it, free)| (it.to_owned(), free));
         let nodes = |shunned: &str| {
@@ -612,13 +619,13 @@ fn vms_are_spread_over_the_allowed_nodes_and_avoid_the_csi_drivers_id() {
     });
 }
 
-/// Deeds store it, and a VM whose deed has another is replaced.
+/// Deeds store it, and a VM whose marker has another is replaced.
 #[test]
 fn the_fingerprint_of_a_template_never_changes_and_follows_the_hardware_alone() {
-    let mut scene = Scene::new();
+    let mut snapshot = PoolSnapshot::new();
     let mut after = |edit: Value| {
-        scene.add_pool("a", edit);
-        scene.with(|world, _| template::fingerprint(&world.fleet.proxmox_pools["a"].spec))
+        snapshot.add_pool("a", edit);
+        snapshot.with(|world, _| template::fingerprint(&world.fleet.proxmox_pools["a"].spec))
     };
     let first = after(json!({}));
     assert_eq!(first, "05e84575e226");
@@ -632,7 +639,7 @@ fn the_fingerprint_of_a_template_never_changes_and_follows_the_hardware_alone() 
 #[test]
 fn a_missing_privilege_is_named_with_its_path() {
     let grants = |paths: Value| Grants(serde_json::from_value(paths).unwrap());
-    let spec = Scene::new().with(|world, _| world.fleet.proxmox_pools["a"].spec.clone());
+    let spec = PoolSnapshot::new().with(|world, _| world.fleet.proxmox_pools["a"].spec.clone());
     let weak = grants(json!({
         "/": {"Datastore.AllocateSpace": true, "SDN.Use": false},
         "/vms/100": {"VM.Audit": true, "VM.PowerMgmt": true},

@@ -8,22 +8,22 @@ use crate::boot::Target;
 use crate::diagnosis::STALLED;
 use crate::lifecycle::action::{commands, deletion_that_releases};
 use crate::lifecycle::power::{self, Need};
-use crate::{CLAIM_VANISHED, Machine, Presence, World, environment, leftovers};
+use crate::{CLAIM_VANISHED, Host, Presence, World, environment, leftovers};
 
 const LOOP_NETBOOTS: usize = 5;
 const LOOP_WINDOW: SignedDuration = SignedDuration::from_mins(30);
 
-pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
-    let has_claim = machine.record().claim.is_some();
-    let way = |what: &str, action| format!("to {what}, run {}", commands(machine, action));
+pub fn action_needed(world: World, host: &Host) -> Option<Condition> {
+    let has_claim = host.record().claim.is_some();
+    let way = |what: &str, action| format!("to {what}, run {}", commands(host, action));
     let keep = way("keep it as it is", Action::Adopt);
     let wipe = way("wipe it", Action::Wipe);
-    let release = match deletion_that_releases(world, machine) {
+    let release = match deletion_that_releases(world, host) {
         Some(command) => format!("to wipe and free it, run {command}"),
         None => way("wipe and free it", Action::Release),
     };
-    let leftover = || leftovers::describe(world, machine);
-    if leftovers::bars_install(machine) {
+    let leftover = || leftovers::describe(world, host);
+    if leftovers::bars_install(host) {
         let text = format!("the machine {}", leftover()?);
         return Some(Condition::warning(
             "ActionNeeded",
@@ -32,7 +32,7 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
             text,
         ));
     }
-    let (reason, ways) = match &machine.record().state {
+    let (reason, ways) = match &host.record().state {
         State::Held(Hold::Vanished { .. }) => (CLAIM_VANISHED, [keep, release]),
         State::Held(Hold::TalosFound { .. }) => ("TalosFound", [keep, wipe]),
         State::Held(Hold::DataFound { .. }) => ("DataFound", [keep, wipe]),
@@ -46,21 +46,21 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
             ("InstallFailed", [again, release])
         }
         State::Failed(_) => ("InstallFailed", [wipe, keep]),
-        _ if has_claim && !machine.has_live_claim(world) && machine.is_for_cluster_api() => {
+        _ if has_claim && !host.has_live_claim(world) && host.is_for_cluster_api() => {
             let restore = "its MetalMachine does not exist: restore it".to_owned();
             ("MetalMachineMissing", [restore, release])
         }
-        _ if has_claim && !machine.has_live_claim(world) => {
+        _ if has_claim && !host.has_live_claim(world) => {
             let create = "its ServerSet does not exist: create or restore it".to_owned();
             ("SetMissing", [create, release])
         }
-        _ if has_claim && machine.server.metadata.is_deleting() => {
+        _ if has_claim && host.server.metadata.is_deleting() => {
             let waits = "its deletion waits for its release".to_owned();
             ("DeletionWaits", [waits, release])
         }
         _ => return None,
     };
-    let mut text = format!("{}; {}", message(machine), ways.join("; "));
+    let mut text = format!("{}; {}", message(host), ways.join("; "));
     if let Some(leftover) = leftover().filter(|_| reason == "TalosFound") {
         text += &format!(". That wipe is not enough for an install, since the machine {leftover}");
     }
@@ -68,10 +68,10 @@ pub fn action_needed(world: World, machine: &Machine) -> Option<Condition> {
 }
 
 /// Disks that no rule protects and that are kept all the same. One may be a replacement.
-pub fn disks_kept(machine: &Machine) -> Option<Condition> {
-    let safeguards = &machine.record().safeguards;
+pub fn disks_kept(host: &Host) -> Option<Condition> {
+    let safeguards = &host.record().safeguards;
     let part = |ids, what: &str| {
-        let present = DiskSet::lookalikes(ids, machine.server.disks());
+        let present = DiskSet::lookalikes(ids, host.server.disks());
         let names = ironwake_text::list(present.iter().map(|disk| &disk.device_name));
         (!present.is_empty()).then(|| format!("no {what} takes {names}; "))
     };
@@ -82,17 +82,16 @@ pub fn disks_kept(machine: &Machine) -> Option<Condition> {
     let text = Some(String::from_iter(parts.into_iter().flatten())).filter(|it| !it.is_empty())?;
     let text = format!(
         "{text}to allow that, run {}",
-        commands(machine, Action::Unprotect)
+        commands(host, Action::Unprotect)
     );
     Some(Condition::new("DisksKept", true, "Safeguarded", text))
 }
 
-pub fn environment_fault(world: World, machine: &Machine) -> Option<Condition> {
-    if !matches!(&machine.record().state, State::Provisioning(install) if install.began().is_none())
-    {
+pub fn environment_fault(world: World, host: &Host) -> Option<Condition> {
+    if !matches!(&host.record().state, State::Provisioning(install) if install.began().is_none()) {
         return None;
     }
-    let name = machine.settings(world).environment;
+    let name = host.settings(world).environment;
     let fault = match environment::named(world.fleet, &name) {
         None => "it does not exist".to_owned(),
         Some(found) => (found.status.conditions.iter())
@@ -111,10 +110,10 @@ pub fn environment_fault(world: World, machine: &Machine) -> Option<Condition> {
 
 /// What the record and the requests for scripts say, with the timeline's word on a stall, which is
 /// sooner and more exact.
-pub fn boot(world: World, machine: &Machine, presence: &Presence) -> Vec<Condition> {
-    let overdue = netboot(world, machine, presence).or_else(|| {
+pub fn boot(world: World, host: &Host, presence: &Presence) -> Vec<Condition> {
+    let overdue = netboot(world, host, presence).or_else(|| {
         let text = "Talos has shown no evidence of an install: read its log and its console";
-        (machine.record().is_unconfirmed())
+        (host.record().is_unconfirmed())
             .then(|| Condition::warning(STALLED, true, "NoEvidence", text))
     });
     let Some(stall) = presence.stall.as_deref() else {
@@ -129,21 +128,21 @@ pub fn boot(world: World, machine: &Machine, presence: &Presence) -> Vec<Conditi
 }
 
 /// Why a machine that should netboot, or should stop doing so, does not.
-pub fn netboot(world: World, machine: &Machine, presence: &Presence) -> Option<Condition> {
+pub fn netboot(world: World, host: &Host, presence: &Presence) -> Option<Condition> {
     let stalled = |reason, text: String| Some(Condition::warning(STALLED, true, reason, text));
-    let recent = (presence.netboots_after(machine.record().since))
+    let recent = (presence.netboots_after(host.record().since))
         .filter(|netboot| !world.has_passed(LOOP_WINDOW, netboot.at));
     if recent.count() >= LOOP_NETBOOTS {
-        let step = step(machine, presence).1;
+        let step = step(host, presence).1;
         return stalled("BootLoop", format!("it netboots again and again; {step}"));
     }
-    let need = power::need(world, machine, presence)?;
-    let progress = power::last_progress(machine, presence);
-    let attempts = machine.record().power.count;
+    let need = power::need(world, host, presence)?;
+    let progress = power::last_progress(host, presence);
+    let attempts = host.record().power.count;
     if world.is_within(world.policy.reboot_timeout, progress) {
         let is_blind = presence.power == Some(Ok(None));
         let is_unheard = presence
-            .netboots_after(machine.record().since)
+            .netboots_after(host.record().since)
             .next()
             .is_none();
         return match attempts {
@@ -159,9 +158,9 @@ pub fn netboot(world: World, machine: &Machine, presence: &Presence) -> Option<C
             )),
         };
     }
-    let has_driver = machine.server.has_power_driver();
+    let has_driver = host.server.has_power_driver();
     if progress.is_some() && (!has_driver || attempts >= power::ATTEMPTS) {
-        let (reason, step) = step(machine, presence);
+        let (reason, step) = step(host, presence);
         return stalled(reason, format!("{step}; then reboot it from the network"));
     }
     if !has_driver {
@@ -180,9 +179,9 @@ fn reboot_needed(why: &str) -> Condition {
 }
 
 /// The last step that the machine reached, and what to check there.
-fn step(machine: &Machine, presence: &Presence) -> (&'static str, &'static str) {
-    let registered = machine.record().agent.as_ref().map(|boot| boot.booted);
-    match presence.netboots_after(machine.record().since).last() {
+fn step(host: &Host, presence: &Presence) -> (&'static str, &'static str) {
+    let registered = host.record().agent.as_ref().map(|boot| boot.booted);
+    match presence.netboots_after(host.record().since).last() {
         None => (
             "NoNetboot",
             "it has not asked for a boot script: check its boot order, its cable and DHCP",

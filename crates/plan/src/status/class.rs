@@ -4,7 +4,8 @@ use ironwake_api::{ClassStatus, Condition, ServerClass};
 use serde_json::json;
 
 use super::server::is_in_use;
-use crate::{Machine, World};
+use crate::allocation::Roster;
+use crate::{Host, World};
 
 /// etcd's default limit, which the embedded store has too.
 const LARGEST_OBJECT: usize = 1536 * 1024;
@@ -13,19 +14,23 @@ const MARGIN: usize = 64 * 1024;
 /// Two quotes and a comma.
 const BYTES_AROUND_A_NAME: usize = 3;
 
-/// `matching` are the machines whose conditions hold, sorted by name.
-pub fn class_status(world: World, class: &ServerClass, matching: &[&Machine]) -> ClassStatus {
-    let members =
-        (matching.iter()).filter(|machine| machine.is_accepted() && !machine.server.spec.cordoned);
-    let (in_use, available): (Vec<&Machine>, Vec<&Machine>) =
-        members.partition(|machine| is_in_use(machine));
+/// Whether its classes list it as in use or as available, if they list it.
+pub fn listing_of(host: &Host) -> Option<bool> {
+    (host.is_accepted() && !host.server.spec.cordoned).then(|| is_in_use(host))
+}
+
+pub fn class_status(world: World, class: &ServerClass, roster: &Roster) -> ClassStatus {
+    let name = [class.name().to_owned()];
+    let members = (roster.all().filter(|host| listing_of(host).is_some()))
+        .filter(|host| world.classes.first_matching(&name, &host.server).is_some());
+    let (in_use, available): (Vec<&Host>, Vec<&Host>) = members.partition(|host| is_in_use(host));
     let problems = world.classes.problems(class.name());
     let valid = match problems.is_empty() {
         true => Condition::new("Valid", true, "Valid", ""),
         false => Condition::warning("Valid", false, "Invalid", problems.join("; ")),
     };
     let [available, in_use] =
-        [available, in_use].map(|all| Vec::from_iter(all.into_iter().map(Machine::name)));
+        [available, in_use].map(|all| Vec::from_iter(all.into_iter().map(Host::name)));
     let mut status = listing(&available, &in_use, room_in(class));
     status.conditions.insert(0, valid);
     status

@@ -7,44 +7,29 @@ mod talos;
 
 use ironwake_api::{BindingStatus, Condition, Phase, ServerStatus};
 use ironwake_text::list;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
+use crate::Host;
 use crate::config::{Rendered, Summary};
-use crate::{Machine, World};
 pub use attention::netboot as overdue;
-pub use class::class_status;
+pub use class::{class_status, listing_of};
 pub use server::{is_in_use, message, server_status};
 
 /// A condition's message names this many changed fields; `explain` has them all.
 const FIELDS_SHOWN: usize = 5;
 
-/// A phase that lasts this long is shown, however many machines are changing.
-const PASSING: SignedDuration = SignedDuration::from_secs(20);
-/// Or this long for each Server, if that is longer. Each phase of a larger crowd lasts longer, and
-/// showing them all would nearly double the writes that its machines queue behind.
-const PASSING_PER_SERVER: SignedDuration = SignedDuration::from_millis(20);
-
 /// Whether the status tells only of a step on the way to an install, which the next may soon
 /// replace. Whatever follows from an action, or asks for one, is more than that.
-pub fn is_passing(world: World, machine: &Machine, status: &ServerStatus) -> bool {
-    let shown = &machine.server.status;
+pub fn is_passing(host: &Host, status: &ServerStatus) -> bool {
+    let shown = &host.server.status;
     let is_under_way = matches!(
-        machine.phase(),
+        host.phase(),
         Phase::Discovered | Phase::Wiping | Phase::Available | Phase::Provisioning
     );
     is_under_way
-        && machine.is_accepted()
+        && host.is_accepted()
         && (shown.phase.is_none() || shown.cycle == status.cycle)
         && (status.conditions.iter().chain(&shown.conditions)).all(|it| it.severity.is_empty())
-        && !has_lasted(world, machine)
-}
-
-pub fn has_lasted(world: World, machine: &Machine) -> bool {
-    world.now.duration_since(machine.record().since).abs() >= passing(world.fleet.servers.len())
-}
-
-fn passing(servers: usize) -> SignedDuration {
-    PASSING.max(PASSING_PER_SERVER * i32::try_from(servers).unwrap_or(i32::MAX))
 }
 
 /// Gives each condition the time at which its status last changed.
@@ -71,16 +56,12 @@ pub fn new_warnings<'a>(
 
 /// `config` is what the machine would get now, or why it would get none. A claim whose base config
 /// is not ours to read has neither.
-pub fn binding_status(
-    machine: &Machine,
-    config: Option<&Result<Rendered, String>>,
-) -> BindingStatus {
+pub fn binding_status(host: &Host, config: Option<&Result<Rendered, String>>) -> BindingStatus {
     let is_installed = matches!(
-        machine.phase(),
+        host.phase(),
         Phase::Provisioned | Phase::Held | Phase::Failed
-    ) || machine.record().is_unconfirmed();
-    let delivered =
-        (machine.binding.as_deref().and_then(Summary::delivered)).filter(|_| is_installed);
+    ) || host.record().is_unconfirmed();
+    let delivered = (host.binding.as_deref().and_then(Summary::delivered)).filter(|_| is_installed);
     let rendered = config.and_then(|config| config.as_ref().ok());
     let current = rendered.map(Rendered::summary);
     let mut conditions = Vec::new();
@@ -110,7 +91,7 @@ pub fn binding_status(
         None => {}
     }
     if let Some(delivered) = delivered.as_ref().filter(|_| config.is_some()) {
-        let name = machine.name();
+        let name = host.name();
         let outdated = |reason, what: &str| {
             let message = format!(
                 "{what}; `ironwake explain {name}` shows why, and `ironwake reprovision {name}` \
@@ -130,15 +111,12 @@ pub fn binding_status(
             None => outdated("RenderFailed", "the config can no longer be rendered"),
         });
     }
-    conditions.extend(talos::conditions(machine));
+    conditions.extend(talos::conditions(host));
     let shown = delivered.or(current);
     BindingStatus {
-        ready: machine.phase() == Phase::Provisioned,
-        phase: Some(machine.phase()),
-        claim: machine
-            .holder()
-            .map(ToString::to_string)
-            .unwrap_or_default(),
+        ready: host.phase() == Phase::Provisioned,
+        phase: Some(host.phase()),
+        claim: host.holder().map(ToString::to_string).unwrap_or_default(),
         layers: shown
             .as_ref()
             .map(|summary| summary.layers.clone())
@@ -147,17 +125,5 @@ pub fn binding_status(
             .map(|summary| summary.install_disk)
             .unwrap_or_default(),
         conditions,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_phase_passes_for_longer_only_past_a_thousand_servers() {
-        let seconds = [0, 1_000, 1_500, 10_000].map(|servers| passing(servers).as_secs());
-        assert_eq!(seconds, [20, 20, 30, 200]);
-        assert!(passing(usize::MAX) > passing(100_000));
     }
 }

@@ -9,36 +9,36 @@ use jiff::SignedDuration;
 use super::attention;
 use crate::lifecycle::{look, power};
 use crate::wipe::{self, Fate};
-use crate::{Machine, Presence, World, access, leftovers};
+use crate::{Host, Presence, World, access, leftovers};
 
 /// Talos's longest pause between two requests for its config is shorter.
 const ASKING: SignedDuration = SignedDuration::from_hours(3);
 
-pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> ServerStatus {
-    let record = machine.record();
-    let phase = machine.phase();
-    let fates = wipe::fates(world, machine);
+pub fn server_status(world: World, host: &Host, presence: &Presence) -> ServerStatus {
+    let record = host.record();
+    let phase = host.phase();
+    let fates = wipe::fates(world, host);
     let protected = (fates.iter().filter(|(_, fate)| *fate == Fate::Protected))
         .map(|(disk, _)| DiskId::of(disk).to_string());
     let skipped = (fates.iter())
         .filter(|(_, fate)| !matches!(fate, Fate::Protected | Fate::Wiped | Fate::WipedIfTalos))
         .map(|(disk, fate)| format!("{}: {fate}", DiskId::of(disk)));
     let is_wiping = matches!(&record.state, State::Wiping(order) if order.taken);
-    let has_agent = power::is_agent_running(world, machine, presence) && presence.heard.is_some();
+    let has_agent = power::is_agent_running(world, host, presence) && presence.heard.is_some();
     let conditions = [
-        installed(machine),
+        installed(host),
         (phase == Phase::Provisioned).then(|| Condition::new("PXEBooted", true, "Installed", "")),
-        wipe_failure(machine),
-        power_control(presence).filter(|_| machine.server.has_power_driver()),
-        bmc_set_up(machine),
-        config_refusal(world, machine, presence),
+        wipe_failure(host),
+        power_control(presence).filter(|_| host.server.has_power_driver()),
+        bmc_set_up(host),
+        config_refusal(world, host, presence),
         (!record.refusal.is_empty())
             .then(|| Condition::warning("ActionAccepted", false, "Refused", &record.refusal)),
-        attention::action_needed(world, machine),
-        attention::disks_kept(machine),
-        attention::environment_fault(world, machine),
+        attention::action_needed(world, host),
+        attention::disks_kept(host),
+        attention::environment_fault(world, host),
     ];
-    let mut message = machine.doubt(world).unwrap_or_else(|| message(machine));
+    let mut message = host.blocking_error(world).unwrap_or_else(|| message(host));
     if let Some(stall) = &presence.stall {
         // `kubectl get -o wide` shows this, and no condition.
         message += &format!("; stalled with {}", stall.reason);
@@ -49,7 +49,7 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
         cycle: record.cycle,
         record_revision: record.revision,
         ready: true,
-        in_use: is_in_use(machine),
+        in_use: is_in_use(host),
         is_clean: phase == Phase::Available,
         power: match presence.is_on().or(has_agent.then_some(true)) {
             Some(true) => "on",
@@ -57,7 +57,7 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
             None => "unknown",
         }
         .to_owned(),
-        bmc_endpoint: (machine.server.spec.bmc.as_ref())
+        bmc_endpoint: (host.server.spec.bmc.as_ref())
             .map_or_else(String::new, |bmc| ironwake_text::redact_url(&bmc.endpoint)),
         wipe_percent: presence.wipe_percent.filter(|_| is_wiping),
         protected_disks: protected.collect(),
@@ -67,22 +67,22 @@ pub fn server_status(world: World, machine: &Machine, presence: &Presence) -> Se
                 r#type: "InternalIP".to_owned(),
                 address: address.to_string(),
             }],
-            None => machine.server.status.addresses.clone(),
+            None => host.server.status.addresses.clone(),
         },
         conditions: (conditions.into_iter().flatten())
-            .chain(attention::boot(world, machine, presence))
+            .chain(attention::boot(world, host, presence))
             .collect(),
     }
 }
 
-pub fn is_in_use(machine: &Machine) -> bool {
-    machine.record().claim.is_some() || matches!(machine.record().state, State::Provisioned { .. })
+pub fn is_in_use(host: &Host) -> bool {
+    host.record().claim.is_some() || matches!(host.record().state, State::Provisioned { .. })
 }
 
-pub fn message(machine: &Machine) -> String {
-    let is_accepted = machine.is_accepted();
-    let text = match &machine.record().state {
-        State::Discovered { .. } if is_accepted && machine.record().is_acceptance_spent => {
+pub fn message(host: &Host) -> String {
+    let is_accepted = host.is_accepted();
+    let text = match &host.record().state {
+        State::Discovered { .. } if is_accepted && host.record().is_acceptance_spent => {
             "accepted under an earlier record; its next netboot makes it Available if its disks are blank"
         }
         State::Discovered { .. } if is_accepted => {
@@ -97,13 +97,13 @@ pub fn message(machine: &Machine) -> String {
             None if order.taken => "wiping the disks",
             None => "waiting for the agent, to wipe the disks",
         },
-        State::Available { .. } | State::Provisioning(_) if leftovers::bars_install(machine) => {
+        State::Available { .. } | State::Provisioning(_) if leftovers::bars_install(host) => {
             "nothing is installed while a disk that stays holds Talos's partitions"
         }
         State::Available {
             needs_inventory: true,
         } => "waiting for the agent, to list the disks",
-        State::Available { .. } if machine.awaits_look() => {
+        State::Available { .. } if host.awaits_look() => {
             "clean in the backup; the agent looks at the disks before it is allocated"
         }
         State::Available { .. } => "clean, and waiting to be allocated",
@@ -112,7 +112,7 @@ pub fn message(machine: &Machine) -> String {
         })
         | State::Provisioned {
             evidence: Evidence::Unconfirmed,
-        } => return unconfirmed(machine),
+        } => return unconfirmed(host),
         State::Provisioning(install) if install.fetched.is_some() => {
             "Talos has its config, and is installing"
         }
@@ -129,7 +129,7 @@ pub fn message(machine: &Machine) -> String {
         State::Provisioning(_) => "waiting for Talos to boot and fetch its config",
         State::Provisioned { evidence } => match evidence {
             Evidence::Confirmed => "Talos was seen on the install disk",
-            Evidence::Reported if machine.record().reported.has_answered => {
+            Evidence::Reported if host.record().reported.has_answered => {
                 "a service that runs only on an installed node answered"
             }
             Evidence::Reported => "Talos reported that it is installed",
@@ -178,7 +178,7 @@ pub fn message(machine: &Machine) -> String {
                 Step::Validate => "found its config invalid",
                 Step::Install => "could not install",
             };
-            let name = machine.name();
+            let name = host.name();
             return format!(
                 "Talos {what}: {error}; see `ironwake logs {name}`, and correct the config to try \
                  again"
@@ -188,8 +188,8 @@ pub fn message(machine: &Machine) -> String {
     text.to_owned()
 }
 
-fn unconfirmed(machine: &Machine) -> String {
-    let (name, record) = (machine.name(), machine.record());
+fn unconfirmed(host: &Host) -> String {
+    let (name, record) = (host.name(), host.record());
     let known = match &record.state {
         _ if record.reported.is_disk_unseen => "the agent cannot read the install disk",
         _ if record.reported.is_config_accepted => {
@@ -207,15 +207,15 @@ fn unconfirmed(machine: &Machine) -> String {
     )
 }
 
-fn config_refusal(world: World, machine: &Machine, presence: &Presence) -> Option<Condition> {
+fn config_refusal(world: World, host: &Host, presence: &Presence) -> Option<Condition> {
     let why = presence.config_refusal.as_ref()?;
     let is_of_node = why.starts_with(access::NODE_ASKS);
-    let reason = match &machine.record().state {
+    let reason = match &host.record().state {
         State::Provisioning(_) if !is_of_node => "Refused",
         State::Failed(failure) if failure.is_of_loading() && !is_of_node => "Refused",
         State::Provisioned { .. }
             if is_of_node
-                && presence.config_answered >= Some(machine.record().since)
+                && presence.config_answered >= Some(host.record().since)
                 && world.is_within(ASKING, presence.config_answered) =>
         {
             "NodeAsks"
@@ -225,9 +225,9 @@ fn config_refusal(world: World, machine: &Machine, presence: &Presence) -> Optio
     Some(Condition::warning("ConfigDelivery", false, reason, why))
 }
 
-pub(super) fn installed(machine: &Machine) -> Option<Condition> {
-    if machine.record().is_unconfirmed() {
-        let text = message(machine);
+pub(super) fn installed(host: &Host) -> Option<Condition> {
+    if host.record().is_unconfirmed() {
+        let text = message(host);
         return Some(Condition::warning(
             "TalosInstalled",
             false,
@@ -235,10 +235,10 @@ pub(super) fn installed(machine: &Machine) -> Option<Condition> {
             text,
         ));
     }
-    let (holds, reason) = match &machine.record().state {
+    let (holds, reason) = match &host.record().state {
         State::Provisioned {
             evidence: Evidence::Reported,
-        } if machine.record().reported.has_answered => (true, "Answered".to_owned()),
+        } if host.record().reported.has_answered => (true, "Answered".to_owned()),
         State::Provisioned { evidence } => (true, format!("{evidence:?}")),
         State::Provisioning(_) => (false, "Installing".to_owned()),
         State::Failed(InstallFailure::Reported { .. }) => (false, "ReportedFailure".to_owned()),
@@ -249,12 +249,12 @@ pub(super) fn installed(machine: &Machine) -> Option<Condition> {
         "TalosInstalled",
         holds,
         &reason,
-        message(machine),
+        message(host),
     ))
 }
 
-fn wipe_failure(machine: &Machine) -> Option<Condition> {
-    let State::Wiping(order) = &machine.record().state else {
+fn wipe_failure(host: &Host) -> Option<Condition> {
+    let State::Wiping(order) = &host.record().state else {
         return None;
     };
     let message = format!("{}; it is tried again", order.failure.as_ref()?.error);
@@ -269,8 +269,8 @@ fn power_control(presence: &Presence) -> Option<Condition> {
     })
 }
 
-fn bmc_set_up(machine: &Machine) -> Option<Condition> {
-    match machine.record().agent.as_ref()?.bmc.as_ref()? {
+fn bmc_set_up(host: &Host) -> Option<Condition> {
+    match host.record().agent.as_ref()?.bmc.as_ref()? {
         BmcSetUp::Possible { .. } => None,
         BmcSetUp::Done => Some(Condition::new("BMCSetUp", true, "LoginWorks", "")),
         BmcSetUp::Failed { error } => {

@@ -36,6 +36,41 @@ async fn the_role_allows_every_call_on_every_kind() {
 }
 
 #[tokio::test]
+async fn a_controller_that_uses_kube_rs_can_use_the_resource_types() {
+    use ironwake_api::kube::{Server, ServerSet};
+    use kube::api::{Api, Patch};
+
+    let it = Subject::kubernetes("typed").await;
+    let file = kube::config::Kubeconfig::read_from(CLUSTER.0.kubeconfig()).unwrap();
+    let config = kube::Config::from_custom_kubeconfig(file, &Default::default()).await;
+    let client = kube::Client::try_from(config.unwrap()).unwrap();
+    let (servers, key) = (
+        Api::<Server>::all(client.clone()),
+        it.key(Kind::Server, "a"),
+    );
+    let mut server = Server::new(&key.name, Default::default());
+    server.spec.hostname = "rack-1".into();
+    servers.create(&Default::default(), &server).await.unwrap();
+    assert_eq!(it.get(&key).await.unwrap()["spec"]["hostname"], "rack-1");
+    let status = Patch::Merge(json!({"status": {"phase": "Held"}}));
+    let patched = servers
+        .patch_status(&key.name, &Default::default(), &status)
+        .await;
+    assert_eq!(
+        patched.unwrap().status.phase,
+        Some(ironwake_api::Phase::Held)
+    );
+
+    let (sets, key) = (
+        Api::<ServerSet>::namespaced(client, "default"),
+        it.key(Kind::ServerSet, "a"),
+    );
+    let spec = json!({"replicas": 3, "serverClassRef": {"name": "any"}, "configSecretRef": {"name": "base"}});
+    it.store.create(&key, json!({"spec": spec})).await.unwrap();
+    assert_eq!(sets.get(&key.name).await.unwrap().spec.replicas, Some(3));
+}
+
+#[tokio::test]
 async fn heads_have_the_latest_version_and_no_status() {
     let it = Subject::kubernetes("heads").await;
     let key = it.key(Kind::ServerClass, "a");

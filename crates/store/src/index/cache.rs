@@ -11,10 +11,10 @@ use ironwake_api::{Key, Kind};
 use ironwake_fleet::Fleet;
 use serde_json::Value;
 
-use crate::{finalizers, is_finalized, key_of, meta_text, version_number};
+use crate::{Feed, Feeds, finalizers, is_finalized, key_of, meta_text, version_number};
 
 /// How many deleted objects are remembered. News of one is never this many deletions late.
-const GRAVES: usize = 32_768;
+const MOST_TOMBSTONES: usize = 32_768;
 
 #[derive(Default)]
 pub struct Cache {
@@ -22,12 +22,15 @@ pub struct Cache {
     /// Counts changes to the fleet.
     clock: u64,
     live: BTreeMap<Key, Version>,
-    /// UIDs, with the number of their burial.
-    dead: HashMap<String, u64>,
-    graves: VecDeque<String>,
-    burials: u64,
+    /// UIDs, with the number of their deletion.
+    deleted_uids: HashMap<String, u64>,
+    tombstones: VecDeque<String>,
+    deletions: u64,
     listings: BTreeMap<Kind, u64>,
-    /// The Servers that have changed since this was last emptied.
+    /// The newest resource version in each kind's last list. What was older and not listed is gone.
+    floors: BTreeMap<Kind, u64>,
+    feeds: Feeds<Key>,
+    /// The Servers that have changed, or whose bindings have, since this was last emptied.
     pub changed_servers: Vec<String>,
 }
 
@@ -35,7 +38,7 @@ pub struct Cache {
 #[derive(Default)]
 pub struct Listed {
     present: BTreeSet<Key>,
-    doubts: Vec<Key>,
+    to_reread: Vec<Key>,
     pub newest: u64,
 }
 
@@ -57,7 +60,7 @@ impl Version {
 /// What the cache knew of an object when a call to the store began.
 pub struct Before {
     version: Option<Version>,
-    burials: u64,
+    deletions: u64,
     listings: Option<u64>,
 }
 
@@ -78,10 +81,43 @@ impl Cache {
         Kind::of_fleet().all(|kind| self.listings.contains_key(&kind))
     }
 
+    /// It starts with every object.
+    pub fn subscribe(&mut self) -> Arc<Feed<Key>> {
+        self.feeds.subscribe(self.live.keys().cloned())
+    }
+
+    pub fn version(&self, key: &Key) -> Option<u64> {
+        Some(self.live.get(key)?.number)
+    }
+
+    fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (&Key, &Version)> {
+        let (namespace, name) = Default::default();
+        let first = Key {
+            kind,
+            namespace,
+            name,
+        };
+        (self.live.range(first..)).take_while(move |(key, _)| key.kind == kind)
+    }
+
+    /// Whether it has these very versions of a kind's objects, and no others.
+    pub fn has_exactly(&self, kind: Kind, heads: &[Value]) -> bool {
+        let is_known = |head| self.live.get(&key_of(kind, head)) == Some(&Version::of(head));
+        self.of_kind(kind).count() == heads.len() && heads.iter().all(is_known)
+    }
+
+    /// Takes what a watch brings, which may be older than a list that was made beside the watch.
+    pub fn put_watched(&mut self, key: &Key, object: &Value) {
+        if self.live.contains_key(key) || Some(&version_number(object)) > self.floors.get(&key.kind)
+        {
+            self.put(key, object);
+        }
+    }
+
     pub fn before(&self, key: &Key) -> Before {
         Before {
             version: self.live.get(key).cloned(),
-            burials: self.burials,
+            deletions: self.deletions,
             listings: self.listings.get(&key.kind).copied(),
         }
     }
@@ -91,12 +127,13 @@ impl Cache {
         let version = Version::of(object);
         // A read may have brought a later state already, which no longer shows this.
         if finalizers(object).iter().any(|it| it == "orphan")
-            && !self.dead.contains_key(&version.uid)
+            && !self.deleted_uids.contains_key(&version.uid)
         {
             (Arc::make_mut(&mut self.fleet).orphaned).insert(key.clone(), version.uid.clone());
+            self.feeds.publish(key);
         }
         match self.live.get(key) {
-            _ if self.dead.contains_key(&version.uid) => false,
+            _ if self.deleted_uids.contains_key(&version.uid) => false,
             Some(known) if known.number >= version.number => *known == version,
             _ => {
                 self.replace(key, version, object);
@@ -106,7 +143,7 @@ impl Cache {
     }
 
     pub fn deleted(&mut self, key: &Key, object: &Value) {
-        self.bury(key, meta_text(object, "uid"));
+        self.mark_deleted(key, meta_text(object, "uid"));
     }
 
     /// Takes one object of a list, so that a long list need not keep readers out.
@@ -114,7 +151,7 @@ impl Cache {
         let key = key_of(kind, object);
         list.newest = list.newest.max(version_number(object));
         if !self.put(&key, object) {
-            list.doubts.push(key.clone());
+            list.to_reread.push(key.clone());
         }
         list.present.insert(key);
     }
@@ -127,20 +164,21 @@ impl Cache {
         *listings += 1;
         let Listed {
             present,
-            mut doubts,
+            mut to_reread,
             newest,
         } = list;
-        let absent: Vec<(Key, Version)> = (self.live.iter())
-            .filter(|(key, _)| key.kind == kind && !present.contains(key))
+        self.floors.insert(kind, newest);
+        let absent: Vec<(Key, Version)> = (self.of_kind(kind))
+            .filter(|(key, _)| !present.contains(key))
             .map(|(key, version)| (key.clone(), version.clone()))
             .collect();
         for (key, version) in absent {
             match version.number <= newest {
-                true => self.bury(&key, &version.uid),
-                false => doubts.push(key),
+                true => self.mark_deleted(&key, &version.uid),
+                false => to_reread.push(key),
             }
         }
-        doubts
+        to_reread
     }
 
     /// Takes the store's answer to a read or a write: the object, or that there is none.
@@ -152,7 +190,7 @@ impl Cache {
     ) -> Result<(), Overtaken> {
         let Some(object) = found else {
             if let Some(version) = &before.version {
-                self.bury(key, &version.uid);
+                self.mark_deleted(key, &version.uid);
             }
             return Ok(());
         };
@@ -165,10 +203,10 @@ impl Cache {
         }
         let version = Version::of(object);
         let known = self.live.get(key);
-        let died_since =
-            (self.dead.get(&version.uid)).is_some_and(|burial| *burial > before.burials);
+        let died_since = (self.deleted_uids.get(&version.uid))
+            .is_some_and(|deletion| *deletion > before.deletions);
         if known == before.version.as_ref() && known != Some(&version) && !died_since {
-            self.dead.remove(&version.uid);
+            self.deleted_uids.remove(&version.uid);
             self.replace(key, version, object);
         } else {
             self.put(key, object);
@@ -178,7 +216,7 @@ impl Cache {
 
     fn replace(&mut self, key: &Key, version: Version, object: &Value) {
         if let Some(earlier) = self.live.get(key).filter(|known| known.uid != version.uid) {
-            self.bury(key, &earlier.uid.clone());
+            self.mark_deleted(key, &earlier.uid.clone());
         }
         let was_malformed = self.fleet.malformed.contains_key(key);
         Arc::make_mut(&mut self.fleet).put(key, object);
@@ -192,25 +230,30 @@ impl Cache {
 
     fn count_change(&mut self, key: &Key) {
         self.clock += 1;
-        if key.kind == Kind::Server {
+        self.feeds.publish(key);
+        if matches!(key.kind, Kind::Server | Kind::ServerBinding) {
             self.changed_servers.push(key.name.clone());
         }
     }
 
-    fn bury(&mut self, key: &Key, uid: &str) {
+    fn mark_deleted(&mut self, key: &Key, uid: &str) {
         if self.live.get(key).is_some_and(|known| known.uid == uid) {
             self.live.remove(key);
             Arc::make_mut(&mut self.fleet).remove(key);
             self.count_change(key);
         }
-        self.burials += 1;
-        if self.dead.insert(uid.to_owned(), self.burials).is_none() {
-            self.graves.push_back(uid.to_owned());
-        }
-        if self.graves.len() > GRAVES
-            && let Some(oldest) = self.graves.pop_front()
+        self.deletions += 1;
+        if self
+            .deleted_uids
+            .insert(uid.to_owned(), self.deletions)
+            .is_none()
         {
-            self.dead.remove(&oldest);
+            self.tombstones.push_back(uid.to_owned());
+        }
+        if self.tombstones.len() > MOST_TOMBSTONES
+            && let Some(oldest) = self.tombstones.pop_front()
+        {
+            self.deleted_uids.remove(&oldest);
         }
     }
 }

@@ -1,10 +1,12 @@
 //! The whole fleet in memory, kept current by watches, so that a boot request waits for no store.
 
 mod cache;
+mod progress;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,14 +14,16 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use ironwake_api::{Key, Kind};
 use ironwake_fleet::Fleet;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
-use super::{Change, Error, Listing, Notice, PerKey, Precondition, SharedRead, Store};
-use super::{key_of, version_number};
+use super::{Change, Error, Feed, Listing, Notice, PerKey, Precondition, SharedRead, Store};
+use super::{key_of, meta_text, version_number};
 use cache::{Cache, Listed, Overtaken};
+use progress::Progress;
+pub use progress::{Currency, Moment};
 
 const RETRY: Duration = Duration::from_secs(1);
 /// Changes that are taken in at once. A fleet that someone holds is copied once for them all.
@@ -39,10 +43,9 @@ struct Shared {
     store: Arc<dyn Store>,
     cache: RwLock<Cache>,
     changes: watch::Sender<u64>,
-    /// The kinds whose watch is down.
-    failing: Mutex<BTreeSet<Kind>>,
-    /// The last resource version that each kind's watch has brought.
-    watched: Mutex<BTreeMap<Kind, u64>>,
+    progress: Mutex<BTreeMap<Kind, Progress>>,
+    moments: AtomicU64,
+    lists: PerKey<Kind, SharedRead<Result<(), Error>>>,
     reads: PerKey<Key, SharedRead<Result<Option<Value>, Error>>>,
     bells: (RandomState, Vec<Notify>),
 }
@@ -53,8 +56,9 @@ impl Index {
             store,
             cache: RwLock::default(),
             changes: watch::Sender::new(0),
-            failing: Mutex::default(),
-            watched: Mutex::default(),
+            progress: Mutex::default(),
+            moments: AtomicU64::new(1),
+            lists: PerKey::default(),
             reads: PerKey::default(),
             bells: (
                 RandomState::new(),
@@ -81,7 +85,7 @@ impl Index {
 
     /// Whether every watch works, as far as is known.
     pub fn is_watching(&self) -> bool {
-        self.shared.failing.lock().is_empty()
+        self.shared.is_watching()
     }
 
     /// A snapshot. Drop it soon: a change that comes while it is held copies the fleet's keys.
@@ -94,28 +98,66 @@ impl Index {
         self.shared.changes.subscribe()
     }
 
-    /// A Server's resource version.
-    pub fn version_of(&self, server: &str) -> Option<String> {
-        let cache = self.shared.cache();
-        let server = cache.fleet().servers.get(server)?;
-        Some(server.metadata.resource_version.clone())
+    /// The key of every object, and from then on of each that changes.
+    pub fn feed(&self) -> Arc<Feed<Key>> {
+        self.shared.cache.write().subscribe()
     }
 
-    /// Waits until [`Self::version_of`] gives something else than `seen`.
-    pub async fn changed(&self, server: &str, seen: Option<String>) {
-        loop {
-            let rung = self.shared.bell(server).notified();
-            if self.version_of(server) != seen {
-                return;
+    /// The keys in a feed, and the snapshot that has exactly their changes.
+    pub fn take_changes(&self, feed: &Feed<Key>) -> (BTreeSet<Key>, Arc<Fleet>) {
+        let cache = self.shared.cache();
+        (feed.take(), cache.fleet().clone())
+    }
+
+    /// The resource version that the index has.
+    pub fn version(&self, key: &Key) -> Option<u64> {
+        self.shared.cache().version(key)
+    }
+
+    /// A snapshot, if it has exactly these versions, where `None` stands for no object.
+    pub fn fleet_with(&self, versions: &[(Key, Option<u64>)]) -> Option<Arc<Fleet>> {
+        let cache = self.shared.cache();
+        let has_all = (versions.iter()).all(|(key, version)| cache.version(key) == *version);
+        has_all.then(|| cache.fleet().clone())
+    }
+
+    /// Ends once the Server or its binding has changed since this call.
+    pub fn change_of(&self, server: &str) -> impl Future<Output = ()> {
+        let keys = [Kind::Server, Kind::ServerBinding].map(|kind| kind.named(server));
+        let versions = move || keys.each_ref().map(|key| self.version(key));
+        let seen = versions();
+        async move {
+            loop {
+                let rung = self.shared.bell(server).notified();
+                if versions() != seen {
+                    return;
+                }
+                rung.await;
             }
-            rung.await;
         }
     }
 
-    /// Whether the index has every change to a kind up to this resource version, whoever made it.
+    /// Whether the watch has brought every change to a kind up to this version of one of its objects.
     pub fn has_watched(&self, kind: Kind, version: u64) -> bool {
-        let reached = self.shared.watched.lock().get(&kind).copied();
-        reached >= Some(version) && !self.shared.failing.lock().contains(&kind)
+        (self.shared).with_progress(kind, |it| it.watched >= version && !it.is_failing)
+    }
+
+    pub fn moment(&self) -> Moment {
+        self.shared.moment()
+    }
+
+    pub fn currency(&self, kind: Kind, since: Moment) -> Currency {
+        self.shared.with_progress(kind, |it| it.currency(since))
+    }
+
+    /// Gives the index every change to a kind that was made before this call, however far behind the
+    /// watch is. Callers share one list.
+    pub async fn catch_up(&self, kind: Kind) -> Result<(), Error> {
+        self.shared
+            .lists
+            .of(kind)
+            .join(self.shared.catch_up(kind))
+            .await
     }
 }
 
@@ -125,12 +167,24 @@ impl Shared {
         &bells[(hasher.hash_one(server) % BELLS) as usize]
     }
 
+    fn moment(&self) -> Moment {
+        Moment(self.moments.fetch_add(1, SeqCst))
+    }
+
+    fn with_progress<T>(&self, kind: Kind, with: impl FnOnce(&mut Progress) -> T) -> T {
+        with(self.progress.lock().entry(kind).or_default())
+    }
+
+    fn is_watching(&self) -> bool {
+        self.progress.lock().values().all(|it| !it.is_failing)
+    }
+
     fn cache(&self) -> RwLockReadGuard<'_, Cache> {
-        self.cache.read().unwrap_or_else(PoisonError::into_inner)
+        self.cache.read()
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Cache) -> T) -> T {
-        let mut cache = self.cache.write().unwrap_or_else(PoisonError::into_inner);
+        let mut cache = self.cache.write();
         let outcome = change(&mut cache);
         let clock = cache.clock();
         let servers = std::mem::take(&mut cache.changed_servers);
@@ -162,45 +216,74 @@ impl Shared {
         let version = match change {
             Err(error) => return self.note_failure(kind, &error),
             Ok(Change::Put(object)) => {
-                self.change(|cache| cache.put(&key_of(kind, &object), &object));
+                self.change(|cache| cache.put_watched(&key_of(kind, &object), &object));
                 version_number(&object)
             }
             Ok(Change::Deleted(object)) => {
                 self.change(|cache| cache.deleted(&key_of(kind, &object), &object));
                 version_number(&object)
             }
-            Ok(Change::Listed(listing)) => self.take_in_list(kind, listing).await,
+            Ok(Change::Listed(listing)) => {
+                let (newest, to_reread) = self.take_in_list(kind, listing).await;
+                for key in to_reread {
+                    while let Err(error) = self.read(&key).await {
+                        self.note_failure(kind, &error);
+                        tokio::time::sleep(RETRY).await;
+                    }
+                }
+                newest
+            }
         };
-        self.watched.lock().insert(kind, version);
-        let mut failing = self.failing.lock();
-        if failing.remove(&kind) && failing.is_empty() {
+        let was_failing = self.with_progress(kind, |progress| {
+            progress.note_watched(version);
+            std::mem::take(&mut progress.is_failing)
+        });
+        if was_failing && self.is_watching() {
             tracing::info!("the store can be watched again");
         }
     }
 
-    /// Gives the newest resource version in the list.
-    async fn take_in_list(&self, kind: Kind, listing: Listing) -> u64 {
+    /// Gives the newest resource version in the list, and the objects that a read must settle.
+    async fn take_in_list(&self, kind: Kind, listing: Listing) -> (u64, Vec<Key>) {
         let mut list = Listed::default();
         for object in listing.objects() {
             self.change(|cache| cache.put_listed(kind, &object, &mut list));
             tokio::task::coop::consume_budget().await;
         }
-        let newest = list.newest;
-        for doubt in self.change(|cache| cache.listed(kind, list)) {
-            while let Err(error) = self.read(&doubt).await {
-                self.note_failure(kind, &error);
-                tokio::time::sleep(RETRY).await;
+        (list.newest, self.change(|cache| cache.listed(kind, list)))
+    }
+
+    async fn catch_up(&self, kind: Kind) -> Result<(), Error> {
+        let (began, edition) = (self.moment(), self.store.edition(kind));
+        let is_unwritten =
+            edition.is_some() && edition == self.with_progress(kind, |it| it.listed_edition);
+        if !is_unwritten && !self.has_current_classes(kind).await? {
+            let listing = self.store.listing(kind).await?;
+            for key in self.take_in_list(kind, listing).await.1 {
+                self.read(&key).await?;
             }
         }
-        newest
+        self.with_progress(kind, |progress| {
+            progress.listed_edition = edition;
+            progress.note_current(began);
+        });
+        Ok(())
+    }
+
+    /// Asking for the classes' versions spares sending their status, which names every member.
+    async fn has_current_classes(&self, kind: Kind) -> Result<bool, Error> {
+        let heads = match kind {
+            Kind::ServerClass => self.store.heads(kind).await?,
+            _ => None,
+        };
+        Ok(heads.is_some_and(|heads| self.cache().has_exactly(kind, &heads)))
     }
 
     fn note_failure(&self, kind: Kind, error: &Error) {
-        let mut failing = self.failing.lock();
-        if failing.is_empty() {
+        if self.is_watching() {
             tracing::warn!("cannot watch the store, so what was last seen stays in use: {error}");
         }
-        failing.insert(kind);
+        self.with_progress(kind, |progress| progress.is_failing = true);
     }
 
     async fn read(&self, key: &Key) -> Result<Option<Value>, Error> {
@@ -223,20 +306,27 @@ impl Shared {
         }
     }
 
-    /// `call` has not started: futures do nothing until they are awaited.
+    /// `call` has not started: futures do nothing until they are awaited. `replaces` is the version
+    /// that a compare-and-swap names, or 0 for a creation.
     async fn write(
         &self,
         key: &Key,
+        replaces: Option<u64>,
         call: impl Future<Output = Result<Value, Error>>,
     ) -> Result<Value, Error> {
         if !key.kind.is_watched() {
             return call.await;
         }
         let before = self.cache().before(key);
+        let (began, watched) = (self.moment(), self.with_progress(key.kind, |it| it.watched));
         let outcome = call.await;
         let is_behind = match &outcome {
             Ok(object) => {
                 let taken = self.change(|cache| cache.answered(key, &before, Some(object)));
+                let version = version_number(object);
+                if replaces.is_some_and(|old| version > old.max(watched)) {
+                    self.with_progress(key.kind, |it| it.note_write(began, version));
+                }
                 matches!(taken, Err(Overtaken))
             }
             // The writer acted on something stale, and should not do so again when it retries.
@@ -278,21 +368,20 @@ impl Store for Index {
     }
 
     async fn create(&self, key: &Key, object: Value) -> Result<Value, Error> {
-        (self
-            .shared
-            .write(key, self.shared.store.create(key, object)))
-        .await
+        let call = self.shared.store.create(key, object);
+        self.shared.write(key, Some(0), call).await
     }
 
     async fn patch(&self, key: &Key, patch: Value) -> Result<Value, Error> {
-        (self.shared.write(key, self.shared.store.patch(key, patch))).await
+        let replaces = meta_text(&patch, "resourceVersion").parse().ok();
+        let call = self.shared.store.patch(key, patch);
+        self.shared.write(key, replaces, call).await
     }
 
     async fn patch_status(&self, key: &Key, patch: Value) -> Result<Value, Error> {
-        (self
-            .shared
-            .write(key, self.shared.store.patch_status(key, patch)))
-        .await
+        let replaces = meta_text(&patch, "resourceVersion").parse().ok();
+        let call = self.shared.store.patch_status(key, patch);
+        self.shared.write(key, replaces, call).await
     }
 
     async fn delete(&self, key: &Key, only_if: Precondition) -> Result<(), Error> {

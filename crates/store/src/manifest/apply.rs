@@ -8,10 +8,8 @@ use serde_json::Value;
 
 use super::Manifest;
 use super::merge::{self, Mode, Update};
+use crate::Retry;
 use crate::{self as store, Store};
-
-/// How often one object is tried while others keep writing to it.
-const ATTEMPTS: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -141,22 +139,20 @@ async fn carry_out(
     manifest: &Manifest,
     mut step: Step,
 ) -> Result<Outcome, store::Error> {
-    use store::Error::{AlreadyExists, Conflict, NotFound};
-
-    let key = &manifest.key;
-    for _ in 0..ATTEMPTS {
-        let result = match step {
-            Step::Create(object) => store.create(key, object).await.map(|_| Outcome::Created),
-            Step::Patch(patch, outcome) => match store.patch(key, patch).await {
-                Err(NotFound(key)) => Err(Conflict(key)),
-                result => result.map(|_| outcome),
+    let (key, mut retry) = (&manifest.key, Retry::default());
+    loop {
+        let written = match step {
+            // A namespace that is missing is no race.
+            Step::Create(object) => match store.create(key, object).await {
+                Err(error @ store::Error::NotFound(_)) => return Err(error),
+                created => created.map(|_| Outcome::Created),
             },
+            Step::Patch(patch, outcome) => store.patch(key, patch).await.map(|_| outcome),
             Step::Leave(outcome) => Ok(outcome),
         };
-        match result {
-            Err(AlreadyExists(_) | Conflict(_)) => step = plan(mode, store, manifest).await?,
-            result => return result,
+        if let Some(outcome) = retry.after(written)? {
+            return Ok(outcome);
         }
+        step = plan(mode, store, manifest).await?;
     }
-    Err(Conflict(key.clone()))
 }

@@ -2,8 +2,8 @@
 
 use ironwake_api::RELEASING_ANNOTATION;
 use ironwake_api::{
-    ACTION_ANNOTATION, DELIVERED_ANNOTATION, Kind, OWNER_ANNOTATION, POOL_ID_ANNOTATION,
-    RECORD_ANNOTATION, REVISION_ANNOTATION, ROLL_ANNOTATION, STAMP_ANNOTATION,
+    ACTION_ANNOTATION, DELIVERED_ANNOTATION, Kind, OWNED_VMS_ANNOTATION, OWNER_ANNOTATION,
+    POOL_ID_ANNOTATION, RECORD_ANNOTATION, REVISION_ANNOTATION, STAMP_ANNOTATION,
 };
 use serde_json::{Map, Value, json};
 
@@ -97,7 +97,8 @@ pub fn update(manifest: &Manifest, mode: Mode, live: &Value) -> Option<Update> {
         .map_or(Value::Null, |found| applicable(&found));
     // An export brings a pool's VMs along, and the plain manifest that follows must not drop them.
     if let Some(Value::Object(applied)) = before.pointer_mut("/metadata/annotations") {
-        applied.retain(|name, _| ![POOL_ID_ANNOTATION, ROLL_ANNOTATION].contains(&name.as_str()));
+        applied
+            .retain(|name, _| ![POOL_ID_ANNOTATION, OWNED_VMS_ANNOTATION].contains(&name.as_str()));
     }
 
     let changes = difference("", mode, &before, &wanted, live);

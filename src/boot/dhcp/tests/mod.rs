@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::boot::listen::Route;
+use crate::net::listen::Route;
 
 const MAC: Mac = Mac([0x52, 0x54, 0, 0, 0, 1]);
 const OWN: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 2);

@@ -8,7 +8,7 @@ use socket2::SockRef;
 use tokio::net::UdpSocket;
 
 use super::*;
-use crate::boot::listen::interface;
+use crate::net::listen::interface;
 
 /// An interface with two addresses.
 fn link() -> Options {

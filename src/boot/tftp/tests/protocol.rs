@@ -7,10 +7,10 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::{content, files};
-use crate::boot::listen::{Outbox, Route};
 use crate::boot::tftp::TICK;
 use crate::boot::tftp::engine::{Engine, MOST_REPEATED_BYTES, MOST_TRANSFERS};
 use crate::boot::tftp::surplus::{SHARE, STALLED};
+use crate::net::listen::{Outbox, Route};
 
 type Packets = Vec<Vec<u8>>;
 

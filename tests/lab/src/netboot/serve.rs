@@ -3,10 +3,10 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
 
 use super::network::SERVER_INTERFACE;
-use crate::{Namespace, Process, repository, run, tool, wait_until};
+use crate::{Namespace, Process, repository, run, tool};
+use crate::{deaf, start_serve};
 
 const HEALTH_ADDRESS: &str = "127.0.0.1:9440";
 
@@ -67,24 +67,15 @@ impl Serve {
     }
 }
 
-/// The binary in `namespace`, deaf to the caller's environment, which may name a real store.
+/// The binary in `namespace`.
 pub fn ironwake(binary: &Path, namespace: &Namespace) -> Command {
-    let mut command = namespace.command(binary);
-    for (name, _) in env::vars_os() {
-        let upper = name.to_string_lossy().to_uppercase();
-        if upper.starts_with("IRONWAKE_") || upper.ends_with("_PROXY") {
-            command.env_remove(name);
-        }
-    }
-    command
+    deaf(namespace.command(binary))
 }
 
 fn launch(command: &Command, log: &Path, namespace: &Namespace) -> Process {
-    let mut process = Process::spawn("ironwake serve", command, log);
-    wait_until("ironwake is ready", Duration::from_secs(120), || {
-        process.assert_running();
-        probe(namespace, &format!("http://{HEALTH_ADDRESS}/readyz"))
-    });
+    let process = start_serve(command, log);
+    probe(namespace, &format!("http://{HEALTH_ADDRESS}/readyz"))
+        .expect("serve is ready, and says so");
     process
 }
 

@@ -200,6 +200,11 @@ impl Proxmox {
         self.site().volumes.keys().cloned().collect()
     }
 
+    /// Does now what the statistics daemon does every second.
+    pub fn collect_statistics(&self) {
+        self.site().collect_statistics();
+    }
+
     #[track_caller]
     fn act<T>(&self, act: impl FnOnce(&mut Site) -> Result<T>) -> T {
         let mut site = self.site();

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::Transition;
 use crate::config::Summary;
-use crate::{Machine, World};
+use crate::{Host, World};
 pub use destinations::{Destinations, Link, Node};
 pub use sender::{Sender, follow_lease};
 
@@ -29,37 +29,37 @@ const LONGEST_HOSTNAME: usize = 253;
 const MOST_ADDRESSES: usize = 64;
 
 /// Whether a report could still change this machine's state.
-pub fn is_open(machine: &Machine) -> bool {
+pub fn is_open(host: &Host) -> bool {
     !matches!(
-        machine.record.state,
+        host.record.state,
         State::Provisioned {
             evidence: Evidence::Confirmed | Evidence::Reported | Evidence::Assumed
         }
     )
 }
 
-pub fn take(world: World, machine: &mut Machine, sender: Sender, fact: &Fact) {
+pub fn take(world: World, host: &mut Host, sender: Sender, fact: &Fact) {
     if !matches!(fact, Fact::Failed(Step::Load | Step::Validate, _)) {
-        note_config_from_elsewhere(world, machine);
+        note_config_from_elsewhere(world, host);
     }
-    if !machine.record.awaits_evidence() {
+    if !host.record.awaits_evidence() {
         return;
     }
-    address_change::note_sender(&mut machine.record, sender);
+    address_change::note_sender(&mut host.record, sender);
     match fact {
-        Fact::Booting if machine.record.reported.is_unattended => accept_config(world, machine),
-        Fact::ConfigAccepted => accept_config(world, machine),
-        Fact::Booting | Fact::Installed => machine.enter(
+        Fact::Booting if host.record.reported.is_unattended => accept_config(world, host),
+        Fact::ConfigAccepted => accept_config(world, host),
+        Fact::Booting | Fact::Installed => host.enter(
             Transition::Evidence,
             State::Provisioned {
                 evidence: Evidence::Reported,
             },
         ),
         // Talos moves only once it has loaded a config, so this event waited from before that.
-        Fact::Failed(Step::Load | Step::Validate, _) if machine.record.reported.has_moved => {}
+        Fact::Failed(Step::Load | Step::Validate, _) if host.record.reported.has_moved => {}
         Fact::Failed(step, error) => {
-            if let Some(fingerprint) = config_in_flight(world, machine) {
-                machine.enter(
+            if let Some(fingerprint) = config_in_flight(world, host) {
+                host.enter(
                     Transition::InstallFails,
                     State::Failed(InstallFailure::Reported {
                         fingerprint,
@@ -73,18 +73,18 @@ pub fn take(world: World, machine: &mut Machine, sender: Sender, fact: &Fact) {
 }
 
 /// A Talos that was started with no token may have got past loading a config without asking here.
-fn note_config_from_elsewhere(world: World, machine: &mut Machine) {
-    if matches!(&machine.record.state, State::Provisioning(it) if it.script_address.is_some()) {
-        crate::lifecycle::delivery::note_launch(machine, world.now);
+fn note_config_from_elsewhere(world: World, host: &mut Host) {
+    if matches!(&host.record.state, State::Provisioning(it) if it.script_address.is_some()) {
+        crate::lifecycle::delivery::note_launch(host, world.now);
     }
 }
 
-fn accept_config(world: World, machine: &mut Machine) {
+fn accept_config(world: World, host: &mut Host) {
     if let State::Failed(failure @ InstallFailure::Reported { fingerprint, .. }) =
-        &machine.record.state
+        &host.record.state
         && failure.is_of_loading()
     {
-        machine.enter(
+        host.enter(
             Transition::InstallResumes,
             State::Provisioning(Install {
                 fetched: Some(world.now),
@@ -93,34 +93,34 @@ fn accept_config(world: World, machine: &mut Machine) {
             }),
         );
     }
-    if matches!(&machine.record.state, State::Provisioning(install) if install.began().is_some()) {
-        machine.record.reported.is_config_accepted = true;
+    if matches!(&host.record.state, State::Provisioning(install) if install.began().is_some()) {
+        host.record.reported.is_config_accepted = true;
     }
 }
 
 /// The fingerprint of the config that Talos is installing from, if it may still fail.
-fn config_in_flight(world: World, machine: &Machine) -> Option<String> {
-    let record = &machine.record;
+fn config_in_flight(world: World, host: &Host) -> Option<String> {
+    let record = &host.record;
     match &record.state {
         State::Provisioning(install) => install.began().map(|_| install.fingerprint.clone()),
         State::Provisioned { .. }
             if record.reported.is_config_accepted
                 && !world.has_passed(LATE_FAILURE, record.since) =>
         {
-            Some(Summary::delivered(machine.binding.as_ref()?)?.fingerprint)
+            Some(Summary::delivered(host.binding.as_ref()?)?.fingerprint)
         }
         _ => None,
     }
 }
 
 /// The compare-and-swap that puts `names` on the machine's binding, if they are news.
-pub fn names_patch(machine: &Machine, names: &Names) -> Option<Value> {
-    let is_node = match &machine.record.state {
+pub fn names_patch(host: &Host, names: &Names) -> Option<Value> {
+    let is_node = match &host.record.state {
         State::Provisioning(install) => install.may_have_talos(),
         State::Provisioned { .. } | State::Failed(_) => true,
         _ => false,
     };
-    let binding = machine.binding.as_ref().filter(|_| is_node)?;
+    let binding = host.binding.as_ref().filter(|_| is_node)?;
     let addresses: Vec<String> = (names.addresses.iter())
         .filter(|address| is_reachable(**address, binding))
         .take(MOST_ADDRESSES)

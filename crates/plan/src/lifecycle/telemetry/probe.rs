@@ -8,7 +8,7 @@ use ironwake_api::{Evidence, Record, State};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::lifecycle::Transition;
-use crate::{Machine, World};
+use crate::{Host, World};
 
 /// The kubelet's, and trustd's on a control plane. Both wait for the EPHEMERAL partition.
 pub const NODE_PORTS: [u16; 2] = [10250, 50001];
@@ -40,8 +40,8 @@ pub fn pause(since: Timestamp, now: Timestamp) -> SignedDuration {
 }
 
 /// A node's port is open at `address`. `was_closed` is whether an earlier try found none.
-pub fn take_answer(world: World, machine: &mut Machine, address: IpAddr, was_closed: bool) {
-    let record = &mut machine.record;
+pub fn take_answer(world: World, host: &mut Host, address: IpAddr, was_closed: bool) {
+    let record = &mut host.record;
     if !addresses(record).contains(&address) {
         return;
     }
@@ -56,7 +56,7 @@ pub fn take_answer(world: World, machine: &mut Machine, address: IpAddr, was_clo
         return;
     }
     record.reported.has_answered = true;
-    machine.enter(
+    host.enter(
         Transition::Evidence,
         State::Provisioned {
             evidence: Evidence::Reported,

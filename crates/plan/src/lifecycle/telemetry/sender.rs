@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use ironwake_api::{Record, State};
 use ironwake_fleet::Fleet;
 
-use crate::{Machine, Presence};
+use crate::{Host, Presence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sender {
@@ -39,11 +39,11 @@ impl Sender {
 /// Firmware and Talos may get different leases. So a netboot's address counts only if `is_contested`,
 /// given an address and this machine's UID, says that the old or the new one is also another's.
 pub fn follow_lease(
-    machine: &mut Machine,
+    host: &mut Host,
     presence: &Presence,
     is_contested: impl Fn(IpAddr, &str) -> bool,
 ) {
-    let record = &mut machine.record;
+    let record = &mut host.record;
     let is_on_dhcp = matches!(record.state, State::Provisioned { .. } | State::Held(_))
         && record.assigned_address().is_none()
         && record.static_addresses.is_empty();

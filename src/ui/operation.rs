@@ -1,0 +1,161 @@
+//! What the buttons on a server's page do.
+
+use ironwake_api::{Action, Phase};
+use ironwake_plan::{Host, World, wipe};
+
+use crate::ops::{OperatorRequest, Preview};
+use crate::power::{BootMode, Request};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    PowerOn,
+    PowerOff,
+    PowerCycle,
+    Netboot,
+    Cordon,
+    Uncordon,
+    Adopt,
+    Reprovision,
+    Release,
+    Wipe,
+    AcceptAndWipe,
+    Accept,
+}
+
+/// In the order of the buttons.
+const ALL: [Operation; 12] = [
+    Operation::PowerOn,
+    Operation::PowerOff,
+    Operation::PowerCycle,
+    Operation::Netboot,
+    Operation::Cordon,
+    Operation::Uncordon,
+    Operation::Adopt,
+    Operation::Reprovision,
+    Operation::Release,
+    Operation::Wipe,
+    Operation::AcceptAndWipe,
+    Operation::Accept,
+];
+
+pub enum Means {
+    Store(OperatorRequest),
+    Power(Request),
+}
+
+impl Operation {
+    pub fn named(slug: &str) -> Option<Self> {
+        ALL.into_iter().find(|operation| operation.slug() == slug)
+    }
+
+    /// The last part of its path, its button, and what is said once it is done.
+    fn words(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::PowerOn => ("power-on", "Power on", "Told to power on."),
+            Self::PowerOff => ("power-off", "Power off", "Told to power off."),
+            Self::PowerCycle => ("restart", "Restart", "Told to restart."),
+            Self::Netboot => ("netboot", "Netboot", "Told to boot from the network."),
+            Self::Cordon => (
+                "cordon",
+                "Cordon",
+                "Cordoned. No claim will take this server.",
+            ),
+            Self::Uncordon => (
+                "uncordon",
+                "Uncordon",
+                "Uncordoned. Claims may take this server.",
+            ),
+            Self::Adopt => ("adopt", "Adopt", "Adopted. Its disks stay as they are."),
+            Self::Reprovision => (
+                "reprovision",
+                "Reprovision",
+                "The wipe and the new install are ordered.",
+            ),
+            Self::Release => ("release", "Release", "Released. The wipe is ordered."),
+            Self::Wipe => ("wipe", "Wipe", "The wipe is ordered."),
+            Self::AcceptAndWipe => (
+                "accept-and-wipe",
+                "Accept and wipe",
+                "Accepted. The wipe is ordered.",
+            ),
+            Self::Accept => ("accept", "Accept", "Accepted."),
+        }
+    }
+
+    pub fn slug(self) -> &'static str {
+        self.words().0
+    }
+
+    pub fn label(self) -> &'static str {
+        self.words().1
+    }
+
+    pub fn done(self) -> &'static str {
+        self.words().2
+    }
+
+    pub fn means(self, mode: BootMode) -> Means {
+        match self {
+            Self::PowerOn => Means::Power(Request::On),
+            Self::PowerOff => Means::Power(Request::Off),
+            Self::PowerCycle => Means::Power(Request::Cycle),
+            Self::Netboot => Means::Power(Request::Netboot(mode)),
+            Self::Cordon => Means::Store(OperatorRequest::Cordon(true)),
+            Self::Uncordon => Means::Store(OperatorRequest::Cordon(false)),
+            Self::Adopt => Means::Store(OperatorRequest::Act(Action::Adopt)),
+            Self::Reprovision => Means::Store(OperatorRequest::Act(Action::Reprovision)),
+            Self::Release => Means::Store(OperatorRequest::Act(Action::Release)),
+            Self::Wipe => Means::Store(OperatorRequest::Act(Action::Wipe)),
+            Self::AcceptAndWipe => Means::Store(OperatorRequest::AcceptAndWipe),
+            Self::Accept => Means::Store(OperatorRequest::Accept),
+        }
+    }
+
+    pub fn request(self) -> Option<OperatorRequest> {
+        match self.means(BootMode::Uefi) {
+            Means::Store(request) => Some(request),
+            Means::Power(_) => None,
+        }
+    }
+
+    pub fn is_power(self) -> bool {
+        self.request().is_none()
+    }
+
+    pub fn asks_first(self) -> bool {
+        !matches!(self, Self::PowerOn | Self::Cordon | Self::Uncordon)
+    }
+
+    /// Those that make sense now. One that would be refused stays if the refusal names another way.
+    pub fn offered(world: World, host: &Host) -> Vec<Self> {
+        let (spec, phase) = (&host.server.spec, host.phase());
+        let has_claim = spec.accepted && host.holder().is_some();
+        let has_talos = phase == Phase::Discovered && !wipe::with_talos(host).is_empty();
+        let is_offered = |operation: &Self| match operation {
+            Self::PowerOn | Self::PowerOff | Self::PowerCycle | Self::Netboot => {
+                host.server.has_power_driver()
+            }
+            Self::Cordon => !spec.cordoned,
+            Self::Uncordon => spec.cordoned,
+            Self::Adopt => has_talos || phase == Phase::Held,
+            Self::Reprovision => has_claim && !host.has_lost_its_claim(),
+            Self::Release => has_claim,
+            Self::Wipe => {
+                !has_claim
+                    && phase != Phase::Wiping
+                    && OperatorRequest::Act(Action::Wipe)
+                        .check(world, host)
+                        .is_ok()
+            }
+            Self::AcceptAndWipe => !spec.accepted && has_talos,
+            Self::Accept => !spec.accepted,
+        };
+        ALL.into_iter().filter(is_offered).collect()
+    }
+
+    /// Stands for the question and all that it shows.
+    pub fn fingerprint(self, world: World, host: &Host) -> String {
+        let shown = Preview::fingerprint(world, host, self.request());
+        format!("{}.{shown}", self.slug())
+    }
+}

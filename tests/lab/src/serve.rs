@@ -1,0 +1,51 @@
+//! Starts `ironwake serve`.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+use std::{env, fs};
+
+use crate::{Process, wait_until};
+
+const PATIENCE: Duration = Duration::from_secs(300);
+const BOOT_FILES: [&str; 4] = [
+    "ipxe/undionly.kpxe",
+    "ipxe/snp.efi",
+    "agent/amd64/vmlinuz",
+    "agent/amd64/initramfs",
+];
+
+/// Keeps the caller's environment from a command, since it may name a real store or a proxy.
+pub fn deaf(mut command: Command) -> Command {
+    for (name, _) in env::vars_os() {
+        let upper = name.to_string_lossy().to_uppercase();
+        if upper.starts_with("IRONWAKE_") || upper.ends_with("_PROXY") {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// Fills an assets folder with stand-ins, each of which holds its own name.
+pub fn write_boot_files(assets: &Path) {
+    for name in BOOT_FILES {
+        let path = assets.join(name);
+        fs::create_dir_all(path.parent().expect("it is in a folder"))
+            .expect("cannot make a folder");
+        fs::write(path, name).expect("cannot write a boot file");
+    }
+}
+
+/// Starts the command, appends what it writes to `log`, and waits until this run says that it is ready.
+#[track_caller]
+pub fn start_serve(command: &Command, log: impl AsRef<Path>) -> Process {
+    let earlier = fs::read(&log).unwrap_or_default().len();
+    let mut process = Process::spawn("ironwake serve", command, &log);
+    wait_until("serve is ready", PATIENCE, || {
+        process.assert_running();
+        let written = fs::read(&log).unwrap_or_default();
+        let own = String::from_utf8_lossy(&written[earlier..]);
+        own.contains(" ready\n") || own.contains(r#""message":"ready""#)
+    });
+    process
+}
