@@ -59,7 +59,7 @@ quick:
 bench:
 	@scripts/install-tools lab bench
 	@scripts/boot-files
-	@scripts/bench $(if $(ONLY),--only $(ONLY)) $(if $(ROUNDS),--rounds $(ROUNDS))
+	@scripts/bench $(if $(ONLY),--only $(ONLY)) $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(FLEET),--fleet $(FLEET))
 
 lint:
 	@scripts/install-tools lint

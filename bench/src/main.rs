@@ -23,12 +23,20 @@ const BENCHMARKS: &[Benchmark] = &[
     ("storm", fleet::storm),
     ("growth-embedded", fleet::growth_embedded),
     ("growth-kubernetes", fleet::growth_kubernetes),
+    ("addresses-embedded", fleet::addresses_embedded),
+    ("addresses-kubernetes", fleet::addresses_kubernetes),
+    ("metal-machines-embedded", fleet::metal_machines_embedded),
+    (
+        "metal-machines-kubernetes",
+        fleet::metal_machines_kubernetes,
+    ),
+    ("many-sets", fleet::many_sets),
     ("disks", fleet::disks::run),
     ("idle-memory", fleet::idle_memory),
     ("guest", wire::guest::run),
 ];
 
-const USAGE: &str = "usage: ironwake-bench BINARY [--only NAME,...] [--rounds N]";
+const USAGE: &str = "usage: ironwake-bench BINARY [--only NAME,...] [--rounds N] [--fleet N]";
 /// Holds the id of the process that keeps the run's network namespace alive.
 const INSIDE: &str = "IRONWAKE_BENCH_IN_NAMESPACE";
 
@@ -61,7 +69,14 @@ fn main() -> ExitCode {
 fn parse(mut args: impl Iterator<Item = String>) -> Result<(Bench, Vec<Benchmark>), String> {
     let given = PathBuf::from(args.next().ok_or("name the ironwake binary")?);
     let binary = (given.canonicalize()).map_err(|error| format!("{}: {error}", given.display()))?;
-    let (mut bench, mut chosen) = (Bench { binary, rounds: 5 }, BENCHMARKS.to_vec());
+    let (mut bench, mut chosen) = (
+        Bench {
+            binary,
+            rounds: 5,
+            fleet: 10_000,
+        },
+        BENCHMARKS.to_vec(),
+    );
     while let Some(flag) = args.next() {
         let value = args.next().ok_or(format!("{flag} needs a value"))?;
         match flag.as_str() {
@@ -69,6 +84,13 @@ fn parse(mut args: impl Iterator<Item = String>) -> Result<(Bench, Vec<Benchmark
             "--rounds" => {
                 let rounds = value.parse().ok().filter(|rounds| *rounds > 0);
                 bench.rounds = rounds.ok_or("--rounds takes a number above 0")?;
+            }
+            "--fleet" => {
+                let fleet = value
+                    .parse()
+                    .ok()
+                    .filter(|fleet| (20..=60_000).contains(fleet));
+                bench.fleet = fleet.ok_or("--fleet takes a number from 20 to 60000")?;
             }
             _ => return Err(format!("there is no flag {flag}")),
         }

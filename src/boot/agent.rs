@@ -7,7 +7,7 @@ use ironwake_api::{Hardware, Kind, Phase, inventory_size, macs_of};
 use ironwake_plan::history::Step;
 use ironwake_plan::identity::{self, Marks};
 use ironwake_plan::lifecycle::agent::{self, Reply, SessionOver};
-use ironwake_plan::lifecycle::{look, order};
+use ironwake_plan::lifecycle::{order, registration};
 use ironwake_plan::quota;
 use ironwake_plan::{Host, World};
 use ironwake_store::Error;
@@ -96,9 +96,9 @@ impl Service {
             &lock,
             Confirm::Host,
             |world, host| {
-                look::check_token(host, uid.as_deref(), booted)?;
+                registration::check_token(host, uid.as_deref(), booted)?;
                 order::note_age(host, &self.cache.presence(host));
-                look::register(world, host, booted, &report)?;
+                registration::register(world, host, booted, &report)?;
                 host.note_origin(address, marks.boot_mac);
                 Ok::<_, SessionOver>(())
             },

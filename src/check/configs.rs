@@ -11,17 +11,10 @@ use ironwake_text::count;
 use super::claims::Samples;
 use super::findings::Findings;
 use super::prospects;
+use super::route::Route;
 use super::talosctl::Validator;
 use crate::explain::preview;
 use crate::explain::sources::{Base, Sources};
-
-/// One way for a server to get a config.
-pub struct Route<'a> {
-    pub selected: Option<&'a str>,
-    pub base: Option<&'a Base>,
-    pub origin: BaseOrigin,
-    pub claim: Option<Key>,
-}
 
 struct Survey<'s> {
     sources: &'s Sources,

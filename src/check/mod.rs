@@ -5,6 +5,7 @@ mod configs;
 mod findings;
 mod objects;
 mod prospects;
+mod route;
 mod takeover;
 mod talosctl;
 

@@ -7,8 +7,8 @@ use ironwake_plan::config::{Case, Member, RenderError, Source};
 use ironwake_store::manifest::Severity;
 
 use super::claims::Samples;
-use super::configs::Route;
 use super::findings::Findings;
+use super::route::Route;
 use crate::explain::sources::Sources;
 
 /// From the range that is kept for documentation. An address needs a NIC to go on.

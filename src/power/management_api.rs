@@ -1,12 +1,49 @@
 //! Sidero's `managementApi`: a plain HTTP service with a path for each command.
 
+use std::net::Ipv4Addr;
+
 use async_trait::async_trait;
+use ironwake_api::{Secret, Server};
 use reqwest::{Method, Url};
 
-use super::http::{Client, Reply, Trust};
+use super::http::{self, Client, Reply, Trust};
 use super::{BootMode, Driver, Fault, PowerState, Reading, Switch};
+use crate::power::driver::{Access, Found, found};
 
-pub struct ManagementApi {
+#[derive(Debug)]
+struct Settings {
+    url: Url,
+}
+
+/// Reads `spec.managementApi`, if the Server has it.
+pub(in crate::power) fn read(server: &Server, _: &[Secret]) -> Option<Found> {
+    let url = http::endpoint(&server.spec.management_api.as_ref()?.endpoint, "http");
+    let settings = url
+        .filter(|url| url.scheme() == "http")
+        .map(|url| Settings { url });
+    let why = "spec.managementApi.endpoint must be the HOST:PORT of a plain HTTP service";
+    Some(found(settings.ok_or(why.to_owned())))
+}
+
+#[async_trait]
+impl Access for Settings {
+    async fn connect(&self, _: Option<Ipv4Addr>) -> Result<Box<dyn Driver>, Fault> {
+        Ok(Box::new(ManagementApi::new(&self.url)?))
+    }
+
+    fn describe(&self) -> String {
+        format!(
+            "management API at {}",
+            self.url.as_str().trim_end_matches('/')
+        )
+    }
+
+    fn peer(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+}
+
+struct ManagementApi {
     client: Client,
     base_path: String,
 }

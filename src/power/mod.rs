@@ -5,6 +5,8 @@
 //! When to act, and whether to try again, is the caller's business.
 
 mod control;
+mod credentials;
+mod driver;
 mod error;
 mod http;
 mod ipmi;
@@ -17,26 +19,23 @@ mod target;
 mod tests;
 mod wake_on_lan;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use async_trait::async_trait;
 use ironwake_api::{Resource, Server};
-use parking_lot::Mutex;
+use ironwake_store::PerKey;
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout, timeout_at};
 
 #[cfg(test)]
 pub use control::PowerDrivers;
 pub use control::{Keyring, PowerControl, PowerFault, secrets_of};
+use driver::Driver;
 pub use error::Error;
 use error::Fault;
-use target::Access;
 pub use target::Target;
 
 /// The longest that a request may take, and the longest that it waits for its turn.
@@ -109,20 +108,6 @@ pub enum Request {
     NetbootIfOff(BootMode),
 }
 
-/// One open connection to whatever switches a machine.
-#[async_trait]
-trait Driver: Send {
-    async fn read(&mut self) -> Result<Reading, Fault>;
-
-    /// Gives [`Fault::Declined`] only if it is certain that nothing was done.
-    async fn switch(&mut self, switch: Switch) -> Result<(), Fault>;
-
-    async fn boot_from_network_once(&mut self, mode: BootMode) -> Result<(), Fault>;
-
-    /// Says goodbye, where the protocol has a word for it.
-    async fn close(&mut self) {}
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Reading {
     Is(PowerState),
@@ -155,14 +140,12 @@ impl fmt::Display for Switch {
     }
 }
 
-/// Whoever holds it may talk to one BMC.
-type Turn = tokio::sync::Mutex<()>;
-
 /// Carries out requests: one at a time on each BMC, and any number of BMCs at once.
 pub struct Power {
     wake_broadcast: Option<Ipv4Addr>,
     limit: Duration,
-    turns: Mutex<HashMap<String, Weak<Turn>>>,
+    /// Whoever holds one may talk to that BMC.
+    turns: PerKey<String, tokio::sync::Mutex<()>>,
 }
 
 impl Power {
@@ -171,7 +154,7 @@ impl Power {
         Self {
             wake_broadcast,
             limit: REQUEST_LIMIT,
-            turns: Mutex::default(),
+            turns: PerKey::default(),
         }
     }
 
@@ -182,39 +165,16 @@ impl Power {
     }
 
     async fn run_in_turn(&self, target: &Target, request: Request) -> Result<PowerState, Fault> {
-        let turn = self.turn_at(target.peer());
+        let turn = self.turns.of(target.access().peer());
         let _held = (timeout(self.limit, turn.lock()).await).map_err(|_| Fault::Queued)?;
 
         let deadline = Instant::now() + self.limit;
-        let connecting = timeout_at(deadline, self.connect(target));
+        let connecting = timeout_at(deadline, target.access().connect(self.wake_broadcast));
         let mut driver = connecting.await.map_err(|_| Fault::TooSlow)??;
         let steps = sequence::carry_out(driver.as_mut(), request, POLL_INTERVAL);
         let outcome = timeout_at(deadline, steps).await;
         driver.close().await;
         outcome.map_err(|_| Fault::TooSlow)?
-    }
-
-    async fn connect(&self, target: &Target) -> Result<Box<dyn Driver>, Fault> {
-        Ok(match target.access() {
-            Access::Redfish(settings) => Box::new(redfish::Redfish::connect(settings).await?),
-            Access::Ipmi(settings) => Box::new(ipmi::Ipmi::connect(settings).await?),
-            Access::ManagementApi(url) => Box::new(management_api::ManagementApi::new(url)?),
-            Access::Proxmox(settings) => Box::new(proxmox::Proxmox::connect(settings).await?),
-            Access::WakeOnLan(settings) => {
-                Box::new(wake_on_lan::WakeOnLan::new(settings, self.wake_broadcast))
-            }
-        })
-    }
-
-    fn turn_at(&self, peer: String) -> Arc<Turn> {
-        let mut turns = self.turns.lock();
-        if let Some(turn) = turns.get(&peer).and_then(Weak::upgrade) {
-            return turn;
-        }
-        turns.retain(|_, turn| turn.strong_count() > 0);
-        let turn = Arc::default();
-        turns.insert(peer, Arc::downgrade(&turn));
-        turn
     }
 }
 

@@ -1,5 +1,7 @@
 //! How requests share BMCs. The test plays each BMC by hand, so no outcome rests on timing.
 
+use std::sync::Arc;
+
 use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -105,7 +107,9 @@ async fn a_request_has_a_limit_of_its_own() {
 #[tokio::test]
 async fn a_request_that_never_gets_its_turn_sends_nothing() {
     let bmc = Bmc::new(&impatient()).await;
-    let turn = (bmc.power).turn_at(format!("http://{}", bmc.listener.local_addr().unwrap()));
+    let turn = (bmc.power)
+        .turns
+        .of(format!("http://{}", bmc.listener.local_addr().unwrap()));
     let _held = turn.lock().await;
     let error = bmc.ask("a").await.unwrap().unwrap_err();
     assert!(error.to_string().contains("nothing was sent"), "{error}");

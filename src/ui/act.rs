@@ -17,6 +17,7 @@ use tokio::time::timeout;
 
 use super::Dashboard;
 use super::layout::Problem;
+use super::operation::PENDING;
 use super::operation::{Means, Operation};
 use super::pages::confirm;
 use super::parts::server_path;
@@ -27,13 +28,6 @@ use crate::power::{BootMode, PowerState, Request};
 
 /// Within what a reverse proxy waits. A BMC may take longer, and is left to finish.
 const BMC_PATIENCE: Duration = Duration::from_secs(20);
-const PENDING: &str = "pending";
-
-/// What to say on the page that an action has led to.
-pub fn notice(done: &str) -> Option<&'static str> {
-    let pending = "Asked, and not answered yet. This page shows what comes of it.";
-    (Operation::named(done).map(Operation::done)).or((done == PENDING).then_some(pending))
-}
 
 /// Read past the index, with every class, since a class can protect a disk.
 async fn look(ui: &Dashboard, name: &str, operation: Operation) -> Result<(View, Host), Problem> {

@@ -13,6 +13,7 @@ use maud::html;
 use serde::Deserialize;
 
 use super::guard::{self, Caller, Refusal};
+use super::layout::SIGN_OUT;
 use super::layout::{Page, Problem};
 use super::token::Purpose;
 use super::{Dashboard, assets};
@@ -32,7 +33,6 @@ const HEADERS: [(&str, &str); 6] = [
 ];
 
 pub const SIGN_IN: &str = "/sign-in";
-pub const SIGN_OUT: &str = "/sign-out";
 
 pub async fn pass(State(ui): State<Arc<Dashboard>>, request: Request, next: Next) -> Response {
     let path = request.uri().path();
@@ -202,4 +202,11 @@ pub async fn sign_out(State(ui): State<Arc<Dashboard>>, headers: HeaderMap) -> R
 
 pub async fn not_found() -> Problem {
     Problem::not_found("There is no such page.")
+}
+
+pub async fn asset(axum::extract::Path(name): axum::extract::Path<String>) -> Response {
+    match assets::find(&name) {
+        Some(found) => found,
+        None => not_found().await.into_response(),
+    }
 }

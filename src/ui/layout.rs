@@ -6,7 +6,7 @@ use ironwake_text::with_causes;
 use maud::{DOCTYPE, Markup, html};
 
 use super::parts::{clean, prose};
-use super::{Dashboard, assets, gate};
+use super::{Dashboard, assets};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tab {
@@ -133,7 +133,7 @@ impl Frame {
                 }
             }
             span.pulse id="pulse" {}
-            form method="post" action=(gate::SIGN_OUT) { button.quiet { "Sign out" } }
+            form method="post" action=(SIGN_OUT) { button.quiet { "Sign out" } }
         }
     }
 }
@@ -188,3 +188,5 @@ impl IntoResponse for Problem {
         Page::bare(title, body).with_status(self.status)
     }
 }
+
+pub const SIGN_OUT: &str = "/sign-out";

@@ -6,7 +6,6 @@
 
 mod act;
 mod assets;
-mod attention;
 mod explainer;
 mod filter;
 mod gate;
@@ -132,9 +131,9 @@ fn routes(ui: Arc<Dashboard>) -> Router {
         .route("/classes", get(pages::classes::show))
         .route("/environments", get(pages::environments::show))
         .route("/proxmox", get(pages::proxmox::show))
-        .route("/assets/{name}", get(assets::get))
+        .route("/assets/{name}", get(gate::asset))
         .route(gate::SIGN_IN, get(gate::follow_link).post(gate::sign_in))
-        .route(gate::SIGN_OUT, home().post(gate::sign_out))
+        .route(layout::SIGN_OUT, home().post(gate::sign_out))
         .fallback(gate::not_found)
         .layer(DefaultBodyLimit::max(LARGEST_FORM))
         .layer(middleware::from_fn_with_state(ui.clone(), gate::pass))

@@ -159,3 +159,11 @@ impl Operation {
         format!("{}.{shown}", self.slug())
     }
 }
+
+pub const PENDING: &str = "pending";
+
+/// What to say on the page that an action has led to.
+pub fn notice(done: &str) -> Option<&'static str> {
+    let pending = "Asked, and not answered yet. This page shows what comes of it.";
+    (Operation::named(done).map(Operation::done)).or((done == PENDING).then_some(pending))
+}

@@ -9,8 +9,6 @@ use ironwake_text::redact_urls;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::overview::Row;
-
 const LONGEST: usize = 2000;
 
 pub fn clean(text: &str) -> String {
@@ -86,21 +84,6 @@ pub fn number(value: usize) -> String {
     match value {
         0..1000 => value.to_string(),
         _ => format!("{},{:03}", number(value / 1000), value % 1000),
-    }
-}
-
-/// The first few servers, and a link to all of them.
-pub fn members(rows: &[&Row], link_to_all: &str) -> Markup {
-    const SHOWN: usize = 6;
-    html! {
-        div.tags {
-            @for row in rows.iter().take(SHOWN) {
-                a.tag.phase data-phase=(phase_name(row.phase())) title=(phase_name(row.phase()))
-                    href=(server_path(row.server.name())) { (row.title) }
-            }
-            @if rows.len() > SHOWN { a href=(link_to_all) { "All " (number(rows.len())) } }
-            @if rows.is_empty() { span.muted { "None" } }
-        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Cluster API's CRDs, and the objects that its controllers make.
 
+use ironwake_lab::cluster_api::minimal_crd;
 use ironwake_lab::{Scratch, wait_until};
 use serde_json::{Value, json};
 
@@ -143,23 +144,4 @@ fn owned_by(owner: &Value, kind: &str, spec: Value) -> Value {
     let mut metadata = in_cluster(name);
     metadata["ownerReferences"] = json!([{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": name}]);
     json!({"apiVersion": INFRASTRUCTURE, "kind": kind, "metadata": metadata, "spec": spec})
-}
-
-fn minimal_crd(kind: &str, plural: &str) -> Value {
-    let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let versions = [V1BETA1, V1BETA2].map(|Core(name)| {
-        let schema = json!({"openAPIV3Schema": anything});
-        json!({"name": name, "served": true, "subresources": {"status": {}}, "schema": schema})
-    });
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.cluster.x-k8s.io")},
-        "spec": {
-            "group": "cluster.x-k8s.io",
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": versions,
-        },
-    })
 }

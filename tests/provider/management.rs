@@ -151,17 +151,17 @@ impl Management {
             .unwrap_or_else(|(_, said)| said)
     }
 
-    /// Waits until the controller has made a pass that began after this call.
-    pub fn wait_for_a_pass(&self) {
+    /// Waits until the controller has acted on everything that was written before this call.
+    pub fn wait_for_controller(&self) {
         let spec = json!({"replicas": 0, "serverClassRef": {"name": "any"}, "configSecretRef": {"name": "none"}});
-        let metadata = json!({"generateName": "pass-"});
+        let metadata = json!({"generateName": "barrier-"});
         let set = json!({"apiVersion": "ironwake.dev/v1alpha1", "kind": "ServerSet", "metadata": metadata, "spec": spec});
         let created = self
             .api
             .kubectl_with_stdin(["create", "-f-", "-oname"], &set.to_string());
-        self.wait_for(created.success().trim(), |set| {
-            set["status"]["observedGeneration"] == 1
-        });
+        let name = created.success().trim().to_owned();
+        self.wait_for(&name, |set| set["status"]["observedGeneration"] == 1);
+        self.api.kubectl(["delete", &name]).success();
     }
 }
 

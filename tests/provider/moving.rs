@@ -104,7 +104,7 @@ fn replay_move(source: &Management, target: &Management) {
         }
         if target.get(&reference(object)).is_null() {
             target.create(&[copy]);
-            target.wait_for_a_pass();
+            target.wait_for_controller();
         }
     }
     let namespaced = |object: &&Value| object["metadata"]["namespace"].is_string();
@@ -112,7 +112,7 @@ fn replay_move(source: &Management, target: &Management) {
         let annotations = json!({"clusterctl.cluster.x-k8s.io/delete-for-move": ""});
         source.patch(&object, json!({"metadata": {"annotations": annotations}}));
         source.kubectl(&format!("delete {object} --wait=false"));
-        source.wait_for_a_pass();
+        source.wait_for_controller();
         if !source.get(&object).is_null() {
             source.patch(&object, json!({"metadata": {"finalizers": null}}));
         }

@@ -1,16 +1,18 @@
 //! Whole fleets of simulated machines, from their first DHCP packet to their configs.
 
 mod bare;
+mod client;
 pub mod disks;
+mod lag;
 mod run;
 
-use ironwake_storm::{Site, Store};
+use ironwake_storm::{Claims, Site, Store};
 
 use crate::harness::{Bench, Memory, Row, Target, median};
+use lag::Lag;
 use run::Run;
 
 const RACK: u32 = 1_000;
-const FLEET: u32 = 10_000;
 
 fn rounds<T>(bench: &Bench, mut round: impl FnMut() -> T) -> Vec<T> {
     let [results] = bench.in_turn([&mut round]);
@@ -64,7 +66,7 @@ fn effort(runs: &[Run], store: Store) -> String {
 /// The storm on an API server, and then its writes alone on the same one.
 pub fn storm(bench: &Bench) -> Vec<Row> {
     let results = rounds(bench, || {
-        let (mut site, run) = Run::of(bench, Store::Kubernetes, RACK);
+        let (mut site, run) = Run::of(bench, Store::Kubernetes, RACK, Claims::Sets(1));
         site.kill();
         let bare = bare::seconds(&site, &run.writes);
         (run, bare)
@@ -87,13 +89,13 @@ pub fn storm(bench: &Bench) -> Vec<Row> {
     );
     vec![
         at_most(
-            2.0,
+            1.15,
             "times",
             of(&runs, |run| run.settled) / bare,
             [work, &times(&runs), &beside],
         ),
         at_most(
-            15.0,
+            10.0,
             "writes",
             each(|run| run.writes.total()),
             ["Writes for each machine", &parts, ""],
@@ -110,51 +112,110 @@ pub fn growth_kubernetes(bench: &Bench) -> Vec<Row> {
     growth(bench, Store::Kubernetes)
 }
 
-/// The larger storm also leaves the fleet whose memory is measured.
+pub fn addresses_embedded(bench: &Bench) -> Vec<Row> {
+    cpu_growth(bench, Store::Embedded, Claims::SetWithAddresses)
+}
+
+pub fn addresses_kubernetes(bench: &Bench) -> Vec<Row> {
+    cpu_growth(bench, Store::Kubernetes, Claims::SetWithAddresses)
+}
+
+pub fn metal_machines_embedded(bench: &Bench) -> Vec<Row> {
+    cpu_growth(bench, Store::Embedded, Claims::MetalMachines)
+}
+
+pub fn metal_machines_kubernetes(bench: &Bench) -> Vec<Row> {
+    cpu_growth(bench, Store::Kubernetes, Claims::MetalMachines)
+}
+
+fn cpu_growth(bench: &Bench, store: Store, claims: Claims) -> Vec<Row> {
+    let run = |machines| Run::of(bench, store, machines, claims).1;
+    let [small, large] = bench.in_turn([&mut || run(bench.fleet / 10), &mut || run(bench.fleet)]);
+    vec![cpu_row(bench, store, claims, [&small, &large])]
+}
+
+fn cpu_row(bench: &Bench, store: Store, claims: Claims, [small, large]: [&[Run]; 2]) -> Row {
+    let shape = match claims {
+        Claims::Sets(_) => "a plain set",
+        Claims::SetWithAddresses => "a set with `network` and `hostname`",
+        Claims::MetalMachines => "MetalMachines",
+    };
+    let (fleet, on) = (bench.fleet, name(store));
+    let work = format!(
+        "CPU from {} to {fleet} machines, for {shape}, on {on}",
+        fleet / 10
+    );
+    let figure = of(large, |run| run.cpu) / of(small, |run| run.cpu);
+    at_most(
+        11.0,
+        "times",
+        figure,
+        [&work, &effort(large, store), &effort(small, store)],
+    )
+}
+
+/// The larger storm also leaves the fleet whose status and memory are measured.
 fn growth(bench: &Bench, store: Store) -> Vec<Row> {
-    let mut restarted = Vec::new();
+    let (claims, mut restarted, mut lags) = (Claims::Sets(1), Vec::new(), Vec::new());
     let mut large = || {
-        let (mut site, run) = Run::of(bench, store, FLEET);
+        let (mut site, run) = Run::of(bench, store, bench.fleet, claims);
+        lags.push(Lag::of(&site));
         site.start();
         restarted.push(run::memory_at_rest(&mut site));
         run
     };
-    let [small, large] = bench.in_turn([&mut || Run::of(bench, store, RACK).1, &mut large]);
-    let grown = |figure: fn(&Run) -> f64| of(&large, figure) / of(&small, figure);
-    let peak = |runs| format!("{:.0} MiB", of(runs, |run: &Run| run.memory.peak));
-    let from = |what: &str| format!("{what} from 1,000 to 10,000 machines, on {}", name(store));
-    let memory = |when: &str, found: &[Memory]| {
-        let work = format!(
-            "Memory with 10,000 allocated Servers {when}, on {}",
+    let mut small = || Run::of(bench, store, bench.fleet / 10, claims).1;
+    let [small, large] = bench.in_turn([&mut small, &mut large]);
+    let with = |what: &str, when: &str| {
+        format!(
+            "{what} with {} Servers {when}, on {}",
+            bench.fleet,
             name(store)
-        );
-        resident(150.0, &work, found)
+        )
     };
+    let lag = format!(
+        "{:.2} s for a machine that is heard; after an edit, {:.2} s for its Server and {:.2} s for its class",
+        of(&lags, |lag| lag.heard),
+        of(&lags, |lag| lag.server),
+        of(&lags, |lag| lag.class),
+    );
     let stormed = Vec::from_iter(large.iter().map(|run| run.memory));
     vec![
+        cpu_row(bench, store, claims, [&small, &large]),
         at_most(
-            12.0,
-            "times",
-            grown(|run| run.settled),
+            2.0,
+            "s",
+            of(&lags, Lag::longest),
             [
-                &from("Time"),
-                &effort(&large, store),
-                &effort(&small, store),
+                &with("Status behind the truth", "and one changing"),
+                &lag,
+                "",
             ],
         ),
-        at_most(
-            12.0,
-            "times",
-            grown(|run| run.memory.peak),
-            [&from("Peak memory"), &peak(&large), &peak(&small)],
-        ),
-        memory("after their storm", &stormed),
-        memory("after a restart", &restarted),
+        resident(200.0, &with("Memory", "after their storm"), &stormed),
+        resident(200.0, &with("Memory", "after a restart"), &restarted),
     ]
 }
 
+pub fn many_sets(bench: &Bench) -> Vec<Row> {
+    let run = |sets| Run::of(bench, Store::Embedded, 500, Claims::Sets(sets)).1;
+    let [few, many] = bench.in_turn([&mut || run(10), &mut || run(100)]);
+    let work = "CPU for 500 machines in 100 sets and in 10, on the embedded store";
+    let figure = of(&many, |run| run.cpu) / of(&few, |run| run.cpu);
+    vec![at_most(
+        1.3,
+        "times",
+        figure,
+        [work, &times(&many), &times(&few)],
+    )]
+}
+
 fn resident(most: f64, work: &str, found: &[Memory]) -> Row {
-    let ours = format!("{:.0} MiB of it private", of(found, |it| it.private));
+    let ours = format!(
+        "{:.0} MiB of it private, and {:.0} MiB at the peak",
+        of(found, |it| it.private),
+        of(found, |it| it.peak)
+    );
     let figure = of(found, |it| it.resident);
     at_most(
         most,

@@ -5,15 +5,16 @@ use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime};
 
 use ironwake_lab::{KubeApi, wait_until};
-use ironwake_storm::{Goal, Options, PATIENCE, Rack, Site, Store, audit};
+use ironwake_storm::{Claims, Goal, Options, PATIENCE, Rack, Site, Store, audit};
 
+use super::client::{self, Client};
 use crate::harness::{Bench, Memory, Sample, api_counters};
 
 /// Every machine sends its first packet within this time.
 const SURGE: Duration = Duration::from_secs(1);
 /// A store that has not been written for this long has had the last write of the storm.
 const QUIET: Duration = Duration::from_secs(3);
-/// Longer than a large class rests between writes.
+/// How long an idle server is watched for writes, and has to give back memory.
 pub const IDLE: Duration = Duration::from_secs(12);
 
 pub struct Run {
@@ -29,12 +30,19 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn of(bench: &Bench, store: Store, machines: u32) -> (Site, Self) {
-        let mut site = Site::new(&bench.binary, store, machines);
+    pub fn of(bench: &Bench, store: Store, machines: u32, claims: Claims) -> (Site, Self) {
+        let mut site = Site::with_claims(&bench.binary, store, machines, claims);
+        if claims == Claims::MetalMachines {
+            client::install_cluster_api(&site);
+        }
         // These machines stop at their configs. In a storm that outlasts the usual grace, the early
         // ones would be taken for installed, which is work that a short storm does not have.
         site.flags.push("--install-grace=24h".to_owned());
         site.start_and_settle();
+        if claims == Claims::MetalMachines {
+            Client::of(&site).create_metal_machines(machines);
+            memory_at_rest(&mut site);
+        }
         let server = site.process().id();
         let mut rack = Rack::new(Options {
             seed: 1,
@@ -148,6 +156,7 @@ impl Requests {
             };
             let (resource, verb) = (label("resource"), label("verb"));
             let is_ours = resource.starts_with("server")
+                || resource.starts_with("metal")
                 || ["environments", "secrets", "events", "leases"].contains(&resource);
             *match (resource, label("subresource"), verb) {
                 _ if !is_ours || verb == "WATCH" => continue,

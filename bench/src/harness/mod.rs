@@ -16,6 +16,8 @@ pub struct Bench {
     /// `ironwake`.
     pub binary: PathBuf,
     pub rounds: usize,
+    /// How many machines the larger storms have.
+    pub fleet: u32,
 }
 
 impl Bench {

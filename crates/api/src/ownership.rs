@@ -131,6 +131,9 @@ mod uuid_as_text {
     }
 }
 
+/// On a Server that its pool has cordoned in order to destroy it: its UID and cycle then.
+pub const RETIRING_ANNOTATION: &str = "ironwake.dev/retiring";
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,7 +4,8 @@ use std::net::IpAddr;
 
 use ironwake_api::{Install, Mac, State};
 
-use crate::{ConfigAccess, Host, World, allocation, environment, leftovers};
+use crate::lifecycle::delivery::{is_reloading, needs_no_token};
+use crate::{ConfigAccess, Host, World, allocation, leftovers};
 
 /// Begins the refusal that a node gets. Presence keeps only a refusal's text.
 pub const NODE_ASKS: &str = "the server is installed, yet Talos on it asks for a config";
@@ -101,20 +102,6 @@ pub fn admit(world: World, host: &Host, proof: &Proof) -> Result<(), String> {
     check_proof(world, host, install, proof)
 }
 
-/// Talos could not load a config, and asks again until it can, in the same boot.
-pub(super) fn is_reloading(host: &Host) -> bool {
-    let record = host.record();
-    let has_failed = match &record.state {
-        State::Failed(failure) => failure.is_of_loading(),
-        State::Provisioning(install) => {
-            (install.follows_report || install.asked_again.is_some())
-                && !record.reported.is_config_accepted
-        }
-        _ => false,
-    };
-    has_failed && host.running_agent().is_none()
-}
-
 /// Anyone may name a UUID, and that must not raise a node's alarm.
 fn is_from_itself(host: &Host, proof: &Proof) -> bool {
     let record = host.record();
@@ -162,9 +149,4 @@ fn check_proof(world: World, host: &Host, install: &Install, proof: &Proof) -> R
             ))
         }
     }
-}
-
-pub fn needs_no_token(world: World, host: &Host) -> bool {
-    environment::named(world.fleet, &host.settings(world).environment)
-        .is_some_and(|found| environment::fixes_config_url(&found))
 }

@@ -1,10 +1,11 @@
 //! What a machine gets when it netboots.
 
-use ironwake_api::{BootFromDisk, Server, State};
+use ironwake_api::{Server, State};
 use ironwake_fleet::Fleet;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::config::Classes;
+pub use crate::presence::Target;
 use crate::{Host, Policy, Presence, World, leftovers};
 
 /// An installed machine that netboots this often within the window gets the look.
@@ -14,13 +15,6 @@ const LOOP_WINDOW: SignedDuration = SignedDuration::from_mins(20);
 const LOOKS_PER_HOUR: usize = 2;
 /// A machine that is back sooner from its Environment's script never started Talos.
 const TALOS_START: SignedDuration = SignedDuration::from_mins(5);
-
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Target {
-    Agent,
-    Environment(String),
-    Disk(BootFromDisk),
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Boot {

@@ -4,25 +4,17 @@
 
 use std::net::IpAddr;
 
+use ironwake_api::ROLE_ANNOTATION;
 use ironwake_api::{Holder, Mac, Resource, ServerBinding, ServerSet, State, Uuid};
 use ironwake_talos::Config;
 
-use crate::{Host, World, cluster_identity};
+use crate::role::CONTROL_PLANE;
+use crate::{Host, World};
 
-/// On a binding: the role of the config that its node was installed from.
-pub const ROLE_ANNOTATION: &str = "ironwake.dev/machine-type";
 /// On a set: `true` lets it found no control plane of its own, but add to that of another claim.
 pub const JOINS_ANNOTATION: &str = "ironwake.dev/joins-control-plane";
 /// On a set: `NAME` or `NAMESPACE/NAME` of the set whose members it takes.
 pub const RENAMED_ANNOTATION: &str = "ironwake.dev/renamed-from";
-const CONTROL_PLANE: &str = "controlplane";
-
-pub fn role(config: &Config) -> &'static str {
-    match config.is_control_plane() {
-        true => CONTROL_PLANE,
-        false => "worker",
-    }
-}
 
 /// A node that is to leave etcd.
 #[derive(Clone, Debug, PartialEq)]
@@ -115,7 +107,10 @@ fn has_role(binding: &ServerBinding) -> bool {
 }
 
 fn identity_of(binding: &ServerBinding) -> Option<String> {
-    (binding.metadata.annotation(cluster_identity::ANNOTATION)).map(String::from)
+    (binding
+        .metadata
+        .annotation(ironwake_api::CLUSTER_IDENTITY_ANNOTATION))
+    .map(String::from)
 }
 
 /// Not one that has been released.

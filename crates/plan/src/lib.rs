@@ -6,7 +6,6 @@
 
 pub mod access;
 pub mod allocation;
-pub mod backup_record;
 pub mod boot;
 pub mod cluster_identity;
 pub mod config;
@@ -17,18 +16,17 @@ pub mod environment;
 pub mod history;
 pub mod identity;
 mod labels;
-pub mod leftovers;
 pub mod lifecycle;
 mod presence;
 pub mod presence_snapshot;
 pub mod provider;
 pub mod proxmox;
 pub mod quota;
+mod role;
 pub mod status;
-pub mod wipe;
 mod world;
 
 use lifecycle::CLAIM_VANISHED;
-pub use lifecycle::Host;
+pub use lifecycle::{Host, backup_record, leftovers, wipe};
 pub use presence::{Netboot, Presence};
 pub use world::{CLOCK_DRIFT, ConfigAccess, Deadline, POLICY_ANNOTATION, Policy, World};

@@ -6,15 +6,15 @@ use std::collections::VecDeque;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use ironwake_api::{Condition, Mac};
+use ironwake_api::{BootFromDisk, Condition, Mac};
+use jiff::SignedDuration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::boot::Target;
-use crate::lifecycle::power::SILENCE;
-
 /// Enough to recognise a boot loop on a machine that tries each of its NICs.
 const NETBOOTS_KEPT: usize = 32;
+/// An agent that has not polled for this long is gone.
+pub(crate) const SILENCE: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Presence {
@@ -111,4 +111,12 @@ mod mac_as_text {
     pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Mac>, D::Error> {
         Ok(Option::<String>::deserialize(input)?.and_then(|text| Mac::parse(&text)))
     }
+}
+
+/// What a boot script starts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Target {
+    Agent,
+    Environment(String),
+    Disk(BootFromDisk),
 }

@@ -6,9 +6,10 @@ use ironwake_text::one_line;
 use ironwake_yaml::Node;
 use serde::Serialize;
 
-use super::document::Identity;
+use super::shape::is_zero;
 use super::shape::{Shape, UNKNOWN};
-use super::{Error, redact, tree, typed};
+use super::{Error, tree};
+use crate::identity::Identity;
 
 /// Such as `machine.install.disk`, `machine.nodeLabels["example.com/rack"]`,
 /// `machine.network.interfaces[interface=eth0].mtu` or `KmsgLogConfig[remote].url`.
@@ -101,7 +102,7 @@ impl<'a> Place<'a> {
     pub fn is_secret(&self) -> bool {
         match self.step {
             Step::Document(_) => false,
-            Step::Key(parent, key) => redact::is_secret_key(key) || parent.is_secret(),
+            Step::Key(parent, key) => is_secret_key(key) || parent.is_secret(),
             Step::Item(parent, ..) => parent.is_secret(),
         }
     }
@@ -138,7 +139,7 @@ impl<'a> Place<'a> {
                 parent.spell(out)?;
                 match merge_key(parent.shape, item) {
                     Some((key, value)) => {
-                        write!(out, "[{key}={}]", one_line(&redact::inline(value)))
+                        write!(out, "[{key}={}]", one_line(&tree::inline(value)))
                     }
                     None => write!(out, "[{index}]"),
                 }
@@ -153,7 +154,32 @@ pub fn merge_key<'a>(list: &'a Shape, item: &'a Node) -> Option<(&'a str, &'a No
         let value = tree::find(item, &[key])?;
         let is_blank = value
             .scalar()
-            .is_some_and(|it| typed::is_zero(list.item().child(key), it));
+            .is_some_and(|it| is_zero(list.item().child(key), it));
         (!is_blank).then_some((key.as_str(), value))
     })
+}
+
+pub fn is_secret_key(key: &str) -> bool {
+    const PARTS: [&str; 5] = ["secret", "token", "passw", "passphrase", "private"];
+    // Files, manifests, variables and headers may hold anything.
+    const NAMES: [&str; 11] = [
+        "auth",
+        "authorization",
+        "credential",
+        "credentials",
+        "content",
+        "contents",
+        "manifest",
+        "env",
+        "environment",
+        "variables",
+        "data",
+    ];
+    let key = key.to_ascii_lowercase();
+    let last = key.rsplit(['.', '_', '-']).next().unwrap_or_default();
+    PARTS.iter().any(|part| key.contains(part))
+        || NAMES.contains(&key.as_str())
+        || matches!(last, "auth" | "pass" | "pwd" | "psk")
+        || key.ends_with("headers")
+        || (key.ends_with("key") && !key.ends_with("publickey"))
 }

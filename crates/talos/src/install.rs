@@ -3,10 +3,10 @@
 use ironwake_yaml::Node;
 use serde_json::{Value, json};
 
-use super::document::Identity;
 use super::field::Place;
-use super::network::is_true;
+use super::links::is_true;
 use super::{Config, DiskSelector, Error, Field, Patch, Write, tree};
+use crate::identity::Identity;
 
 pub const DOCUMENT: &str = "UnattendedInstallConfig";
 const UKI_CMDLINE: &str = "grubUseUKICmdline";

@@ -5,7 +5,6 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use ironwake_yaml::Node;
 
-use super::network::is_true;
 use super::{Config, tree};
 
 const DOCUMENTS: [(&str, Kind); 4] = [
@@ -190,4 +189,17 @@ fn named<'a>(node: &'a Node, path: &[&str]) -> impl Iterator<Item = Port<'a>> + 
 
 fn gateway_of(route: &Node) -> Option<IpAddr> {
     tree::find_text(route, &["gateway"])?.parse().ok()
+}
+
+/// Typed reading has turned `yes` and the like into this spelling.
+pub fn is_true(node: Option<&Node>) -> bool {
+    (node.and_then(Node::scalar)).is_some_and(|value| value.text().eq_ignore_ascii_case("true"))
+}
+
+pub struct Nic {
+    /// In lower case, with colons.
+    pub mac: String,
+    /// With its gateway. Without one, the NIC uses DHCP.
+    pub address: Option<(IpNet, IpAddr)>,
+    pub vip: Option<IpAddr>,
 }

@@ -6,9 +6,9 @@ use ironwake_yaml::{Content, Meaning, Node, Scalar};
 
 use super::duration::nanoseconds;
 use super::field::{Place, merge_key};
+use super::shape::is_zero;
 use super::shape::{Kind, Shape};
 use super::tree;
-use super::typed::is_zero;
 use super::write::Log;
 
 /// The value that `new` makes of `old`, or `None` where it changes nothing.

@@ -6,27 +6,17 @@
 //! would need an alias, of which a link can have only one. A bond, a bridge or a VLAN gets its
 //! address where it is declared.
 
-use std::net::IpAddr;
-
-use ipnet::IpNet;
 use ironwake_wire::Hardware;
 use ironwake_yaml::Node;
 use serde_json::{Value, json};
 
 use super::links::{Home, Kind, Link};
 use super::{Config, Doubt, Error, Patch, Write, tree, uplink};
+use crate::links::{Nic, is_true};
 
 const HOSTNAME: &str = "HostnameConfig";
 const RESOLVER: &str = "ResolverConfig";
 const DHCP: &str = "DHCPv4Config";
-
-pub struct Nic {
-    /// In lower case, with colons.
-    pub mac: String,
-    /// With its gateway. Without one, the NIC uses DHCP.
-    pub address: Option<(IpNet, IpAddr)>,
-    pub vip: Option<IpAddr>,
-}
 
 /// The patches that give a node its address and its VIP.
 pub struct Addressing(Vec<Value>);
@@ -212,9 +202,4 @@ fn in_network(field: &str, value: Value) -> Value {
 
 fn deletion() -> Value {
     json!({"$patch": "delete"})
-}
-
-/// Typed reading has turned `yes` and the like into this spelling.
-pub(super) fn is_true(node: Option<&Node>) -> bool {
-    (node.and_then(Node::scalar)).is_some_and(|value| value.text().eq_ignore_ascii_case("true"))
 }

@@ -5,11 +5,12 @@
 
 use std::fmt;
 
-use ironwake_text::list;
-use ironwake_yaml::{Content, Entry, Meaning, Node, Scalar};
+use ironwake_yaml::{Content, Meaning, Node, Scalar};
 use serde::{Serialize, Serializer};
 
 use super::field::Place;
+use super::field::is_secret_key;
+use super::tree::inline;
 use super::{tree, typed};
 
 const HIDDEN: &str = "<redacted>";
@@ -76,48 +77,6 @@ fn as_json(node: &Node) -> serde_json::Value {
             .map(|entry| (entry.key.text(), as_json(&entry.value)))
             .collect(),
     }
-}
-
-/// Much like YAML's flow style, with no more quotes than a reader needs.
-pub fn inline(node: &Node) -> String {
-    let word = |scalar: &Scalar| match scalar.text() {
-        _ if scalar.is_null() => "null".to_owned(),
-        text if text.is_empty() || text.contains(char::is_control) => format!("{text:?}"),
-        text => text.to_owned(),
-    };
-    match &node.content {
-        Content::Scalar(scalar) => word(scalar),
-        Content::List(items) => format!("[{}]", list(items.iter().map(inline))),
-        Content::Map(entries) => {
-            let pair = |it: &Entry| format!("{}: {}", word(&it.key), inline(&it.value));
-            format!("{{{}}}", list(entries.iter().map(pair)))
-        }
-    }
-}
-
-pub fn is_secret_key(key: &str) -> bool {
-    const PARTS: [&str; 5] = ["secret", "token", "passw", "passphrase", "private"];
-    // Files, manifests, variables and headers may hold anything.
-    const NAMES: [&str; 11] = [
-        "auth",
-        "authorization",
-        "credential",
-        "credentials",
-        "content",
-        "contents",
-        "manifest",
-        "env",
-        "environment",
-        "variables",
-        "data",
-    ];
-    let key = key.to_ascii_lowercase();
-    let last = key.rsplit(['.', '_', '-']).next().unwrap_or_default();
-    PARTS.iter().any(|part| key.contains(part))
-        || NAMES.contains(&key.as_str())
-        || matches!(last, "auth" | "pass" | "pwd" | "psk")
-        || key.ends_with("headers")
-        || (key.ends_with("key") && !key.ends_with("publickey"))
 }
 
 /// Keys stay, and so do booleans and empty values, which hold no secret.

@@ -8,7 +8,7 @@ use ironwake_text::{fits_glob, one_line};
 use ironwake_wire::Disk;
 use ironwake_yaml::Node;
 
-use super::{redact, tree};
+use super::tree;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct DiskSelector {
@@ -47,7 +47,7 @@ impl DiskSelector {
             Some(Condition::of_field(entry.key.text(), value))
         });
         Self {
-            text: redact::inline(selector),
+            text: tree::inline(selector),
             conditions: given.chain([Condition::ReadOnly.negated()]).collect(),
         }
     }

@@ -5,6 +5,9 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use ironwake_yaml::{self as yaml, Content, Node};
+use ironwake_yaml::{Meaning, Scalar};
+
+use super::duration;
 
 pub struct Shape {
     pub kind: Kind,
@@ -168,6 +171,17 @@ fn read_field(entry: &yaml::Entry) -> (String, Shape) {
         }
     }
     (name, shape)
+}
+
+/// Whether a known field has a value that Talos cannot tell from none.
+pub fn is_zero(shape: &Shape, scalar: &Scalar) -> bool {
+    match shape.kind {
+        _ if shape.optional => false,
+        Kind::Text | Kind::Word | Kind::Argument => scalar.text().is_empty(),
+        Kind::Number(_) => scalar.meaning() == Meaning::Integer(0),
+        Kind::Duration => duration::nanoseconds(scalar.text()) == Some(0),
+        _ => false,
+    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Small operations on YAML trees. Each returns a copy that shares what it does not change.
 
+use ironwake_text::list;
 use ironwake_yaml::{Content, Entry, Meaning, Node, Scalar};
 
 pub fn empty_map() -> Node {
@@ -87,4 +88,21 @@ pub fn same(left: &Node, right: &Node) -> bool {
 pub fn children(node: &Node) -> impl Iterator<Item = &Node> {
     let values = node.entries().iter().map(|entry| &entry.value);
     node.items().iter().chain(values)
+}
+
+/// Much like YAML's flow style, with no more quotes than a reader needs.
+pub fn inline(node: &Node) -> String {
+    let word = |scalar: &Scalar| match scalar.text() {
+        _ if scalar.is_null() => "null".to_owned(),
+        text if text.is_empty() || text.contains(char::is_control) => format!("{text:?}"),
+        text => text.to_owned(),
+    };
+    match &node.content {
+        Content::Scalar(scalar) => word(scalar),
+        Content::List(items) => format!("[{}]", list(items.iter().map(inline))),
+        Content::Map(entries) => {
+            let pair = |it: &Entry| format!("{}: {}", word(&it.key), inline(&it.value));
+            format!("{{{}}}", list(entries.iter().map(pair)))
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use ironwake_yaml::{Content, Entry, Meaning, Node, Scalar};
 
 use super::field::Place;
+use super::shape::is_zero;
 use super::shape::{Kind, Shape};
 use super::{Error, duration, tree};
 
@@ -141,17 +142,6 @@ fn is_omitted(shape: &Shape, value: &Node) -> bool {
         (_, Content::Scalar(scalar)) => is_zero(shape, scalar),
         (Kind::Section(_), _) if !shape.implied => false,
         _ => tree::children(value).next().is_none(),
-    }
-}
-
-/// Whether a known field has a value that Talos cannot tell from none.
-pub fn is_zero(shape: &Shape, scalar: &Scalar) -> bool {
-    match shape.kind {
-        _ if shape.optional => false,
-        Kind::Text | Kind::Word | Kind::Argument => scalar.text().is_empty(),
-        Kind::Number(_) => scalar.meaning() == Meaning::Integer(0),
-        Kind::Duration => duration::nanoseconds(scalar.text()) == Some(0),
-        _ => false,
     }
 }
 

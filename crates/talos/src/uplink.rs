@@ -9,8 +9,8 @@ use ironwake_wire::Mac;
 use ironwake_yaml::Node;
 
 use super::links::{Kind, Link, Port};
-use super::network::is_true;
-use super::{Config, Nic, selector, tree};
+use super::{Config, selector, tree};
+use crate::links::{Nic, is_true};
 
 /// Why the link cannot be told. Each holds the name of the one in question.
 #[derive(Debug, PartialEq)]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Disk, DiskIndex, is_default};
+use super::{Disk, is_default};
 
 /// Everything that is known to tell one disk from the others in its machine.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -27,11 +27,6 @@ impl DiskId {
             serial: disk.serial_number.clone(),
             bus_path: disk.bus_path.clone(),
         }
-    }
-
-    /// As [`DiskIndex::find`], for a single question.
-    pub fn find<'a>(&self, disks: &'a [Disk]) -> Option<&'a Disk> {
-        DiskIndex::new(disks).find(self)
     }
 }
 

@@ -108,3 +108,10 @@ fn has_same_labels(id: &DiskId, disk: &Disk) -> Option<bool> {
         .map(|(ours, theirs)| ours.trim() == theirs.trim())
         .reduce(|one, other| one && other)
 }
+
+impl DiskId {
+    /// As [`DiskIndex::find`], for a single question.
+    pub fn find<'a>(&self, disks: &'a [Disk]) -> Option<&'a Disk> {
+        DiskIndex::new(disks).find(self)
+    }
+}

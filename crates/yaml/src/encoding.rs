@@ -1,7 +1,8 @@
 //! Turns a file's bytes into text.
 
 use super::Error;
-use super::read::{check_size, end_of};
+use super::position::end_of;
+use super::read::check_size;
 
 /// Reads UTF-8, or UTF-16 with a byte order mark, which is what Windows PowerShell writes.
 pub fn decode(bytes: &[u8]) -> Result<String, Error> {

@@ -7,6 +7,7 @@
 mod encoding;
 mod mistakes;
 mod node;
+mod position;
 mod read;
 mod scalar;
 #[cfg(test)]
@@ -14,8 +15,9 @@ mod tests;
 mod write;
 
 pub use encoding::decode;
+pub use mistakes::MAX_DEPTH;
 pub use node::{Content, Entry, Node, Step};
-pub use read::{MAX_BYTES, MAX_DEPTH, parse};
+pub use read::{MAX_BYTES, parse};
 pub use scalar::{Meaning, Scalar};
 pub use write::to_string;
 

@@ -5,7 +5,7 @@ use serde_saphyr::granit_parser::{
 };
 
 use super::Error;
-use super::read::{at, position, too_deep};
+use crate::position::{at, position};
 
 const TAB: &str = "a tab cannot indent YAML; use spaces";
 
@@ -78,3 +78,10 @@ pub fn check_indent(event: &Event<'_>, start: &Marker, text: &str) -> Result<(),
     }
     Ok(())
 }
+
+pub fn too_deep() -> String {
+    format!("nested deeper than the limit of {MAX_DEPTH} levels")
+}
+
+/// How many maps and lists may enclose a value.
+pub const MAX_DEPTH: usize = 100;

@@ -6,16 +6,14 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ironwake_text::one_line;
-use serde_saphyr::granit_parser::{
-    Event, Marker, Options, Parser, ScalarStyle, StructureStyle, Tag,
-};
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StructureStyle, Tag};
 
 use super::{Content, Entry, Error, Node, Position, Scalar, mistakes};
+use crate::mistakes::{MAX_DEPTH, too_deep};
+use crate::position::{end_of, position};
 
 /// The largest text.
 pub const MAX_BYTES: usize = 256 << 20;
-/// How many maps and lists may enclose a value.
-pub const MAX_DEPTH: usize = 100;
 /// Keys count as values.
 const MAX_VALUES: usize = 20_000_000;
 /// What all aliases of one text may stand for.
@@ -185,10 +183,6 @@ impl Builder {
     }
 }
 
-pub(super) fn too_deep() -> String {
-    format!("nested deeper than the limit of {MAX_DEPTH} levels")
-}
-
 fn scalar(
     text: &str,
     style: ScalarStyle,
@@ -272,20 +266,4 @@ fn merged(entries: &[Entry]) -> Result<Vec<Entry>, Error> {
         }
     }
     Ok(result)
-}
-
-pub(super) fn position(marker: &Marker) -> Position {
-    at(marker.line(), marker.col() + 1)
-}
-
-pub(super) fn end_of(text: &str) -> Position {
-    let last = text.rsplit('\n').next().unwrap_or("");
-    at(text.matches('\n').count() + 1, last.chars().count() + 1)
-}
-
-pub(super) fn at(line: usize, column: usize) -> Position {
-    Position {
-        line: u32::try_from(line).unwrap_or(u32::MAX),
-        column: u32::try_from(column).unwrap_or(u32::MAX),
-    }
 }

@@ -3,6 +3,7 @@
 mod interfaces;
 mod neighbours;
 mod outbox;
+mod route;
 mod udp;
 
 use std::io::{self, ErrorKind};
@@ -14,7 +15,8 @@ use tokio::net::TcpListener;
 pub use interfaces::{Interface, interface, interface_with};
 pub use neighbours::{neighbour_mac, shared_neighbour_mac};
 pub use outbox::Outbox;
-pub use udp::{Inbox, Route, Udp};
+pub use route::Route;
+pub use udp::{Inbox, Udp};
 
 /// A rack that is switched on connects all at once.
 const BACKLOG: i32 = 4096;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Route;
+use super::route::Route;
 
 #[derive(Default)]
 pub struct Outbox {

@@ -4,7 +4,7 @@
 //! NAT drop that answer.
 
 use std::io::{self, IoSlice, IoSliceMut};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use quinn_udp::{BATCH_SIZE, RecvMeta, Transmit, UdpSocketState};
@@ -16,6 +16,7 @@ use tokio::io::Interest;
 use tokio::net::UdpSocket;
 
 use super::outbox::{Outbox, Run};
+use super::route::Route;
 use super::{ListenError, explain, socket};
 
 /// Room for a rack's requests at once. The kernel lowers it to `net.core.rmem_max`.
@@ -23,14 +24,6 @@ const RECEIVE_BUFFER: usize = 4 << 20;
 /// The kernel may join datagrams from one peer.
 const LARGEST_READ: usize = 1 << 16;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
-
-/// The two ends of an exchange.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Route {
-    pub peer: SocketAddr,
-    /// The address that the peer sent to, or that an answer comes from.
-    pub local: IpAddr,
-}
 
 /// Room for one system call's datagrams. Only the part that they fill becomes resident.
 pub struct Inbox {

@@ -3,6 +3,7 @@
 //! `link` has the socket and the resends, and this file the chassis commands (IPMI 2.0, section 28).
 
 mod link;
+pub mod settings;
 
 use std::net::SocketAddr;
 use std::time::Duration;

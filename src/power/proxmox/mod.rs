@@ -3,9 +3,12 @@
 mod client;
 mod transport;
 
+use std::net::Ipv4Addr;
+
 use async_trait::async_trait;
 use ironwake_api::{Placement, Spot, VmIdentity};
 
+use super::driver::Access;
 use super::{BootMode, Driver, Fault, PowerState, Reading, Switch};
 pub use client::{Client, Guest};
 pub use transport::{ApiError, Cause, Connection};
@@ -122,5 +125,19 @@ impl Driver for Proxmox {
                  '{value}'` undoes that"
             );
         }
+    }
+}
+
+#[async_trait]
+impl Access for Settings {
+    async fn connect(&self, _: Option<Ipv4Addr>) -> Result<Box<dyn Driver>, Fault> {
+        Ok(Box::new(Proxmox::connect(self).await?))
+    }
+
+    fn describe(&self) -> String {
+        format!(
+            "VM {} of ProxmoxSite {}",
+            self.placement.spot.id, self.placement.site
+        )
     }
 }

@@ -3,6 +3,7 @@
 //! Every request carries Basic authentication, so there is no session to leak.
 
 mod document;
+pub mod settings;
 
 use async_trait::async_trait;
 use ironwake_text::list;

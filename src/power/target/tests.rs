@@ -1,7 +1,9 @@
+use ironwake_api::Kind;
 use serde_json::{Value, json};
 
 use super::*;
 use crate::power::BootMode;
+use crate::power::ipmi::settings::ipmi_settings;
 use crate::power::tests::server;
 
 const PASSWORD: &str = "hunter2";
@@ -10,10 +12,14 @@ fn from(key: &str) -> Value {
     json!({"secretKeyRef": {"namespace": "default", "name": "bmc", "key": key}})
 }
 
-fn target(spec: Value) -> Result<Option<Target>, Error> {
+fn secret() -> Secret {
     let entries = [("user", "root"), ("pass", "hunter2\n"), ("empty", "\n")];
     let secret = Secret::manifest(&Kind::Secret.key("default", "bmc"), &entries);
-    Target::of(&server(spec), &[Secret::from_json(&secret).unwrap()])
+    Secret::from_json(&secret).unwrap()
+}
+
+fn target(spec: Value) -> Result<Option<Target>, Error> {
+    Target::of(&server(spec), &[secret()])
 }
 
 /// Working IPMI settings, but for `changes`.
@@ -59,9 +65,8 @@ fn the_most_able_driver_is_taken_and_shown_without_its_password() {
 
 #[test]
 fn a_password_loses_the_line_break_of_its_file() {
-    let Access::Ipmi(settings) = target(bmc(json!({}))).unwrap().unwrap().0 else {
-        panic!("not IPMI");
-    };
+    let bmc = server(bmc(json!({}))).spec.bmc.unwrap();
+    let settings = ipmi_settings(&bmc, &[secret()]).unwrap();
     assert_eq!(settings.password.expose(), PASSWORD);
 }
 

@@ -1,7 +1,7 @@
 //! A set's members share one cluster's CAs.
 
+use ironwake_api::CLUSTER_IDENTITY_ANNOTATION;
 use ironwake_api::Secret;
-use ironwake_plan::cluster_identity::ANNOTATION;
 
 use super::*;
 
@@ -37,7 +37,7 @@ async fn a_scale_up_with_another_ca_is_refused_until_it_is_undone_or_vouched_for
     for (is_from_earlier_release, is_rotation) in [(false, false), (false, true), (true, false)] {
         let mut sim = Sim::with_one_member().await;
         if is_from_earlier_release {
-            let patch = json!({"metadata": {"annotations": {ANNOTATION: null}}});
+            let patch = json!({"metadata": {"annotations": {CLUSTER_IDENTITY_ANNOTATION: null}}});
             sim.patch(&sim.binding_key(1), patch).await;
             sim.run(3).await;
         }
@@ -51,7 +51,8 @@ async fn a_scale_up_with_another_ca_is_refused_until_it_is_undone_or_vouched_for
 
         if is_rotation {
             let identity = refusal.message.rsplit('"').nth(1).unwrap();
-            let patch = json!({"metadata": {"annotations": {ANNOTATION: identity}}});
+            let patch =
+                json!({"metadata": {"annotations": {CLUSTER_IDENTITY_ANNOTATION: identity}}});
             sim.patch(&set_key(), patch).await;
         } else {
             sim.set_base(OLD, 7443).await;

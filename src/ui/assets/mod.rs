@@ -3,7 +3,6 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
-use axum::extract::Path;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 
@@ -33,13 +32,13 @@ pub fn url(name: &str) -> String {
     format!("{FOLDER}{name}?v={:x}", *VERSION)
 }
 
-pub async fn get(Path(wanted): Path<String>) -> Response {
-    match FILES.into_iter().find(|(name, ..)| *name == wanted) {
-        Some((_, kind, text)) => (
+pub fn find(wanted: &str) -> Option<Response> {
+    let (_, kind, text) = FILES.into_iter().find(|(name, ..)| *name == wanted)?;
+    Some(
+        (
             [(CONTENT_TYPE, kind), (CACHE_CONTROL, "max-age=86400")],
             text,
         )
             .into_response(),
-        None => super::gate::not_found().await.into_response(),
-    }
+    )
 }

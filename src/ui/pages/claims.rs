@@ -13,7 +13,7 @@ use crate::ui::Dashboard;
 use crate::ui::filter::{Filter, claim_name};
 use crate::ui::layout::{Page, Problem, Tab};
 use crate::ui::overview::{Overview, Row};
-use crate::ui::parts::{self, clean, number, prose, warning};
+use crate::ui::parts::{clean, number, prose, warning};
 
 struct Claim<'a> {
     key: Key,
@@ -147,7 +147,7 @@ fn row(claim: &Claim, members: &[&Row]) -> Markup {
                     p.warn[is_trouble(condition)].muted[!is_trouble(condition)] { (prose(&condition.message)) }
                 }
             }
-            td.members data-label="Servers" { (parts::members(members, &link)) }
+            td.members data-label="Servers" { (super::members::members(members, &link)) }
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::ui::Dashboard;
 use crate::ui::filter::Filter;
 use crate::ui::layout::{Page, Problem, Tab};
 use crate::ui::overview::{Overview, Row};
-use crate::ui::parts::{self, clean, number, prose};
+use crate::ui::parts::{clean, number, prose};
 
 pub fn link(class: &str) -> Markup {
     html! { a href={ "/classes#class-" (class) } { (clean(class)) } }
@@ -66,7 +66,7 @@ fn page(ui: &Dashboard, overview: &Overview) -> Page {
                             @for problem in overview.classes.problems(name) { p.bad { (prose(&problem)) } }
                         }
                         td.wide data-label="Adds" { (lines(&effects(spec), "Nothing")) }
-                        td.members data-label="Members" { (parts::members(members, &link)) }
+                        td.members data-label="Members" { (super::members::members(members, &link)) }
                     }
                 } }
             }

@@ -8,13 +8,14 @@ use ironwake_text::count;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
+use super::attention;
 use super::paging::Paged;
 use super::timeline;
+use crate::ui::Dashboard;
 use crate::ui::filter::{ATTENTION, Filter};
 use crate::ui::layout::{Page, Problem, Tab};
 use crate::ui::overview::{Overview, Row};
 use crate::ui::parts::{self, clean, number, prose, server_path};
-use crate::ui::{Dashboard, attention};
 
 const ARRIVALS_SHOWN: usize = 10;
 

@@ -1,5 +1,6 @@
 //! A module for each page, and for each large part of a server's.
 
+mod attention;
 pub mod claims;
 pub mod classes;
 pub mod confirm;
@@ -9,6 +10,7 @@ pub mod fleet;
 mod hardware;
 mod layers;
 pub mod log;
+mod members;
 mod paging;
 pub mod proxmox;
 pub mod server;

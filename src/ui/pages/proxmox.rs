@@ -12,7 +12,7 @@ use crate::ui::Dashboard;
 use crate::ui::filter::Filter;
 use crate::ui::layout::{Page, Problem, Tab};
 use crate::ui::overview::{Overview, Row};
-use crate::ui::parts::{self, clean, joined, prose, section};
+use crate::ui::parts::{clean, joined, prose, section};
 
 pub async fn show(State(ui): State<Arc<Dashboard>>) -> Result<Page, Problem> {
     let shared = ui.clone();
@@ -70,7 +70,7 @@ fn pool(pool: &ProxmoxPool, overview: &Overview) -> Markup {
                 small { "From " (spec.min) " to " (spec.max) }
             }
             td.status { (conditions(&pool.status.conditions)) }
-            td.members { (parts::members(&members, &link)) }
+            td.members { (super::members::members(&members, &link)) }
         }
     }
 }

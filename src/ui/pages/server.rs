@@ -13,11 +13,12 @@ use super::disks::{self, Wiped};
 use super::{claims, classes, hardware, layers, log, timeline};
 use crate::explain::Report;
 use crate::ops::Preview;
+use crate::ui::Dashboard;
 use crate::ui::layout::{Page, Problem, Tab};
+use crate::ui::operation;
 use crate::ui::operation::Operation;
 use crate::ui::overview::Trouble;
 use crate::ui::parts::{self, clean, fact, prose, section, server_path, title_of};
-use crate::ui::{Dashboard, act};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -71,7 +72,7 @@ pub async fn show(
         }
     };
     let page = Page::live(&ui, Tab::Servers, &title, body);
-    Ok(page.with_notice(act::notice(&arrival.done)))
+    Ok(page.with_notice(operation::notice(&arrival.done)))
 }
 
 fn buttons(world: World, host: &Host) -> Markup {

@@ -3,6 +3,7 @@
 //! Everything here is synchronous, and panics with a message that says what to do about it.
 //! Whatever it starts or creates goes away on drop, and also when this process is killed.
 
+pub mod cluster_api;
 pub mod http;
 mod inside;
 mod kube;

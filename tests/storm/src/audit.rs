@@ -1,13 +1,13 @@
 //! Holds the machines' own accounts against the store.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ironwake_lab::wait_until;
 use serde_json::Value;
 
 use crate::{Account, Goal, PATIENCE, Site};
 
-/// Panics unless every machine was provisioned once, as one replica of a set that it fills.
+/// Panics unless every machine was provisioned once, for a claim that has no other in its place.
 ///
 /// An acknowledged write that is lost shows as a second registration, wipe or replica, or as a record
 /// that lacks what its machine was told.
@@ -34,12 +34,30 @@ pub fn audit(site: &mut Site, accounts: &[Account], goal: Goal) {
         let name = account.identity.uuid();
         check_objects(account, &servers[&name], &bindings[&name], goal);
     }
-    let index = |binding: &Value| binding["spec"]["serverSetRef"]["index"].as_u64().unwrap();
-    let mut indexes = Vec::from_iter(bindings.values().map(index));
-    indexes.sort_unstable();
-    assert!(
-        indexes.into_iter().eq(0..accounts.len() as u64),
-        "a replica has two servers or none"
+    let mut indexes: BTreeMap<String, Vec<u64>> = BTreeMap::new();
+    for spec in bindings.values().map(|binding| &binding["spec"]) {
+        let replica = &spec["serverSetRef"];
+        let claim = format!("{} {}", replica["name"], spec["metalMachineRef"]["name"]);
+        indexes
+            .entry(claim)
+            .or_default()
+            .push(replica["index"].as_u64().unwrap_or(0));
+    }
+    assert_eq!(bindings.len(), accounts.len());
+    for mut indexes in indexes.into_values() {
+        indexes.sort_unstable();
+        assert!(
+            indexes.iter().copied().eq(0..indexes.len() as u64),
+            "a replica has two servers or none"
+        );
+    }
+    let addresses = bindings
+        .values()
+        .filter_map(|it| it["spec"]["assignment"]["address"].as_str());
+    assert_eq!(
+        BTreeSet::from_iter(addresses.clone()).len(),
+        addresses.count(),
+        "two servers have one address"
     );
     site.process().assert_running();
     let log = site.log();

@@ -15,7 +15,7 @@ pub use audit::audit;
 pub use hardware::Identity;
 pub use machine::{Account, Goal};
 pub use rack::{Options, Rack};
-pub use site::{Site, Store};
+pub use site::{Claims, Site, Store};
 
 use std::time::Duration;
 

@@ -36,6 +36,17 @@ pub enum Store {
     Kubernetes,
 }
 
+/// What asks for the machines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claims {
+    /// This many ServerSets, of equal size.
+    Sets(u32),
+    /// One ServerSet, which hands out addresses and hostnames.
+    SetWithAddresses,
+    /// The caller makes them, since a manifest cannot.
+    MetalMachines,
+}
+
 pub struct Site {
     process: Option<Process>,
     pub api: Option<KubeApi>,
@@ -74,6 +85,15 @@ pub fn assert_isolated() {
 impl Site {
     /// With manifests for a ServerSet `nodes` of `replicas`. [`Self::start`] applies them.
     pub fn new(binary: impl AsRef<Path>, store: Store, replicas: u32) -> Self {
+        Self::with_claims(binary, store, replicas, Claims::Sets(1))
+    }
+
+    pub fn with_claims(
+        binary: impl AsRef<Path>,
+        store: Store,
+        replicas: u32,
+        claims: Claims,
+    ) -> Self {
         assert_isolated();
         let mut files = getrlimit(Resource::Nofile);
         files.current = files.maximum;
@@ -84,7 +104,10 @@ impl Site {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, boot_file(name)).unwrap();
         }
-        folder.write("fleet.json", manifests(&folder, replicas).to_string());
+        folder.write(
+            "fleet.json",
+            manifests(&folder, replicas, claims).to_string(),
+        );
         let api = (store == Store::Kubernetes).then(|| {
             let api = KubeApi::start();
             api.install_crds(repository().join("crds"));
@@ -180,7 +203,7 @@ impl Site {
 }
 
 /// Four classes shape each config: by maker, by model and by a disk.
-fn manifests(folder: &Scratch, replicas: u32) -> Value {
+fn manifests(folder: &Scratch, replicas: u32, claims: Claims) -> Value {
     let file =
         |name| json!({"url": format!("file://{}", folder.join("assets").join(name).display())});
     let class = |name: &str, spec: Value| {
@@ -196,21 +219,44 @@ fn manifests(folder: &Scratch, replicas: u32) -> Value {
         class(name, spec)
     };
     let has_hdd = json!({"field": "storage.devices.type", "operator": "In", "values": ["HDD"]});
-    json!([
-        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "base"}, "stringData": {"value": BASE}},
-        {"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "Environment", "metadata": {"name": "default"},
-            "spec": {"kernel": file("talos/vmlinuz"), "initrd": file("talos/initramfs.xz")}},
-        class("workers", json!({
-            "qualifiers": {"hardware": [{"system": {"manufacturer": MAKER}}]},
-            "configPatches": [{"op": "add", "path": "/machine/sysctls", "value": {"vm.swappiness": "0"}}],
-        })),
+    let shared = [
+        json!(
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "base"}, "stringData": {"value": BASE}}),
+        json!({"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "Environment", "metadata": {"name": "default"},
+            "spec": {"kernel": file("talos/vmlinuz"), "initrd": file("talos/initramfs.xz")}}),
+        class(
+            "workers",
+            json!({
+                "qualifiers": {"hardware": [{"system": {"manufacturer": MAKER}}]},
+                "configPatches": [{"op": "add", "path": "/machine/sysctls", "value": {"vm.swappiness": "0"}}],
+            }),
+        ),
         for_model("compute", MODELS[0]),
         for_model("storage", MODELS[1]),
-        class("data", json!({
-            "qualifiers": {"expressions": [has_hdd]},
-            "wipe": {"protect": [{"serial": "DATA*"}]},
-        })),
-        {"apiVersion": "ironwake.dev/v1alpha1", "kind": "ServerSet", "metadata": {"name": "nodes"},
-            "spec": {"replicas": replicas, "serverClassRef": {"name": "workers"}, "configSecretRef": {"name": "base"}}},
-    ])
+        class(
+            "data",
+            json!({
+                "qualifiers": {"expressions": [has_hdd]},
+                "wipe": {"protect": [{"serial": "DATA*"}]},
+            }),
+        ),
+    ];
+    let set = |name: &str, replicas: u32| {
+        json!({"apiVersion": "ironwake.dev/v1alpha1", "kind": "ServerSet", "metadata": {"name": name},
+            "spec": {"replicas": replicas, "serverClassRef": {"name": "workers"}, "configSecretRef": {"name": "base"}}})
+    };
+    let sets = match claims {
+        Claims::Sets(1) => vec![set("nodes", replicas)],
+        Claims::Sets(count) => {
+            Vec::from_iter((0..count).map(|it| set(&format!("nodes-{it}"), replicas / count)))
+        }
+        Claims::SetWithAddresses => {
+            let mut set = set("nodes", replicas);
+            set["spec"]["hostname"] = json!("node-{index}");
+            set["spec"]["network"] = json!({"addresses": ["10.1.0.10-10.1.255.250"], "prefix": 16, "gateway": "10.1.0.1"});
+            vec![set]
+        }
+        Claims::MetalMachines => Vec::new(),
+    };
+    shared.into_iter().chain(sets).collect()
 }

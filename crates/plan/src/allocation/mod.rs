@@ -1,6 +1,7 @@
 //! Gives claims their servers, and takes them back. `set` plans a ServerSet, and
 //! [`crate::provider`] a MetalMachine. Both choose servers through a [`Round`].
 
+mod adopted;
 mod assignment;
 mod candidates;
 mod config_delivery;

@@ -68,7 +68,7 @@ pub fn plan(round: &mut Round, set: &ServerSet, base: Result<&Config, &str>) -> 
         steps = revisions;
     }
     if let (true, Ok(base)) = (steps.is_empty(), base) {
-        steps = cluster_identity::record_missing(world, set, base, &all);
+        steps = super::adopted::record_missing(world, set, base, &all);
     }
     let mut growth = Growth::default();
     if missing > 0 && steps.is_empty() {

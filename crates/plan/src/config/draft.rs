@@ -8,7 +8,7 @@ use ironwake_text::with_causes;
 
 use super::changes::History;
 use super::layer::{Layer, Origin, Source};
-use super::{BaseOrigin, RenderError, Warning};
+use super::{RenderError, Warning};
 
 /// `talosctl gen config` writes this device if it is given no other.
 pub const UNASKED_DEVICE: &str = "/dev/sda";
@@ -262,4 +262,13 @@ fn sets(writes: &[Write], part: InstallPart) -> bool {
     writes
         .iter()
         .any(|write| write.install_part() == Some(part))
+}
+
+/// Who made a base config.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BaseOrigin {
+    /// `talosctl gen config`, which writes `/dev/sda` unasked.
+    ServerSet,
+    /// A bootstrap provider, which names a disk only when told to.
+    ClusterApi,
 }

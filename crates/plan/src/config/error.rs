@@ -5,8 +5,10 @@
 
 use std::fmt;
 
+use ironwake_talos::Version;
+
+use super::Problem;
 use super::layer::{Origin, Source};
-use super::verdict::Reader;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RenderError {
@@ -185,5 +187,33 @@ pub struct Warning {
 impl fmt::Display for Warning {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.message)
+    }
+}
+
+impl Problem {
+    /// As the reason why a config that has a layer from `source` cannot be built.
+    pub(super) fn of(&self, source: &Source) -> RenderError {
+        RenderError::Broken {
+            at: Origin::new(source, &self.field),
+            message: self.message.clone(),
+        }
+    }
+}
+
+/// A Talos that has to load a config.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reader {
+    /// The one that the Environment boots, whose version may be unknown.
+    Booted(Option<Version>),
+    Installed(Version),
+}
+
+impl std::fmt::Display for Reader {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Booted(None) => out.write_str("Talos"),
+            Self::Booted(Some(version)) => write!(out, "Talos {version}"),
+            Self::Installed(version) => write!(out, "the Talos {version} that it installs"),
+        }
     }
 }

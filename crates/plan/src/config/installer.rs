@@ -3,9 +3,10 @@
 use ironwake_api::{Environment, Server};
 use ironwake_talos::{Config, Version};
 
+use super::draft::BaseOrigin;
 use super::draft::Draft;
 use super::layer::{Origin, Source};
-use super::{BaseOrigin, Member, RenderError, kernel_args};
+use super::{Member, RenderError, kernel_args};
 use crate::environment;
 
 pub fn settle(

@@ -6,9 +6,10 @@ use ipnet::IpNet;
 use ironwake_api::{Assignment, Key, LayerSpec, Mac, NodeSpec, Server};
 use ironwake_talos::{Config, Doubt, Nic};
 
+use super::draft::BaseOrigin;
 use super::draft::Draft;
 use super::layer::{Layer, Origin, Source};
-use super::{BaseOrigin, Problem, RenderError};
+use super::{Problem, RenderError};
 
 pub const VIP_ON_WORKER: &str = "only control-plane nodes can share an address, and the base \
     config's machine.type is not controlplane; remove vip, or use controlplane.yaml";

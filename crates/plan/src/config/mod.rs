@@ -35,6 +35,7 @@ mod verdict;
 
 pub use changes::Change;
 pub use classes::{ClassPatches, Classes, Verdict, matches_a_disk, server_problems};
+pub use draft::BaseOrigin;
 pub use error::{RenderError, Warning};
 pub use labels::selector_problems;
 pub use layer::{Origin, Source};
@@ -42,9 +43,7 @@ pub use member::{Member, VIP_ON_WORKER, patched_base};
 pub use mismatch::Mismatch;
 pub use policies::BothPolicies;
 pub use problem::{Problem, suggestion};
-pub use render::{
-    Attempt, BaseOrigin, Case, Input, NODE_LABEL, Rendered, install_disk_by_rule, render,
-};
+pub use render::{Attempt, Case, Input, NODE_LABEL, Rendered, install_disk_by_rule, render};
 pub use settings::Settings;
 pub use stack::Role;
 pub use summary::Summary;

@@ -4,8 +4,6 @@ use std::fmt;
 
 use ironwake_text::suggest;
 
-use super::{Origin, RenderError, Source};
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     /// Such as `spec.configPatches[2]`.
@@ -18,14 +16,6 @@ impl Problem {
         Self {
             field: field.into(),
             message: message.into(),
-        }
-    }
-
-    /// As the reason why a config that has a layer from `source` cannot be built.
-    pub(super) fn of(&self, source: &Source) -> RenderError {
-        RenderError::Broken {
-            at: Origin::new(source, &self.field),
-            message: self.message.clone(),
         }
     }
 }

@@ -9,6 +9,7 @@ use ironwake_talos::{Config, Extent, InstallTarget, Version};
 use ironwake_text::with_causes;
 
 use super::changes::{Change, History};
+use super::draft::BaseOrigin;
 use super::draft::Draft;
 use super::install_disk::{self, InstallDisk};
 use super::inventory::Inventory;
@@ -29,15 +30,6 @@ static STAND_IN: LazyLock<Result<Config, String>> = LazyLock::new(|| {
         cluster: {network: {}, apiServer: {}, controllerManager: {}, scheduler: {}, proxy: {}}";
     Config::parse(text).map_err(|error| with_causes(&error))
 });
-
-/// Who made a base config.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BaseOrigin {
-    /// `talosctl gen config`, which writes `/dev/sda` unasked.
-    ServerSet,
-    /// A bootstrap provider, which names a disk only when told to.
-    ClusterApi,
-}
 
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
@@ -66,7 +58,12 @@ pub struct Rendered {
 
 impl Rendered {
     pub fn summary(&self) -> Summary {
-        Summary::new(self, &self.history.changes())
+        Summary::new(
+            &self.config,
+            &self.layers,
+            &self.install_disk.device,
+            &self.history.changes(),
+        )
     }
 }
 

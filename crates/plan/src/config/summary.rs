@@ -6,12 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ironwake_api::{DELIVERED_ANNOTATION, ServerBinding};
+use ironwake_talos::Config;
 use ironwake_text::{hex, list};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Change, Rendered};
+use super::Change;
 
 /// All annotations of an object share 256 KiB.
 const MAX_FIELD_BYTES: usize = 32 << 10;
@@ -31,7 +32,12 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(rendered: &Rendered, changes: &[Change]) -> Self {
+    pub(super) fn new(
+        config: &Config,
+        layers: &[String],
+        install_disk: &str,
+        changes: &[Change],
+    ) -> Self {
         let mut values: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for change in changes {
             let value = match &change.value {
@@ -45,9 +51,9 @@ impl Summary {
                 .push(value);
         }
         let mut summary = Self {
-            fingerprint: fingerprint(&rendered.config.to_yaml(), 16),
-            layers: rendered.layers.clone(),
-            install_disk: rendered.install_disk.device.clone(),
+            fingerprint: fingerprint(&config.to_yaml(), 16),
+            layers: layers.to_vec(),
+            install_disk: install_disk.to_owned(),
             ..Self::default()
         };
         let mut bytes = 0;

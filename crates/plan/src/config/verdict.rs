@@ -4,25 +4,8 @@ use ironwake_talos::{Config, Extent, Version};
 
 use super::RenderError;
 use super::changes::History;
+use super::error::Reader;
 use super::layer::{Origin, Source};
-
-/// A Talos that has to load a config.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reader {
-    /// The one that the Environment boots, whose version may be unknown.
-    Booted(Option<Version>),
-    Installed(Version),
-}
-
-impl std::fmt::Display for Reader {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Booted(None) => out.write_str("Talos"),
-            Self::Booted(Some(version)) => write!(out, "Talos {version}"),
-            Self::Installed(version) => write!(out, "the Talos {version} that it installs"),
-        }
-    }
-}
 
 /// What the booted Talos refuses or, if that is nothing, what the installed one does.
 pub fn refusals(

@@ -6,7 +6,7 @@ use ironwake_api::{
 };
 use serde_json::{Value, json};
 
-use super::{look, order, sync};
+use super::{order, registration, sync};
 use crate::{Host, World, wipe};
 
 pub const NO_BASE_CONFIG: &str = "it has no ServerSet or MetalMachine to take a base config from";
@@ -182,9 +182,9 @@ fn adopt(host: &mut Host) {
         State::Provisioned { .. } if !host.record.is_unconfirmed() => {}
         State::Held(Hold::Vanished { .. }) => {
             host.give_up_claim();
-            look::assume_installed(host);
+            registration::assume_installed(host);
         }
-        _ => look::assume_installed(host),
+        _ => registration::assume_installed(host),
     }
 }
 

@@ -11,7 +11,8 @@ use ironwake_wire::{Activity, WipeOrder};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Transition;
-use super::{install, look, order, sync};
+pub use super::host::SessionOver;
+use super::{install, order, sync};
 use crate::wipe::Fate;
 use crate::{Host, World, leftovers, wipe};
 
@@ -19,10 +20,6 @@ const FIRST_RETRY: SignedDuration = SignedDuration::from_secs(30);
 const LONGEST_RETRY: SignedDuration = SignedDuration::from_mins(15);
 /// An agent's error text goes into an annotation, whose size is limited.
 const LONGEST_ERROR: usize = 500;
-
-/// The request is from a boot that has ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SessionOver;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
@@ -236,7 +233,7 @@ fn hand_out(world: World, host: &mut Host, order: Order) -> Reply {
     }
     let unless_talos = !order.overwrites_talos;
     if let Some(disk) = wipe::talos_in_the_way(world, host).filter(|_| unless_talos) {
-        host.enter(Transition::DiskInUse, look::held_for(disk));
+        host.enter(Transition::DiskInUse, order::held_for_talos(disk));
         return next(world, host);
     }
     if let Some(disk) = order::foreign_data(world, host, &order) {

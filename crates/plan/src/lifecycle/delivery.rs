@@ -7,15 +7,15 @@ use ironwake_api::{
     REVISION_ANNOTATION, Reported, STAMP_ANNOTATION, State,
 };
 use ironwake_talos::Config;
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Transition;
+use super::install::note_launch;
 use super::telemetry::address_change;
-use crate::access::{is_reloading, needs_no_token};
-use crate::boot::Target;
 use crate::config::{self, Member, RenderError, Rendered};
-use crate::{Host, Presence, World, cluster_identity, control_plane, wipe};
+use crate::environment;
+use crate::presence::Target;
+use crate::{Host, Presence, World, wipe};
 
 /// Bounds the record, whatever a patch lists.
 const MOST_STATIC_ADDRESSES: usize = 16;
@@ -125,8 +125,8 @@ pub fn binding_patch(stored: &Host, rendered: &Rendered, base: &Config) -> Optio
             REVISION_ANNOTATION: stored.record.stamp(),
             STAMP_ANNOTATION: Some(&stored.record.install.stamp).filter(|it| !it.is_empty()),
             CLOUD_PROVIDER_ANNOTATION: cloud_provider,
-            cluster_identity::ANNOTATION: base.cluster_identity(),
-            control_plane::ROLE_ANNOTATION: control_plane::role(&rendered.config),
+            ironwake_api::CLUSTER_IDENTITY_ANNOTATION: base.cluster_identity(),
+            ironwake_api::ROLE_ANNOTATION: crate::role::role(&rendered.config),
         },
     }}))
 }
@@ -144,18 +144,6 @@ pub fn note_script(world: World, host: &mut Host, presence: &Presence) {
             host.record.address.get_or_insert(netboot.address);
             note_launch(host, netboot.at);
         }
-    }
-}
-
-/// No fetch will show when this Talos begins to install, so from now on it may be installed.
-pub fn note_launch(host: &mut Host, at: Timestamp) {
-    if let State::Provisioning(install) = &mut host.record.state
-        && install.began().is_none()
-    {
-        install.launched = Some(at);
-        // Another server's config may be of the kind that boots first.
-        host.record.reported.is_unattended = true;
-        host.send_agent_away();
     }
 }
 
@@ -181,4 +169,23 @@ pub fn retry_if_corrected(host: &mut Host, rendered: &Rendered) {
             }),
         );
     }
+}
+
+/// Talos could not load a config, and asks again until it can, in the same boot.
+pub fn is_reloading(host: &Host) -> bool {
+    let record = host.record();
+    let has_failed = match &record.state {
+        State::Failed(failure) => failure.is_of_loading(),
+        State::Provisioning(install) => {
+            (install.follows_report || install.asked_again.is_some())
+                && !record.reported.is_config_accepted
+        }
+        _ => false,
+    };
+    has_failed && host.running_agent().is_none()
+}
+
+pub fn needs_no_token(world: World, host: &Host) -> bool {
+    environment::named(world.fleet, &host.settings(world).environment)
+        .is_some_and(|found| environment::fixes_config_url(&found))
 }

@@ -14,7 +14,6 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Transition;
-use super::{sync, void};
 use crate::config::Settings;
 use crate::{World, labels};
 
@@ -39,26 +38,13 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn of(world: World, server: &Arc<Server>) -> Self {
-        let mut host = Self::as_stored(world, server);
-        sync::record(world, &mut host);
-        host
-    }
-
-    /// Without what classes say about wipes, which takes most of the time. Nothing may be stored,
-    /// wiped or installed by it.
-    pub fn for_netboot(world: World, server: &Arc<Server>) -> Self {
-        let mut host = Self::as_stored(world, server);
-        sync::state(world, &mut host);
-        host
-    }
-
-    fn as_stored(world: World, server: &Arc<Server>) -> Self {
-        let binding = world.fleet.bindings.get(server.name());
-        let stored_record = sync::valid_record(server, binding.map(Arc::as_ref));
-        let has_stored_record = stored_record.is_some();
-        let record = stored_record
-            .unwrap_or_else(|| void::assumed_record(world, server, binding.map(Arc::as_ref)));
+    /// `has_stored_record` says whether the record is the Server's own, or stands in for a void one.
+    pub(super) fn new(
+        (server, binding): (&Arc<Server>, Option<&Arc<ServerBinding>>),
+        record: Record,
+        has_stored_record: bool,
+        now: Timestamp,
+    ) -> Self {
         Self {
             server: server.clone(),
             binding: (binding.cloned()).filter(|found| {
@@ -70,12 +56,8 @@ impl Host {
             stored_binding: binding.cloned(),
             has_stored_record,
             is_request_consumed: false,
-            now: world.now,
+            now,
         }
-    }
-
-    pub fn named(world: World, name: &str) -> Option<Self> {
-        Some(Self::of(world, world.fleet.servers.get(name)?))
     }
 
     /// The claims that a Server's state depends on, if the fleet has that Server.
@@ -374,3 +356,7 @@ impl Host {
         meta.finalizers_with(FINALIZER, is_needed)
     }
 }
+
+/// The request is from a boot that has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SessionOver;

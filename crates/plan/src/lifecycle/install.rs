@@ -8,6 +8,7 @@ use base64::prelude::BASE64_STANDARD as BASE64;
 use ironwake_api::{Disk, InstallId, State};
 use ironwake_text::hex;
 use ironwake_wire::{STAMP_KEY, STAMP_PREFIX};
+use jiff::Timestamp;
 use ring::digest::{SHA256, digest};
 
 use crate::{Host, wipe};
@@ -105,4 +106,16 @@ fn marks<'a>(host: &'a Host, disk: &Disk) -> (Option<&'a String>, Option<&'a Str
         boot.and_then(|boot| boot.stamps.get(name)),
         boot.and_then(|boot| boot.tables.as_ref()?.get(name)),
     )
+}
+
+/// No fetch will show when this Talos begins to install, so from now on it may be installed.
+pub fn note_launch(host: &mut Host, at: Timestamp) {
+    if let State::Provisioning(install) = &mut host.record.state
+        && install.began().is_none()
+    {
+        install.launched = Some(at);
+        // Another server's config may be of the kind that boots first.
+        host.record.reported.is_unattended = true;
+        host.send_agent_away();
+    }
 }

@@ -6,17 +6,20 @@
 
 pub mod action;
 pub mod agent;
+pub mod backup_record;
 pub mod claim;
 pub mod delivery;
 mod host;
 pub mod install;
-pub mod look;
+pub mod leftovers;
 pub mod order;
 pub mod power;
+pub mod registration;
 mod sync;
 pub mod telemetry;
 mod transitions;
 mod void;
+pub mod wipe;
 
 pub use host::Host;
 use transitions::Transition;

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use ironwake_api::RETIRING_ANNOTATION;
 use ironwake_api::{
     AgentBoot, Disk, DiskSet, Giver, Hold, InstallId, Order, POOL_LABEL, Record, Server, State,
     WipeScope,
@@ -12,8 +13,6 @@ use ironwake_api::{
 
 use super::Transition;
 use super::install::{self, Found};
-use super::look;
-use crate::proxmox::disposal::was_retired;
 use crate::{Host, Presence, World, wipe};
 
 /// Who gives an order, and so how much it takes.
@@ -207,9 +206,19 @@ pub fn changed_disks<'a>(host: &'a Host, earlier: &AgentBoot) -> DiskSet<'a> {
 /// The hold for something on a disk that nobody has given up.
 pub fn held_for(host: &Host, disk: &Disk) -> State {
     match wipe::with_talos(host).contains(disk) {
-        true => look::held_for(disk),
+        true => held_for_talos(disk),
         false => State::Held(Hold::DataFound {
             device: disk.device_name.clone(),
         }),
     }
+}
+
+pub fn was_retired(server: &Server) -> bool {
+    server.metadata.annotation(RETIRING_ANNOTATION).is_some()
+}
+
+pub fn held_for_talos(disk: &Disk) -> State {
+    State::Held(Hold::TalosFound {
+        device: disk.device_name.clone(),
+    })
 }

@@ -4,12 +4,11 @@ use ironwake_api::{AgentBoot, Phase, PowerActions, State};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{agent, order};
-use crate::boot::Target;
+use crate::presence::SILENCE;
+use crate::presence::Target;
 use crate::{Host, Presence, World};
 
 pub const ATTEMPTS: u32 = 3;
-/// An agent that has not polled for this long is gone.
-pub(crate) const SILENCE: SignedDuration = SignedDuration::from_secs(60);
 /// How long a BMC may go on saying "off" about a machine that is starting.
 const SETTLING: SignedDuration = SignedDuration::from_secs(60);
 /// A claim that is waiting takes a clean machine in this time, which spares it a cold start.

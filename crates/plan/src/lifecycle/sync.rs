@@ -2,29 +2,23 @@
 //!
 //! Nothing here orders a wipe, and syncing twice changes nothing more.
 
+use std::sync::Arc;
+
 use ironwake_api::{
-    Claim, DiskId, Evidence, Hold, Holder, Install, Kind, MetalMachine, OWNER_ANNOTATION,
+    Claim, DiskId, Hold, Holder, Install, Kind, MetalMachine, OWNER_ANNOTATION,
     REVISION_ANNOTATION, Record, Server, ServerBinding, State, WipeScope, is_default,
 };
 
 use super::Transition;
+use super::void::{self, ASSUMED, known_revision};
 use super::{install, order};
 use crate::{Host, World, wipe};
-
-pub const ASSUMED: State = State::Provisioned {
-    evidence: Evidence::Assumed,
-};
 
 /// A record is void on another object, and when a later one is known to have existed.
 pub fn valid_record(server: &Server, binding: Option<&ServerBinding>) -> Option<Record> {
     Record::stored(server).filter(|record| {
         record.uid == server.metadata.uid && record.revision >= known_revision(server, binding)
     })
-}
-
-pub fn known_revision(server: &Server, binding: Option<&ServerBinding>) -> u64 {
-    let stamped = binding.and_then(|binding| Record::stamped_revision(server, binding));
-    stamped.unwrap_or(0).max(server.status.record_revision)
 }
 
 pub fn record(world: World, host: &mut Host) {
@@ -193,4 +187,33 @@ fn follow_classes(world: World, host: &mut Host) {
     if is_in_use && record.allocated_disks.is_empty() {
         record.allocated_disks = disks.iter().map(DiskId::of).collect();
     }
+}
+
+impl Host {
+    pub fn of(world: World, server: &Arc<Server>) -> Self {
+        let mut host = as_stored(world, server);
+        record(world, &mut host);
+        host
+    }
+
+    /// Without what classes say about wipes, which takes most of the time. Nothing may be stored,
+    /// wiped or installed by it.
+    pub fn for_netboot(world: World, server: &Arc<Server>) -> Self {
+        let mut host = as_stored(world, server);
+        state(world, &mut host);
+        host
+    }
+
+    pub fn named(world: World, name: &str) -> Option<Self> {
+        Some(Self::of(world, world.fleet.servers.get(name)?))
+    }
+}
+
+fn as_stored(world: World, server: &Arc<Server>) -> Host {
+    let binding = world.fleet.bindings.get(server.name());
+    let stored = valid_record(server, binding.map(Arc::as_ref));
+    let is_valid = stored.is_some();
+    let record =
+        stored.unwrap_or_else(|| void::assumed_record(world, server, binding.map(Arc::as_ref)));
+    Host::new((server, binding), record, is_valid, world.now)
 }

@@ -5,13 +5,13 @@
 
 use std::collections::BTreeMap;
 
+use ironwake_api::Evidence;
 use ironwake_api::{
     Claim, DiskId, Hold, InstallId, Phase, RECORD_ANNOTATION, RECORD_VERSION, Record,
     STAMP_ANNOTATION, Safeguards, Server, ServerBinding, State,
 };
 use ring::digest::{SHA256, digest};
 
-use super::sync::{ASSUMED, known_revision};
 use crate::World;
 use crate::backup_record;
 use crate::wipe::{self, Fate};
@@ -148,4 +148,13 @@ fn first_cycle(server: &Server) -> u64 {
     );
     let number = (seed.as_ref().iter().take(8)).fold(0, |sum, byte| sum << 8 | u64::from(*byte));
     100_000 + number % 900_000
+}
+
+pub const ASSUMED: State = State::Provisioned {
+    evidence: Evidence::Assumed,
+};
+
+pub fn known_revision(server: &Server, binding: Option<&ServerBinding>) -> u64 {
+    let stamped = binding.and_then(|binding| Record::stamped_revision(server, binding));
+    stamped.unwrap_or(0).max(server.status.record_revision)
 }

@@ -1,13 +1,11 @@
 //! What keeps a pool's VM from being destroyed. Each test runs again, on fresh reads, just before.
 
+use ironwake_api::RETIRING_ANNOTATION;
 use ironwake_api::{OwnerMarker, Server, State, VmConfig, is_csi_volume};
 use serde_json::{Value, json};
 
-use crate::lifecycle::power::SILENCE;
+use crate::presence::SILENCE;
 use crate::{Host, Presence, World, wipe};
-
-/// On a Server that its pool has cordoned in order to destroy it: its [`Host::mark`] then.
-pub const RETIRING_ANNOTATION: &str = "ironwake.dev/retiring";
 
 /// Whether a wipe of ours has finished, by a valid record, and nobody has had or asked for the
 /// machine since.
@@ -31,10 +29,6 @@ pub fn is_unseen(host: &Host) -> bool {
     let is_said_clean =
         matches!(record.state, State::Available { needs_inventory } if !needs_inventory);
     record.is_dormant || is_said_clean && record.agent.is_none()
-}
-
-pub fn was_retired(server: &Server) -> bool {
-    server.metadata.annotation(RETIRING_ANNOTATION).is_some()
 }
 
 /// Retired as this very object, and not asked for anything since.

@@ -194,10 +194,10 @@ fn unbound(
             host.phase(),
             status::message(host)
         )),
-        _ if spec.cordoned && !disposal::was_retired(&host.server) => {
+        _ if spec.cordoned && !crate::lifecycle::order::was_retired(&host.server) => {
             stuck(format!("is server {name}, which is cordoned"))
         }
-        _ if !spec.accepted && super::pool::is_enrolled(&host.server) => {
+        _ if !spec.accepted && is_enrolled(&host.server) => {
             stuck(format!("is server {name}, which is not accepted"))
         }
         _ if disposal::is_unseen(host) => stuck(format!(
@@ -212,4 +212,11 @@ fn unbound(
 /// Whether the machine that registered under the VM's UUID has its NIC too.
 pub fn is_its_server(vm: &Vm, server: &Server) -> bool {
     (VmIdentity::of(server).zip(vm.config.as_ref())).is_some_and(|(it, config)| it.fits(config))
+}
+
+/// On a Server: the keys of the labels that its pool gave it. The pool accepts it only once.
+pub const ENROLLED_ANNOTATION: &str = "ironwake.dev/pool-labels";
+
+pub fn is_enrolled(server: &Server) -> bool {
+    server.metadata.annotation(ENROLLED_ANNOTATION).is_some()
 }

@@ -11,13 +11,12 @@ use ironwake_text::list;
 use serde_json::{Value, json};
 
 use super::members::{self, Member, Standing};
+use super::members::{ENROLLED_ANNOTATION, is_enrolled};
 use super::{disposal, template};
 use crate::{Host, World};
 
 /// Keeps a pool until its VMs are gone, and a site until its pools are.
 pub const FINALIZER: &str = "ironwake.dev/proxmox-vms";
-/// On a Server: the keys of the labels that its pool gave it. The pool accepts it only once.
-const ENROLLED_ANNOTATION: &str = "ironwake.dev/pool-labels";
 
 /// What is known beside the store and the survey.
 pub struct Circumstances<'a> {
@@ -231,7 +230,7 @@ fn tend(
         Standing::Retiring if is_locked || is_running && !(given.has_survived)(&entry) => return,
         Standing::Gone | Standing::Creating => return,
         Standing::Stuck(_) if member.vm.is_none() => return,
-        _ if disposal::was_retired(server) => {
+        _ if crate::lifecycle::order::was_retired(server) => {
             return plan.writes.push(patch(disposal::reprieve(server)));
         }
         _ => {}
@@ -278,10 +277,6 @@ fn wanted_name(pool: &ProxmoxPool, member: &Member) -> Option<String> {
         Standing::Idle => Some(template::vm_name(pool, member.entry.id)),
         _ => None,
     }
-}
-
-pub fn is_enrolled(server: &Server) -> bool {
-    server.metadata.annotation(ENROLLED_ANNOTATION).is_some()
 }
 
 /// Gives the Server the pool's labels. The first time it also accepts it, which the look guards as

@@ -3,7 +3,7 @@
 use ironwake_api::{Action, Condition, DiskSet, Hold, State};
 use jiff::SignedDuration;
 
-use super::server::message;
+use super::message::message;
 use crate::boot::Target;
 use crate::diagnosis::STALLED;
 use crate::lifecycle::action::{commands, deletion_that_releases};

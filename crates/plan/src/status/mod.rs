@@ -2,6 +2,7 @@
 
 mod attention;
 mod class;
+mod message;
 mod server;
 mod talos;
 
@@ -13,7 +14,8 @@ use crate::Host;
 use crate::config::{Rendered, Summary};
 pub use attention::netboot as overdue;
 pub use class::{class_status, listing_of};
-pub use server::{is_in_use, message, server_status};
+pub use message::message;
+pub use server::{is_in_use, server_status};
 
 /// A condition's message names this many changed fields; `explain` has them all.
 const FIELDS_SHOWN: usize = 5;

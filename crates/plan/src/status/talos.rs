@@ -2,7 +2,8 @@
 
 use ironwake_api::{Condition, InstallFailure, State, Step};
 
-use super::server::{installed, message};
+use super::message::message;
+use super::server::installed;
 use crate::Host;
 
 const LOADED: &str = "TalosConfigLoaded";

@@ -31,7 +31,7 @@ pub type Changes = BoxStream<'static, Result<Change, Error>>;
 
 /// A way to the embedded store.
 #[async_trait]
-pub trait Callee: Send + Sync {
+pub trait Callee: Send + Sync + 'static {
     async fn call(&self, call: Call) -> Answer;
 
     fn changes(&self, kind: Kind) -> Changes;

@@ -22,7 +22,7 @@ use tokio::time::{sleep, timeout};
 
 use super::call::{Answer, Call, Callee, Changes};
 use super::folder::{Folder, PAUSE, SOCKET_NAME};
-use super::{Embedded, off_thread, stopped};
+use super::{off_thread, stopped};
 use crate::{Change, Error, Listing};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -49,7 +49,7 @@ impl Drop for Listening {
 }
 
 /// The caller holds the store, so a socket that is already there is stale.
-pub async fn listen(folder: &Folder, store: Weak<Embedded>) -> Result<Listening, Error> {
+pub async fn listen(folder: &Folder, store: Weak<impl Callee>) -> Result<Listening, Error> {
     let path = folder.socket();
     let folder = folder.clone();
     let listener =
@@ -93,7 +93,7 @@ impl Address {
     }
 }
 
-async fn accept(listener: UnixListener, store: Weak<Embedded>) {
+async fn accept(listener: UnixListener, store: Weak<impl Callee>) {
     let mut connections = JoinSet::new();
     loop {
         match listener.accept().await {
@@ -105,7 +105,7 @@ async fn accept(listener: UnixListener, store: Weak<Embedded>) {
     }
 }
 
-async fn answer(mut stream: UnixStream, store: Weak<Embedded>) -> io::Result<()> {
+async fn answer(mut stream: UnixStream, store: Weak<impl Callee>) -> io::Result<()> {
     let mut line = Vec::new();
     let mut limited = BufReader::new((&mut stream).take(LARGEST_REQUEST));
     timeout(TIME_LIMIT, limited.read_until(b'\n', &mut line)).await??;

@@ -7,11 +7,9 @@ use ironwake_api::{
 };
 use serde_json::{Map, Value, json};
 
+use super::secrets::LAST_APPLIED;
 use super::{Manifest, hide_secrets};
 use crate::drop_nulls_in_lists;
-
-/// kubectl's own annotation, so that the two commands can take turns.
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// What `serve --manifests` last saw. It is apart from [`LAST_APPLIED`] so that someone's `apply`
 /// does not look like a change in the files.

@@ -23,8 +23,8 @@ pub use apply::{Outcome, apply, apply_order};
 pub use diagnostic::{Diagnostic, Place, Severity};
 pub use files::{load as load_file, name as file_name};
 pub use follower::Follower;
-pub use merge::LAST_APPLIED;
 use origin::Origin;
+pub use secrets::LAST_APPLIED;
 pub use secrets::hide_secrets;
 
 /// One valid object from a file.

@@ -4,8 +4,6 @@ use ironwake_api::Kind;
 use ironwake_api::schema::Problem;
 use serde_json::Value;
 
-use super::LAST_APPLIED;
-
 const PLACEHOLDER: &str = "<hidden>";
 
 /// Replaces a Secret's values and a Server's BMC password.
@@ -50,3 +48,6 @@ fn visit(kind: Kind, object: &mut Value, mut found: impl FnMut(String, &mut Valu
         _ => {}
     }
 }
+
+/// kubectl's own annotation, so that the two commands can take turns.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -8,8 +8,9 @@ use ironwake_yaml::{Content, Meaning};
 use super::notation::RULES;
 use super::path::{Found, Path};
 use super::rule::{Clause, Part, Rule, Section, Test};
-use super::syntax::{self, Subject};
+use super::syntax;
 use super::url::Url;
+use super::values::{Subject, bytes};
 use super::{Extent, Fault, MOST_FAULTS, cel, names};
 use crate::document::Document;
 use crate::shape::Kind;
@@ -37,7 +38,7 @@ type Detail = Option<String>;
 
 impl Judge<'_> {
     pub fn faults(self) -> Vec<Fault> {
-        let mut faults = names::too_new(&self);
+        let mut faults = names::too_new(self.documents, self.version);
         let unknown = names::unknown(self.documents);
         let may_lack_fields = !unknown.is_empty();
         faults.extend(unknown.into_iter().filter(|_| self.is_exact));
@@ -297,6 +298,6 @@ fn amount(found: Found) -> Option<i128> {
             Meaning::Integer(whole) => Some(whole),
             _ => None,
         },
-        _ => syntax::bytes(found.text()?).map(i128::from),
+        _ => bytes(found.text()?).map(i128::from),
     }
 }

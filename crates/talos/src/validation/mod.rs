@@ -12,6 +12,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod url;
+mod values;
 
 use std::fmt;
 

@@ -3,30 +3,30 @@
 use ironwake_text::suggest;
 use ironwake_yaml::Node;
 
-use super::judge::Judge;
 use super::notation::RULES;
 use super::{Fault, MOST_FAULTS};
 use crate::Version;
-use crate::document::{Document, Identity};
+use crate::document::Document;
 use crate::field::Place;
+use crate::identity::Identity;
 use crate::shape::{Kind, Shape};
 
 /// What only a later release knows.
-pub fn too_new(judge: &Judge) -> Vec<Fault> {
+pub fn too_new(documents: &[Document], version: Version) -> Vec<Fault> {
     let mut faults: Vec<Fault> = Vec::new();
-    for addition in (RULES.additions.iter()).filter(|it| !it.releases.contains(judge.version)) {
+    for addition in (RULES.additions.iter()).filter(|it| !it.releases.contains(version)) {
         let mut starts = addition.releases.0.iter().map(|range| range.start);
-        let Some(since) = starts.find(|start| *start > judge.version) else {
+        let Some(since) = starts.find(|start| *start > version) else {
             continue;
         };
         for path in &addition.paths {
-            path.visit(judge.documents, None, &mut |found| {
+            path.visit(documents, None, &mut |found| {
                 if found.node.is_none() || faults.len() >= MOST_FAULTS {
                     return;
                 }
                 let field = found.place.field();
                 if !faults.iter().any(|it| it.fields[0].contains(&field)) {
-                    faults.push(fault(found.place, &needs(since, judge.version)));
+                    faults.push(fault(found.place, &needs(since, version)));
                 }
             });
         }

@@ -4,8 +4,9 @@ use ironwake_yaml::{Content, Node};
 
 use crate::document::Document;
 use crate::field::Place;
+use crate::shape;
 use crate::shape::Kind;
-use crate::{tree, typed};
+use crate::tree;
 
 pub struct Path {
     pub root: Root,
@@ -129,7 +130,7 @@ fn is_set(place: &Place, node: &Node) -> bool {
     match (&place.shape.kind, &node.content) {
         _ if node.is_null() => false,
         (Kind::Unknown, Content::Scalar(scalar)) => !scalar.text().is_empty(),
-        (_, Content::Scalar(scalar)) => !typed::is_zero(place.shape, scalar),
+        (_, Content::Scalar(scalar)) => !shape::is_zero(place.shape, scalar),
         (Kind::Section(_), _) if place.shape.implied => {
             (node.entries().iter()).any(|entry| is_set(&place.key(entry.key.text()), &entry.value))
         }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use ironwake_yaml::{Meaning, Node};
 
-use super::syntax::{self, Subject};
+use super::values::{self, Subject};
 use crate::tree;
 
 fn items<'a>(node: &'a Node, path: &[&str]) -> &'a [Node] {
@@ -20,7 +20,7 @@ pub fn selects_something(selector: Subject) -> bool {
 }
 
 pub fn only_last_is_unsized(partitions: Subject) -> bool {
-    let size = |partition| tree::find_text(partition, &["size"]).map_or(Some(0), syntax::bytes);
+    let size = |partition| tree::find_text(partition, &["size"]).map_or(Some(0), values::bytes);
     (partitions.node.items().iter().rev().skip(1)).all(|partition| size(partition) != Some(0))
 }
 
@@ -48,7 +48,7 @@ pub fn ports(node: &Node) -> Option<(u16, u16)> {
         Meaning::Float(port) => port as i128,
         Meaning::Text(range) => {
             let (first, last) = range.split_once('-')?;
-            return syntax::number(first).zip(syntax::number(last));
+            return values::number(first).zip(values::number(last));
         }
         _ => return None,
     };
@@ -61,7 +61,7 @@ pub fn ports_are_apart(list: Subject) -> bool {
 
 pub fn prefixes_are_apart(routes: Subject) -> bool {
     let prefixes = (routes.node.items().iter()).flat_map(|it| texts(items(it, &["prefixes"])));
-    let ranges = prefixes.filter_map(syntax::prefix);
+    let ranges = prefixes.filter_map(values::prefix);
     are_apart(ranges.map(|it| (it.network(), it.broadcast())).collect())
 }
 
@@ -93,14 +93,14 @@ pub fn families_differ(subnets: Subject) -> bool {
 }
 
 pub fn fits_node_subnets(subnet: Subject) -> bool {
-    let Some(pods) = tree::find_text(subnet.node, &[]).and_then(syntax::prefix) else {
+    let Some(pods) = tree::find_text(subnet.node, &[]).and_then(values::prefix) else {
         return true;
     };
     let (field, default) = match pods.addr().is_ipv4() {
         true => ("nodeCIDRMaskSizeIPv4", 24),
         false => ("nodeCIDRMaskSizeIPv6", 64),
     };
-    let given = tree::find_text(subnet.scope, &[field]).and_then(syntax::number::<u8>);
+    let given = tree::find_text(subnet.scope, &[field]).and_then(values::number::<u8>);
     let node = given.filter(|length| *length > 0).unwrap_or(default);
     (node.checked_sub(pods.prefix_len())).is_some_and(|bits| bits <= 16)
 }

@@ -5,11 +5,11 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use base64::Engine as _;
 use base64::engine::{GeneralPurpose, general_purpose};
 use ipnet::IpNet;
-use ironwake_yaml::{Meaning, Node};
+use ironwake_yaml::Meaning;
 
 use super::structure;
 use super::url::{Url, is_made_of};
-use crate::document::Document;
+use super::values::{Subject, bytes, number, prefix};
 use crate::{Version, tree};
 
 /// Its words in a rule, its check, and a hint for a message.
@@ -18,14 +18,6 @@ pub struct Syntax(&'static str, Check, &'static str);
 enum Check {
     Text(fn(&str) -> bool),
     Tree(fn(Subject) -> bool),
-}
-
-#[derive(Clone, Copy)]
-pub struct Subject<'a> {
-    pub node: &'a Node,
-    /// The value that the rule's `in` line names.
-    pub scope: &'a Node,
-    pub documents: &'a [Document],
 }
 
 impl Syntax {
@@ -126,11 +118,6 @@ static SYNTAXES: &[Syntax] = &[
 
 const PEM_HINT: &str = "write the text from -----BEGIN to the last -----, not in base64";
 
-/// Digits alone, where Rust would take a plus sign too.
-pub fn number<T: std::str::FromStr>(text: &str) -> Option<T> {
-    text.parse().ok().filter(|_| !text.starts_with('+'))
-}
-
 fn is_whole_number(subject: Subject) -> bool {
     let meaning = subject.node.scalar().map(|it| it.meaning());
     matches!(meaning, Some(Meaning::Integer(0..)))
@@ -155,12 +142,6 @@ fn is_plain_address(text: &str) -> bool {
 
 fn is_unspecified(text: &str) -> bool {
     (text.split('/').next().and_then(address)).is_some_and(|it| it.is_unspecified())
-}
-
-/// `IpNet`'s own parser takes octets with leading zeros, which Go refuses.
-pub fn prefix(text: &str) -> Option<IpNet> {
-    let (address, length) = text.split_once('/')?;
-    IpNet::new(address.parse().ok()?, number(length)?).ok()
 }
 
 fn network(text: &str) -> Option<IpNet> {
@@ -293,22 +274,6 @@ fn is_image(text: &str) -> bool {
         && path.len() >= 2
         && is_made_of(path, "_-./")
         && !has_capitals(path)
-}
-
-/// A size such as `10GiB`, `1.5 tb` or `4096`.
-pub fn bytes(text: &str) -> Option<u64> {
-    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | ','));
-    let amount: f64 = (text[..text.len() - unit.len()].replace(',', "").parse()).ok()?;
-    let unit = unit.trim().to_ascii_lowercase();
-    let factor = match unit.strip_suffix('b').unwrap_or(&unit).as_bytes() {
-        [] => 1.0,
-        [letter, binary @ ..] if matches!(binary, [] | [b'i']) => {
-            let (_, power) = (b"kmgtpe".iter().zip(1..)).find(|(it, _)| *it == letter)?;
-            f64::powi(if binary.is_empty() { 1000.0 } else { 1024.0 }, power)
-        }
-        _ => return None,
-    };
-    (amount * factor < u64::MAX as f64).then_some((amount * factor) as u64)
 }
 
 fn unsigned(text: &str) -> &str {

@@ -75,7 +75,7 @@ pub fn take(world: World, host: &mut Host, sender: Sender, fact: &Fact) {
 /// A Talos that was started with no token may have got past loading a config without asking here.
 fn note_config_from_elsewhere(world: World, host: &mut Host) {
     if matches!(&host.record.state, State::Provisioning(it) if it.script_address.is_some()) {
-        crate::lifecycle::delivery::note_launch(host, world.now);
+        crate::lifecycle::install::note_launch(host, world.now);
     }
 }
 

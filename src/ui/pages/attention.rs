@@ -4,12 +4,12 @@ use ironwake_api::{Key, Resource};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::filter::{ATTENTION, Filter};
-use super::overview::Row;
-use super::pages::{claims, timeline};
-use super::parts::{self, clean, number, prose, server_path};
+use super::{claims, timeline};
 use crate::cache::Cache;
 use crate::timeline::BootSummary;
+use crate::ui::filter::{ATTENTION, Filter};
+use crate::ui::overview::Row;
+use crate::ui::parts::{self, clean, number, prose, server_path};
 
 /// Of each kind, so that the fleet stays in sight.
 const SHOWN: usize = 5;

@@ -10,7 +10,7 @@ use ironwake_wire::{Content, Registration, Sighting};
 use jiff::Timestamp;
 
 use super::Transition;
-use super::agent::SessionOver;
+use super::host::SessionOver;
 use super::install::{self, Found};
 use super::{order, sync};
 use crate::{Host, World, wipe};
@@ -232,7 +232,7 @@ fn judge(world: World, host: &mut Host, look: &Look) {
         State::Provisioning(_) => {
             // The record may be older than this install, which must go on running.
             if let Some(disk) = talos_on_clean_disk(host) {
-                host.enter(Transition::DiskInUse, held_for(disk));
+                host.enter(Transition::DiskInUse, order::held_for_talos(disk));
             }
         }
         State::Provisioned { evidence } => {
@@ -256,7 +256,7 @@ fn judge(world: World, host: &mut Host, look: &Look) {
 /// Sidero's wipe can leave traces, so anything but Talos counts only after a wipe of ours.
 fn hold_if_used(world: World, host: &Host) -> Option<State> {
     wipe::talos_in_the_way(world, host)
-        .map(held_for)
+        .map(order::held_for_talos)
         .or_else(|| {
             let (safeguarded, used) = (wipe::safeguarded(host), wipe::not_blank(host));
             let at_risk =
@@ -266,12 +266,6 @@ fn hold_if_used(world: World, host: &Host) -> Option<State> {
                 device: disk.device_name.clone(),
             }))
         })
-}
-
-pub fn held_for(disk: &Disk) -> State {
-    State::Held(Hold::TalosFound {
-        device: disk.device_name.clone(),
-    })
 }
 
 pub(super) fn assume_installed(host: &mut Host) {
