@@ -9,7 +9,7 @@ export PATH := $(PATH):$(CURDIR)/target/tools/bin:$(HOME)/.cargo/bin
 # The lab looks for its programs and boot files here.
 export CARGO_TARGET_DIR := $(CURDIR)/target
 # Only the test programs get the privilege for namespaces, so nothing is built as root.
-test netboot quick: export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER := $(CURDIR)/scripts/with-namespaces
+netboot quick: export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER := $(CURDIR)/scripts/with-namespaces
 
 .NOTPARALLEL:
 .PHONY: help install dist demo talos test netboot quick bench lint tools boot-files packages
@@ -47,7 +47,8 @@ talos:
 	@scripts/with-namespaces target/debug/ironwake-talos target/debug/ironwake $(TALOS) '$(TALOS_DIR)' $(ONLY)
 
 test: tools packages
-	$(CARGO) test --workspace --no-fail-fast
+	@scripts/run-tests
+	$(CARGO) test --workspace --doc
 
 netboot: tools boot-files
 	$(CARGO) test --workspace --test netboot -- $(ONLY)

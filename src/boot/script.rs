@@ -20,9 +20,6 @@ const WAIT: &str = include_str!("../../ipxe/wait.ipxe");
 const QUERY: &str = "uuid=${uuid}&mac=${netX/mac:hexhyp}&arch=${buildarch}&platform=${platform}\
     &serial=${serial:uristring}&domain=${domain:uristring}&hostname=${hostname:uristring}";
 
-/// Enough for a usual script.
-const ROOM: usize = 2048;
-
 /// What the templates that load a kernel name.
 #[derive(Clone, Copy, Default)]
 struct Kernel<'a> {
@@ -74,21 +71,15 @@ impl Scripts {
     pub fn agent(&self, message: &str, arch: &str, mac: Option<Mac>, token: &str) -> String {
         let base = self.base.as_str();
         let serial = if arch == "arm64" { "ttyAMA0" } else { "ttyS0" };
-        let mut args = String::with_capacity(ROOM / 2);
-        args.extend([
-            "console=tty0 console=",
-            serial,
-            ",115200 loglevel=4 panic=10 ",
-        ]);
-        // A tmpfs may take half of the memory, which under UEFI in 256 MB is too little.
-        args.push_str("rootfstype=ramfs ");
-        args.extend([ARG_URL, "=", base, " ", ARG_TOKEN, "=", token]);
-        if let Some(mac) = mac {
-            args.extend([" ", ARG_MAC, "=", &mac.to_string()]);
-        }
+        // ramfs, since a tmpfs may take half of the memory, which under UEFI in 256 MB is too little.
+        let mut args = format!(
+            "console=tty0 console={serial},115200 loglevel=4 panic=10 rootfstype=ramfs \
+             {ARG_URL}={base} {ARG_TOKEN}={token}"
+        );
+        args.extend(mac.map(|mac| format!(" {ARG_MAC}={mac}")));
         args.extend(safe_words(&self.extra_agent_args).flat_map(|word| [" ", word]));
         let kernel = Kernel {
-            folder: &[base, "/agent/", arch].concat(),
+            folder: &format!("{base}/agent/{arch}"),
             image: "vmlinuz",
             initramfs: "initramfs",
             args: &args,
@@ -181,15 +172,7 @@ fn safe_words(args: &str) -> impl Iterator<Item = &str> {
 
 /// A message can quote a file name or a server's answer, so whatever iPXE would act on is dropped.
 fn announcement(message: &str) -> String {
-    let is_plain = |c: char| {
-        c.is_ascii_alphanumeric()
-            || matches!(
-                c,
-                ' ' | '.' | ',' | ':' | '/' | '_' | '-' | '=' | '(' | ')' | '%' | '\''
-            )
-    };
-    let mut script = String::with_capacity(ROOM);
-    script.push_str("#!ipxe\necho Ironwake: ");
-    script.extend(message.split(|c| !is_plain(c)));
-    script + "\n"
+    let is_plain = |c: &char| c.is_ascii_alphanumeric() || " .,:/_-=()%'".contains(*c);
+    let plain = String::from_iter(message.chars().filter(is_plain));
+    format!("#!ipxe\necho Ironwake: {plain}\n")
 }

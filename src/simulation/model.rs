@@ -397,7 +397,10 @@ impl Model {
                     )
                     .await;
                 self.run(3).await;
-                self.sim.reboot(number);
+                // A reboot would void an order that the agent has just taken.
+                if !matches!(self.sim.machine(number).runs, Runs::Agent(..)) {
+                    self.sim.reboot(number);
+                }
                 self.run(10).await;
             }
         }

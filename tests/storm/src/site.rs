@@ -253,7 +253,7 @@ fn manifests(folder: &Scratch, replicas: u32, claims: Claims) -> Value {
         Claims::SetWithAddresses => {
             let mut set = set("nodes", replicas);
             set["spec"]["hostname"] = json!("node-{index}");
-            set["spec"]["network"] = json!({"addresses": ["10.1.0.10-10.1.255.250"], "prefix": 16, "gateway": "10.1.0.1"});
+            set["spec"]["network"] = json!({"addresses": ["10.1.0.10-10.1.255.250"], "prefix": 16, "gateway": "10.1.0.1", "nameservers": ["10.1.0.1"]});
             vec![set]
         }
         Claims::MetalMachines => Vec::new(),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::accelerator::EMULATION_ARGS;
 use super::{Guest, Lab, boot_files};
 use crate::repository;
 
@@ -43,12 +44,8 @@ impl Lab {
             json!({"url": format!("{base}/{name}"), "sha512": sha512})
         };
         let mut kernel = asset("vmlinuz");
-        kernel["args"] = json!([
-            "console=ttyS0",
-            "quiet",
-            "no_timer_check",
-            "talos.platform=metal"
-        ]);
+        let args = ["console=ttyS0", "quiet", "talos.platform=metal"];
+        kernel["args"] = json!([args, EMULATION_ARGS].concat());
         let objects = [
             json!({
                 "apiVersion": "metal.sidero.dev/v1alpha2",

@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::accelerator::EMULATION_ARGS;
 use super::network::SERVER_INTERFACE;
 use crate::{Namespace, Process, repository, run, tool};
 use crate::{deaf, start_serve};
@@ -32,8 +33,7 @@ impl Serve {
             .args(flags)
             // However slow this machine is, a guest is still in the agent when it is accepted.
             .args(["--discovery-wait", "1h"])
-            // Linux panics if an emulated guest gets no CPU while it tests its timer.
-            .args(["--extra-agent-kernel-args", "no_timer_check"])
+            .args(["--extra-agent-kernel-args", &EMULATION_ARGS.join(" ")])
             .args(["--ipmi-pxe-method", "bios"])
             .arg("--data-dir")
             .arg(data_dir);
