@@ -5,6 +5,7 @@ use std::io::Read;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
+use ironwake_lab::netboot::NO_TIMER_CHECK;
 use ironwake_lab::netboot::{assets, base_config};
 use ironwake_lab::{Process, run};
 use serde_json::{Value, json};
@@ -76,7 +77,7 @@ impl Site {
         }
         json!({
             "talos": {"version": VERSION, "factory": format!("file://{}", factory.display())},
-            "kernel": {"args": ["console=ttyS0", "quiet", "rootfstype=ramfs"]},
+            "kernel": {"args": ["console=ttyS0", "quiet", NO_TIMER_CHECK, "rootfstype=ramfs"]},
         })
     }
 

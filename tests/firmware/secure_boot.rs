@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use ironwake_lab::netboot::NO_TIMER_CHECK;
 use ironwake_lab::{repository, wait_until};
 use serde_json::{Value, json};
 
@@ -90,8 +91,9 @@ pub fn build_uki(site: &Site, server: &str) -> PathBuf {
     let mut words = manual.split_whitespace();
     let config = words.find(|word| word.starts_with("talos.config=http"));
     let config = config.unwrap().replace("192.0.2.10", server);
-    let arguments =
-        format!("console=ttyS0 quiet talos.platform=metal slab_nomerge pti=on {config}");
+    let arguments = format!(
+        "console=ttyS0 quiet {NO_TIMER_CHECK} talos.platform=metal slab_nomerge pti=on {config}"
+    );
 
     let header = site.shell(&format!("objdump -p {STUB}"));
     let field = |name| {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use ironwake_lab::netboot::NO_TIMER_CHECK;
 use ironwake_lab::netboot::{Network, assets, ironwake};
 use ironwake_lab::start_serve;
 use ironwake_lab::{Namespace, Process, Scratch, repository, run, tool, wait_until};
@@ -108,10 +109,14 @@ impl Site {
         self.serve_from(namespace, flags, &assets())
     }
 
+    /// `--extra-agent-kernel-args` must be the last of the flags.
     pub fn serve_from(&self, namespace: &Namespace, flags: &str, assets: &Path) -> Process {
         let mut command = self.ironwake(namespace, &["serve"]);
+        let option = " --extra-agent-kernel-args=";
+        let (flags, own_args) = flags.split_once(option).unwrap_or((flags, ""));
         command
             .args(flags.split(' '))
+            .arg(format!("{}{NO_TIMER_CHECK} {own_args}", option.trim()))
             .arg("--assets-dir")
             .arg(assets);
         for folder in [self.folder.path(), &repository().join("target/lab")] {

@@ -11,8 +11,10 @@ use super::machine::{OVMF_CODE, OVMF_VARS};
 use crate::{run, tool};
 
 const OVERRIDE: &str = "IRONWAKE_LAB_ACCEL";
-/// Linux panics if an emulated guest gets no CPU while it tests its timer. The other two save time.
-pub const EMULATION_ARGS: [&str; 3] = ["no_timer_check", "cryptomgr.notests", "mitigations=off"];
+/// Linux panics if an emulated guest gets no CPU while it tests its timer.
+pub const NO_TIMER_CHECK: &str = "no_timer_check";
+/// The last two only save time.
+pub const EMULATION_ARGS: [&str; 3] = [NO_TIMER_CHECK, "cryptomgr.notests", "mitigations=off"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Accelerator {

@@ -20,7 +20,7 @@ mod operator;
 mod progress;
 mod serve;
 
-pub use accelerator::Accelerator;
+pub use accelerator::{Accelerator, NO_TIMER_CHECK};
 pub use boot_files::{assets, installer};
 pub use disk::{Contents, DiskImage};
 pub use guest::{Guest, TALOS_ARGS};
