@@ -65,14 +65,19 @@ impl Bases {
     }
 
     pub async fn read(&mut self, cache: &Cache, claims: Vec<Key>) -> Result<(), Error> {
-        let named = |claim: Key| Some((source(&cache.index().fleet(), &claim)?, claim));
-        let reads = claims
-            .into_iter()
-            .filter_map(named)
-            .map(|(source, claim)| async move {
-                let secret = cache.store().read::<Secret>(&source.0).await;
-                (claim, source, secret)
-            });
+        let (fleet, mut named) = (cache.index().fleet(), Vec::new());
+        for claim in claims {
+            match source(&fleet, &claim) {
+                Some(source) => named.push((claim, source)),
+                // Whatever has waited for this read must go on without it.
+                None => self.changed.push(claim),
+            }
+        }
+        drop(fleet);
+        let reads = named.into_iter().map(|(claim, source)| async move {
+            let secret = cache.store().read::<Secret>(&source.0).await;
+            (claim, source, secret)
+        });
         let mut reads =
             futures::stream::iter(Vec::from_iter(reads)).buffer_unordered(READS_AT_ONCE);
         let mut outcome = Ok(());

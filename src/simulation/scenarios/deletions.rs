@@ -127,3 +127,27 @@ async fn a_release_that_is_overtaken_costs_no_other_member() {
     sim.assert_left_alone(&[1, 2]).await;
     assert_eq!(sim.set().await.spec.replicas, Some(2));
 }
+
+#[tokio::test]
+async fn a_binding_that_outlives_its_set_says_nothing_more_of_its_config() {
+    let mut sim = Sim::with_nodes(1).await;
+    let binding = sim.export(&sim.binding_key(1)).await.unwrap();
+    // Held already, so that the set's end changes nothing in the record.
+    sim.force_delete(&sim.binding_key(1)).await;
+    sim.run(5).await;
+    sim.scale(0).await;
+    sim.run(5).await;
+    sim.restore(&sim.binding_key(1), &binding).await;
+    sim.run(5).await;
+    let is_judged = async |sim: &Sim| {
+        let conditions = sim.binding(1).await.unwrap().status.conditions;
+        find(&conditions, "ConfigValid").is_some()
+    };
+    assert!(is_judged(&sim).await);
+
+    // The set goes in the middle of a pass, when the controller drops its finalizer.
+    sim.delete_and_wipe(&set_key()).await;
+    sim.run(5).await;
+    assert!(sim.export(&set_key()).await.is_none());
+    assert!(!is_judged(&sim).await);
+}
