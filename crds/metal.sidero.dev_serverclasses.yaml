@@ -595,6 +595,14 @@ spec:
                       type: string
                   description: The Environment to boot.
                   x-kubernetes-map-type: atomic
+                kexec:
+                  type: boolean
+                  description: "How the agent starts the Environment: by kexec if `true`, and by another netboot if `false`. By default kexec is tried, and a netboot follows where that fails."
+                agentKernelArgs:
+                  type: array
+                  items:
+                    type: string
+                  description: Added to the agent's kernel command line, such as `console=ttyS1,115200`. Those of all layers count.
                 bootFromDiskMethod:
                   type: string
                   description: "How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or `ipxe-sanboot`."
@@ -1212,6 +1220,14 @@ spec:
                       type: string
                   description: The Environment to boot.
                   x-kubernetes-map-type: atomic
+                kexec:
+                  type: boolean
+                  description: "How the agent starts the Environment: by kexec if `true`, and by another netboot if `false`. By default kexec is tried, and a netboot follows where that fails."
+                agentKernelArgs:
+                  type: array
+                  items:
+                    type: string
+                  description: Added to the agent's kernel command line, such as `console=ttyS1,115200`. Those of all layers count.
                 bootFromDiskMethod:
                   type: string
                   description: "How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or `ipxe-sanboot`."

@@ -658,6 +658,14 @@ spec:
                       type: string
                   description: The Environment to boot.
                   x-kubernetes-map-type: atomic
+                kexec:
+                  type: boolean
+                  description: "How the agent starts the Environment: by kexec if `true`, and by another netboot if `false`. By default kexec is tried, and a netboot follows where that fails."
+                agentKernelArgs:
+                  type: array
+                  items:
+                    type: string
+                  description: Added to the agent's kernel command line, such as `console=ttyS1,115200`. Those of all layers count.
                 bootFromDiskMethod:
                   type: string
                   description: "How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or `ipxe-sanboot`."
@@ -705,6 +713,12 @@ spec:
                 bmcEndpoint:
                   type: string
                   description: "`spec.bmc.endpoint` without credentials and query."
+                tpmKey:
+                  type: string
+                  description: A digest of the key by which the machine's TPM proves it.
+                hardwareChange:
+                  type: string
+                  description: Names the change of hardware that the condition `HardwareChanged` describes. To take it, put this in the `ironwake.dev/accept-hardware` annotation.
                 wipePercent:
                   type: integer
                   format: int32
@@ -1392,6 +1406,14 @@ spec:
                       type: string
                   description: The Environment to boot.
                   x-kubernetes-map-type: atomic
+                kexec:
+                  type: boolean
+                  description: "How the agent starts the Environment: by kexec if `true`, and by another netboot if `false`. By default kexec is tried, and a netboot follows where that fails."
+                agentKernelArgs:
+                  type: array
+                  items:
+                    type: string
+                  description: Added to the agent's kernel command line, such as `console=ttyS1,115200`. Those of all layers count.
                 bootFromDiskMethod:
                   type: string
                   description: "How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or `ipxe-sanboot`."
@@ -1439,6 +1461,12 @@ spec:
                 bmcEndpoint:
                   type: string
                   description: "`spec.bmc.endpoint` without credentials and query."
+                tpmKey:
+                  type: string
+                  description: A digest of the key by which the machine's TPM proves it.
+                hardwareChange:
+                  type: string
+                  description: Names the change of hardware that the condition `HardwareChanged` describes. To take it, put this in the `ironwake.dev/accept-hardware` annotation.
                 wipePercent:
                   type: integer
                   format: int32

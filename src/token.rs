@@ -1,5 +1,7 @@
 //! Signed tokens. They need no storage, so they outlive a restart and any replica can check them.
 
+use std::net::IpAddr;
+
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use ironwake_api::{Key, Kind, Secret, Sensitive};
@@ -25,19 +27,23 @@ pub enum Grant {
         /// Of the Server that it was taken for.
         uid: Option<String>,
         booted: Timestamp,
+        /// Where the script went.
+        address: IpAddr,
     },
-    Poll {
+    /// Poll, as an agent that has proved its identity.
+    Agent {
         server: String,
         uid: String,
         booted: Timestamp,
     },
     Config {
         server: String,
-        #[serde(rename = "lease")]
         permit: ConfigPermit,
-        /// Its script stamps the install.
-        #[serde(default)]
+        /// Its command line stamps the install.
         is_stamped: bool,
+        /// The fingerprint of the config, if Talos has that already. Such a token fetches none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        embedded: Option<String>,
     },
 }
 
@@ -46,7 +52,7 @@ impl Grant {
         SignedDuration::from_hours(match self {
             Self::Register { .. } => 1,
             // An agent whose token has expired reboots, and so gets another.
-            Self::Poll { .. } => 30 * 24,
+            Self::Agent { .. } => 30 * 24,
             // Talos keeps asking for its config for a long time.
             Self::Config { .. } => 3,
         })
@@ -123,20 +129,29 @@ impl Signer {
         // One from the future was signed before the clock was set back. An agent may keep its own.
         let longest = (grant.lifetime() + CLOCK_DRIFT).as_secs();
         let left = expires.saturating_sub(now.as_second());
-        let is_current = left > 0 && (left <= longest || matches!(grant, Grant::Poll { .. }));
+        let is_current = left > 0 && (left <= longest || matches!(grant, Grant::Agent { .. }));
         Some((grant, is_current))
     }
 
     /// The same for one agent boot, so that a crash between setting and storing it loses nothing.
-    pub fn bmc_password(&self, uid: &str, agent_key: &str) -> Sensitive {
-        // The space keeps this apart from every token's body.
-        let tag = hmac::sign(&self.0, format!("bmc {uid} {agent_key}").as_bytes());
+    pub fn bmc_password(&self, uid: &str, booted: Timestamp) -> Sensitive {
+        let tag = self.derive("bmc", &format!("{uid} {booted}"));
         let random: String = (BASE64.encode(tag).chars())
             .filter(char::is_ascii_alphanumeric)
             .take(12)
             .collect();
         // Some BMCs take only 16 bytes, and some want a character of each kind.
         Sensitive::new(format!("{random}Iw7_"))
+    }
+
+    /// The seed of the key for TLS, which is thus the same on every replica.
+    pub fn tls_seed(&self) -> hmac::Tag {
+        self.derive("tls", "")
+    }
+
+    fn derive(&self, purpose: &str, subject: &str) -> hmac::Tag {
+        // The space keeps this apart from every token's body.
+        hmac::sign(&self.0, format!("{purpose} {subject}").as_bytes())
     }
 }
 
@@ -155,6 +170,7 @@ mod tests {
             mac: "m".into(),
             uid: None,
             booted: now,
+            address: [192, 0, 2, 1].into(),
         };
         let token = signer.sign(&grant, now);
 

@@ -1,16 +1,25 @@
-//! A blocking HTTP/1.1 client for small bodies, with one connection per request and no TLS.
+//! A blocking HTTP/1.1 client, with one connection per request.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-const MAX_RESPONSE_BYTES: usize = 16 << 20;
+use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, ClientConnection, StreamOwned};
+
+pub(crate) const HTTP: &str = "http://";
+pub(crate) const HTTPS: &str = "https://";
+const MAX_RESPONSE_BYTES: u64 = 16 << 20;
+const MAX_HEAD_BYTES: u64 = 16 << 10;
+/// A file may take any time, as long as some of it keeps coming.
+const DOWNLOAD_SILENCE: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Messages never quote the URL's path or query, which may hold a token.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the URL is not of the form http://HOST[:PORT][/PATH]")]
+    #[error("the URL is not of the form http[s]://HOST[:PORT][/PATH]")]
     BadUrl,
     #[error("the token has characters that HTTP does not allow")]
     BadToken,
@@ -18,6 +27,10 @@ pub enum Error {
     Io(String, io::Error),
     #[error("the answer from {0} is incomplete or not HTTP")]
     BadResponse(String),
+    #[error("{0} has another key than the boot script named")]
+    OtherKey(String),
+    #[error("the server answers {0}")]
+    Status(u16),
 }
 
 /// No `Debug`, because a body may hold secrets.
@@ -26,36 +39,93 @@ pub struct Response {
     pub body: Vec<u8>,
 }
 
-/// `timeout` bounds the whole exchange.
-pub fn get(url: &str, timeout: Duration) -> Result<Response, Error> {
-    request("GET", url, "", &[], timeout)
+/// With no `tls` it takes only `http://` URLs, and otherwise only `https://` ones.
+#[derive(Clone, Default)]
+pub struct Client {
+    pub tls: Option<Arc<ClientConfig>>,
 }
 
-/// Posts JSON with a bearer token. `timeout` bounds the whole exchange.
-pub fn post(url: &str, token: &str, json: &[u8], timeout: Duration) -> Result<Response, Error> {
-    if !is_one_word(token) {
-        return Err(Error::BadToken);
+impl Client {
+    /// `timeout` bounds the whole exchange.
+    pub fn get(&self, url: &str, timeout: Duration) -> Result<Response, Error> {
+        self.request("GET", url, "", &[], timeout)
     }
-    let headers = format!(
-        "Authorization: Bearer {token}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n",
-        json.len()
-    );
-    request("POST", url, &headers, json, timeout)
+
+    /// Posts JSON with a bearer token. `timeout` bounds the whole exchange.
+    pub fn post(
+        &self,
+        url: &str,
+        token: &str,
+        json: &[u8],
+        timeout: Duration,
+    ) -> Result<Response, Error> {
+        if !is_one_word(token) {
+            return Err(Error::BadToken);
+        }
+        let headers = format!(
+            "Authorization: Bearer {token}\r\nContent-Type: application/json\r\n\
+             Content-Length: {}\r\n",
+            json.len()
+        );
+        self.request("POST", url, &headers, json, timeout)
+    }
+
+    fn request(
+        &self,
+        method: &str,
+        url: &str,
+        headers: &str,
+        body: &[u8],
+        timeout: Duration,
+    ) -> Result<Response, Error> {
+        let scheme = if self.tls.is_some() { HTTPS } else { HTTP };
+        let (host, path) = split_url(scheme, url).ok_or(Error::BadUrl)?;
+        let request = [head(method, host, path, headers).as_bytes(), body].concat();
+        let end = Instant::now() + timeout;
+        let talk = || {
+            let socket = Timed(connect(host, timeout.min(CONNECT_TIMEOUT))?, end);
+            let Some(config) = &self.tls else {
+                return exchange(socket, &request);
+            };
+            let name = host.rsplit_once(':').map_or(host, |(name, _)| name);
+            let name = ServerName::try_from(name.trim_matches(['[', ']']).to_owned());
+            let tls = ClientConnection::new(config.clone(), name.map_err(io::Error::other)?);
+            exchange(
+                StreamOwned::new(tls.map_err(io::Error::other)?, socket),
+                &request,
+            )
+        };
+        let answer = talk().map_err(|error| {
+            match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+                Some(rustls::Error::InvalidCertificate(_)) => Error::OtherKey(host.to_owned()),
+                _ => Error::Io(host.to_owned(), error),
+            }
+        })?;
+        parse_response(&answer).ok_or_else(|| Error::BadResponse(host.to_owned()))
+    }
 }
 
-fn request(
-    method: &str,
-    url: &str,
-    headers: &str,
-    body: &[u8],
-    timeout: Duration,
-) -> Result<Response, Error> {
-    let (host, path) = split_url(url).ok_or(Error::BadUrl)?;
-    let head =
-        format!("{method} /{path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n{headers}\r\n");
-    let answer = exchange(host, &[head.as_bytes(), body].concat(), timeout)
-        .map_err(|error| Error::Io(host.to_owned(), error))?;
-    parse_response(&answer).ok_or_else(|| Error::BadResponse(host.to_owned()))
+/// The length of a file at an `http://` URL, and its bytes as they come.
+pub fn download(url: &str) -> Result<(u64, impl Read + use<>), Error> {
+    let (host, path) = split_url(HTTP, url).ok_or(Error::BadUrl)?;
+    let ask = || {
+        let mut stream = connect(host, CONNECT_TIMEOUT)?;
+        stream.set_read_timeout(Some(DOWNLOAD_SILENCE))?;
+        stream.write_all(head("GET", host, path, "").as_bytes())?;
+        let (mut rest, mut answer) = (BufReader::new(stream).take(MAX_HEAD_BYTES), Vec::new());
+        while rest.read_until(b'\n', &mut answer)? > "\r\n".len() {}
+        Ok((answer, rest.into_inner()))
+    };
+    let (answer, body) = ask().map_err(|error| Error::Io(host.to_owned(), error))?;
+    match Head::parse(&answer).map(|head| (head.status, head.length)) {
+        Some((200, Some(length))) => Ok((length, body.take(length))),
+        Some((200, None)) | None => Err(Error::BadResponse(host.to_owned())),
+        Some((status, _)) => Err(Error::Status(status)),
+    }
+}
+
+fn head(method: &str, host: &str, path: &str, headers: &str) -> String {
+    format!("{method} /{path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n{headers}\r\n")
 }
 
 fn is_one_word(text: &str) -> bool {
@@ -63,8 +133,8 @@ fn is_one_word(text: &str) -> bool {
 }
 
 /// The host with its port, and the rest without its leading slash.
-pub(crate) fn split_url(url: &str) -> Option<(&str, &str)> {
-    let rest = url.strip_prefix("http://").filter(|url| is_one_word(url))?;
+pub(crate) fn split_url<'a>(scheme: &str, url: &'a str) -> Option<(&'a str, &'a str)> {
+    let rest = url.strip_prefix(scheme).filter(|url| is_one_word(url))?;
     let (host, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     (!host.is_empty() && !host.contains('@')).then(|| (host, path.trim_start_matches('/')))
 }
@@ -79,51 +149,106 @@ fn connect(host: &str, timeout: Duration) -> io::Result<TcpStream> {
     for address in addresses {
         stream = stream.or_else(|_| TcpStream::connect_timeout(&address, timeout));
     }
-    stream
+    // A TLS handshake ends in several small writes, which must not wait for each other.
+    stream.and_then(|stream| stream.set_nodelay(true).map(|()| stream))
 }
 
-fn exchange(host: &str, request: &[u8], timeout: Duration) -> io::Result<Vec<u8>> {
-    let start = Instant::now();
-    let mut stream = connect(host, timeout.min(CONNECT_TIMEOUT))?;
-    stream.set_write_timeout(Some(timeout))?;
-    stream.write_all(request)?;
-    let (mut answer, mut buffer) = (Vec::new(), [0; 16 << 10]);
-    while answer.len() <= MAX_RESPONSE_BYTES {
-        let left = timeout.saturating_sub(start.elapsed());
-        if left.is_zero() {
-            return Err(io::ErrorKind::TimedOut.into());
-        }
-        stream.set_read_timeout(Some(left))?;
-        match stream.read(&mut buffer).map_err(|e| (e.kind(), e)) {
-            Ok(0) => return Ok(answer),
-            Ok(length) => answer.extend_from_slice(&buffer[..length]),
-            Err((io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted, _)) => {}
-            // A server that refuses a request without reading it resets after its answer.
-            Err((io::ErrorKind::ConnectionReset, _)) if !answer.is_empty() => return Ok(answer),
-            Err((_, error)) => return Err(error),
+/// A socket on which nothing waits beyond a moment.
+struct Timed(TcpStream, Instant);
+
+impl Timed {
+    fn within<T>(
+        &mut self,
+        mut call: impl FnMut(&mut TcpStream) -> io::Result<T>,
+    ) -> io::Result<T> {
+        loop {
+            let left = self.1.saturating_duration_since(Instant::now());
+            if left.is_zero() {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            self.0.set_read_timeout(Some(left))?;
+            self.0.set_write_timeout(Some(left))?;
+            match call(&mut self.0) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                outcome => return outcome,
+            }
         }
     }
-    Err(io::Error::other("the answer is too large"))
+}
+
+impl Read for Timed {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.within(|stream| stream.read(buffer))
+    }
+}
+
+impl Write for Timed {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.within(|stream| stream.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn exchange(mut stream: impl Read + Write, request: &[u8]) -> io::Result<Vec<u8>> {
+    use io::ErrorKind::{ConnectionReset, UnexpectedEof};
+    stream.write_all(request)?;
+    let mut answer = Vec::new();
+    match stream.take(MAX_RESPONSE_BYTES).read_to_end(&mut answer) {
+        Ok(length) if length as u64 == MAX_RESPONSE_BYTES => {
+            Err(io::Error::other("the answer is too large"))
+        }
+        // A server that refuses a request without reading it resets after its answer.
+        Err(error)
+            if answer.is_empty() || ![ConnectionReset, UnexpectedEof].contains(&error.kind()) =>
+        {
+            Err(error)
+        }
+        _ => Ok(answer),
+    }
+}
+
+struct Head {
+    status: u16,
+    /// In bytes, of the head itself.
+    size: usize,
+    length: Option<u64>,
+    is_chunked: bool,
+}
+
+impl Head {
+    fn parse(answer: &[u8]) -> Option<Self> {
+        let mut headers = [httparse::EMPTY_HEADER; 64];
+        let mut head = httparse::Response::new(&mut headers);
+        let httparse::Status::Complete(size) = head.parse(answer).ok()? else {
+            return None;
+        };
+        let header = |name: &str| {
+            let mut headers = head.headers.iter();
+            let header = headers.find(|header| header.name.eq_ignore_ascii_case(name))?;
+            str::from_utf8(header.value).ok()
+        };
+        let length = header("content-length").map(|length| length.trim().parse());
+        Some(Self {
+            status: head.code?,
+            size,
+            length: length.transpose().ok()?,
+            is_chunked: header("transfer-encoding").is_some(),
+        })
+    }
 }
 
 fn parse_response(answer: &[u8]) -> Option<Response> {
-    let mut headers = [httparse::EMPTY_HEADER; 64];
-    let mut head = httparse::Response::new(&mut headers);
-    let httparse::Status::Complete(length) = head.parse(answer).ok()? else {
-        return None;
+    let head = Head::parse(answer)?;
+    let rest = answer.get(head.size..)?;
+    let body = match head.length {
+        _ if head.is_chunked => join_chunks(rest)?,
+        Some(length) => rest.get(..length.try_into().ok()?)?.to_vec(),
+        None => rest.to_vec(),
     };
-    let rest = answer.get(length..)?;
-    let header = |name: &str| {
-        let mut headers = head.headers.iter();
-        let header = headers.find(|header| header.name.eq_ignore_ascii_case(name))?;
-        str::from_utf8(header.value).ok()
-    };
-    let body = match (header("transfer-encoding"), header("content-length")) {
-        (Some(_), _) => join_chunks(rest)?,
-        (None, Some(length)) => rest.get(..length.trim().parse().ok()?)?.to_vec(),
-        (None, None) => rest.to_vec(),
-    };
-    let status = head.code?;
+    let status = head.status;
     Some(Response { status, body })
 }
 
@@ -152,10 +277,10 @@ mod tests {
 
     #[test]
     fn urls() {
-        assert_eq!(split_url("http://h:1/a?b"), Some(("h:1", "a?b")));
-        assert_eq!(split_url("http://[::1]"), Some(("[::1]", "")));
+        assert_eq!(split_url(HTTP, "http://h:1/a?b"), Some(("h:1", "a?b")));
+        assert_eq!(split_url(HTTP, "http://[::1]"), Some(("[::1]", "")));
         for bad in ["https://h", "h", "http://", "http://h/a b", "http://u:p@h"] {
-            assert_eq!(split_url(bad), None, "{bad}");
+            assert_eq!(split_url(HTTP, bad), None, "{bad}");
         }
     }
 
@@ -189,7 +314,7 @@ mod tests {
             stream.write_all(b"HTTP/1.1 200 OK\r\n\r\nyes").unwrap();
             assert_eq!(String::from_utf8(request).unwrap(), expected);
         });
-        let response = post(
+        let response = Client::default().post(
             &format!("http://{host}/p"),
             "t",
             b"{}",
@@ -204,7 +329,10 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let host = listener.local_addr().unwrap();
         let url = format!("http://{host}/?token=secret");
-        let error = get(&url, Duration::from_millis(50)).err().unwrap();
+        let error = Client::default()
+            .get(&url, Duration::from_millis(50))
+            .err()
+            .unwrap();
         assert!(matches!(&error, Error::Io(_, e) if e.kind() == io::ErrorKind::TimedOut));
         assert!(!error.to_string().contains("secret"));
     }

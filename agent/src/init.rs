@@ -66,3 +66,11 @@ pub fn reboot() -> ! {
         thread::sleep(Duration::from_secs(60));
     }
 }
+
+/// Starts the kernel that was loaded, or else restarts the machine.
+pub fn kexec() -> ! {
+    if is_first_process() {
+        say(format_args!("cannot kexec: {}", sys::kexec()));
+    }
+    reboot()
+}

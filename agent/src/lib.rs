@@ -11,6 +11,8 @@ pub mod drivers;
 pub mod http;
 pub mod init;
 pub mod inventory;
+mod job;
+pub mod kexec;
 pub mod machine;
 pub mod net;
 pub mod program;
@@ -20,6 +22,7 @@ mod sys;
 mod sysfs;
 #[cfg(test)]
 mod testing;
+pub mod tpm;
 pub mod wipe;
 
 /// A number for jitter and transaction ids, not for keys. Unlike the kernel's generator, this never

@@ -35,6 +35,51 @@ pub fn reboot() -> io::Error {
     io::Error::last_os_error()
 }
 
+/// Starts the kernel that was loaded for it. Returns only if that is refused.
+pub fn kexec() -> io::Error {
+    // SAFETY: neither call takes a pointer.
+    unsafe {
+        libc::sync();
+        libc::reboot(libc::RB_KEXEC);
+    }
+    io::Error::last_os_error()
+}
+
+/// Has the kernel check and lay out another, for [`kexec`].
+pub fn kexec_file_load(kernel: &File, initramfs: &File, args: &CStr) -> io::Result<()> {
+    let (kernel, initramfs) = (kernel.as_raw_fd(), initramfs.as_raw_fd());
+    let args = args.to_bytes_with_nul();
+    let (call, length) = (libc::SYS_kexec_file_load, args.len());
+    // SAFETY: the descriptors are open, and the kernel reads `length` bytes of the arguments.
+    check(unsafe { libc::syscall(call, kernel, initramfs, length, args.as_ptr(), 0_usize) })
+}
+
+/// Bytes for a range of physical memory, whose rest is zeroed.
+pub struct Segment<'a> {
+    pub bytes: &'a [u8],
+    pub place: Range<u64>,
+}
+
+/// The same as [`kexec_file_load`], for a caller that has laid out the memory itself.
+pub fn kexec_load(entry: u64, segments: &[Segment]) -> io::Result<()> {
+    #[repr(C)]
+    struct Raw(*const u8, usize, u64, u64);
+    let raw = Vec::from_iter(segments.iter().map(|Segment { bytes, place }| {
+        let size = place.end.saturating_sub(place.start);
+        Raw(bytes.as_ptr(), bytes.len(), place.start, size)
+    }));
+    // SAFETY: the kernel only reads the list and what it points to, within the lengths given.
+    check(unsafe {
+        libc::syscall(
+            libc::SYS_kexec_load,
+            entry,
+            raw.len(),
+            raw.as_ptr(),
+            0_usize,
+        )
+    })
+}
+
 pub fn load_module(file: &File, parameters: &CStr) -> io::Result<()> {
     let (file, parameters) = (file.as_raw_fd(), parameters.as_ptr());
     // SAFETY: the descriptor is open and the string ends in NUL.

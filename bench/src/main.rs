@@ -34,6 +34,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("disks", fleet::disks::run),
     ("idle-memory", fleet::idle_memory),
     ("guest", wire::guest::run),
+    ("install", wire::install::with_instant_firmware),
+    ("install-slow-firmware", wire::install::with_slow_firmware),
 ];
 
 const USAGE: &str = "usage: ironwake-bench BINARY [--only NAME,...] [--rounds N] [--fleet N]";

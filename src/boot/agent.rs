@@ -1,37 +1,25 @@
-//! The agent's two calls: register, and poll.
+//! An agent's polls.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
-use ironwake_api::{Hardware, Kind, Phase, inventory_size, macs_of};
-use ironwake_plan::history::Step;
-use ironwake_plan::identity::{self, Marks};
+use ironwake_api::{Phase, State};
 use ironwake_plan::lifecycle::agent::{self, Reply, SessionOver};
-use ironwake_plan::lifecycle::{order, registration};
-use ironwake_plan::quota;
+use ironwake_plan::lifecycle::hand_over;
 use ironwake_plan::{Host, World};
 use ironwake_store::Error;
 use ironwake_text::list;
-use ironwake_wire::{Activity, Interface, LONG_POLL_SECONDS, Order, Registered, Registration};
+use ironwake_wire::{Activity, LONG_POLL_SECONDS, Order};
 use jiff::Timestamp;
-use serde_json::json;
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use super::hand_over::Obstacle;
 use super::{Refusal, Service};
-use crate::admission::Call;
-use crate::admission::Queue;
-use crate::admission::RequestKind;
-use crate::hosts::Confirm;
-use crate::hosts::Foreseen;
-use crate::hosts::ServerLock;
-use crate::logging::RATIONED;
+use crate::admission::{Call, Queue, RequestKind};
+use crate::hosts::{Confirm, Foreseen};
 use crate::metrics::{self, Limit};
 use crate::token::Grant;
-
-/// The index learns of a Server from the write that finds it there.
-const ATTEMPTS: usize = 3;
 
 impl From<SessionOver> for Refusal {
     fn from(_: SessionOver) -> Self {
@@ -42,8 +30,8 @@ impl From<SessionOver> for Refusal {
 /// One boot of the agent on one Server.
 pub struct Session {
     pub server: String,
-    uid: String,
-    booted: Timestamp,
+    pub uid: String,
+    pub booted: Timestamp,
 }
 
 impl Session {
@@ -53,113 +41,13 @@ impl Session {
 }
 
 /// Held while an agent's request is at the store.
-struct Place<'a> {
+pub struct Place<'a> {
     _call: Option<Call>,
     _in_queue: Option<SemaphorePermit<'a>>,
 }
 
 impl Service {
-    pub async fn register(
-        &self,
-        token: &str,
-        mut report: Registration,
-        address: IpAddr,
-    ) -> Result<Registered, Refusal> {
-        let grant = self.signer.verify(token, self.cache.now());
-        let Some(Grant::Register {
-            uuid,
-            mac,
-            uid,
-            booted,
-        }) = grant
-        else {
-            return Err(Refusal::BadToken);
-        };
-        let note = |why: &Refusal| {
-            self.timeline
-                .note_at(address, Step::RegistrationRefused, &why.to_string())
-        };
-        (quota::check_entries(&report).map_err(Refusal::Forbidden))
-            .inspect_err(|_| metrics::refused(Limit::Registrations))
-            .inspect_err(note)?;
-        let marks = Marks::new(&uuid, &mac, "").with_report(&report.hardware);
-        complete(&mut report.hardware, &marks);
-        quota::tidy(&mut report);
-        let size = inventory_size(&report.hardware);
-        let held = size + quota::look_size(&report);
-        let _place = (self.wait_to_register(&marks, size, held).await).inspect_err(note)?;
-        let (name, lock) = self
-            .find_or_create(&marks, &report.hardware, size)
-            .await
-            .inspect_err(note)?;
-        let changed = self.hosts.change_locked(
-            &lock,
-            Confirm::Host,
-            |world, host| {
-                registration::check_token(host, uid.as_deref(), booted)?;
-                order::note_age(host, &self.cache.presence(host));
-                registration::register(world, host, booted, &report)?;
-                host.note_origin(address, marks.boot_mac);
-                Ok::<_, SessionOver>(())
-            },
-            |_, _| None,
-        );
-        let (host, outcome) = match changed.await {
-            Ok(found) => found.ok_or(SessionOver)?,
-            Err(error) => return Err(self.while_store_fails(&name, error)),
-        };
-        outcome?;
-        let now = self.cache.now();
-        self.cache
-            .with_presence(&host, |presence| presence.heard = Some(now));
-        self.timeline.note_server(&name, Step::Registered, "");
-        let mac = marks.boot_mac.map(tracing::field::display);
-        let message = format!("server {name} registered from {address}");
-        match host.is_accepted() {
-            true => tracing::info!(server = name, mac, %address, "{message}"),
-            false => tracing::info!(target: RATIONED, server = name, mac, %address, "{message}"),
-        }
-        let grant = Grant::Poll {
-            server: name.clone(),
-            uid: host.record().uid.clone(),
-            booted,
-        };
-        Ok(Registered {
-            server: name,
-            token: self.signer.sign(&grant, now),
-        })
-    }
-
-    /// A registration that is past a limit does not wait for its refusal. `size` is that of its
-    /// inventory, and `held` all that it holds while it waits.
-    async fn wait_to_register(
-        &self,
-        marks: &Marks,
-        size: u64,
-        held: u64,
-    ) -> Result<Place<'_>, Refusal> {
-        let known = {
-            let view = self.cache.view();
-            let world = view.world();
-            let known = identity::find(world.fleet, marks).map(|it| Host::of(world, it));
-            let admitted = match &known {
-                Some(host) => quota::admit_known(world, host, size),
-                None => quota::admit_new(world, size),
-            };
-            admitted.map_err(|why| self.at_limit(why))?;
-            known.map(|host| (host.name().to_owned(), host.is_accepted()))
-        };
-        let admission = &self.admission;
-        let (queue, name) = match &known {
-            Some((name, true)) => (&admission.accepted, Some(name.as_str())),
-            Some((name, false)) => (&admission.unaccepted, Some(name.as_str())),
-            None => (&admission.new, None),
-        };
-        self.wait_in_line(name, RequestKind::Registration, Some(queue), held)
-            .await
-    }
-
-    async fn wait_in_line<'a>(
+    pub(super) async fn wait_in_line<'a>(
         &self,
         server: Option<&str>,
         request_kind: RequestKind,
@@ -180,57 +68,14 @@ impl Service {
         Ok(Place { _call, _in_queue })
     }
 
-    fn at_limit(&self, why: String) -> Refusal {
+    pub(super) fn at_limit(&self, why: String) -> Refusal {
         metrics::refused(Limit::Registrations);
         self.admission.warn(&why, self.cache.now());
         Refusal::Unavailable(why)
     }
 
-    /// The lock is taken before a new Server exists, so that the controller gives it no record that
-    /// the registration would replace at once.
-    async fn find_or_create(
-        &self,
-        marks: &Marks,
-        hardware: &Hardware,
-        size: u64,
-    ) -> Result<(String, ServerLock), Refusal> {
-        let mut taken = None;
-        for _ in 0..ATTEMPTS {
-            let (name, exists) = {
-                let view = self.cache.view();
-                match identity::find(&view.fleet, marks) {
-                    Some(server) => (server.name().to_owned(), true),
-                    None => {
-                        quota::admit_new(view.world(), size).map_err(|why| self.at_limit(why))?;
-                        (new_name(view.world(), marks)?, false)
-                    }
-                }
-            };
-            let lock = (self.hosts.write_limiter.lock(&name).await)
-                .map_err(|error| self.while_store_fails(&name, error))?;
-            if exists {
-                return Ok((name, lock));
-            }
-            let spec = json!({"accepted": self.cache.policy.auto_accept, "hardware": hardware});
-            match (self
-                .cache
-                .store()
-                .create(&Kind::Server.named(&name), json!({"spec": spec})))
-            .await
-            {
-                Ok(_) => return Ok((name, lock)),
-                Err(Error::AlreadyExists(key)) => taken = Some(key),
-                Err(error) => return Err(error.into()),
-            }
-        }
-        let key = taken.map(|key| key.to_string()).unwrap_or_default();
-        Err(Refusal::Unavailable(format!(
-            "{key} has this machine's name and does not describe it; correct or delete it"
-        )))
-    }
-
     /// An installed node must not sit in the agent until the store, which it may host, is back.
-    fn while_store_fails(&self, name: &str, error: Error) -> Refusal {
+    pub(super) fn while_store_fails(&self, name: &str, error: Error) -> Refusal {
         self.unless_installed(name, error.into())
     }
 
@@ -248,7 +93,7 @@ impl Service {
 
     pub fn session(&self, token: &str) -> Result<Session, Refusal> {
         match self.signer.verify(token, self.cache.now()) {
-            Some(Grant::Poll {
+            Some(Grant::Agent {
                 server,
                 uid,
                 booted,
@@ -261,7 +106,8 @@ impl Service {
         }
     }
 
-    /// Holds an idle agent's poll until its Server or its binding changes, so that an order reaches it at once.
+    /// Holds an idle agent's poll until its Server or its binding changes or a download ends, so that
+    /// an order reaches it at once.
     pub async fn held_poll(
         &self,
         session: &Session,
@@ -270,11 +116,13 @@ impl Service {
     ) -> Result<Order, Refusal> {
         let end = Instant::now() + Duration::from_secs(LONG_POLL_SECONDS);
         let change = self.cache.index().change_of(&session.server);
+        let download = self.downloads.next_ready();
         // Boxed, so that a poll which waits does not keep the memory of one that decides.
         let order = Box::pin(self.poll(session, activity)).await?;
         if *activity == Activity::Idle && matches!(order, Order::Wait { .. }) {
             tokio::select! {
                 () = change => {}
+                () = download => {}
                 () = sleep_until(end) => {}
                 () = stopping.cancelled() => {}
             }
@@ -296,16 +144,21 @@ impl Service {
             });
             Ok::<_, SessionOver>(agent::poll(world, host, activity))
         };
+        // A result is repeated only until it is answered, and the index may be behind.
+        let is_result = *activity != Activity::Idle && !activity.is_busy();
         let has_effect = |reply: &Result<Reply, _>| {
-            // A result is repeated only until it is answered, and the index may be behind.
-            let is_result = !matches!(activity, Activity::Idle | Activity::Wiping { .. });
-            is_result || !matches!(reply, Ok(Reply::Wait(_)))
+            is_result || !matches!(reply, Ok(Reply::Wait(_) | Reply::Install))
         };
-        let is_accepted = match self.hosts.foresee(&session.server, decide, has_effect) {
+        let cached = match self.hosts.foresee(&session.server, decide, has_effect) {
             Foreseen::Harmless(_, Ok(Reply::Wait(reason))) => return Ok(Order::Wait { reason }),
-            Foreseen::Harmless(host, _) | Foreseen::Unconfirmed(host) => host.is_accepted(),
-            Foreseen::NoServer => false,
+            Foreseen::Harmless(host, _) => match self.launch_for(&host) {
+                Ok(_) => Some(host),
+                Err(obstacle) => return Ok(obstacle.order()),
+            },
+            Foreseen::Unconfirmed(host) => Some(host),
+            Foreseen::NoServer => None,
         };
+        let is_accepted = cached.as_ref().is_some_and(|host| host.is_accepted());
         let queue = (!is_accepted).then_some(&self.admission.unaccepted);
         let _place = self
             .wait_in_line(Some(&session.server), RequestKind::Poll, queue, 0)
@@ -313,54 +166,47 @@ impl Service {
         if let Activity::BmcReady { address, port } = activity {
             self.finish_bmc_set_up(session, address, *port).await?;
         }
-        let (host, reply) = match self
-            .hosts
-            .change(&session.server, Confirm::Classes, decide)
-            .await
-        {
-            Ok(found) => found.ok_or(SessionOver)?,
-            Err(error) => return Err(self.while_store_fails(&session.server, error)),
+        let fail = |error| self.while_store_fails(&session.server, error);
+        let inputs = match cached.filter(|it| matches!(it.record().state, State::Provisioning(_))) {
+            Some(host) => self.inputs(&host).await.map_err(fail)?,
+            None => Err(Obstacle::Environment("just allocated".to_owned())),
         };
-        let reply = reply?;
-        self.timeline.note_poll(host.name(), activity, &reply);
-        Ok(match reply {
-            Reply::Wait(reason) => Order::Wait { reason },
-            Reply::Reboot(reason) => Order::Reboot {
-                reason: reason.to_owned(),
-            },
-            Reply::SetUpBmc(key) => self.bmc_order(&host, &key)?,
-            Reply::Wipe(order) => {
-                let (name, disks) = (host.name(), list(&order.disks));
+        let decide = |world: World, host: &mut Host| {
+            let is_loaded = matches!(activity, Activity::Loaded { .. });
+            let is_own = host.record().uid == session.uid;
+            if is_loaded && is_own && hand_over::may_repeat_kexec(world, host, session.booted) {
+                return Ok(Ok(Order::Kexec));
+            }
+            Ok::<_, SessionOver>(match decide(world, host)? {
+                Reply::Wait(reason) => Ok(Order::Wait { reason }),
+                Reply::Reboot(reason) => Ok(Order::Reboot {
+                    reason: reason.to_owned(),
+                }),
+                Reply::SetUpBmc => Ok(self.bmc_order(session)),
+                Reply::Wipe(order) => Ok(Order::Wipe(order)),
+                Reply::Install => (inputs.as_ref().map_err(Obstacle::clone))
+                    .and_then(|inputs| self.hand_over(world, host, inputs, activity)),
+            })
+        };
+        let changed = self.hosts.change(&session.server, Confirm::Classes, decide);
+        let (host, outcome) = changed.await.map_err(fail)?.ok_or(SessionOver)?;
+        let outcome = outcome?;
+        if host.phase() == Phase::Provisioning {
+            self.note_obstacle(&host, activity, outcome.as_ref().err());
+        }
+        let (name, order) = (host.name(), outcome.unwrap_or_else(|it| it.order()));
+        self.timeline.note_poll(name, activity, &order);
+        match &order {
+            Order::Wipe(wipe) => {
+                let (disks, mode) = (list(&wipe.disks), wipe.mode);
                 tracing::info!(
                     server = name,
-                    "server {name} is told to wipe {disks} ({:?})",
-                    order.mode
+                    "server {name} is told to wipe {disks} ({mode:?})"
                 );
-                Order::Wipe(order)
             }
-        })
-    }
-}
-
-fn new_name(world: World, marks: &Marks) -> Result<String, Refusal> {
-    let servers = &world.fleet.servers;
-    identity::new_name(marks, |name| servers.contains_key(name)).ok_or_else(|| {
-        Refusal::Forbidden("this machine has neither a UUID of its own nor a MAC".to_owned())
-    })
-}
-
-/// Puts into the inventory what the next netboot will be recognised by.
-fn complete(hardware: &mut Hardware, marks: &Marks) {
-    if let Some(uuid) = marks.uuid {
-        hardware.system.uuid = uuid.to_string();
-    }
-    if let Some(mac) = marks
-        .boot_mac
-        .filter(|mac| macs_of(hardware).all(|own| own != *mac))
-    {
-        hardware.network.interfaces.push(Interface {
-            mac: mac.to_string(),
-            ..Interface::default()
-        });
+            Order::Kexec => tracing::info!(server = name, "server {name} starts Talos by kexec"),
+            _ => {}
+        }
+        Ok(order)
     }
 }

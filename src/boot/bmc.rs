@@ -4,10 +4,9 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use ironwake_api::{Bmc, CredentialSource, Key, Kind, Secret, SecretKeyRef, Sensitive, Server};
-use ironwake_plan::Host;
 use ironwake_plan::lifecycle::agent;
 use ironwake_store::Error;
-use ironwake_wire::{Order, Sealed};
+use ironwake_wire::Order;
 use serde_json::json;
 
 use super::agent::Session;
@@ -21,15 +20,11 @@ const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const LOGIN_LIMIT: Duration = Duration::from_secs(15);
 
 impl Service {
-    pub(super) fn bmc_order(&self, host: &Host, key: &str) -> Result<Order, Refusal> {
-        let password = self.signer.bmc_password(&host.record().uid, key);
-        let password = Sealed::seal(key, password.expose()).map_err(|error| {
-            Refusal::Unavailable(format!("cannot seal a BMC password: {error}"))
-        })?;
-        Ok(Order::SetUpBmc {
+    pub(super) fn bmc_order(&self, session: &Session) -> Order {
+        Order::SetUpBmc {
             user: USER.to_owned(),
-            password,
-        })
+            password: self.signer.bmc_password(&session.uid, session.booted),
+        }
     }
 
     pub(super) async fn finish_bmc_set_up(
@@ -42,10 +37,10 @@ impl Service {
             return Ok(());
         };
         session.check(&host)?;
-        let Some(key) = agent::bmc_key(view.world(), &host) else {
+        if !agent::needs_bmc_set_up(view.world(), &host) {
             return Ok(());
-        };
-        let password = self.signer.bmc_password(&host.record().uid, key);
+        }
+        let password = self.signer.bmc_password(&session.uid, session.booted);
         let secret = Kind::Secret.key("", &format!("{}-bmc", host.name()));
         let outcome = match self.try_login(&host.server, address, port, &password).await {
             Ok(bmc) => (self.keep_login(&secret, &password).await?).map(|()| Bmc {
@@ -59,7 +54,7 @@ impl Service {
             .hosts
             .change(&session.server, Confirm::Host, |world, host| {
                 // The operator may have supplied credentials meanwhile.
-                if session.check(host).is_ok() && agent::bmc_key(world, host).is_some() {
+                if session.check(host).is_ok() && agent::needs_bmc_set_up(world, host) {
                     if let Ok(bmc) = &outcome {
                         host.set_bmc(bmc.clone());
                     }

@@ -1,22 +1,21 @@
-//! Answers `/configdata`. The fetch is on record before the config leaves.
+//! Answers Talos when it asks for its config, or whether to go on with the one that it has. The
+//! request is on record before the answer leaves.
 
-use std::net::IpAddr;
-
-use ironwake_api::{Assignment, Holder, Kind, Mac, Sensitive, Uuid};
+use ironwake_api::{Mac, Sensitive, Uuid};
 use ironwake_plan::access::{self, Proof};
 use ironwake_plan::boot::Target;
 use ironwake_plan::config::Rendered;
 use ironwake_plan::history::Step;
 use ironwake_plan::identity::{self, Marks};
 use ironwake_plan::lifecycle::delivery::{self, Fetch};
+use ironwake_plan::lifecycle::hand_over;
 use ironwake_plan::lifecycle::telemetry::address_change;
-use ironwake_plan::{Host, Presence, World, allocation, cluster_identity};
-use jiff::{SignedDuration, Timestamp};
+use ironwake_plan::{Host, Peer, Presence, World};
+use jiff::SignedDuration;
 use serde::Deserialize;
 
 use super::{Refusal, Service};
 use crate::admission::RequestKind;
-use crate::base_config;
 use crate::hosts::Confirm;
 use crate::logging::RATIONED;
 use crate::metrics::{self, Outcome, Protocol};
@@ -33,77 +32,105 @@ pub struct ConfigRequest {
     pub token: Sensitive,
 }
 
+/// A request, and the Server that it is for.
+struct Asking {
+    host: Host,
+    peer: Peer,
+    proof: Proof,
+    is_stamped: bool,
+    /// The fingerprint of the config that Talos has.
+    embedded: Option<String>,
+}
+
 impl Service {
-    /// `neighbour` is the sender's MAC, if it is on the same link.
-    pub async fn config(
-        &self,
-        request: &ConfigRequest,
-        address: IpAddr,
-        neighbour: Option<Mac>,
-    ) -> Result<Sensitive, Refusal> {
-        let (host, proof) = (self.identify(request, address, neighbour))
-            .inspect_err(|_| metrics::request(Protocol::Config, Outcome::Missing))?;
-        let grant = self.signer.open(request.token.expose(), self.cache.now());
-        let fetch = Fetch {
-            address,
-            reports_directly: (self.scripts.destinations.as_ref())
-                .is_some_and(|destinations| destinations.borrow().link.is_none()),
-            is_stamped: matches!(
-                grant,
-                Some((
-                    Grant::Config {
-                        is_stamped: true,
-                        ..
-                    },
-                    _
-                ))
-            ),
-        };
-        let outcome = self.deliver(&host, &proof, fetch).await;
-        let refusal = outcome.as_ref().err().map(ToString::to_string);
+    pub async fn config(&self, request: &ConfigRequest, peer: Peer) -> Result<Sensitive, Refusal> {
+        let asking = self.identify(request, peer);
+        let asking =
+            asking.inspect_err(|_| metrics::request(Protocol::Config, Outcome::Missing))?;
+        if asking.embedded.is_some() {
+            return Err(Refusal::Forbidden(
+                "this token fetches no config".to_owned(),
+            ));
+        }
+        let (host, rendered) = self.answer(&asking).await?;
+        // Those of a schematic too, which may name a SideroLink of its own.
+        let args = self.launch_for(&host).map(|launch| launch.args);
+        self.with_reporting(&host, &rendered.config, &args.unwrap_or_default())
+    }
+
+    /// Lets Talos go on with its embedded config.
+    pub async fn authorize(&self, request: &ConfigRequest, peer: Peer) -> Result<(), Refusal> {
+        match self.identify(request, peer) {
+            Ok(asking) if asking.embedded.is_some() => self.answer(&asking).await.map(drop),
+            _ => Err(Refusal::BadToken),
+        }
+    }
+
+    async fn answer(&self, asking: &Asking) -> Result<(Host, Rendered), Refusal> {
+        let outcome = self.deliver(asking).await;
+        let (host, address) = (&asking.host, asking.peer.address);
         let name = host.name();
-        let before = self.cache.with_presence(&host, |presence| {
-            presence.note_config_answer(self.cache.now(), refusal.clone())
-        });
-        match &refusal {
-            None => {
+        match &outcome {
+            Ok(_) => {
+                self.note_config_answer(host, None);
                 self.timeline.note_server(name, Step::ConfigServed, "");
                 tracing::info!(server = name, %address, "server {name} fetched its config from {address}");
             }
-            Some(why) => {
-                self.timeline.note_server(name, Step::ConfigRefused, why);
-                if before != refusal {
-                    tracing::warn!(target: RATIONED, server = name, %address, "server {name} gets no config: {why}");
-                }
+            Err(why) if asking.peer.is_stranger_to(host) => {
+                metrics::request(Protocol::Config, Outcome::Refused);
+                tracing::warn!(target: RATIONED, server = name, %address, "a stranger gets no config of server {name}: {why}");
             }
+            Err(why) => self.note_config_answer(host, Some(why.to_string())),
         }
-        let (config, address_change) = outcome?;
-        if let Some(address_change) = address_change {
-            let wait = address_change
+        let (stored, rendered, is_install) = outcome?;
+        if let Some(moment) = (stored.record().reported.address_change).filter(|_| is_install) {
+            let wait = moment
                 .duration_since(self.cache.now())
                 .max(SignedDuration::ZERO);
             tokio::time::sleep((wait + address_change::NOTICE).unsigned_abs()).await;
         }
-        Ok(config)
+        Ok((stored, rendered))
     }
 
-    fn identify(
-        &self,
-        request: &ConfigRequest,
-        address: IpAddr,
-        neighbour: Option<Mac>,
-    ) -> Result<(Host, Proof), Refusal> {
+    pub(super) fn note_config_answer(&self, host: &Host, refusal: Option<String>) {
+        let before = self.cache.with_presence(host, |presence| {
+            presence.note_config_answer(self.cache.now(), refusal.clone())
+        });
+        let (name, Some(why)) = (host.name(), &refusal) else {
+            return;
+        };
+        self.timeline.note_server(name, Step::ConfigRefused, why);
+        if before != refusal {
+            tracing::warn!(target: RATIONED, server = name, "server {name} gets no config: {why}");
+        }
+    }
+
+    fn identify(&self, request: &ConfigRequest, peer: Peer) -> Result<Asking, Refusal> {
         let view = self.cache.view();
         let world = view.world();
         let unknown = || Refusal::NotFound("no Server has this UUID".to_owned());
         let grant = self.signer.open(request.token.expose(), world.now);
-        if let Some((Grant::Config { server, permit, .. }, is_current)) = grant {
-            let host = Host::named(world, &server).ok_or_else(unknown)?;
-            let proof = match is_current {
-                true => Proof::Token(permit),
-                false => Proof::ExpiredToken(permit, address),
-            };
-            return Ok((host, proof));
+        if let Some((
+            Grant::Config {
+                server,
+                permit,
+                is_stamped,
+                embedded,
+            },
+            is_current,
+        )) = grant
+        {
+            return Ok(Asking {
+                host: Host::named(world, &server).ok_or_else(unknown)?,
+                peer,
+                proof: match (is_current, &embedded) {
+                    (true, None) => Proof::Token(permit),
+                    (true, Some(_)) => Proof::Embedded(permit),
+                    (false, _) => Proof::ExpiredToken(permit),
+                },
+                is_stamped,
+                embedded,
+            });
         }
         let fetched_from = |presence: &Presence| {
             let last = presence.netboots.back()?;
@@ -111,62 +138,61 @@ impl Service {
                 .then(|| (last.address, last.target.clone()))
         };
         // Two show that the address is shared.
-        let at_address: Vec<String> = (self.cache.presences().at(address))
+        let at_address: Vec<String> = (self.cache.presences().at(peer.address))
             .filter(|(_, presence)| fetched_from(presence).is_some())
             .map(|(uid, _)| uid.to_owned())
             .take(2)
             .collect();
-        let host = find(world, request, neighbour, &at_address).ok_or_else(unknown)?;
+        let host = find(world, request, peer.mac, &at_address).ok_or_else(unknown)?;
         let script = fetched_from(&self.cache.presence(&host));
         let proof = Proof::Address {
-            address,
-            mac: neighbour,
             script_address: (script.filter(|(_, target)| matches!(target, Target::Environment(_))))
                 .map(|(from, _)| from),
             is_shared: at_address.iter().any(|uid| *uid != host.record().uid),
         };
-        Ok((host, proof))
+        Ok(Asking {
+            host,
+            peer,
+            proof,
+            is_stamped: false,
+            embedded: None,
+        })
     }
 
-    /// With the config comes the time from which its machine may leave its address.
-    async fn deliver(
-        &self,
-        cached: &Host,
-        proof: &Proof,
-        fetch: Fetch,
-    ) -> Result<(Sensitive, Option<Timestamp>), Refusal> {
+    /// Gives the host as it is stored, its config, and whether Talos may install from that.
+    async fn deliver(&self, asking: &Asking) -> Result<(Host, Rendered, bool), Refusal> {
+        let Asking {
+            host: cached,
+            proof,
+            peer,
+            ..
+        } = asking;
         // Asking the index first keeps a stranger's requests away from the store.
-        access::admit(self.cache.view().world(), cached, proof).map_err(Refusal::Forbidden)?;
+        access::admit(self.cache.view().world(), cached, proof, *peer)
+            .map_err(Refusal::Forbidden)?;
         let request_kind = match proof {
-            Proof::Token(_) | Proof::ExpiredToken(..) => RequestKind::Config,
             Proof::Address { .. } => RequestKind::ConfigWithoutToken,
+            _ => RequestKind::Config,
         };
         let _call = self.admission.call(cached.name(), request_kind)?;
-        let store = self.cache.store();
-        let claim = (cached.holder().map(Holder::key))
-            .ok_or_else(|| Refusal::Forbidden("the server is not allocated".to_owned()))?;
-        let base = base_config::read(store, &claim)
-            .await?
-            .map_err(Refusal::Unavailable)?;
-        if let Some(why) = cluster_identity::bars(self.cache.view().world(), cached, &base) {
-            return Err(Refusal::Unavailable(why));
-        }
-        let assignment = self.uncontested_assignment(cached).await?;
+        let base = self.base(cached).await??;
+        let fetch = Fetch {
+            address: peer.address,
+            reports_directly: (self.scripts.destinations.as_ref())
+                .is_some_and(|destinations| destinations.borrow().link.is_none()),
+            is_stamped: asking.is_stamped,
+        };
         let decide = |world: World, host: &mut Host| {
-            access::admit(world, host, proof).map_err(Refusal::Forbidden)?;
-            if host.holder() != cached.holder() || host.record().assignment != assignment {
-                return Err(Refusal::Unavailable(
-                    "the server's claim has just changed".to_owned(),
+            access::admit(world, host, proof, *peer).map_err(Refusal::Forbidden)?;
+            let rendered = base.render(world, host)?;
+            if (asking.embedded.iter()).any(|it| *it != rendered.summary().fingerprint) {
+                delivery::retry_if_corrected(host, &rendered);
+                hand_over::note_stale_config(host);
+                return Err(Refusal::Forbidden(
+                    "the config has changed since Talos was started; netboot the machine again"
+                        .to_owned(),
                 ));
             }
-            if !host.has_live_claim(world) {
-                return Err(Refusal::Forbidden(format!(
-                    "{claim} was not given this server"
-                )));
-            }
-            // The whole error can quote a patch, so the boot network gets only its outline.
-            let rendered = delivery::render_as_bound(world, host, &base)
-                .map_err(|error| Refusal::Unavailable(format!("the server {}", error.brief())))?;
             let is_install = delivery::record(world, host, &rendered, fetch);
             Ok((rendered, is_install))
         };
@@ -175,41 +201,12 @@ impl Service {
                 .as_ref()
                 .ok()
                 .filter(|(_, is_install)| *is_install)?;
-            delivery::binding_patch(stored, rendered, &base)
+            delivery::binding_patch(stored, rendered, &base.config)
         };
         let lock = self.hosts.write_limiter.lock(cached.name()).await?;
         let changed = (self.hosts).change_locked(&lock, Confirm::Classes, decide, note_delivery);
         let (stored, outcome) = changed.await?.ok_or(Refusal::SessionOver)?;
-        let (rendered, is_install) = outcome?;
-        let address_change = stored
-            .record()
-            .reported
-            .address_change
-            .filter(|_| is_install);
-        Ok((
-            self.with_reporting(&stored, &rendered.config)?,
-            address_change,
-        ))
-    }
-
-    /// The last guard against two nodes with one address. It needs every binding that is older than
-    /// this one, which the index has once its watch has come that far.
-    async fn uncontested_assignment(
-        &self,
-        cached: &Host,
-    ) -> Result<Option<Box<Assignment>>, Refusal> {
-        let Some(given) = &cached.record().assignment else {
-            return Ok(None);
-        };
-        let index = self.cache.index();
-        let version = index.version(&Kind::ServerBinding.named(cached.name()));
-        if !version.is_some_and(|version| index.has_watched(Kind::ServerBinding, version)) {
-            index.catch_up(Kind::ServerBinding).await?;
-        }
-        match allocation::contest(&index.fleet(), cached.name(), given) {
-            Some(why) => Err(Refusal::Unavailable(why)),
-            None => Ok(Some(given.clone())),
-        }
+        outcome.map(|(rendered, is_install)| (stored, rendered, is_install))
     }
 }
 

@@ -87,7 +87,7 @@ async fn environment_file(
         service.downloads.want(asset);
     }
     let not_ready = || Refusal::Unavailable(format!("see the conditions of Environment {name}"));
-    let assets::State::Ready(path) = service.downloads.state(asset) else {
+    let assets::State::Ready { path, .. } = service.downloads.state(asset) else {
         return Err(not_ready());
     };
     from_disk(&path, request).await.ok_or_else(not_ready)

@@ -1,30 +1,30 @@
 //! The HTTP routes: Sidero's, and the agent's.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::extract::{ConnectInfo, DefaultBodyLimit, Query, State};
+use axum::extract::{ConnectInfo, DefaultBodyLimit, Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Extension, Json};
+use axum::{Extension, Json, Router};
+use ironwake_plan::Peer;
 use ironwake_plan::lifecycle::agent;
 use ironwake_wire::{Activity, Order, POLL_PATH, REGISTER_PATH, Registered, Registration};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::{ConfigRequest, Refusal, ScriptRequest, Service, files};
-use crate::net::connections::{self, Routes, Slot};
+use super::{ConfigRequest, Refusal, ScriptRequest, Service, files, oauth};
+use crate::net::connections::{self, Encrypted, Routes, Slot};
 use crate::net::listen;
 use crate::timeline;
-use crate::token::Grant;
 
 /// Room for the inventory of a machine with a thousand disks, within what etcd stores.
 const LARGEST_BODY: usize = 512 * 1024;
 
 type Shared = State<Arc<Service>>;
-type Peer = ConnectInfo<SocketAddr>;
+type Remote = ConnectInfo<SocketAddr>;
 
 /// `grpc` has the calls that Talos makes on this port. Returns once it is `stopping` and idle.
 pub async fn serve(
@@ -35,6 +35,11 @@ pub async fn serve(
 ) -> std::io::Result<()> {
     // A GET here is recorded as a netboot or as the start of an install, which a probe is not.
     let no_head = async || (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")]);
+    let of_agent = Router::new()
+        .route(REGISTER_PATH, post(register))
+        .route(POLL_PATH, post(poll).layer(Extension(stopping.clone())))
+        .route_layer(from_fn(require_tls));
+    let tls = Some(service.tls.config.clone().into());
     let router = files::routes()
         .route_layer(from_fn_with_state(
             service.timeline.clone(),
@@ -42,14 +47,23 @@ pub async fn serve(
         ))
         .route("/ipxe", get(script).head(no_head))
         .route("/configdata", get(config).head(no_head))
-        .route(REGISTER_PATH, post(register))
-        .route(POLL_PATH, post(poll).layer(Extension(stopping.clone())))
+        .route(
+            "/uki-args",
+            get(async |State(service): Shared| service.uki_args()),
+        )
+        .route(oauth::DEVICE_PATH, post(authorize))
+        .route(
+            oauth::TOKEN_PATH,
+            post(async || Json(oauth::access_token())),
+        )
+        .merge(of_agent)
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .with_state(service)
         .merge(grpc.router);
     let routes = Routes {
         router,
         gate: grpc.gate,
+        tls,
     };
     connections::serve(listener, routes, stopping).await;
     Ok(())
@@ -68,8 +82,19 @@ impl IntoResponse for Refusal {
     }
 }
 
-fn address(ConnectInfo(peer): Peer) -> IpAddr {
-    peer.ip().to_canonical()
+async fn peer(ConnectInfo(remote): Remote) -> Peer {
+    let address = remote.ip().to_canonical();
+    let mac = listen::shared_neighbour_mac(address).await;
+    Peer { address, mac }
+}
+
+/// An order may hold a config or a password. 410 makes an agent of an earlier release reboot.
+async fn require_tls(request: Request, next: Next) -> Response {
+    let why = "the agent must use TLS; rebuild it with `ironwake assets`\n";
+    match request.extensions().get::<Encrypted>() {
+        Some(_) => next.run(request).await,
+        None => (StatusCode::GONE, why).into_response(),
+    }
 }
 
 /// Scripts hold tokens, and configs hold keys.
@@ -78,24 +103,27 @@ fn private(body: String) -> Response {
     ([(header::CACHE_CONTROL, never)], body).into_response()
 }
 
-async fn script(State(service): Shared, peer: Peer, uri: Uri) -> Response {
+async fn script(State(service): Shared, remote: Remote, uri: Uri) -> Response {
     let request = ScriptRequest::of(uri.query().unwrap_or_default());
-    (service.script(&request, address(peer)).map(private)).into_response()
+    (service.script(&request, peer(remote).await).map(private)).into_response()
 }
 
 async fn config(
     State(service): Shared,
-    peer: Peer,
+    remote: Remote,
     Query(request): Query<ConfigRequest>,
 ) -> Result<Response, Refusal> {
-    let address = address(peer);
-    // The kernel's table has a line for each machine on the link, and a token makes it needless.
-    let neighbour = match (service.signer).verify(request.token.expose(), service.cache.now()) {
-        Some(Grant::Config { .. }) => None,
-        _ => listen::shared_neighbour_mac(address).await,
-    };
-    let config = service.config(&request, address, neighbour).await?;
+    let config = service.config(&request, peer(remote).await).await?;
     Ok(private(config.expose().to_owned()))
+}
+
+async fn authorize(
+    State(service): Shared,
+    remote: Remote,
+    Query(request): Query<ConfigRequest>,
+) -> Result<Response, Refusal> {
+    service.authorize(&request, peer(remote).await).await?;
+    Ok(Json(oauth::authorization()).into_response())
 }
 
 fn bearer(headers: &HeaderMap) -> &str {
@@ -109,12 +137,12 @@ fn bearer(headers: &HeaderMap) -> &str {
 
 async fn register(
     State(service): Shared,
-    peer: Peer,
+    remote: Remote,
     headers: HeaderMap,
     Json(report): Json<Registration>,
 ) -> Result<Json<Registered>, Refusal> {
     service
-        .register(bearer(&headers), report, address(peer))
+        .register(bearer(&headers), report, peer(remote).await)
         .await
         .map(Json)
 }

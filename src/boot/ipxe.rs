@@ -1,20 +1,17 @@
 //! Answers `/ipxe`, from the index alone.
 
-use std::net::IpAddr;
+use std::sync::Arc;
 
-use ironwake_api::{Arch, BootFromDisk, Kind};
-use ironwake_plan::access::ConfigPermit;
+use ironwake_api::{Arch, BootFromDisk, Kind, Server, Way};
 use ironwake_plan::boot::{self, Boot, Target};
-use ironwake_plan::environment::{Files, Image, NEEDS_UEFI};
+use ironwake_plan::environment::NEEDS_UEFI;
 use ironwake_plan::history::Step;
 use ironwake_plan::identity::{self, Marks};
-use ironwake_plan::lifecycle::install;
-use ironwake_plan::{Host, Netboot, World, config_url, environment};
+use ironwake_plan::{Host, Netboot, Peer, World, environment};
 use jiff::SignedDuration;
 
-use super::script::Launch;
-use super::{Refusal, Service};
-use crate::assets::{State, read_cmdline};
+use super::script::AgentLaunch;
+use super::{Refusal, Service, launch};
 use crate::timeline::Asker;
 use crate::token::Grant;
 
@@ -63,15 +60,23 @@ impl ScriptRequest {
 }
 
 impl Service {
-    pub fn script(&self, request: &ScriptRequest, address: IpAddr) -> Result<String, Refusal> {
+    pub fn script(&self, request: &ScriptRequest, peer: Peer) -> Result<String, Refusal> {
         let view = self.cache.view();
         let world = view.world();
         let marks = Marks::new(&request.uuid, &request.mac, &request.serial);
-        let server = identity::find(world.fleet, &marks);
+        let server =
+            identity::find(world.fleet, &marks).or_else(|| self.refused_as(world, &marks, peer));
+        let host = server.map(|server| Host::for_netboot(world, server));
+        // A stranger's requests must not pass for the machine's own netboots.
+        let is_stranger = host.as_ref().is_some_and(|host| peer.is_stranger_to(host));
         let asker = Asker {
-            server: server.map(|server| &**server),
-            mac: marks.boot_mac,
-            address,
+            server: server.map(|server| &**server).filter(|_| !is_stranger),
+            mac: if is_stranger {
+                peer.mac
+            } else {
+                marks.boot_mac
+            },
+            address: peer.address,
             at: world.now,
         };
         let note = |step, detail: &str| self.timeline.note_script(asker, step, detail);
@@ -82,7 +87,7 @@ impl Service {
                 None => note(Step::NoAgentFiles, arch),
             }
         };
-        let Some(server) = server else {
+        let Some(host) = &host else {
             let key = marks.uuid.map(|uuid| Kind::Server.named(&uuid.to_string()));
             if let Some(key) = key.filter(|key| world.fleet.malformed.contains_key(key)) {
                 note(Step::DiskScript, "since its Server cannot be read");
@@ -92,21 +97,21 @@ impl Service {
             }
             note_agent(None, boot::UNKNOWN_MACHINE.reason);
             let message = format!("this machine {}", boot::UNKNOWN_MACHINE);
-            return Ok(self.agent_script(world, request, &marks, None, &message));
+            return Ok(self.agent_script(world, request, (&marks, peer), None, &message));
         };
-        let host = Host::for_netboot(world, server);
-        let next = self.cache.with_presence(&host, |presence| {
-            if !request.waiting.is_empty() {
+        let next = self.cache.with_presence(host, |presence| {
+            if !request.waiting.is_empty() && !is_stranger {
                 presence.netboots.pop_back();
             }
-            let next = boot::next(world, &host, presence);
-            presence.note(Netboot {
-                at: world.now,
-                mac: marks.boot_mac,
-                address,
-                target: next.target.clone(),
-                has_foreign_config: false,
-            });
+            let next = boot::for_peer(world, host, presence, peer);
+            if !is_stranger {
+                presence.note(Netboot {
+                    at: world.now,
+                    mac: marks.boot_mac,
+                    address: peer.address,
+                    target: next.target.clone(),
+                });
+            }
             next
         });
         let message = format!("server {} {next}", host.name());
@@ -120,11 +125,11 @@ impl Service {
         }
         match target {
             Target::Agent => {
-                note_agent(Some(&host), reason);
-                Ok(self.agent_script(world, request, &marks, Some(&host), &message))
+                note_agent(Some(host), reason);
+                Ok(self.agent_script(world, request, (&marks, peer), Some(host), &message))
             }
             Target::Environment(name) => {
-                let script = self.environment_script(world, request, &host, &name, &message);
+                let script = self.environment_script(world, request, host, &name, &message);
                 let script = script.inspect(|_| note(Step::EnvironmentScript, &name));
                 Ok(script.unwrap_or_else(|obstacle| {
                     note(Step::WaitScript, &format!("Environment {name} {obstacle}"));
@@ -137,16 +142,30 @@ impl Service {
         }
     }
 
+    /// A node with a new NIC is found only by its agent's report. Once that is refused, the node must
+    /// still reach its disk.
+    fn refused_as<'a>(
+        &self,
+        world: World<'a>,
+        marks: &Marks,
+        peer: Peer,
+    ) -> Option<&'a Arc<Server>> {
+        identity::named_by(world.fleet, marks.uuid?).filter(|server| {
+            let host = Host::for_netboot(world, server);
+            boot::is_refused(world, &host, &self.cache.presence(&host), peer)
+        })
+    }
+
     fn agent_script(
         &self,
         world: World,
         request: &ScriptRequest,
-        marks: &Marks,
+        (marks, peer): (&Marks, Peer),
         host: Option<&Host>,
         message: &str,
     ) -> String {
-        let arch = request.arch(host).name();
-        if self.files.agent(arch, "vmlinuz").is_none() {
+        let arch = request.arch(host);
+        if self.files.agent(arch.name(), "vmlinuz").is_none() {
             let fault = format!("there is no agent for {arch}; run `ironwake assets` and restart");
             tracing::warn!("{fault}");
             return self.scripts.disk(&fault);
@@ -163,9 +182,25 @@ impl Service {
                 .unwrap_or_default(),
             uid: host.map(|host| host.record().uid.clone()),
             booted: next.map_or(world.now, |next| next.max(world.now)),
+            address: peer.address,
         };
-        let token = self.signer.sign(&grant, world.now);
-        self.scripts.agent(message, arch, marks.boot_mac, &token)
+        let prefetch = boot::likely_environment(world, host).and_then(|likely| {
+            let files = environment::image(&likely.spec, arch).ok()?.files;
+            Some(launch::paths(&likely, arch, &files))
+        });
+        let settings = match host {
+            Some(host) => host.settings(world),
+            None => world.classes.settings(&Server::default(), None),
+        };
+        let launch = AgentLaunch {
+            arch: arch.name(),
+            mac: marks.boot_mac,
+            key: self.tls.key,
+            token: &self.signer.sign(&grant, world.now),
+            prefetch: &prefetch.unwrap_or_default(),
+            args: &settings.agent_kernel_args,
+        };
+        self.scripts.agent(message, launch)
     }
 
     /// The error is what the machine waits for, as the rest of a sentence about the Environment.
@@ -177,61 +212,11 @@ impl Service {
         name: &str,
         message: &str,
     ) -> Result<String, String> {
-        let environment = environment::named(world.fleet, name).ok_or("does not exist")?;
-        let arch = request.arch(Some(host));
-        let image = environment::image(&environment.spec, arch)?;
-        if matches!(image.files, Files::Uki(_)) && request.platform == "pcbios" {
+        let launch = self.launch(world, name, request.arch(Some(host)))?;
+        if launch.is_uki && request.platform == "pcbios" {
             return Err(NEEDS_UEFI.to_owned());
         }
-        let mut args = image.args(&self.ready_cmdline(&image)?);
-        let is_uki = matches!(image.files, Files::Uki(_));
-        // A UKI that is given no arguments keeps its own.
-        let takes_args = !(is_uki && args.is_empty());
-        let stamp = install::stamp_arg(host, &args).filter(|_| takes_args);
-        let is_stamped = stamp.is_some();
-        args.extend(boot::install_guard(host, &args).filter(|_| takes_args));
-        args.extend(stamp);
-        if !is_uki && config_url::is_foreign(&args, &self.scripts.base) {
-            self.cache.with_presence(host, |presence| {
-                (presence.netboots.back_mut().into_iter())
-                    .for_each(|netboot| netboot.has_foreign_config = true);
-            });
-        }
-        let server = host.name().to_owned();
-        let grant = ConfigPermit::of(host).map(|permit| Grant::Config {
-            server,
-            permit,
-            is_stamped,
-        });
-        let token = grant.map(|grant| self.signer.sign(&grant, world.now));
-        let launch = Launch {
-            environment: &environment,
-            arch,
-            files: &image.files,
-            args,
-        };
-        Ok((self.scripts).environment(message, launch, host.name(), token.as_deref()))
-    }
-
-    /// The arguments that come with the image, if any do, once all its files are here.
-    pub(super) fn ready_cmdline(&self, image: &Image) -> Result<String, String> {
-        let (downloads, files) = (&self.downloads, image.files.named());
-        files.iter().for_each(|(_, asset)| downloads.want(asset));
-        let mut cmdline = String::new();
-        for (name, asset) in files {
-            match downloads.state(asset) {
-                State::Ready(path) if image.cmdline() == Some(asset) => {
-                    cmdline = read_cmdline(&path, matches!(image.files, Files::Uki(_)))
-                        .map_err(|error| format!("has a {name} that cannot be read: {error}"))?;
-                }
-                State::Ready(_) => {}
-                State::Failed(why) => return Err(why),
-                State::Fetching(progress) => {
-                    return Err(format!("is downloading {name}: {progress}"));
-                }
-                State::Idle => return Err(format!("has yet to download {name}")),
-            }
-        }
-        Ok(cmdline)
+        let args = self.cmdline(world, host, &launch, Way::Netboot, None)?;
+        Ok(self.scripts.environment(message, &launch, &args))
     }
 }

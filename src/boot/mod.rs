@@ -3,15 +3,21 @@
 //! [`Service`] answers the HTTP requests as plain calls, and `http` puts it on a socket.
 
 mod agent;
+mod base;
 mod bmc;
 mod config;
 pub mod dhcp;
 mod files;
+mod hand_over;
 pub mod http;
 mod ipxe;
+mod launch;
+mod oauth;
+mod registration;
 mod reporting;
 mod script;
 pub mod tftp;
+mod tls;
 
 use std::sync::Arc;
 
@@ -29,6 +35,7 @@ use crate::token::Signer;
 pub use config::ConfigRequest;
 pub use ipxe::ScriptRequest;
 pub use script::Scripts;
+pub use tls::Tls;
 
 pub struct Service {
     pub cache: Arc<Cache>,
@@ -41,6 +48,7 @@ pub struct Service {
     pub timeline: Arc<Timeline>,
     pub files: BootFiles,
     pub scripts: Scripts,
+    pub tls: Tls,
 }
 
 /// Why a request gets nothing. The text is shown on the machine's console.

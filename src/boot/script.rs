@@ -1,10 +1,12 @@
 //! Fills in the iPXE scripts of `ipxe/`.
 
-use ironwake_api::{Arch, Environment, Mac};
-use ironwake_plan::environment::{self, Files, names_config_url};
-use ironwake_plan::lifecycle::telemetry::{Destinations, Node};
-use ironwake_wire::{ARG_MAC, ARG_TOKEN, ARG_URL};
+use ironwake_api::Mac;
+use ironwake_plan::lifecycle::telemetry::Destinations;
+use ironwake_wire::tls::ServerKey;
+use ironwake_wire::{ARG_KEY, ARG_MAC, ARG_PREFETCH, ARG_TOKEN, ARG_URL};
 use tokio::sync::watch;
+
+use super::launch::Launch;
 
 const BOOT: &str = include_str!("../../ipxe/boot.ipxe");
 const AUTOEXEC: &str = include_str!("../../ipxe/autoexec.ipxe");
@@ -15,27 +17,29 @@ const AGAIN: &str = include_str!("../../ipxe/again.ipxe");
 const RETRY: &str = include_str!("../../ipxe/retry.ipxe");
 const WAIT: &str = include_str!("../../ipxe/wait.ipxe");
 
-/// `netX` is the NIC that booted. A bare `mac` is that of the first NIC. Free text goes last, so
-/// that it cannot stand in for another field.
-const QUERY: &str = "uuid=${uuid}&mac=${netX/mac:hexhyp}&arch=${buildarch}&platform=${platform}\
-    &serial=${serial:uristring}&domain=${domain:uristring}&hostname=${hostname:uristring}";
+/// `netX` is the NIC that booted. A bare `mac` is that of the first NIC. The serial number is left
+/// out, since a machine proves itself by that and this request can be overheard.
+const QUERY: &str = "uuid=${uuid}&mac=${netX/mac:hexhyp}&arch=${buildarch}&platform=${platform}";
 
 /// What the templates that load a kernel name.
 #[derive(Clone, Copy, Default)]
 struct Kernel<'a> {
-    /// The URL above both files.
-    folder: &'a str,
+    /// Both are paths.
     image: &'a str,
     initramfs: &'a str,
     args: &'a str,
 }
 
-/// An Environment, as one machine boots it.
-pub struct Launch<'a> {
-    pub environment: &'a Environment,
-    pub arch: Arch,
-    pub files: &'a Files,
-    pub args: Vec<String>,
+/// What one boot of the agent is told.
+pub struct AgentLaunch<'a> {
+    pub arch: &'a str,
+    pub mac: Option<Mac>,
+    pub key: ServerKey,
+    pub token: &'a str,
+    /// The paths of files that it may as well download at once.
+    pub prefetch: &'a [String],
+    /// Those of its classes and its Server.
+    pub args: &'a [String],
 }
 
 #[derive(Clone, Debug)]
@@ -68,71 +72,53 @@ impl Scripts {
         self.filled(announcement(message), WAIT, Kernel::default())
     }
 
-    pub fn agent(&self, message: &str, arch: &str, mac: Option<Mac>, token: &str) -> String {
-        let base = self.base.as_str();
-        let serial = if arch == "arm64" { "ttyAMA0" } else { "ttyS0" };
+    /// The same port as [`Self::base`].
+    pub fn tls_base(&self) -> String {
+        self.base.replacen("http", "https", 1)
+    }
+
+    pub fn agent(&self, message: &str, launch: AgentLaunch) -> String {
+        let AgentLaunch {
+            arch, key, token, ..
+        } = launch;
+        let given = [&self.extra_agent_args].into_iter().chain(launch.args);
+        let given = Vec::from_iter(given.flat_map(|args| safe_words(args)));
+        let serial = if arch == "arm64" {
+            "console=ttyAMA"
+        } else {
+            "console=ttyS"
+        };
         // ramfs, since a tmpfs may take half of the memory, which under UEFI in 256 MB is too little.
         let mut args = format!(
-            "console=tty0 console={serial},115200 loglevel=4 panic=10 rootfstype=ramfs \
-             {ARG_URL}={base} {ARG_TOKEN}={token}"
+            "loglevel=4 panic=10 rootfstype=ramfs {ARG_URL}={} {ARG_KEY}={key} {ARG_TOKEN}={token}",
+            self.tls_base()
         );
-        args.extend(mac.map(|mac| format!(" {ARG_MAC}={mac}")));
-        args.extend(safe_words(&self.extra_agent_args).flat_map(|word| [" ", word]));
+        args.extend(launch.mac.map(|mac| format!(" {ARG_MAC}={mac}")));
+        if !launch.prefetch.is_empty() {
+            args += &format!(" {ARG_PREFETCH}={}", launch.prefetch.join(","));
+        }
+        args += " console=tty0";
+        // Linux takes only the first console of each kind.
+        if !given.iter().any(|arg| arg.starts_with(serial)) {
+            args += &format!(" {serial}0,115200");
+        }
+        args.extend(given.into_iter().flat_map(|word| [" ", word]));
         let kernel = Kernel {
-            folder: &format!("{base}/agent/{arch}"),
-            image: "vmlinuz",
-            initramfs: "initramfs",
+            image: &format!("/agent/{arch}/vmlinuz"),
+            initramfs: &format!("/agent/{arch}/initramfs"),
             args: &args,
         };
         self.filled(announcement(message), KERNEL, kernel)
     }
 
-    pub fn environment(
-        &self,
-        message: &str,
-        launch: Launch,
-        server: &str,
-        token: Option<&str>,
-    ) -> String {
-        let (base, name, spec) = (
-            &self.base,
-            launch.environment.name(),
-            &launch.environment.spec,
-        );
-        let folder = match spec.talos {
-            Some(_) => format!("{base}/env/{name}/{}", launch.arch),
-            None => format!("{base}/env/{name}"),
-        };
-        let mut args = launch.args;
-        // Arguments would replace a UKI's own, wherever Secure Boot does not forbid that.
-        let keeps_own = matches!(launch.files, Files::Uki(_)) && args.is_empty();
-        if !keeps_own && !names_config_url(spec) {
-            let token = token
-                .map(|token| format!("&token={token}"))
-                .unwrap_or_default();
-            args.push(format!(
-                "talos.config={base}/configdata?uuid={server}{token}"
-            ));
-        }
-        if let Some(destinations) = self.destinations.as_ref().filter(|_| !keeps_own) {
-            let added = destinations.borrow().kernel_args(Node {
-                server,
-                base,
-                args: &args,
-            });
-            args.extend(added);
-        }
-        let (template, image) = match launch.files {
-            Files::Linux { .. } => (KERNEL, environment::KERNEL),
-            Files::Uki(_) => (UKI, environment::UKI),
-        };
-        let words: Vec<&str> = args.iter().flat_map(|arg| safe_words(arg)).collect();
+    pub fn environment(&self, message: &str, launch: &Launch, args: &str) -> String {
+        let mut paths = launch.files.iter().map(|file| file.path.as_str());
         let kernel = Kernel {
-            folder: &folder,
-            image,
-            initramfs: environment::INITRAMFS,
-            args: &words.join(" "),
+            image: paths.next().unwrap_or_default(),
+            initramfs: paths.next().unwrap_or_default(),
+            args,
         };
+        let template = if launch.is_uki { UKI } else { KERNEL };
         self.filled(announcement(message), template, kernel)
     }
 
@@ -153,8 +139,8 @@ impl Scripts {
                 "EXIT" => script.push_str(EXIT.trim_end()),
                 "BASE" => script.push_str(&self.base),
                 "ASK" => script.extend([&self.base, "/ipxe?", QUERY]),
-                "KERNEL" => script.extend([kernel.folder, "/", kernel.image]),
-                "INITRAMFS" => script.extend([kernel.folder, "/", kernel.initramfs]),
+                "KERNEL" => script.extend([&self.base, kernel.image]),
+                "INITRAMFS" => script.extend([&self.base, kernel.initramfs]),
                 "ARGS" => script.push_str(kernel.args),
                 other => debug_assert_eq!(other, ""),
             }
@@ -163,7 +149,7 @@ impl Scripts {
 }
 
 /// iPXE finds the end of a command before it expands `${...}`, so only whole words can end one.
-fn safe_words(args: &str) -> impl Iterator<Item = &str> {
+pub fn safe_words(args: &str) -> impl Iterator<Item = &str> {
     let ends_command = |word: &str| matches!(word, "||" | "&&" | ";") || word.starts_with('#');
     (args.split(|c: char| c.is_whitespace() || c.is_control()))
         // Sidero's Environments name its own initramfs, and the kernel fails on a name it lacks.

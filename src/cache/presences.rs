@@ -83,7 +83,6 @@ mod tests {
                 mac: None,
                 address: address(last),
                 target: Target::Agent,
-                has_foreign_config: false,
             };
             presences.with(uid, Timestamp::default, |presence| presence.note(netboot));
         }

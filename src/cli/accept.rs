@@ -1,7 +1,9 @@
 //! `ironwake accept`.
 
 use ironwake_api::{Phase, Resource};
-use ironwake_plan::wipe;
+use ironwake_plan::status::shown_hardware_change;
+use ironwake_plan::{Host, wipe};
+use ironwake_store::Store;
 use ironwake_text::count;
 
 use super::action::{self, find_host};
@@ -15,6 +17,7 @@ use crate::ops::OperatorRequest;
 /// Let Ironwake wipe and use machines
 ///
 /// A machine on which the agent finds Talos is held instead of wiped, unless --wipe is given.
+/// For a server that is accepted already, it takes the change that its condition HardwareChanged shows.
 ///
 /// Example:
 ///   ironwake accept 4c4c4544 52:54:00:12:34:56
@@ -47,8 +50,19 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         request.check(view.world(), &host)?;
         hosts.push(host);
     }
+    let is_change = |host: &Host| {
+        host.is_accepted() && !args.wipe && shown_hardware_change(&host.server).is_some()
+    };
+    let (changed, hosts): (Vec<_>, Vec<_>) = hosts.into_iter().partition(is_change);
+    confirm_changes(&*store, &view, &changed, args.yes).await?;
     let mut wiped = 0;
     for host in &hosts {
+        if let Some(change) = shown_hardware_change(&host.server) {
+            note(&format!(
+                "warning: server {}: {change}. This command accepts the machine in the inventory",
+                host.name()
+            ));
+        }
         if !request.wipes(host) {
             continue;
         }
@@ -75,5 +89,35 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         action::request(&*store, host, request).await?;
         print(&format!("{} accepted\n", reference(&host.server.key())))?;
     }
+    for host in &changed {
+        action::request(&*store, host, OperatorRequest::AcceptHardware).await?;
+        print(&format!(
+            "{} accepted with its new hardware\n",
+            reference(&host.server.key())
+        ))?;
+    }
     Ok(())
+}
+
+async fn confirm_changes(
+    store: &dyn Store,
+    view: &View,
+    hosts: &[Host],
+    yes: bool,
+) -> Result<(), Failure> {
+    if hosts.is_empty() {
+        return Ok(());
+    }
+    for host in hosts {
+        let change = shown_hardware_change(&host.server).unwrap_or_default();
+        note(&format!("server {}: {change}", host.name()));
+    }
+    note(OperatorRequest::HARDWARE_CONSEQUENCE);
+    let shown = Shown {
+        view,
+        hosts: wipe_preview::by_name(hosts),
+        request: OperatorRequest::AcceptHardware,
+    };
+    let question = format!("Accept the hardware of {}?", count(hosts.len(), "server"));
+    shown.confirm(store, &question, yes).await
 }

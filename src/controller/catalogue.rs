@@ -180,7 +180,7 @@ fn condition(asset: &Asset, state: State) -> AssetCondition {
             "it is downloaded once a claim needs it".to_owned(),
         ),
         State::Fetching(progress) => ("False", "Downloading", progress.to_string()),
-        State::Ready(_) => ("True", "Downloaded", String::new()),
+        State::Ready { .. } => ("True", "Downloaded", String::new()),
         State::Failed(why) => ("False", "Failed", why),
     };
     AssetCondition {

@@ -4,7 +4,7 @@ use ironwake_api::{Action, Kind, Phase};
 use ironwake_plan::config::Rendered;
 use ironwake_plan::control_plane::{self, Leaver};
 use ironwake_plan::lifecycle::action::{self, Preparation};
-use ironwake_plan::lifecycle::{delivery, order, telemetry};
+use ironwake_plan::lifecycle::{delivery, hand_over, order, telemetry};
 use ironwake_plan::{Host, World, cluster_identity};
 use ironwake_store::{Error, Store};
 
@@ -28,7 +28,7 @@ pub struct Sequel {
 pub fn follow_presence(cache: &Cache, world: World, host: &mut Host, bases: &Bases) {
     let presence = cache.presence(host);
     order::note_age(host, &presence);
-    delivery::note_script(world, host, &presence);
+    hand_over::note_script(world, host, &presence);
     telemetry::follow_lease(host, &presence, |address, uid| {
         cache.is_used_by_another(address, uid)
     });

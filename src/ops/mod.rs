@@ -10,7 +10,9 @@ pub mod sets;
 
 use std::time::Duration;
 
-use ironwake_api::{ACTION_ANNOTATION, Action, Record, Resource, Server, State};
+use ironwake_api::{
+    ACCEPT_HARDWARE_ANNOTATION, ACTION_ANNOTATION, Action, Record, Resource, Server, State,
+};
 use ironwake_plan::lifecycle::action;
 use ironwake_plan::{Host, World};
 use ironwake_store::{self as store, Store};
@@ -36,15 +38,19 @@ pub enum OperatorRequest {
     Accept,
     /// Even an installed Talos is wiped.
     AcceptAndWipe,
+    /// Takes the change of hardware that the Server's status names.
+    AcceptHardware,
     Cordon(bool),
     Act(Action),
 }
 
 impl OperatorRequest {
+    pub const HARDWARE_CONSEQUENCE: &str = "This machine then counts as the server, and gets its wipes, its config and its cluster's keys.";
+
     /// Refuses here what the controller would refuse, so that nothing is written for it.
     pub fn check(self, world: World, host: &Host) -> Result<(), Error> {
         let (host, action) = match self {
-            Self::Accept | Self::Cordon(_) => return Ok(()),
+            Self::Accept | Self::AcceptHardware | Self::Cordon(_) => return Ok(()),
             Self::AcceptAndWipe => (&host.as_if_accepted(), Action::Wipe),
             Self::Act(action) => (host, action),
         };
@@ -71,7 +77,9 @@ impl OperatorRequest {
             },
             Self::AcceptAndWipe
             | Self::Act(Action::Wipe | Action::Release | Action::Reprovision) => true,
-            Self::Cordon(_) | Self::Act(Action::Adopt | Action::Unprotect) => false,
+            Self::AcceptHardware
+            | Self::Cordon(_)
+            | Self::Act(Action::Adopt | Action::Unprotect) => false,
         }
     }
 
@@ -85,6 +93,10 @@ impl OperatorRequest {
         match self {
             Self::Accept | Self::AcceptAndWipe => patch["spec"] = json!({"accepted": true}),
             Self::Cordon(is_cordoned) => patch["spec"] = json!({"cordoned": is_cordoned}),
+            Self::AcceptHardware => {
+                let change = &host.server.status.hardware_change;
+                patch["metadata"]["annotations"] = json!({ACCEPT_HARDWARE_ANNOTATION: change});
+            }
             Self::Act(_) => {}
         }
         patch
@@ -119,7 +131,7 @@ impl OperatorRequest {
 
     pub fn action(self) -> Option<Action> {
         match self {
-            Self::Accept | Self::Cordon(_) => None,
+            Self::Accept | Self::AcceptHardware | Self::Cordon(_) => None,
             Self::AcceptAndWipe => Some(Action::Wipe),
             Self::Act(action) => Some(action),
         }

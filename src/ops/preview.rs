@@ -63,6 +63,7 @@ impl<'a> Preview<'a> {
         let shown = json!([
             host.server.metadata.uid,
             host.is_accepted(),
+            host.server.status.hardware_change,
             host.phase(),
             record.cycle,
             record.wipes,

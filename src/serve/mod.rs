@@ -23,7 +23,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::admission::Admission;
 use crate::assets::BootFiles;
-use crate::boot::{Scripts, Service, http};
+use crate::boot::{Scripts, Service, Tls, http};
 use crate::cache::Cache;
 use crate::controller::Parts;
 use crate::controller::{Controller, replica};
@@ -40,6 +40,7 @@ use crate::token::Signer;
 use crate::ui::{self, link};
 pub use dashboard::Dashboard;
 use health::Health;
+use ironwake_plan::Policy;
 pub use network::Network;
 pub use options::Options;
 pub use ports::{Port, Protocol};
@@ -114,7 +115,12 @@ async fn start(
     // Before this, an installed machine would look new.
     index.synced().await;
     let power = PowerControl::new(index.clone(), Arc::new(Power::new(sockets.broadcast)));
-    let cache = Cache::new(index, options.policy.clone(), Box::new(Timestamp::now));
+    let webs = [&sockets.first].into_iter().chain(&sockets.others);
+    let policy = Policy {
+        base_urls: webs.map(|web| web.scripts.base.clone()).collect(),
+        ..options.policy.clone()
+    };
+    let cache = Cache::new(index, policy, Box::new(Timestamp::now));
     let (hosts, timeline) = (Hosts::new(cache.clone()), Timeline::new(cache.clone()));
     let (signer, admission) = (Arc::new(signer), Arc::<Admission>::default());
     let bind = sockets.first.address.ip();
@@ -127,7 +133,14 @@ async fn start(
     ))
     .await?;
     for web in [sockets.first].into_iter().chain(sockets.others) {
+        let base = &web.scripts.base;
+        let tls = Tls::new(&signer, base).map_err(|error| {
+            Failure::Refused(format!(
+                "cannot make a certificate for {base}: {error}; correct --api-endpoint"
+            ))
+        })?;
         let service = Service {
+            tls,
             cache: cache.clone(),
             hosts: hosts.clone(),
             signer: signer.clone(),

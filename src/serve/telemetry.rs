@@ -154,6 +154,7 @@ impl Reporting {
         parts.spawn(link.clone().run());
         Ok(Started {
             routes: Routes {
+                tls: None,
                 router: events::routes(reports.clone(), Transport::Direct).merge(link.routes()),
                 gate: Some(Arc::new(move |slot| reports.admit(slot))),
             },

@@ -2,14 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ironwake_api::{Disk, DiskIndex, Hardware, Mac, Sensitive, WipeMode};
 use ironwake_installer::meta::stamp_in;
+use ironwake_plan::Peer;
 use ironwake_talos::{Config, InstallTarget, Pick};
 use ironwake_wire::{
-    Activity, Content, Interface, Order, Registration, SealKey, Sighting, WipeOrder,
+    Activity, Content, Image, Interface, LoadFault, LoadOrder, Order, Registration, Sighting,
+    TpmProof, WipeOrder,
 };
+use ring::rand::SystemRandom;
+use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair};
 
 use super::operator::BASE;
 use crate::boot::{ConfigRequest, Refusal, ScriptRequest, Service};
@@ -28,6 +33,8 @@ pub enum Runs {
     Disk,
     /// Talos has found an earlier install, and was told to stop if it does.
     Halted,
+    /// A kexec has left it dead.
+    Hung,
 }
 
 /// Something that happened to a machine's disks or power.
@@ -49,6 +56,14 @@ pub enum Talos {
     FailsToInstall,
     /// It asks again at each step.
     CannotLoadConfig,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Kexec {
+    #[default]
+    Works,
+    IsRefused,
+    Hangs,
 }
 
 /// What is on a disk, told apart from all that has ever been on any.
@@ -100,15 +115,27 @@ pub struct Machine {
     pub wipe_error: Option<String>,
     /// Polls that a wipe takes.
     pub wipe_length: u8,
-    pub bmc: Option<std::sync::Arc<SealKey>>,
+    pub kexec: Kexec,
+    pub serial: String,
+    pub tpm: Option<Arc<EcdsaKeyPair>>,
+    /// As `serve` finds it in its table of neighbours, if not its first NIC's.
+    pub sender_mac: Option<String>,
+    /// Addresses at which its agent finds another Talos.
+    pub taken_addresses: Vec<IpAddr>,
+    pub netboots: usize,
+    pub has_bmc: bool,
     pub bmc_password: Option<String>,
     pub deeds: Vec<Deed>,
     pub name: String,
+    /// Its last boot script, or the command line of a kexec since.
     pub script: String,
     pub config: String,
     /// Every request that the agent has made, for replaying.
     pub history: Vec<(Runs, Registration)>,
     wipe: Option<WipeOrder>,
+    /// The disks as its agent has reported or wiped them.
+    seen: Vec<(Disk, Content)>,
+    pub loaded: Option<LoadOrder>,
 }
 
 pub fn disk(name: &str, serial: &str, gigabytes: u64) -> Disk {
@@ -122,6 +149,16 @@ pub fn disk(name: &str, serial: &str, gigabytes: u64) -> Disk {
         bus_path: format!("/pci0000:00/{serial}"),
         ..Disk::default()
     }
+}
+
+pub fn new_tpm() -> Option<Arc<EcdsaKeyPair>> {
+    let (kind, random) = (&ECDSA_P256_SHA256_FIXED_SIGNING, &SystemRandom::new());
+    let key = EcdsaKeyPair::generate_pkcs8(kind, random).unwrap();
+    Some(
+        EcdsaKeyPair::from_pkcs8(kind, key.as_ref(), random)
+            .unwrap()
+            .into(),
+    )
 }
 
 impl Machine {
@@ -147,18 +184,39 @@ impl Machine {
             can_netboot: true,
             wipe_error: None,
             wipe_length: 2,
-            bmc: None,
+            kexec: Kexec::default(),
+            serial: String::new(),
+            tpm: None,
+            sender_mac: None,
+            taken_addresses: Vec::new(),
+            netboots: 0,
+            has_bmc: false,
             bmc_password: None,
             deeds: Vec::new(),
             script: String::new(),
             config: String::new(),
             history: Vec::new(),
             wipe: None,
+            seen: Vec::new(),
+            loaded: None,
         }
     }
 
     pub fn address(&self) -> IpAddr {
         IpAddr::from([192, 0, 2, self.lease])
+    }
+
+    /// Odd numbers are behind a router.
+    pub fn peer(&self) -> Peer {
+        let own = self.number.is_multiple_of(2).then(|| &self.macs[0]);
+        Peer {
+            address: self.address(),
+            mac: self
+                .sender_mac
+                .as_ref()
+                .or(own)
+                .and_then(|mac| Mac::parse(mac)),
+        }
     }
 
     pub fn has_talos(&self) -> bool {
@@ -202,6 +260,7 @@ impl Machine {
             ..Hardware::default()
         };
         hardware.system.uuid = self.uuid.clone();
+        hardware.system.serial_number = self.serial.clone();
         hardware.storage.devices = self.inventory();
         let nic = |mac: &String| Interface {
             mac: mac.clone(),
@@ -220,7 +279,8 @@ impl Machine {
             hardware,
             hostname: String::new(),
             look: self.disks.iter().map(sighting).collect(),
-            bmc_key: self.bmc.as_ref().map(|key| key.public_key()),
+            has_bmc: self.has_bmc,
+            tpm: None,
         }
     }
 
@@ -232,7 +292,7 @@ impl Machine {
             self.history.push((before.clone(), self.report()));
         }
         let next = match before {
-            Runs::Off | Runs::Disk | Runs::Halted => return,
+            Runs::Off | Runs::Disk | Runs::Halted | Runs::Hung => return,
             Runs::Firmware => Ok(self.netboot(service)),
             Runs::Registering(token) => self.register(service, &token).await,
             Runs::Agent(token, activity) => self.poll(service, token, activity).await,
@@ -254,30 +314,64 @@ impl Machine {
             mac: self.macs[0].replace(':', "-"),
             ..ScriptRequest::default()
         };
-        self.script = service.script(&request, self.address()).unwrap_or_default();
-        let arg = |name| {
-            self.script
-                .split_whitespace()
-                .find_map(|word| word.strip_prefix(name))
-        };
-        match (arg("ironwake.token="), arg("talos.config=")) {
-            (Some(token), _) => Runs::Registering(token.into()),
-            (_, Some(_)) if self.has_talos() => match arg("talos.halt_if_installed=") {
-                Some("1") => Runs::Halted,
-                _ => Runs::Disk,
+        self.script = service.script(&request, self.peer()).unwrap_or_default();
+        (self.netboots, self.loaded) = (self.netboots + 1, None);
+        self.start()
+    }
+
+    pub fn arg(&self, name: &str) -> Option<String> {
+        ironwake_lab::argument(&self.script, name)
+    }
+
+    /// Runs the kernel that [`Self::script`] names.
+    fn start(&self) -> Runs {
+        let url = (self.arg("talos.config.oauth.device_auth_url=")).or(self.arg("talos.config="));
+        match (self.arg("ironwake.token="), url) {
+            (Some(token), _) => Runs::Registering(token),
+            (_, Some(_)) if self.has_talos() => match self.arg("talos.halt_if_installed=1") {
+                Some(_) => Runs::Halted,
+                None => Runs::Disk,
             },
-            (_, Some(url)) => Runs::Installer(url.into()),
+            (_, Some(url)) => Runs::Installer(url),
             _ if self.script.contains("waiting=1") => Runs::Firmware,
             _ => Runs::Disk,
         }
     }
 
     async fn register(&mut self, service: &Service, token: &str) -> Result<Runs, Refusal> {
-        let registered = service
-            .register(token, self.report(), self.address())
-            .await?;
-        self.name = registered.server;
+        let prove = |key: &Arc<EcdsaKeyPair>| {
+            let signature = key.sign(&SystemRandom::new(), TpmProof::message(token).as_bytes());
+            TpmProof::new(key.public_key().as_ref(), signature.unwrap().as_ref())
+        };
+        let tpm = self.tpm.as_ref().map(prove);
+        let report = Registration {
+            tpm,
+            ..self.report()
+        };
+        let registered = service.register(token, report, self.peer()).await?;
+        (self.name, self.seen) = (registered.server, self.disks.clone());
         Ok(Runs::Agent(registered.token, Activity::Idle))
+    }
+
+    fn load(&mut self, load: LoadOrder) -> Activity {
+        let is_same = |((disk, content), (seen, held)): (&(Disk, Content), &(Disk, Content))| {
+            disk == seen && (*held != Content::Blank || content == held)
+        };
+        let is_as_seen =
+            self.disks.len() == self.seen.len() && self.disks.iter().zip(&self.seen).all(is_same);
+        let order = load.id.clone();
+        let fault = match load.address.filter(|it| self.taken_addresses.contains(it)) {
+            _ if !is_as_seen => LoadFault::DisksChanged,
+            Some(address) => LoadFault::AddressTaken(address),
+            None if load.image.is_some() && self.kexec == Kexec::IsRefused => {
+                LoadFault::Kexec("it is not signed".into())
+            }
+            None => {
+                self.loaded = Some(load);
+                return Activity::Loaded { order };
+            }
+        };
+        Activity::LoadFailed { order, fault }
     }
 
     async fn poll(
@@ -297,8 +391,14 @@ impl Machine {
             _ => match answer? {
                 Order::Wait { .. } => Activity::Idle,
                 Order::Reboot { .. } => return Ok(Runs::Firmware),
+                Order::Load(load) => self.load(load),
+                Order::Kexec if self.kexec == Kexec::Hangs => return Ok(Runs::Hung),
+                Order::Kexec => {
+                    self.script = self.image().unwrap().args.expose().to_owned();
+                    return Ok(self.start());
+                }
                 Order::SetUpBmc { password, .. } => {
-                    self.bmc_password = Some(self.bmc.as_ref().unwrap().open(&password).unwrap());
+                    self.bmc_password = Some(password.expose().to_owned());
                     let address = format!("198.51.100.{}", self.number);
                     Activity::BmcReady { address, port: 623 }
                 }
@@ -338,6 +438,7 @@ impl Machine {
             let (disk, content) = &self.disks[position];
             (self.deeds).push(Deed::Wiped(disk.serial_number.clone(), *content, mode));
             self.destroy(position);
+            (self.seen.get_mut(position).into_iter()).for_each(|it| it.1 = Content::Blank);
         }
         Activity::Wiped { order }
     }
@@ -348,9 +449,18 @@ impl Machine {
             token: Sensitive::new(url.split_once("token=").map_or("", |(_, token)| token)),
             ..ConfigRequest::default()
         };
-        // Odd numbers are behind a router.
-        let neighbour = Mac::parse(&self.macs[0]).filter(|_| self.number.is_multiple_of(2));
-        service.config(&request, self.address(), neighbour).await
+        if !url.contains("/install/") {
+            return service.config(&request, self.peer()).await;
+        }
+        service.authorize(&request, self.peer()).await?;
+        Ok(self
+            .image()
+            .and_then(|it| it.config.clone())
+            .unwrap_or_default())
+    }
+
+    fn image(&self) -> Option<&Image> {
+        self.loaded.as_ref()?.image.as_deref()
     }
 
     async fn install(&mut self, service: &Service, url: &str) -> Result<Runs, Refusal> {

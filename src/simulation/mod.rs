@@ -27,7 +27,7 @@ use jiff::Timestamp;
 use tempfile::TempDir;
 
 use crate::assets::{BootFiles, Downloads, State};
-use crate::boot::{Scripts, Service};
+use crate::boot::{Scripts, Service, Tls};
 use crate::cache::Cache;
 use crate::controller::Parts;
 use crate::controller::{Controller, PowerPolicy};
@@ -42,6 +42,7 @@ use faults::Faulty;
 use machine::{Machine, Runs};
 use rack::Rack;
 
+const BASE_URL: &str = "http://192.0.2.254:8081";
 const MAX_POWER_ONS: usize = 4;
 
 struct Sim {
@@ -76,14 +77,17 @@ impl Sim {
         let mut sim = Self {
             store: store::in_memory(),
             rack: Arc::default(),
-            policy,
+            policy: Policy {
+                base_urls: vec![BASE_URL.into()],
+                ..policy
+            },
             seconds: Arc::new(AtomicI64::new(Timestamp::now().as_second() + 1)),
             downloads: Downloads::new(files.path().join("downloads"), reach),
             files,
             process: None,
         };
         sim.downloads.want(&sim.asset());
-        while !matches!(sim.downloads.state(&sim.asset()), State::Ready(_)) {
+        while !matches!(sim.downloads.state(&sim.asset()), State::Ready { .. }) {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
         sim.furnish().await;
@@ -121,7 +125,7 @@ impl Sim {
             timeline: timeline.clone(),
         };
         let scripts = Scripts {
-            base: "http://192.0.2.254:8081".into(),
+            base: BASE_URL.into(),
             extra_agent_args: String::new(),
             destinations: None,
         };
@@ -131,6 +135,7 @@ impl Sim {
             detector: StallDetector::new(timeline.clone(), |_| None),
             controller: Controller::new(parts, None),
             service: Service {
+                tls: Tls::new(&signer, BASE_URL).unwrap(),
                 cache,
                 hosts,
                 signer,

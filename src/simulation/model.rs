@@ -12,7 +12,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
 use super::Sim;
-use super::machine::{Deed, Machine, Runs, Talos};
+use super::machine::{Deed, Kexec, Machine, Runs, Talos, new_tpm};
 use super::operator::set_key;
 use crate::cache::View;
 
@@ -67,6 +67,12 @@ impl Model {
                 SILENT => Talos::Kexecs,
                 _ => Talos::Reboots,
             };
+            match number {
+                1 => machine.kexec = Kexec::Hangs,
+                2 => machine.tpm = new_tpm(),
+                3 => machine.kexec = Kexec::IsRefused,
+                _ => {}
+            }
             sim.add_available(machine).await;
         }
         sim.edit(MACHINES, json!({"bmc": null})).await;
@@ -234,7 +240,7 @@ impl Model {
         match runs {
             Runs::Registering(token) => drop(
                 service
-                    .register(token, report.clone(), machine.address())
+                    .register(token, report.clone(), machine.peer())
                     .await,
             ),
             Runs::Agent(token, activity) => {

@@ -1,8 +1,8 @@
 //! What an operator does and sees, as with kubectl.
 
 use ironwake_api::{
-    ACTION_ANNOTATION, Action, Condition, Key, Kind, Phase, Resource, Secret, Server,
-    ServerBinding, ServerSet, replacement,
+    ACCEPT_HARDWARE_ANNOTATION, ACTION_ANNOTATION, Action, Condition, Key, Kind, Phase, Resource,
+    Secret, Server, ServerBinding, ServerSet, replacement,
 };
 use ironwake_plan::Policy;
 use ironwake_plan::allocation::FINALIZER;
@@ -223,6 +223,13 @@ impl Sim {
 
     pub async fn accept(&self, number: u8) {
         self.edit(number, json!({"accepted": true})).await;
+    }
+
+    /// Takes the change of hardware that the Server shows.
+    pub async fn accept_hardware(&self, number: u8) {
+        let change = self.server(number).await.status.hardware_change;
+        let patch = json!({"metadata": {"annotations": {ACCEPT_HARDWARE_ANNOTATION: change}}});
+        self.patch(&self.key(number), patch).await;
     }
 
     pub async fn give_bmc(&self, number: u8) {

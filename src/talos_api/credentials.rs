@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ironwake_talos::Config;
+use ironwake_wire::tls::provider;
 use rcgen::{
     CertificateParams, DistinguishedName, DnType, DnValue, ExtendedKeyUsagePurpose, Issuer,
     KeyPair, KeyUsagePurpose, PKCS_ED25519, PublicKeyData, date_time_ymd,
 };
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::{ClientConfig, RootCertStore};
@@ -65,11 +65,6 @@ impl Authority {
         };
         config().ok_or("machine.ca cannot sign a client certificate")
     }
-}
-
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange")]
-pub fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 pub fn client_params(role: &str, now: UnixTime) -> CertificateParams {

@@ -19,7 +19,7 @@ use ironwake_api::telemetry::Fact;
 use ironwake_api::telemetry::Names;
 use ironwake_plan::Host;
 use ironwake_plan::World;
-use ironwake_plan::lifecycle::delivery;
+use ironwake_plan::lifecycle::hand_over;
 use ironwake_plan::lifecycle::telemetry::{self as plan, Sender, address_change};
 use ironwake_proto::telemetry::Entry;
 use ironwake_store::Error;
@@ -125,7 +125,7 @@ impl Reports {
         // The index may not have seen the config fetch yet, so it cannot rule a change out.
         let change = self.hosts.change(&name, Confirm::Host, |world, host| {
             if sender.server(world.fleet) == Some(&name) {
-                delivery::note_script(world, host, &self.cache.presence(host));
+                hand_over::note_script(world, host, &self.cache.presence(host));
                 (facts.iter()).for_each(|fact| plan::take(world, host, sender, fact));
             }
         });

@@ -4,9 +4,8 @@ use std::net::IpAddr;
 
 use ironwake_api::{Mac, Server};
 use ironwake_plan::history::Step;
-use ironwake_plan::lifecycle::agent::Reply;
 use ironwake_text::list;
-use ironwake_wire::Activity;
+use ironwake_wire::{Activity, Order};
 use jiff::Timestamp;
 
 use super::Timeline;
@@ -102,16 +101,20 @@ impl Timeline {
     }
 
     /// What an agent has done, and what it is told.
-    pub fn note_poll(&self, name: &str, activity: &Activity, reply: &Reply) {
+    pub fn note_poll(&self, name: &str, activity: &Activity, order: &Order) {
         match activity {
             Activity::Wiped { .. } => self.note_server(name, Step::Wiped, ""),
             Activity::WipeFailed { error, .. } => self.note_server(name, Step::WipeFailed, error),
+            Activity::LoadFailed { fault, .. } => {
+                self.note_server(name, Step::LoadFailed, &fault.to_string());
+            }
             _ => {}
         }
-        match reply {
-            Reply::Wipe(order) => self.note_server(name, Step::WipeOrdered, &list(&order.disks)),
-            Reply::Reboot(reason) => self.note_server(name, Step::RebootOrdered, reason),
-            Reply::Wait(_) | Reply::SetUpBmc(_) => {}
+        match order {
+            Order::Wipe(order) => self.note_server(name, Step::WipeOrdered, &list(&order.disks)),
+            Order::Reboot { reason } => self.note_server(name, Step::RebootOrdered, reason),
+            Order::Kexec => self.note_server(name, Step::KexecOrdered, ""),
+            Order::Wait { .. } | Order::SetUpBmc { .. } | Order::Load(_) => {}
         }
     }
 

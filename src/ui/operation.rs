@@ -20,10 +20,11 @@ pub enum Operation {
     Wipe,
     AcceptAndWipe,
     Accept,
+    AcceptHardware,
 }
 
 /// In the order of the buttons.
-const ALL: [Operation; 12] = [
+const ALL: [Operation; 13] = [
     Operation::PowerOn,
     Operation::PowerOff,
     Operation::PowerCycle,
@@ -36,6 +37,7 @@ const ALL: [Operation; 12] = [
     Operation::Wipe,
     Operation::AcceptAndWipe,
     Operation::Accept,
+    Operation::AcceptHardware,
 ];
 
 pub enum Means {
@@ -79,6 +81,11 @@ impl Operation {
                 "Accepted. The wipe is ordered.",
             ),
             Self::Accept => ("accept", "Accept", "Accepted."),
+            Self::AcceptHardware => (
+                "accept-hardware",
+                "Accept new hardware",
+                "The change is accepted.",
+            ),
         }
     }
 
@@ -108,6 +115,7 @@ impl Operation {
             Self::Wipe => Means::Store(OperatorRequest::Act(Action::Wipe)),
             Self::AcceptAndWipe => Means::Store(OperatorRequest::AcceptAndWipe),
             Self::Accept => Means::Store(OperatorRequest::Accept),
+            Self::AcceptHardware => Means::Store(OperatorRequest::AcceptHardware),
         }
     }
 
@@ -120,6 +128,13 @@ impl Operation {
 
     pub fn is_power(self) -> bool {
         self.request().is_none()
+    }
+
+    pub fn accepts(self) -> bool {
+        matches!(
+            self,
+            Self::Accept | Self::AcceptAndWipe | Self::AcceptHardware
+        )
     }
 
     pub fn asks_first(self) -> bool {
@@ -149,6 +164,7 @@ impl Operation {
             }
             Self::AcceptAndWipe => !spec.accepted && has_talos,
             Self::Accept => !spec.accepted,
+            Self::AcceptHardware => !host.server.status.hardware_change.is_empty(),
         };
         ALL.into_iter().filter(is_offered).collect()
     }

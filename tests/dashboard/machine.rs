@@ -85,11 +85,9 @@ impl<'a> Machine<'a> {
             .run("scale serverset nodes --replicas 1")
             .success();
         self.wait_for_phase("Provisioning");
-        let url = self
-            .fake
-            .wait_for_argument(self.site.boot_port, "talos.config=");
-        self.fake.fetch_config(self.site.boot_port, &url).unwrap();
-        url
+        let talos = self.fake.start_talos(self.site.boot_port);
+        self.fake.fetch_config(self.site.boot_port, &talos).unwrap();
+        talos.url()
     }
 
     /// Sends a line of Talos's kernel log.

@@ -111,12 +111,11 @@ fn every_bmc_hangs() {
 }
 
 const SLOW_CLIENTS: u32 = 3000;
-/// They send nothing, half a head, half a body, and half of an HTTP/2 frame.
+/// They send nothing, half a head, half a TLS handshake, and half of an HTTP/2 frame.
 const BEGINNINGS: [&[u8]; 4] = [
     b"",
     b"GET /ipxe HTTP/1.1\r\nHost: ironwake\r\nX-Slow: ",
-    b"POST /agent/v1/register HTTP/1.1\r\nHost: ironwake\r\nContent-Type: application/json\r\n\
-      Content-Length: 100000\r\n\r\n{\"hostname\": \"",
+    b"\x16\x03\x01\x02\x00\x01",
     b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0",
 ];
 

@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 
+use ironwake_lab::with_tls;
 use ironwake_storm::net::{HTTP_PORT, SERVER, http};
 use ironwake_storm::{Identity, PATIENCE};
 use ironwake_wire::{ARG_TOKEN, REGISTER_PATH, Registration};
@@ -11,9 +12,15 @@ use ironwake_wire::{ARG_TOKEN, REGISTER_PATH, Registration};
 pub fn send(request: &[u8], then: Option<Shutdown>) -> Vec<u8> {
     let mut stream = TcpStream::connect((SERVER, HTTP_PORT)).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    exchange(&mut stream, request, |stream| {
+        drop(then.map(|how| stream.shutdown(how)))
+    })
+}
+
+fn exchange<S: Read + Write>(stream: &mut S, request: &[u8], then: impl FnOnce(&S)) -> Vec<u8> {
     // It may hang up on a request of which it has seen enough.
     drop(stream.write_all(request));
-    drop(then.map(|how| stream.shutdown(how)));
+    then(stream);
     let mut answer = Vec::new();
     drop(stream.read_to_end(&mut answer));
     answer
@@ -22,7 +29,10 @@ pub fn send(request: &[u8], then: Option<Shutdown>) -> Vec<u8> {
 /// The status and the body.
 pub fn call(path: &str, post: Option<(&str, &[u8])>) -> (u16, String) {
     let request = http::request(&format!("{}{path}", http::base()), post);
-    let response = http::parse(send(&request, None)).unwrap();
+    let mut stream = with_tls(TcpStream::connect((SERVER, HTTP_PORT)).unwrap());
+    stream.sock.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.sock.set_nodelay(true).unwrap();
+    let response = http::parse(exchange(&mut stream, &request, |_| ())).unwrap();
     (response.status, String::from_utf8(response.body).unwrap())
 }
 

@@ -29,7 +29,7 @@ fn every_firmware_boots_although_the_lease_names_a_wrong_next_server() {
 }
 
 #[test]
-fn machines_boot_through_a_relay() {
+fn machines_install_through_a_relay_and_through_nat() {
     let site = Site::new("dhcp-option=tag:br0,option:router,10.77.0.2");
     let router = &site.network.server;
     let far = router.sibling();
@@ -48,12 +48,21 @@ fn machines_boot_through_a_relay() {
         "dnsmasq --no-daemon --conf-file=/dev/null --port=0 --dhcp-relay=10.77.0.2,10.78.0.2";
     let _relay = site.spawn(router, "relay", relay);
     let _serve = site.serve(&far, provisioning::UNATTENDED);
-    site.boot(BiosRom);
     // The hardest case: a UKI has no token, and the router hides the machine's MAC.
-    let uki = secure_boot::build_uki(&site, "10.78.0.2");
+    let uki = secure_boot::build_uki(&site, &far, "10.78.0.2");
     let url = format!("file://{}", uki.display());
     site.ask_for(1, &serde_json::json!({"uki": {"url": url}}));
     site.with_disk(UefiPxe, "").wait_for_its_config();
+
+    let nat = "add table nat; add chain nat out { type nat hook postrouting priority 100; }; \
+               add rule nat out oif eth1 tcp dport 8081 masquerade";
+    run(router.command(tool("nft")).arg(nat)).success();
+    site.ask_for(2, &site.factory(0));
+    assert_eq!(site.with_disk(BiosRom, "").wait_for_its_config(), 1);
+    assert_eq!(
+        site.server(BiosRom)["status"]["addresses"][0]["address"],
+        "10.78.0.1"
+    );
 }
 
 #[test]

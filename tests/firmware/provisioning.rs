@@ -2,15 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use ironwake_lab::netboot::NO_TIMER_CHECK;
-use ironwake_lab::netboot::{assets, base_config};
+use ironwake_lab::netboot::{assets, base_config, netboots_before};
 use ironwake_lab::{Process, run};
 use serde_json::{Value, json};
 
-use crate::site::Firmware::{self, Arm64, UefiHttp};
+use crate::site::Firmware::{self, Arm64, BiosRom, UefiHttp, UefiPxe};
 use crate::site::{Site, wait_for_console};
 
 /// `serve` on `eth0`, wiping whatever registers.
@@ -21,13 +20,13 @@ const VERSION: &str = "v1.12.6";
 const STOCK: &str = "376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba";
 
 #[test]
-fn one_set_provisions_amd64_by_http_boot_and_arm64_from_one_environment_in_256_mb() {
+fn one_set_provisions_amd64_by_http_boot_and_arm64_from_one_environment_in_one_netboot() {
     let site = Site::new("dhcp-boot=,,10.77.0.99");
     let serve = site.serve(&site.network.server, UNATTENDED);
-    site.ask_for(2, &site.factory());
-    let mut guests = [UefiHttp, Arm64].map(|firmware| site.with_disk(firmware, "-m 256"));
+    site.ask_for(2, &site.factory(0));
+    let mut guests = [UefiHttp, Arm64].map(|firmware| site.with_disk(firmware, ""));
     for (guest, arch) in guests.iter_mut().zip(["amd64", "arm64"]) {
-        guest.wait_for_its_config();
+        assert_eq!(guest.wait_for_its_config(), 1, "{arch}");
         let labels = &site.server(guest.firmware)["metadata"]["labels"];
         assert_eq!(labels["ironwake.dev/arch"], arch);
         assert_eq!(labels["ironwake.dev/vendor"], "qemu");
@@ -36,6 +35,21 @@ fn one_set_provisions_amd64_by_http_boot_and_arm64_from_one_environment_in_256_m
     let log = serve.log();
     let by_tftp = |file| (log.lines()).any(|line| line.contains("by TFTP") && line.contains(file));
     assert!(by_tftp("snp-arm64.efi") && !by_tftp("snp.efi"));
+}
+
+#[test]
+fn in_256_mb_the_agent_registers_and_a_talos_that_does_not_fit_beside_it_is_netbooted() {
+    let site = Site::new("");
+    let _serve = site.serve(&site.network.server, UNATTENDED);
+    site.ask_for(1, &site.factory(30 << 20));
+    let mut guest = site.with_disk(BiosRom, "-m 256");
+    let mut others = [UefiPxe, Arm64].map(|firmware| site.power_on(firmware, "-m 256"));
+    for other in &mut others {
+        wait_for_console(other, "ironwake: registered");
+        other.kill();
+    }
+    assert_eq!(guest.wait_for_its_config(), 2);
+    assert!(guest.qemu.log().contains("MiB of memory"));
 }
 
 /// The stand-in installer's `vmlinuz` or `initramfs`.
@@ -52,28 +66,37 @@ pub struct Guest {
 }
 
 impl Guest {
-    /// Waits until the installer has written this machine's config to the disk, and powers off.
-    pub fn wait_for_its_config(&mut self) {
-        wait_for_console(&mut self.qemu, "installer: installed to /dev/vda");
+    /// Waits until the installer has written this machine's config to the disk, and powers off. Gives
+    /// the number of netboots that it took.
+    pub fn wait_for_its_config(&mut self) -> usize {
+        let console = wait_for_console(&mut self.qemu, "installer: installed to /dev/vda");
         self.qemu.kill();
         let mut start = Vec::new();
         let disk = File::open(&self.disk).unwrap();
         disk.take(8 << 20).read_to_end(&mut start).unwrap();
         let start = String::from_utf8_lossy(&start);
         assert!(start.contains("type: controlplane") && start.contains(&self.firmware.uuid()));
+        netboots_before(&console, "installer: ")
     }
 }
 
 impl Site {
-    /// An Environment's spec, whose Image Factory is a folder with the stand-in installer.
-    fn factory(&self) -> Value {
+    /// An Environment's spec, whose Image Factory is a folder with the stand-in installer. Its
+    /// initramfs ends in `padding` zeros.
+    pub fn factory(&self, padding: u64) -> Value {
         let factory = self.folder.join("factory");
         let images = factory.join(format!("image/{STOCK}/{VERSION}"));
         fs::create_dir_all(&images).unwrap();
         for arch in ["amd64", "arm64"] {
-            let link = |file, name| symlink(installer(arch, file), images.join(name)).unwrap();
-            link("vmlinuz", format!("kernel-{arch}"));
-            link("initramfs", format!("initramfs-{arch}.xz"));
+            let initramfs = images.join(format!("initramfs-{arch}.xz"));
+            fs::copy(
+                installer(arch, "vmlinuz"),
+                images.join(format!("kernel-{arch}")),
+            )
+            .unwrap();
+            let size = fs::copy(installer(arch, "initramfs"), &initramfs).unwrap();
+            let file = File::options().write(true).open(initramfs).unwrap();
+            file.set_len(size + padding).unwrap();
         }
         json!({
             "talos": {"version": VERSION, "factory": format!("file://{}", factory.display())},

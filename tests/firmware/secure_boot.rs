@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ironwake_lab::netboot::NO_TIMER_CHECK;
-use ironwake_lab::{repository, wait_until};
+use ironwake_lab::netboot::{NO_TIMER_CHECK, Tpm};
+use ironwake_lab::{Namespace, run, tool, wait_until};
 use serde_json::{Value, json};
 
 use crate::provisioning::{UNATTENDED, installer};
@@ -32,16 +32,10 @@ fn each_link_is_refused_until_it_is_signed_and_the_uki_finds_its_config() {
     sign(&site, &assets.join("ipxe/snp.efi"));
     server.kill();
     server = serve();
-    let socket = site.folder.join("tpm.socket");
-    let (state, socket_name) = (site.folder.path().display(), socket.display());
-    let swtpm =
-        format!("swtpm socket --tpm2 --tpmstate dir={state} --ctrl type=unixio,path={socket_name}");
-    let _tpm = site.spawn(&site.network.site, "swtpm", &swtpm);
-    wait_until("the TPM listens", DEADLINE, || socket.exists());
-    let tpm = format!(
-        "-chardev socket,id=tpm,path={socket_name} -tpmdev emulator,id=tpm,chardev=tpm \
-         -device tpm-crb,tpmdev=tpm"
-    );
+    let (_swtpm, options) = Tpm::in_folder(&site.folder.join("tpm")).power_on();
+    let tpm = options
+        .map(|(flag, value)| format!("{flag} {value}"))
+        .join(" ");
     let mut guest = site.with_disk(SecureBoot, &tpm);
     let console = wait_for_console(&mut guest.qemu, REFUSED);
     assert!(!console.contains("ironwake: agent"));
@@ -49,9 +43,13 @@ fn each_link_is_refused_until_it_is_signed_and_the_uki_finds_its_config() {
     sign(&site, &assets.join("agent/amd64/vmlinuz"));
     server.kill();
     let _server = serve();
-    let uki = build_uki(&site, "10.77.0.2");
+    site.ask_for(1, &site.factory(0));
+    wait_for_console(
+        &mut guest.qemu,
+        "may not start this one, as under Secure Boot",
+    );
+    let uki = build_uki(&site, &site.network.site, "10.77.0.2");
     site.ask_for(1, &environment(&uki));
-    wait_for_console(&mut guest.qemu, "ironwake: registered");
     let hardware = &site.server(SecureBoot)["spec"]["hardware"];
     assert_eq!(hardware["secureBoot"], true);
     assert_eq!(hardware["tpm"]["version"], "2.0");
@@ -85,12 +83,13 @@ fn sign(site: &Site, program: &Path) {
     ));
 }
 
-/// The stand-in installer as a UKI, with the `talos.config` that the manual gives.
-pub fn build_uki(site: &Site, server: &str) -> PathBuf {
-    let manual = fs::read_to_string(repository().join("docs/secure-boot.md")).unwrap();
-    let mut words = manual.split_whitespace();
-    let config = words.find(|word| word.starts_with("talos.config=http"));
-    let config = config.unwrap().replace("192.0.2.10", server);
+/// The stand-in installer as a UKI, with the arguments that `server` gives when asked from `host`.
+pub fn build_uki(site: &Site, host: &Namespace, server: &str) -> PathBuf {
+    let url = format!("http://{server}:8081/uki-args");
+    let config = run(host
+        .command(tool("curl"))
+        .args(["-fsS", "--noproxy", "*", &url]));
+    let config = config.success().replace('\n', " ");
     let arguments = format!(
         "console=ttyS0 quiet {NO_TIMER_CHECK} talos.platform=metal slab_nomerge pti=on {config}"
     );

@@ -1,8 +1,10 @@
 //! Steps and assertions that the scenarios share.
 
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 
-use ironwake_lab::netboot::{Guest, Lab};
+use ironwake_lab::netboot::{Guest, Lab, base_config};
 use ironwake_lab::{run, tool};
 
 /// Takes guests from their first netboot to Available.
@@ -54,4 +56,23 @@ pub fn wait_for_disk_boot(lab: &Lab, guest: &Guest) {
 pub fn reboot_when_asked(lab: &Lab, guest: &Guest) {
     lab.wait_for_condition(guest, "RebootNeeded", None);
     guest.reset();
+}
+
+/// How many of the base config's keys and tokens are in a file. The start of one counts, since a
+/// capture has the rest in other frames.
+pub fn keys_in(file: &Path) -> usize {
+    let base = fs::read_to_string(base_config()).unwrap();
+    let keys: Vec<&str> = (base.lines())
+        .filter_map(|line| line.trim().split_once(": "))
+        .filter(|(field, _)| ["key", "token", "secret"].contains(field))
+        .map(|(_, value)| value.get(..80).unwrap_or(value))
+        .collect();
+    assert!(!keys.is_empty());
+    let found = |key: &&str| {
+        let count = run(Command::new(tool("grep"))
+            .args(["-caF", "--", key])
+            .arg(file));
+        count.stdout.trim().parse::<usize>().unwrap() > 0
+    };
+    keys.into_iter().filter(found).count()
 }

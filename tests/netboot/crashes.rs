@@ -39,11 +39,11 @@ fn crash_in_each_phase(store: Store) {
         lab.scale(1);
         crash_in(&lab, guest, "Provisioning");
     });
-    // Its config token is from the process that is about to die.
-    lab.wait("the installer runs", || {
-        guest.console().contains("installer: ")
-    });
-    frozen(guest, || crash(&lab, guest));
+    // What the guest has at each of these is from the process that is about to die.
+    for step in ["loading Talos", "starting Talos by kexec", "installer: "] {
+        lab.wait(step, || guest.console().contains(step));
+        frozen(guest, || crash(&lab, guest));
+    }
     lab.wait("it has installed", || guest.installs() > 0);
     frozen(guest, || crash(&lab, guest));
 

@@ -2,11 +2,13 @@
 
 use std::fs;
 
-use ironwake_lab::netboot::{Guest, Lab, Machine, Store, base_config};
+use ironwake_lab::netboot::{Guest, Lab, Machine, Store, base_config, netboots_before};
 use ironwake_lab::repository;
 use serde_json::Value;
 
-use crate::checks::{assert_installed, assert_wiped, enrol, reboot_when_asked, wait_for_disk_boot};
+use crate::checks::{
+    assert_installed, assert_wiped, enrol, keys_in, reboot_when_asked, wait_for_disk_boot,
+};
 
 #[test]
 fn mixed_hardware_installs_on_the_embedded_store() {
@@ -64,6 +66,12 @@ fn provision_and_scale_down(store: Store) {
         lab.wait_for_phase(guest, "Provisioned");
         assert_installed(&lab, guest);
         assert_binding_is_listed(&lab, guest);
+        assert_eq!(
+            netboots_before(&guest.console(), "installer: "),
+            1,
+            "{}",
+            guest.name
+        );
     }
 
     scale_down(&lab, fleet);
@@ -72,7 +80,7 @@ fn provision_and_scale_down(store: Store) {
     assert_eq!(lab.server(stranger)["status"]["phase"], "Discovered");
     assert_eq!(lab.binding(stranger), Value::Null);
     assert!(stranger.contents() == strangers_disks);
-    assert_no_key_is_logged(&lab);
+    assert_eq!(keys_in(&lab.folder().join("ironwake.log")), 0);
 }
 
 /// Without this, the default choice could stand in for the layers and no test would notice.
@@ -131,18 +139,5 @@ fn scale_down(lab: &Lab, fleet: &[Guest]) {
     assert_eq!(lab.list("serversets")[0]["spec"]["replicas"], kept.len());
     for guest in kept {
         assert_eq!(lab.server(guest)["status"]["phase"], "Provisioned");
-    }
-}
-
-fn assert_no_key_is_logged(lab: &Lab) {
-    let (base, log) = (fs::read_to_string(base_config()).unwrap(), lab.log());
-    let secrets: Vec<&str> = (base.lines())
-        .filter_map(|line| line.trim().split_once(": "))
-        .filter(|(field, _)| ["key", "token", "secret"].contains(field))
-        .map(|(_, value)| value)
-        .collect();
-    assert!(!secrets.is_empty());
-    for secret in secrets {
-        assert!(!log.contains(secret), "the log holds {secret}");
     }
 }

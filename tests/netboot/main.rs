@@ -7,7 +7,9 @@
 mod bmc;
 mod checks;
 mod crashes;
+mod fallback;
 mod fleet;
+mod impostor;
 mod reports;
 mod running_node;
 

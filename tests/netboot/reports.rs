@@ -1,6 +1,6 @@
 //! A guest that reports as Talos does: a refused config, a failed install, and then a success.
 
-use ironwake_lab::netboot::{Machine, Store};
+use ironwake_lab::netboot::{Machine, Store, condition};
 use serde_json::json;
 
 use crate::checks::{assert_installed, enrol};
@@ -46,8 +46,12 @@ fn each_failure_is_explained_and_a_corrected_config_installs_at_a_static_address
     lab.scale(1);
     wait_for_failure("Kubernetes 1.99");
 
-    // No reboot comes between, and this failure comes after the guest has left its DHCP address.
+    // Talos has the old config embedded. The next failure comes after it has left its DHCP address.
     ask_for("missing", "v1.35.2");
+    lab.wait("Ironwake asks for a restart", || {
+        condition(&lab.server(guest), "RebootNeeded")["status"] == "True"
+    });
+    guest.reset();
     wait_for_failure("error pulling the installer");
     assert_eq!(guest.console().matches("installer: moved from").count(), 1);
 
@@ -65,7 +69,7 @@ fn each_failure_is_explained_and_a_corrected_config_installs_at_a_static_address
     });
     assert!(log.contains("event the install is written"), "{log}");
     assert!(
-        log.contains("talos.config=http://") && !log.contains("token="),
+        log.contains("device_auth_url=http://") && !log.contains("token="),
         "{log}"
     );
 }

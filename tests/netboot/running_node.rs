@@ -60,23 +60,27 @@ fn reprovision_installs_a_changed_config_which_an_old_copy_of_the_store_cannot_w
 }
 
 #[test]
-fn talos_on_a_disk_that_came_after_the_wipe_is_not_taken_for_the_install() {
+fn disks_that_changed_after_the_wipe_are_found_before_talos_starts() {
     let lab = crate::start(Store::Embedded, &[Machine::proxmox()]);
     let guest = &lab.guests()[0];
     lab.apply_fleet(None);
     enrol(&lab, lab.guests());
+    guest.power_off();
+    let gained = guest.attach_data_disk("PHOTOS");
+    let (before, photos) = (guest.contents(), gained.contents());
+    lab.scale(1);
+    lab.wait_for_phase(guest, "Provisioning");
+    guest.reset();
+    lab.wait_for_condition(guest, "HardwareChanged", Some("DisksChanged"));
+    assert!(guest.contents() == before);
+
+    // The agent has looked already, and must look again.
     guest.spare_disk.fill_as("META");
     let before = guest.contents();
-
-    lab.scale(1);
-    let line = lab.wait("the installer finds the partition", || {
-        let console = guest.console();
-        let mut lines = console.lines().map(str::to_owned);
-        lines.find(|line| line.contains("META") || line.contains("installed to"))
-    });
-    assert!(line.contains("halted"), "{line}");
-    assert!(guest.contents() == before);
-    assert_eq!(lab.server(guest)["status"]["phase"], "Provisioning");
+    lab.accept(guest);
+    lab.wait_for_condition(guest, "ActionNeeded", Some("TalosFound"));
+    assert!(guest.contents() == before && gained.contents() == photos);
+    assert!(!guest.console().contains("installer: "));
 }
 
 fn with_an_installed_node() -> Lab {

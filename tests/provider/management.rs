@@ -144,10 +144,12 @@ impl Management {
 
     /// Netboots the machine, and fetches the config as Talos does.
     pub fn fetch_config(&self, server: usize) -> String {
-        let machine = FakeMachine::new(&server_name(server), "");
-        let url = machine.wait_for_argument(self.port, "talos.config=");
+        let mut machine = FakeMachine::new(&server_name(server), "");
+        let described = self.get(&format!("server/{}", machine.uuid));
+        machine.copy_inventory(&described["spec"]["hardware"]);
+        machine.register(self.port);
         machine
-            .fetch_config(self.port, &url)
+            .fetch_config(self.port, &machine.start_talos(self.port))
             .unwrap_or_else(|(_, said)| said)
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ironwake_installer::meta::stamp_in;
 use ironwake_lab::proxmox::{Proxmox, Vm};
-use ironwake_lab::{FakeMachine, argument};
+use ironwake_lab::{FakeMachine, Talos, argument};
 use ironwake_wire::{Activity, Content, Disk, Order, Registration, Sighting};
 use serde_json::json;
 
@@ -38,6 +38,7 @@ enum Runs {
     #[default]
     Firmware,
     Agent(FakeMachine),
+    Installer(FakeMachine, Talos),
     Talos,
 }
 
@@ -82,6 +83,11 @@ impl Puppet {
         let next = match self.runs.clone() {
             Runs::Firmware => self.boot(vm, port),
             Runs::Agent(machine) => self.poll(&machine, port),
+            Runs::Installer(machine, talos) => machine.fetch_config(port, &talos).ok().map(|_| {
+                (self.has_talos, self.installs) = (true, self.installs + 1);
+                self.stamp = stamp_in(&talos.args).unwrap_or_default();
+                Runs::Talos
+            }),
             Runs::Talos => None,
         };
         self.runs = next.unwrap_or(self.runs.clone());
@@ -101,11 +107,6 @@ impl Puppet {
             self.last_order.clear();
             return Some(Runs::Agent(machine));
         }
-        if let Some(url) = argument(&script, "talos.config=") {
-            machine.fetch_config(port, &url).ok()?;
-            (self.has_talos, self.installs) = (true, self.installs + 1);
-            self.stamp = stamp_in(&script).unwrap_or_default();
-        }
         self.has_talos.then_some(Runs::Talos)
     }
 
@@ -118,6 +119,10 @@ impl Puppet {
                 self.wipes.push(slots.collect());
                 (self.has_talos, self.last_order) = (false, order.id);
             }
+            Ok(Order::Load(order)) => {
+                let talos = machine.load(port, order).ok()?;
+                self.runs = Runs::Installer(machine.clone(), talos);
+            }
             _ => {}
         }
         None
@@ -127,6 +132,9 @@ impl Puppet {
         let mut report = Registration::default();
         let hardware = &mut report.hardware;
         (hardware.r#virtual, hardware.system.uuid) = (true, vm.uuid().unwrap());
+        let mut smbios = vm.config["smbios1"].split(',');
+        let serial = smbios.find_map(|field| field.strip_prefix("serial="));
+        hardware.system.serial_number = serial.unwrap_or_default().to_owned();
         for (number, letter) in ('a'..='h').enumerate() {
             let Some(drive) = vm.config.get(&format!("scsi{number}")) else {
                 continue;

@@ -9,7 +9,7 @@ mod site;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 
-use ironwake_lab::{FakeMachine, wait_until};
+use ironwake_lab::{FakeMachine, Talos, wait_until};
 use ironwake_wire::{Activity, Order};
 use rustix::process::Signal;
 use serde_json::json;
@@ -40,9 +40,19 @@ fn a_machine_is_provisioned_once_through_the_loss_of_leaders_and_of_the_api_serv
 
     site.patch("serverset", "nodes", json!({"spec": {"replicas": 1}}));
     wait_until("it is powered on", PATIENCE, || bmc.is_on());
-    let url = node.wait_for_argument(first.port, "talos.config=");
+    // Each step goes to another replica than the last.
+    let token = node.wait_for_argument(first.port, "ironwake.token=");
+    node.report = machine(1, "Blank").report;
+    node.register_with(second.port, &token).unwrap();
+    let order = wait_until("Talos is to be loaded", PATIENCE, || {
+        match node.ask(second.port) {
+            Ok(Order::Load(order)) => Ok(order),
+            other => Err(format!("{other:?}")),
+        }
+    });
+    let talos = node.load(first.port, order).unwrap();
     first.process.kill();
-    finish_the_install(&site, &mut second, &node, &bmc, &url);
+    finish_the_install(&site, &mut second, &node, &bmc, &talos);
 
     let mut third = site.serve("third", "9s", STANDING_BY);
     lose_the_api_server(&mut site, [&mut second, &mut third], &node);
@@ -76,13 +86,13 @@ fn wipe_and_power_off_through_the_standby(
     assert!(!standby.process.log().contains("powering off"));
 }
 
-/// `url` is from the script of a leader that has just died.
+/// `talos` was started by a leader that has just died.
 fn finish_the_install(
     site: &Site,
     survivor: &mut Replica,
     node: &FakeMachine,
     bmc: &Bmc,
-    url: &str,
+    talos: &Talos,
 ) {
     assert_eq!(
         FakeMachine::get(survivor.port, "/env/default/vmlinuz").unwrap(),
@@ -95,7 +105,7 @@ fn finish_the_install(
         bmc.service.requests().len() > readings
     });
     assert!(
-        node.fetch_config(survivor.port, url)
+        node.fetch_config(survivor.port, talos)
             .unwrap()
             .contains("cluster-key")
     );
@@ -164,14 +174,14 @@ fn every_replica_closes_the_event_connection_of_a_machine_that_is_about_to_move(
     let order = node.wait_for_wipe(first.port).id;
     node.poll(first.port, &Activity::Wiped { order }).unwrap();
     site.patch("serverset", "nodes", json!({"spec": {"replicas": 1}}));
-    let url = node.wait_for_argument(first.port, "talos.config=");
+    let talos = node.start_talos(first.port);
 
     let mut events = TcpStream::connect((Ipv4Addr::LOCALHOST, second.port)).unwrap();
     events
         .write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0")
         .unwrap();
     events.read_exact(&mut [0; 9]).unwrap();
-    node.fetch_config(first.port, &url).unwrap();
+    node.fetch_config(first.port, &talos).unwrap();
     // An idle connection is closed in any case, but only after two minutes.
     events.set_read_timeout(Some(PATIENCE / 6)).unwrap();
     events.read_to_end(&mut Vec::new()).unwrap();

@@ -18,8 +18,8 @@ use std::fs;
 use std::process::Command;
 use std::time::Duration;
 
-use ironwake_lab::FakeMachine;
 use ironwake_lab::start_serve;
+use ironwake_lab::{FakeMachine, Talos};
 use ironwake_lab::{
     KubeApi, Output, Process, Scratch, free_port, repository, run, run_with_stdin, tool, wait_until,
 };
@@ -163,6 +163,28 @@ impl Site {
         machine.token
     }
 
+    /// Has the agent with this token start Talos.
+    fn start_talos(&self, token: &str) -> Talos {
+        agent(token).start_talos(self.port)
+    }
+
+    fn fetch(&self, talos: &Talos) -> (u16, String) {
+        let answer = machine().fetch_config(self.port, talos);
+        answer.map_or_else(|refusal| refusal, |config| (200, config))
+    }
+
+    fn apply(&self, manifest: &Value) {
+        run_with_stdin(&mut self.command("apply -f -"), &manifest.to_string()).success();
+    }
+
+    /// Has every machine start Talos by a netboot.
+    fn forbid_kexec(&self) {
+        self.apply(
+            &json!({"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "ServerClass",
+            "metadata": {"name": "no-kexec"}, "spec": {"kexec": false}}),
+        );
+    }
+
     fn wait_for_status(&self) {
         wait_until("a status", PATIENCE, || {
             self.get("server rack-1")["status"]["cycle"].is_u64()
@@ -171,8 +193,7 @@ impl Site {
 
     /// Carries out the wipe that the agent is given, and gives the order.
     fn wipe(&self, token: &str) -> Value {
-        let token = token.to_owned();
-        json!(FakeMachine { token, ..machine() }.wipe(self.port))
+        json!(agent(token).wipe(self.port))
     }
 }
 
@@ -190,6 +211,11 @@ fn machine() -> FakeMachine {
         uuid,
         ..FakeMachine::new(NAME, "52-54-00-00-00-01")
     }
+}
+
+fn agent(token: &str) -> FakeMachine {
+    let token = token.to_owned();
+    FakeMachine { token, ..machine() }
 }
 
 fn argument(script: &str, name: &str) -> String {

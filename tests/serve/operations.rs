@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::{TcpStream, UdpSocket};
 
-use ironwake_lab::repository;
-use ironwake_lab::start_serve;
+use ironwake_lab::{TlsStream, repository, start_serve, with_tls};
 
 use super::*;
 
@@ -21,15 +20,16 @@ pub fn begin_download(site: &Site) -> TcpStream {
 }
 
 /// Returns once the server has begun to read the poll, as its interim answer shows.
-fn begin_poll(site: &Site, token: &str) -> TcpStream {
+fn begin_poll(site: &Site, token: &str) -> TlsStream {
     let body = json!({"activity": "idle"}).to_string();
     let head = format!(
         "POST /agent/v1/poll HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {token}\r\n\
          Content-Type: application/json\r\nContent-Length: {}\r\nExpect: 100-continue\r\n\r\n",
         body.len()
     );
-    let mut stream = TcpStream::connect(("127.0.0.1", site.port)).unwrap();
+    let stream = TcpStream::connect(("127.0.0.1", site.port)).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let mut stream = with_tls(stream);
     stream.write_all(head.as_bytes()).unwrap();
     stream.read_exact(&mut [0]).unwrap();
     stream.write_all(body.as_bytes()).unwrap();

@@ -112,11 +112,20 @@ fn an_oversized_message_is_refused() {
     let body = site
         .folder
         .write("body", format!("{}{{}}", " ".repeat(512 << 10)));
-    let (status, _) = site.curl(
-        "/agent/v1/register",
-        &["--json", &format!("@{}", body.display())],
-    );
-    assert_eq!(status, 413);
+    let mut curl = Command::new(tool("curl"));
+    curl.args([
+        "-sSk",
+        "--noproxy",
+        "*",
+        "-o",
+        "/dev/null",
+        "-w",
+        "%{http_code}",
+        "--json",
+    ])
+    .arg(format!("@{}", body.display()))
+    .arg(format!("https://127.0.0.1:{}/agent/v1/register", site.port));
+    assert_eq!(run(&mut curl).success(), "413");
 }
 
 #[test]

@@ -8,8 +8,6 @@ mod tests;
 use std::io;
 use std::net::SocketAddrV4;
 
-use ironwake_wire::{SealError, SealKey, Sealed};
-
 use crate::console::say;
 use kernel::Kernel;
 
@@ -43,34 +41,22 @@ pub enum BmcError {
     NoFreeSlot,
     #[error("IPMI takes a user name of 1 to 16 bytes and a password of 1 to 20")]
     BadCredentials,
-    #[error(transparent)]
-    Seal(#[from] SealError),
 }
 
-/// A BMC that answers, and the key to which its password is sealed.
-pub struct Bmc {
-    key: SealKey,
-}
+/// A BMC that answers.
+pub struct Bmc(());
 
 impl Bmc {
     pub fn find() -> Option<Self> {
-        let found = Kernel::open().and_then(|mut kernel| {
-            setup::greet(&mut kernel)?;
-            Ok(SealKey::generate()?)
-        });
-        match found {
-            Ok(key) => return Some(Self { key }),
+        match Kernel::open().and_then(|mut kernel| setup::greet(&mut kernel)) {
+            Ok(_) => return Some(Self(())),
             Err(BmcError::Open(error)) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => say(format_args!("going on without the BMC: {error}")),
         }
         None
     }
 
-    pub(crate) fn public_key(&self) -> String {
-        self.key.public_key()
-    }
-
-    pub(crate) fn set_up(&self, user: &str, password: &Sealed) -> Result<SocketAddrV4, BmcError> {
-        setup::administrator(&mut Kernel::open()?, user, &self.key.open(password)?)
+    pub(crate) fn set_up(&self, user: &str, password: &str) -> Result<SocketAddrV4, BmcError> {
+        setup::administrator(&mut Kernel::open()?, user, password)
     }
 }

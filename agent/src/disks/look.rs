@@ -50,8 +50,9 @@ pub(crate) fn at(device_name: &str, disk: &Volume) -> io::Result<Sighting> {
     let mut seen = Sighting::new(device_name, Content::Other);
     // Resetting Talos clears the start of the disk, and may leave the second copy of its GPT.
     if is_erased(&disk.part(0, MIB))? {
-        if is_erased(&disk.tail(MIB))? {
-            seen.content = Content::Blank;
+        match is_erased(&disk.tail(MIB))? {
+            true => seen.content = Content::Blank,
+            false => seen.has_blank_start = true,
         }
         return Ok(seen);
     }

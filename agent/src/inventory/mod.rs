@@ -78,14 +78,7 @@ fn compute(processors: Vec<Processor>, root: &Path) -> Compute {
 
 /// Where firmware lists no modules, the total is what the kernel can use, which is a little less.
 fn memory(modules: Vec<MemoryModule>, root: &Path) -> Memory {
-    let usable = || {
-        let info = sysfs::text(root.join("proc/meminfo"));
-        let line = info
-            .lines()
-            .find_map(|line| line.strip_prefix("MemTotal:"))?;
-        let kibibytes: u64 = line.trim_end_matches("kB").trim().parse().ok()?;
-        Some(kibibytes.saturating_mul(1024))
-    };
+    let usable = || memory_figure(root, "MemTotal");
     let sizes = modules.iter().map(|module| u64::from(module.size) << 20);
     let total = sizes.reduce(u64::saturating_add).or_else(usable);
     Memory {
@@ -93,6 +86,14 @@ fn memory(modules: Vec<MemoryModule>, root: &Path) -> Memory {
         module_count: count(&modules),
         modules,
     }
+}
+
+/// A line of `/proc/meminfo`, in bytes.
+pub(crate) fn memory_figure(root: &Path, name: &str) -> Option<u64> {
+    let info = sysfs::text(root.join("proc/meminfo"));
+    let line = (info.lines()).find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
+    let kibibytes: u64 = line.trim_end_matches("kB").trim().parse().ok()?;
+    Some(kibibytes.saturating_mul(1024))
 }
 
 fn storage(devices: Vec<Disk>) -> Storage {

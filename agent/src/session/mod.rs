@@ -10,27 +10,37 @@ use std::time::Instant;
 use ironwake_wire::{Activity, Registration};
 
 use crate::console::say;
+use crate::job::Job;
 use crate::machine::Machine;
 use crate::settings::Settings;
-use crate::wipe::Job;
 use crate::{http, random};
 pub use state::{Action, Session};
 
-/// Returns only when the machine is to reboot, and never while a wipe is running. `on_silence` is
-/// called whenever a request gets no answer at all.
+/// How a boot of the agent ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Reboot,
+    Kexec,
+}
+
+/// Never returns while a wipe is running. `on_silence` is called whenever a request gets no answer
+/// at all.
 pub fn run(
     settings: &Settings,
     registration: Registration,
-    machine: &Machine,
+    machine: &mut Machine,
     mut on_silence: impl FnMut(),
-) {
+) -> Result<End, rustls::Error> {
+    let client = http::Client {
+        tls: Some(settings.key.client_config()?),
+    };
     let mut session = Session::new(settings.token.clone(), registration);
     let mut console = Console::default();
-    let mut wipe: Option<Job> = None;
+    let mut job: Option<Job> = None;
     loop {
         let (request, sent) = (session.request(), Instant::now());
-        let url = format!("{}{}", settings.url, request.path);
-        let answer = http::post(&url, request.token, &request.body, request.timeout);
+        let url = format!("{}{}{}", http::HTTPS, settings.server, request.path);
+        let answer = client.post(&url, request.token, &request.body, request.timeout);
         if answer.is_err() {
             on_silence();
         }
@@ -38,19 +48,20 @@ pub fn run(
         console.about_server.show(step.message);
 
         let pause = step.pause.saturating_sub(sent.elapsed());
-        let mut news = wipe.as_ref().map(|job| job.wait(pause));
-        match news {
+        let mut news = job.as_ref().map(|job| job.wait(pause));
+        match &news {
             None => thread::sleep(pause),
-            Some(Activity::Wiping { .. }) => {}
-            Some(_) => wipe = None,
+            Some(activity) if activity.is_busy() => {}
+            Some(_) => job = None,
         }
         match step.action {
             Action::Ask => {}
-            Action::Wipe(order) => wipe = Some(machine.start_wipe(order)),
+            Action::Wipe(order) => job = Some(machine.start_wipe(order)),
+            Action::Load(order) => job = Some(machine.start_load(order)),
             Action::SetUpBmc { user, password } => {
-                news = Some(machine.set_up_bmc(&user, &password));
+                news = Some(machine.set_up_bmc(&user, password.expose()));
             }
-            Action::Reboot => return,
+            Action::End(end) => return Ok(end),
         }
         if let Some(activity) = news {
             console.about_work.show(describe(&activity));
@@ -61,7 +72,8 @@ pub fn run(
 
 fn describe(activity: &Activity) -> Option<String> {
     Some(match activity {
-        Activity::Idle => return None,
+        Activity::Idle | Activity::Loading { .. } | Activity::Loaded { .. } => return None,
+        Activity::LoadFailed { fault, .. } => format!("Talos is not loaded: {fault}"),
         Activity::Wiping { percent, .. } => format!("wiping: {percent}%"),
         Activity::Wiped { order } => format!("wiped, by order {order}"),
         Activity::FoundTalos { device, .. } => format!("{device} holds Talos; nothing was written"),

@@ -7,11 +7,12 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use ironwake_wire::{
-    Activity, HEARTBEAT_SECONDS, LONG_POLL_SECONDS, Order, POLL_PATH, REGISTER_PATH, Registered,
-    Registration, Sealed, WipeOrder,
+    Activity, HEARTBEAT_SECONDS, LONG_POLL_SECONDS, LoadFault, LoadOrder, Order, POLL_PATH,
+    REGISTER_PATH, Registered, Registration, Sensitive, WipeOrder,
 };
 use serde::de::DeserializeOwned;
 
+use super::End;
 use crate::http::{self, Response};
 
 pub const HEARTBEAT: Duration = Duration::from_secs(HEARTBEAT_SECONDS);
@@ -46,7 +47,7 @@ pub struct Request<'a> {
 #[derive(Debug, PartialEq)]
 pub struct Step {
     pub message: Option<String>,
-    /// Counted from when the request was sent. The end of a wipe cuts it short.
+    /// Counted from when the request was sent. The end of a wipe or a load cuts it short.
     pub pause: Duration,
     pub action: Action,
 }
@@ -55,8 +56,9 @@ pub struct Step {
 pub enum Action {
     Ask,
     Wipe(WipeOrder),
-    SetUpBmc { user: String, password: Sealed },
-    Reboot,
+    SetUpBmc { user: String, password: Sensitive },
+    Load(LoadOrder),
+    End(End),
 }
 
 impl Session {
@@ -97,8 +99,12 @@ impl Session {
 
     /// Takes the answer to [`Self::request`]. `random` spreads the retries of a fleet.
     pub fn handle(&mut self, answer: Result<Response, http::Error>, random: u32) -> Step {
-        let step = (answer.map_err(|error| error.to_string()))
-            .and_then(|response| self.understand(&response));
+        let step = match answer {
+            Ok(response) => self.understand(&response),
+            // The server's key was replaced, and only a new boot script has the new one.
+            Err(error @ http::Error::OtherKey(_)) => self.leave(error.to_string()),
+            Err(error) => Err(error.to_string()),
+        };
         self.failures = match step {
             Ok(_) => 0,
             Err(_) => self.failures.saturating_add(1),
@@ -107,15 +113,23 @@ impl Session {
             let message = format!("{problem}; trying again");
             Step::new(message, back_off(self.failures, random), Action::Ask)
         });
-        if self.is_wiping() && step.action == Action::Ask {
+        if self.activity.is_busy() && step.action == Action::Ask {
             let pause = HEARTBEAT;
             return Step { pause, ..step };
         }
         step
     }
 
-    fn is_wiping(&self) -> bool {
-        matches!(self.activity, Activity::Wiping { .. })
+    fn leave(&self, why: String) -> Result<Step, String> {
+        if self.activity.is_busy() {
+            return Err(why);
+        }
+        let reboot = Action::End(End::Reboot);
+        Ok(Step::new(
+            format!("{why}; rebooting"),
+            PAUSE_WHEN_REFUSED,
+            reboot,
+        ))
     }
 
     fn understand(&mut self, response: &Response) -> Result<Step, String> {
@@ -131,17 +145,14 @@ impl Session {
                 Ok(Step::new(message, Duration::ZERO, Action::Ask))
             }
             200 => Ok(self.obey(decode(&response.body)?)),
-            401 | 410 if !self.is_wiping() => {
-                let message = format!("{}; rebooting", refusal());
-                Ok(Step::new(message, PAUSE_WHEN_REFUSED, Action::Reboot))
-            }
+            401 | 410 => self.leave(refusal()),
             _ => Err(refusal()),
         }
     }
 
     fn obey(&mut self, order: Order) -> Step {
-        // Nothing interrupts a wipe. The server repeats what it wants once it has the result.
-        if self.is_wiping() {
+        // Nothing interrupts a wipe or a load. The server repeats what it wants once it has the result.
+        if self.activity.is_busy() {
             return Step::quiet(HEARTBEAT);
         }
         let reported = std::mem::replace(&mut self.activity, Activity::Idle);
@@ -161,8 +172,29 @@ impl Session {
             Order::Reboot { reason } => Step::new(
                 format!("rebooting: {reason}"),
                 Duration::ZERO,
-                Action::Reboot,
+                Action::End(End::Reboot),
             ),
+            Order::Load(order) => {
+                let pause = match reported {
+                    Activity::LoadFailed {
+                        fault: LoadFault::Download(_),
+                        ..
+                    } => MAX_BACK_OFF,
+                    _ => Duration::ZERO,
+                };
+                self.activity = Activity::Loading {
+                    order: order.id.clone(),
+                };
+                let message = match &order.image {
+                    Some(image) => format!("loading Talos from {}", image.kernel.path),
+                    None => "checking the disks before Talos netboots".to_owned(),
+                };
+                Step::new(message, pause, Action::Load(order))
+            }
+            Order::Kexec => {
+                let message = "starting Talos by kexec".to_owned();
+                Step::new(message, Duration::ZERO, Action::End(End::Kexec))
+            }
         }
     }
 

@@ -106,7 +106,7 @@ fn a_session_that_is_over_reboots_once_the_wipe_has_ended() {
         let step = answer(&mut session, status, b"gone");
         assert_eq!(
             (step.action, step.pause),
-            (Action::Reboot, PAUSE_WHEN_REFUSED)
+            (Action::End(super::End::Reboot), PAUSE_WHEN_REFUSED)
         );
         assert!(step.message.unwrap().contains("gone"));
     }
@@ -115,14 +115,40 @@ fn a_session_that_is_over_reboots_once_the_wipe_has_ended() {
 #[test]
 fn a_bmc_that_keeps_failing_is_not_hammered() {
     let mut session = registered();
-    let key = SealKey::generate().unwrap().public_key();
     let set_up = Order::SetUpBmc {
         user: "u".into(),
-        password: Sealed::seal(&key, "p").unwrap(),
+        password: Sensitive::new("p"),
     };
     assert_eq!(order(&mut session, &set_up).pause, Duration::ZERO);
     session.report(Activity::BmcFailed { error: "e".into() });
     assert_eq!(order(&mut session, &set_up).pause, HEARTBEAT);
+}
+
+#[test]
+fn a_load_is_reported_until_it_is_answered_and_a_failed_download_is_not_repeated_at_once() {
+    let file = json!({"path": "/env/a", "sha512": ""});
+    let image = json!({"kernel": file, "initramfs": file, "args": ""});
+    let load = json!({"order": "load", "id": "a", "image": image});
+    let load: Order = serde_json::from_value(load).unwrap();
+    let mut session = registered();
+    assert_eq!(order(&mut session, &load).pause, Duration::ZERO);
+    assert_eq!(order(&mut session, &load).action, Action::Ask);
+    session.report(Activity::LoadFailed {
+        order: "a".into(),
+        fault: LoadFault::Download("e".into()),
+    });
+    assert_eq!(order(&mut session, &load).pause, MAX_BACK_OFF);
+    session.report(Activity::Loaded { order: "a".into() });
+    silence(&mut session, 0);
+    assert_eq!(sent(&session), json!({"activity": "loaded", "order": "a"}));
+    let step = order(&mut session, &Order::Kexec);
+    assert_eq!(step.action, Action::End(super::End::Kexec));
+}
+
+#[test]
+fn a_server_with_another_key_ends_the_session() {
+    let step = registered().handle(Err(http::Error::OtherKey("server".into())), 0);
+    assert_eq!(step.action, Action::End(super::End::Reboot));
 }
 
 #[test]

@@ -9,14 +9,13 @@ mod signatures;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
 use std::{io, thread};
 
 use ironwake_wire::{Activity, Content, Disk, DiskId, DiskIndex, WipeOrder};
 
 use crate::disks::device::Device;
 use crate::disks::{self, look};
+use crate::job::Job;
 pub use erase::Progress;
 
 #[derive(Debug, thiserror::Error)]
@@ -98,44 +97,27 @@ fn choose<'a>(names: &[DiskId], present: &'a [Disk]) -> Result<Vec<&'a Disk>, Wi
     Ok(chosen)
 }
 
-/// A wipe that runs in the background, so that heartbeats go on.
-pub(crate) struct Job {
-    order: String,
-    progress: Arc<Progress>,
-    result: Receiver<Result<(), WipeError>>,
-}
-
-impl Job {
-    pub fn start(root: PathBuf, order: WipeOrder) -> Self {
-        let (sender, result) = mpsc::channel();
-        let job = Self {
-            order: order.id.clone(),
-            progress: Arc::default(),
-            result,
-        };
-        let progress = Arc::clone(&job.progress);
-        let wipe = move || sender.send(carry_out(&root, &order, &progress));
-        // Without a thread the sender is dropped, and `wait` reports a failure.
-        drop(thread::Builder::new().spawn(wipe));
-        job
-    }
-
-    /// The result as soon as there is one, or the progress after `limit`.
-    pub fn wait(&self, limit: Duration) -> Activity {
-        let order = self.order.clone();
-        let error = match self.result.recv_timeout(limit) {
-            Err(RecvTimeoutError::Timeout) => {
-                let percent = self.progress.percent();
-                return Activity::Wiping { order, percent };
-            }
-            Ok(Ok(())) => return Activity::Wiped { order },
-            Ok(Err(WipeError::Talos(disk))) => {
-                let device = disk.device_name;
-                return Activity::FoundTalos { order, device };
-            }
-            Ok(Err(error)) => error.to_string(),
-            Err(RecvTimeoutError::Disconnected) => CRASHED.to_owned(),
-        };
-        Activity::WipeFailed { order, error }
-    }
+pub(crate) fn start(root: PathBuf, order: WipeOrder) -> Job {
+    let (id, progress) = (order.id.clone(), Arc::<Progress>::default());
+    let crashed = Activity::WipeFailed {
+        order: id.clone(),
+        error: CRASHED.to_owned(),
+    };
+    let watched = Arc::clone(&progress);
+    let wiping = move || Activity::Wiping {
+        order: id.clone(),
+        percent: watched.percent(),
+    };
+    let wipe = move || match (carry_out(&root, &order, &progress), order.id) {
+        (Ok(()), order) => Activity::Wiped { order },
+        (Err(WipeError::Talos(disk)), order) => Activity::FoundTalos {
+            order,
+            device: disk.device_name,
+        },
+        (Err(error), order) => Activity::WipeFailed {
+            order,
+            error: error.to_string(),
+        },
+    };
+    Job::start(wipe, wiping, crashed)
 }

@@ -10,3 +10,4 @@ mod look;
 mod orders;
 mod session;
 mod signatures;
+mod tpm;

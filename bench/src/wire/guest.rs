@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -43,12 +44,29 @@ pub fn run(bench: &Bench) -> Vec<Row> {
 /// Powers a new machine on against a new server, until its console says `awaited`.
 fn netboot(bench: &Bench, network: &Network, assets: &Path, awaited: &str) -> Sample {
     let folder = Scratch::new("bench");
+    let serve = start_serve(
+        &serve_command(bench, network, &folder, assets),
+        folder.join("log"),
+    );
+    power_on(network, &folder, serve.id(), "", awaited)
+}
+
+pub fn serve_command(bench: &Bench, network: &Network, folder: &Scratch, assets: &Path) -> Command {
     let mut command = ironwake(&bench.binary, &network.server);
     (command.current_dir(folder.path()))
         .args(["serve", "--interface", "eth0", "--assets-dir"])
         .arg(assets);
-    let serve = start_serve(&command, folder.join("log"));
+    command
+}
 
+/// Times a guest with a blank disk until its console says `awaited`. `more` are options for QEMU.
+pub fn power_on(
+    network: &Network,
+    folder: &Scratch,
+    server: u32,
+    more: &str,
+    awaited: &str,
+) -> Sample {
     let disk = fs::File::create(folder.join("disk")).expect("cannot make a disk");
     disk.set_len(32 << 30).expect("cannot make a disk");
     let mut qemu = network.site.command(tool("qemu-system-x86_64"));
@@ -57,11 +75,12 @@ fn netboot(bench: &Bench, network: &Network, assets: &Path, awaited: &str) -> Sa
          -uuid 1f3c2a10-5b7e-41e8-9c2d-fa7ae01bbe01 \
          -netdev tap,id=net,ifname=tap1,script=no,downscript=no \
          -device virtio-net-pci,netdev=net,bootindex=1 -device virtio-scsi-pci \
-         -drive if=none,id=disk,format=raw,file=disk -device scsi-hd,drive=disk",
+         -drive if=none,id=disk,format=raw,file=disk -device scsi-hd,drive=disk {more}",
         Accelerator::chosen()
     );
-    qemu.current_dir(folder.path()).args(options.split(' '));
-    Sample::of(serve.id(), || {
+    qemu.current_dir(folder.path())
+        .args(options.split_whitespace());
+    Sample::of(server, || {
         let mut guest = Process::spawn("the guest", &qemu, folder.join("console"));
         let start = Instant::now();
         // `wait_until` looks too seldom for a measurement.

@@ -3,6 +3,7 @@
 pub mod guest;
 mod http_load;
 pub mod initramfs;
+pub mod install;
 pub mod ipxe;
 mod peers;
 pub mod tftp;

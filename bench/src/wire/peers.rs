@@ -64,7 +64,22 @@ impl Peer {
 
     /// `sendfile` pays for a large file. For a small one, one write of header and body is faster.
     pub fn nginx(files: &[(&str, &[u8])]) -> Self {
+        let mut peer = Self::start_nginx(files, None, Command::new(tool("nginx")));
+        wait_until("nginx answers", PATIENCE, || {
+            peer.process.assert_running();
+            TcpStream::connect(peer.address)
+        });
+        peer
+    }
+
+    /// `command` runs nginx, perhaps in a namespace that has the address `listen`.
+    pub fn start_nginx(
+        files: &[(&str, &[u8])],
+        listen: Option<SocketAddr>,
+        mut command: Command,
+    ) -> Self {
         let (folder, root, address) = root_with(files);
+        let address = listen.unwrap_or(address);
         let sendfile = if files[0].1.len() > super::MIB {
             "on"
         } else {
@@ -84,15 +99,9 @@ impl Peer {
                  server {{ listen {address} reuseport backlog=4096; root {root}; }}
              }}"
         );
-        let mut command = Command::new(tool("nginx"));
         command.args(["-e", "stderr", "-c"]);
         command.arg(folder.write("nginx.conf", config));
-        let mut peer = Self::start("nginx", "-v", &command, address, folder);
-        wait_until("nginx answers", PATIENCE, || {
-            peer.process.assert_running();
-            TcpStream::connect(address)
-        });
-        peer
+        Self::start("nginx", "-v", &command, address, folder)
     }
 
     fn start(
@@ -102,7 +111,12 @@ impl Peer {
         address: SocketAddr,
         folder: Scratch,
     ) -> Self {
-        let about = run(Command::new(command.get_program()).arg(flag));
+        let about = run(Command::new(tool(if name == "tftpd-hpa" {
+            "in.tftpd"
+        } else {
+            name
+        }))
+        .arg(flag));
         let about = about.stdout + &about.stderr;
         let mut words = about.split([' ', '/', ',', '\n']);
         let version = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()));

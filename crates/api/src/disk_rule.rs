@@ -102,6 +102,12 @@ pub struct LayerSpec {
     pub wipe: WipePolicy,
     /// The Environment to boot.
     pub environment_ref: super::ObjectRef,
+    /// How the agent starts the Environment: by kexec if `true`, and by another netboot if `false`.
+    /// By default kexec is tried, and a netboot follows where that fails.
+    pub kexec: Option<bool>,
+    /// Added to the agent's kernel command line, such as `console=ttyS1,115200`. Those of all layers
+    /// count.
+    pub agent_kernel_args: Vec<String>,
     /// How an installed machine that netboots is sent to its disk: `ipxe-exit`, `http-404` or
     /// `ipxe-sanboot`.
     pub boot_from_disk_method: String,

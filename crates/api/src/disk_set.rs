@@ -106,24 +106,30 @@ impl DiskLabel {
         !server.metadata.labels.contains_key(POOL_LABEL)
     }
 
+    /// The texts themselves, in lower case.
+    pub fn texts(disk: &Disk) -> impl Iterator<Item = String> + use<> {
+        (labels(&disk.wwid, &disk.serial_number).into_iter()).flatten()
+    }
+
     fn of(wwid: &str, serial: &str, size: u64) -> impl Iterator<Item = Self> + use<> {
-        // The other kinds of WWID are made from the model and the serial number.
-        let number = (["naa.", "eui.", "uuid."].iter()).find_map(|it| wwid.trim().strip_prefix(it));
-        let labels = [number.map(|it| (it, 0)), Some((serial.trim(), size))];
-        let digest = |(text, size): (&str, u64)| {
-            let (text, mut hasher) = (text.to_lowercase(), DefaultHasher::new());
-            (&text, size).hash(&mut hasher);
-            (!is_placeholder(&text)).then(|| Self(hasher.finish()))
+        let digest = |(text, size): (Option<String>, u64)| {
+            let mut hasher = DefaultHasher::new();
+            (text?, size).hash(&mut hasher);
+            Some(Self(hasher.finish()))
         };
-        labels
-            .map(|label| label.and_then(digest))
-            .into_iter()
-            .flatten()
+        (labels(wwid, serial).into_iter().zip([0, size])).filter_map(digest)
     }
 }
 
-/// What hypervisors and cheap enclosures give to any number of disks.
-fn is_placeholder(text: &str) -> bool {
+fn labels(wwid: &str, serial: &str) -> [Option<String>; 2] {
+    // The other kinds of WWID are made from the model and the serial number.
+    let number = (["naa.", "eui.", "uuid."].iter()).find_map(|it| wwid.trim().strip_prefix(it));
+    [number, Some(serial.trim())]
+        .map(|text| Some(text?.to_lowercase()).filter(|text| !is_placeholder_serial(text)))
+}
+
+/// What hypervisors and cheap enclosures give to any number of disks. `text` is in lower case.
+pub fn is_placeholder_serial(text: &str) -> bool {
     const STARTS: [&str; 5] = ["drive-", "qm000", "disk", "0123456789", "123456789"];
     let is_filler = BTreeSet::from_iter(text.chars()).len() < 2;
     is_filler

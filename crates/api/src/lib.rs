@@ -14,6 +14,7 @@ mod disk_rule;
 mod disk_set;
 mod environment;
 mod hardware;
+mod identity;
 mod kind;
 #[cfg(feature = "kube")]
 pub mod kube;
@@ -41,12 +42,14 @@ pub use class::*;
 pub use cluster_api::*;
 pub use common::*;
 pub use disk_rule::*;
-pub use disk_set::{DiskLabel, DiskSet};
+pub use disk_set::{DiskLabel, DiskSet, is_placeholder_serial};
 pub use environment::*;
 pub use hardware::{entries_of, inventory_size, macs_of};
+pub use identity::*;
 pub use ironwake_text::{format_bytes, parse_quantity};
 pub use ironwake_wire::{
-    Disk, DiskId, DiskIndex, Hardware, Mac, Processor, System, Uuid, WipeMode, is_default,
+    Disk, DiskId, DiskIndex, Hardware, Mac, Processor, Sensitive, System, Uuid, WipeMode,
+    is_default,
 };
 pub use kind::{CLUSTER_API_VERSIONS, Key, Kind};
 pub use node::*;
@@ -57,7 +60,7 @@ pub use proxmox::*;
 pub use quantity::Quantity;
 pub use record::*;
 pub use record_format::{RECORD_ANNOTATION, RECORD_VERSION, fits_in_record};
-pub use secret::{Secret, Sensitive};
+pub use secret::Secret;
 pub use server::*;
 pub use set::*;
 pub use vm::*;

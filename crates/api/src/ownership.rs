@@ -34,6 +34,9 @@ pub struct OwnedVm {
     /// The VM has not been seen yet.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_intent: bool,
+    /// A digest of the secret by which the VM proves itself. Only Proxmox has the secret.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secret_digest: String,
 }
 
 impl ProxmoxPool {

@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 use super::Phase;
 use super::REVISION_ANNOTATION;
 use super::{
-    Assignment, DiskId, Key, Kind, Mac, ObjectRef, ReplicaRef, Server, ServerBinding, WipeMode,
-    is_default,
+    Assignment, DiskChange, DiskId, Identity, Key, Kind, Mac, ObjectRef, ReplicaRef, Server,
+    ServerBinding, WipeMode, is_default,
 };
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -55,6 +55,14 @@ pub struct Record {
     /// How many wipes have finished. A config token is good between two of them.
     pub wipes: u64,
     pub agent: Option<AgentBoot>,
+    /// None until our agent has registered. The inventory then stands in.
+    pub identity: Option<Box<Identity>>,
+    /// It bars the install until an operator takes it.
+    pub disk_change: Option<Box<DiskChange>>,
+    /// Why Talos is started by a netboot on this machine.
+    pub kexec_fault: Option<Box<KexecFault>>,
+    /// Addresses that it was to get, and at which its agent found another Talos.
+    pub taken_addresses: Vec<IpAddr>,
     /// Where the agent or the config request last came from.
     pub address: Option<IpAddr>,
     /// Those that the last config to leave gives the node, by its assignment or by a patch.
@@ -198,10 +206,12 @@ pub struct Install {
     pub fingerprint: String,
     /// Attempts after which the look found no Talos.
     pub failed_attempts: u32,
-    /// Where the boot script went, if it could carry no token.
+    /// Where Talos was started, if it could be given no token.
     pub script_address: Option<IpAddr>,
     /// Only a report says that the last attempt failed, and the look has not checked that.
     pub follows_report: bool,
+    /// Talos holds a config that has changed since, and only a restart replaces that.
+    pub is_stuck: bool,
 }
 
 impl Install {
@@ -407,11 +417,17 @@ impl fmt::Display for Holder {
 pub struct AgentBoot {
     /// When its boot script was served. This names the boot.
     pub booted: Timestamp,
-    /// When it was told to reboot. Its token is dead from then on.
+    /// When it was told to reboot or to kexec. Its token is dead from then on.
     pub left: Option<Timestamp>,
+    /// How Talos starts, if the agent left for an install.
+    pub hand_over: Option<Way>,
+    /// Where its boot script went, and where it registered from.
+    pub addresses: Vec<IpAddr>,
     pub talos: Vec<DiskId>,
     /// Disks with something else on them.
     pub data: Vec<DiskId>,
+    /// Device names.
+    pub unreadable: Vec<String>,
     /// The GUID of each partition table, by device name. None if the look did not ask.
     pub tables: Option<BTreeMap<String, String>>,
     /// The stamp of each install, by device name.
@@ -422,13 +438,25 @@ pub struct AgentBoot {
     pub bmc: Option<BmcSetUp>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Way {
+    Kexec,
+    /// The agent reboots, and the next netboot gets the Environment.
+    Netboot,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KexecFault {
+    /// The boot of the agent in which it was tried.
+    pub booted: Timestamp,
+    pub reason: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "is")]
 pub enum BmcSetUp {
-    /// The agent found a BMC, and can open what is sealed to this public key.
-    Possible {
-        key: String,
-    },
+    /// The agent found a BMC.
+    Possible,
     Done,
     Failed {
         error: String,

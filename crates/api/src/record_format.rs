@@ -175,6 +175,10 @@ mod tests {
             if written["version"] == 1 && written["state"]["overwritesTalos"] == true {
                 written["state"]["endsInstall"] = true.into();
             }
+            // The key was for one boot of an agent that no longer runs.
+            if let Some(Value::Object(bmc)) = written.pointer_mut("/agent/bmc") {
+                bmc.remove("key");
+            }
             assert_eq!(json!(Record::parse(line).unwrap()), written);
         }
     }

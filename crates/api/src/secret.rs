@@ -1,35 +1,13 @@
-//! Kubernetes Secrets, and text that must not be printed.
+//! Kubernetes Secrets.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Key, Kind, Meta, Resource};
-
-/// Text that debug output hides.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Sensitive(String);
-
-impl Sensitive {
-    pub fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
-    }
-
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Sensitive {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("<redacted>")
-    }
-}
+use super::{Key, Kind, Meta, Resource, Sensitive};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -73,7 +51,7 @@ impl Secret {
             .decode(encoded.expose().replace(['\r', '\n'], ""))
             .ok()
             .and_then(|bytes| String::from_utf8(bytes).ok())
-            .map(Sensitive)
+            .map(Sensitive::new)
             .ok_or_else(|| format!("the key {name:?} of {} is not text in base64", self.key()))
     }
 }

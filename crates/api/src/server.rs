@@ -218,6 +218,11 @@ pub struct ServerStatus {
     pub power: String,
     /// `spec.bmc.endpoint` without credentials and query.
     pub bmc_endpoint: String,
+    /// A digest of the key by which the machine's TPM proves it.
+    pub tpm_key: String,
+    /// Names the change of hardware that the condition `HardwareChanged` describes. To take it, put
+    /// this in the `ironwake.dev/accept-hardware` annotation.
+    pub hardware_change: String,
     /// How far a running wipe has come.
     pub wipe_percent: Option<u8>,
     /// Disks that no wipe or install will touch.

@@ -104,8 +104,16 @@ impl VmConfig {
     }
 
     pub fn uuid(&self) -> Option<Uuid> {
-        let mut fields = self.get("smbios1").split(',');
-        Uuid::parse(fields.find_map(|field| field.strip_prefix("uuid="))?)
+        Uuid::parse(self.smbios("uuid=")?)
+    }
+
+    /// Its SMBIOS serial number, unless that is given in base64.
+    pub fn serial(&self) -> Option<&str> {
+        (self.smbios("serial=")).filter(|_| self.smbios("base64=") != Some("1"))
+    }
+
+    fn smbios(&self, name: &str) -> Option<&str> {
+        (self.get("smbios1").split(',')).find_map(|field| field.strip_prefix(name))
     }
 
     /// In either byte order, since old machine types give the guest the other one.

@@ -2,23 +2,23 @@
 
 use std::net::IpAddr;
 
-use ironwake_api::{Install, Mac, State};
+use ironwake_api::{Install, State};
 
-use crate::lifecycle::delivery::{is_reloading, needs_no_token};
-use crate::{ConfigAccess, Host, World, allocation, leftovers};
+use crate::lifecycle::delivery::is_reloading;
+use crate::lifecycle::hand_over;
+use crate::{ConfigAccess, Host, Peer, World, allocation, digest, environment, leftovers};
 
 /// Begins the refusal that a node gets. Presence keeps only a refusal's text.
 pub const NODE_ASKS: &str = "the server is installed, yet Talos on it asks for a config";
 
-/// What a request for a config can show.
+/// What a request for a config can show, beside where it comes from.
 #[derive(Clone, Debug)]
 pub enum Proof {
     Token(ConfigPermit),
-    ExpiredToken(ConfigPermit, IpAddr),
+    ExpiredToken(ConfigPermit),
+    /// Of a Talos that has its config embedded, and only asks whether to go on.
+    Embedded(ConfigPermit),
     Address {
-        address: IpAddr,
-        /// The sender's, if it is on the same link.
-        mac: Option<Mac>,
         /// Where this server's boot script went lately.
         script_address: Option<IpAddr>,
         /// Another machine has fetched its script from there too.
@@ -26,25 +26,22 @@ pub enum Proof {
     },
 }
 
-/// One install of one server for one claim.
+/// One install of one server for one claim, after one boot of its agent. It is a digest, since it
+/// goes on a kernel command line.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct ConfigPermit {
-    uid: String,
-    binding: String,
-    wipes: u64,
-}
+pub struct ConfigPermit(String);
 
 impl ConfigPermit {
     pub fn of(host: &Host) -> Option<Self> {
-        Some(Self {
-            uid: host.record().uid.clone(),
-            binding: host.binding.as_ref()?.metadata.uid.clone(),
-            wipes: host.record().wipes,
-        })
+        let (record, binding) = (host.record(), &host.binding.as_ref()?.metadata.uid);
+        let booted = record.agent.as_ref().map(|boot| boot.booted);
+        let parts = format!("{} {binding} {} {booted:?}", record.uid, record.wipes);
+        Some(Self(digest::short(parts, 12)))
     }
 }
 
-pub fn admit(world: World, host: &Host, proof: &Proof) -> Result<(), String> {
+/// Refuses a machine that can have no config now, whoever asks.
+pub fn check_allocation(world: World, host: &Host) -> Result<(), String> {
     if let Some(doubt) = host.blocking_error(world) {
         return Err(doubt);
     }
@@ -59,6 +56,11 @@ pub fn admit(world: World, host: &Host, proof: &Proof) -> Result<(), String> {
             "a disk that stays holds Talos's partitions; see the Server's conditions".into(),
         );
     }
+    Ok(())
+}
+
+pub fn admit(world: World, host: &Host, proof: &Proof, peer: Peer) -> Result<(), String> {
+    check_allocation(world, host)?;
     if world.policy.config_access == ConfigAccess::Open {
         return Ok(());
     }
@@ -66,7 +68,7 @@ pub fn admit(world: World, host: &Host, proof: &Proof) -> Result<(), String> {
     let install = match &host.record().state {
         State::Provisioning(install) => install,
         State::Failed(_) if is_reloading(host) => &Install::default(),
-        State::Provisioned { .. } if is_from_itself(host, proof) => {
+        State::Provisioned { .. } if is_from_itself(host, proof, peer) => {
             return Err(format!(
                 "{NODE_ASKS}, as after a `talosctl reset` of some partitions; `ironwake \
                  reprovision {name}` wipes and reinstalls it"
@@ -99,44 +101,57 @@ pub fn admit(world: World, host: &Host, proof: &Proof) -> Result<(), String> {
              --config-window"
         ));
     }
-    check_proof(world, host, install, proof)
+    check_proof(world, host, install, proof, peer)?;
+    let is_handed_over = (host.record().agent.iter()).any(|boot| boot.hand_over.is_some());
+    match is_handed_over || install.may_have_talos() || is_reloading(host) {
+        true => Ok(()),
+        false => Err("the agent has not checked the disks; netboot the machine again".to_owned()),
+    }
 }
 
-/// Anyone may name a UUID, and that must not raise a node's alarm.
-fn is_from_itself(host: &Host, proof: &Proof) -> bool {
-    let record = host.record();
-    match proof {
-        Proof::Token(permit) | Proof::ExpiredToken(permit, _) => {
-            ConfigPermit::of(host).as_ref() == Some(permit)
-        }
-        Proof::Address { address, mac, .. } => {
-            record.address == Some(*address)
-                || record.reports_from(*address)
-                || host.server.macs().any(|own| Some(own) == *mac)
+/// Anyone may name a UUID, and that must not raise an alarm on its Server.
+fn is_from_itself(host: &Host, proof: &Proof, peer: Peer) -> bool {
+    let is_there = peer.is_machine_of(host) || host.record().reports_from(peer.address);
+    !peer.is_stranger_to(host) && (is_there || proof.is_permitted(host))
+}
+
+impl Proof {
+    fn is_permitted(&self, host: &Host) -> bool {
+        match self {
+            Self::Token(permit) | Self::ExpiredToken(permit) | Self::Embedded(permit) => {
+                ConfigPermit::of(host).as_ref() == Some(permit)
+            }
+            Self::Address { .. } => false,
         }
     }
 }
 
-fn check_proof(world: World, host: &Host, install: &Install, proof: &Proof) -> Result<(), String> {
+/// A token can be overheard, in a boot script or in Talos's kernel log. So it holds only from where
+/// its machine is.
+fn check_proof(
+    world: World,
+    host: &Host,
+    install: &Install,
+    proof: &Proof,
+    peer: Peer,
+) -> Result<(), String> {
+    let address = peer.address;
     let reloads_from = host.record().address.filter(|_| is_reloading(host));
+    let needs_no_token = || {
+        environment::named(world.fleet, &host.settings(world).environment)
+            .is_some_and(|found| hand_over::needs_no_token(world, &found.spec))
+    };
     match *proof {
-        Proof::Token(_) | Proof::ExpiredToken(..) if !is_from_itself(host, proof) => {
-            Err("the token is from an earlier allocation; netboot the machine again".to_owned())
-        }
-        Proof::Token(_) => Ok(()),
-        Proof::ExpiredToken(_, address) if reloads_from == Some(address) => Ok(()),
-        Proof::ExpiredToken(..) => {
-            Err("the token has expired; netboot the machine again".to_owned())
-        }
-        Proof::Address { address, .. } if !needs_no_token(world, host) => Err(format!(
+        _ if peer.is_stranger_to(host) => Err(format!(
+            "the request from {peer} has none of the server's MACs"
+        )),
+        Proof::Address { .. } if !needs_no_token() => Err(format!(
             "the request from {address} had no token; netboot the machine through Ironwake"
         )),
-        Proof::Address { mac: Some(mac), .. } if host.server.macs().any(|own| own == mac) => Ok(()),
+        Proof::Address { .. } if peer.is_on_link_as(host) => Ok(()),
         Proof::Address {
-            address,
             script_address,
             is_shared,
-            ..
         } => {
             let fault = match script_address.or(install.script_address).or(reloads_from) {
                 Some(known) if known == address && !is_shared => return Ok(()),
@@ -148,5 +163,18 @@ fn check_proof(world: World, host: &Host, install: &Install, proof: &Proof) -> R
                  a token is used, or give --config-access=open"
             ))
         }
+        _ if !proof.is_permitted(host) => Err(
+            "the token is from an earlier allocation or boot; netboot the machine again".to_owned(),
+        ),
+        Proof::ExpiredToken(_) if reloads_from != Some(address) => {
+            Err("the token has expired; netboot the machine again".to_owned())
+        }
+        // Nothing secret is at stake, so Talos may have another lease than the agent had.
+        Proof::Embedded(_) if install.fetched.is_none() && reloads_from.is_none() => Ok(()),
+        _ if peer.is_machine_of(host) => Ok(()),
+        _ => Err(format!(
+            "the request came from {address}, where the server's agent was not; have DHCP give the \
+             machine one address, or give --config-access=open"
+        )),
     }
 }

@@ -147,7 +147,8 @@ pub fn find<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
     by_mac.dedup_by(|one, other| one.name() == other.name());
     by_mac.retain(|server| marks.shares_nics_with(server));
     if by_mac.len() > 1 {
-        by_mac.sort_by_cached_key(|server| last_boot(server));
+        // Anyone can make a Server that lists another's MAC.
+        by_mac.sort_by_cached_key(|server| (server.spec.accepted, last_boot(server)));
     }
     (by_mac.pop())
         .or_else(|| find_by_name(fleet, marks))
@@ -177,11 +178,15 @@ fn find_by_parts<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>>
 
 /// Serves where one side has no MAC to compare: a Server declared ahead, or a bare request.
 fn find_by_name<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
-    let spellings = [marks.uuid?, marks.uuid?.swapped()];
-    let server = (spellings.iter()).find_map(|uuid| fleet.servers.get(&uuid.to_string()))?;
+    let server = named_by(fleet, marks.uuid?)?;
     let has_no_macs =
         server.macs().next().is_none() || (marks.boot_mac.is_none() && marks.macs.is_empty());
     (has_no_macs && !marks.serial_differs_from(server)).then_some(server)
+}
+
+/// The Server that has this UUID as its name, in either byte order.
+pub fn named_by(fleet: &Fleet, uuid: Uuid) -> Option<&Arc<Server>> {
+    ([uuid, uuid.swapped()].iter()).find_map(|uuid| fleet.servers.get(&uuid.to_string()))
 }
 
 /// The name for a machine that is no Server yet, if it has anything to be known by.

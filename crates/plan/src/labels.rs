@@ -12,7 +12,8 @@ const MACHINE: &str = "ironwake.dev/machine";
 /// Kubernetes' limit.
 const LONGEST_VALUE: usize = 63;
 /// What the makers of boards leave for a system's builder to fill in.
-const PLACEHOLDERS: [&str; 10] = [
+const PLACEHOLDERS: [&str; 12] = [
+    "base-board-serial-number",
     "default-string",
     "none",
     "not-applicable",
@@ -21,6 +22,7 @@ const PLACEHOLDERS: [&str; 10] = [
     "oem",
     "system-manufacturer",
     "system-product-name",
+    "system-serial-number",
     "to-be-filled-by-o-e-m",
     "unknown",
 ];
@@ -64,8 +66,12 @@ pub fn update(labels: &mut BTreeMap<String, String>, hardware: &Hardware) {
 }
 
 fn first_real<const N: usize>(texts: [&String; N]) -> Option<String> {
-    (texts.into_iter().map(|text| slug(text)))
-        .find(|value| !value.is_empty() && !PLACEHOLDERS.contains(&value.as_str()))
+    (texts.into_iter().find(|text| !is_placeholder(text))).map(|text| slug(text))
+}
+
+pub fn is_placeholder(text: &str) -> bool {
+    let slug = slug(text);
+    slug.is_empty() || PLACEHOLDERS.contains(&slug.as_str())
 }
 
 /// Lower-case words with hyphens between them, which is always a valid value for a label.

@@ -35,6 +35,10 @@ pub struct Presence {
     pub config_refusal: Option<String>,
     /// When that request came.
     pub config_answered: Option<Timestamp>,
+    /// The machine that was last refused as this Server's.
+    pub mismatch: Option<Box<Mismatch>>,
+    /// The NIC on this link that first broadcast the UUID of a Server which lists no NIC.
+    pub first_nic: Option<Mac>,
     /// The highest revision of its record that this process has seen.
     pub revision: u64,
     /// When the wipe order was given that this process found waiting as it started.
@@ -55,9 +59,20 @@ pub struct Netboot {
     pub mac: Option<Mac>,
     pub address: IpAddr,
     pub target: Target,
-    /// It got a script whose `talos.config` may name another server.
-    #[serde(default, skip_serializing_if = "ironwake_api::is_default")]
-    pub has_foreign_config: bool,
+}
+
+/// A registration that does not prove the Server's identity.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mismatch {
+    pub at: Timestamp,
+    /// What an operator names, to take this machine and no other.
+    pub digest: String,
+    /// Where it is, and how it differs.
+    pub what: String,
+    pub script_address: IpAddr,
+    /// It may have work to do, so it does not wait in the agent.
+    pub boots_from_disk: bool,
 }
 
 impl Presence {
@@ -79,6 +94,16 @@ impl Presence {
     pub fn note_config_answer(&mut self, at: Timestamp, refusal: Option<String>) -> Option<String> {
         self.config_answered = Some(at);
         std::mem::replace(&mut self.config_refusal, refusal)
+    }
+
+    /// One that keeps asking is not displaced, so that an operator sees what they are taking.
+    pub fn note_mismatch(&mut self, new: Mismatch) {
+        let stands = |old: &Mismatch| {
+            old.digest != new.digest && new.at.duration_since(old.at).abs() < SILENCE
+        };
+        if !self.mismatch.as_deref().is_some_and(stands) {
+            self.mismatch = Some(new.into());
+        }
     }
 
     pub fn note(&mut self, netboot: Netboot) {

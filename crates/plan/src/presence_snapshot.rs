@@ -10,7 +10,7 @@ use ironwake_api::is_default;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Netboot, Presence};
+use crate::{Mismatch, Netboot, Presence};
 
 /// Kubernetes allows an object 256 KiB of annotations.
 const LARGEST: usize = 200 * 1024;
@@ -33,6 +33,7 @@ struct Entry {
     netboots: VecDeque<Netboot>,
     config_answered: Option<Timestamp>,
     config_refusal: Option<String>,
+    mismatch: Option<Box<Mismatch>>,
 }
 
 /// What one snapshot adds to another, from least to most.
@@ -95,6 +96,9 @@ impl PresenceSnapshot {
             presence.config_answered = entry.config_answered;
             presence.config_refusal.clone_from(&entry.config_refusal);
         }
+        if refused_at(&entry.mismatch) > refused_at(&presence.mismatch) {
+            presence.mismatch.clone_from(&entry.mismatch);
+        }
     }
 }
 
@@ -110,20 +114,29 @@ impl Entry {
             netboots: netboots.cloned().collect(),
             config_answered,
             config_refusal: config_answered.and(presence.config_refusal.clone()),
+            mismatch: presence.mismatch.clone().filter(|it| is_recent(&it.at)),
         }
     }
 
     /// The latest time in [`Self::of`].
     fn time_of(presence: &Presence, now: Timestamp) -> Option<Timestamp> {
         let heard = (presence.heard).filter(|at| now.duration_since(*at) < POLLS_KEPT);
-        let other = presence.config_answered.max(last_at(&presence.netboots));
+        let other = (presence.config_answered.max(last_at(&presence.netboots)))
+            .max(refused_at(&presence.mismatch));
         heard.max(other.filter(|at| now.duration_since(*at) < KEPT))
     }
 
     fn news_since(&self, known: &Self) -> News {
         let is_answer_new = self.config_answered > known.config_answered
             && (known.config_answered.is_none() || self.config_refusal != known.config_refusal);
-        if is_answer_new || last_at(&self.netboots) > last_at(&known.netboots) {
+        // A refused agent asks every few seconds.
+        let is_mismatch_new = match (&self.mismatch, &known.mismatch) {
+            (Some(own), Some(known)) if own.digest == known.digest => {
+                own.at.duration_since(known.at) >= OVERDUE
+            }
+            (own, known) => refused_at(own) > refused_at(known),
+        };
+        if is_answer_new || is_mismatch_new || last_at(&self.netboots) > last_at(&known.netboots) {
             return News::Boot;
         }
         match (self.heard, known.heard) {
@@ -137,6 +150,10 @@ impl Entry {
             _ => News::Agent,
         }
     }
+}
+
+fn refused_at(mismatch: &Option<Box<Mismatch>>) -> Option<Timestamp> {
+    Some(mismatch.as_ref()?.at)
 }
 
 fn last_at(netboots: &VecDeque<Netboot>) -> Option<Timestamp> {

@@ -9,8 +9,6 @@ use crate::{Host, World};
 /// Several times the inventory of a usual server. A known machine may always have this much.
 const ORDINARY_INVENTORY: u64 = 32 * 1024;
 const LONGEST_HOSTNAME: usize = 253;
-/// A public key takes 44 characters.
-const LONGEST_KEY: usize = 256;
 /// A disk counts twice, with what is on it. Matching lists costs more than their length.
 const MOST_ENTRIES: usize = 8192;
 /// With long SAS paths, this many fill the largest request that the boot service takes.
@@ -23,7 +21,6 @@ pub fn tidy(report: &mut Registration) {
     if report.hostname.len() > LONGEST_HOSTNAME {
         report.hostname = String::new();
     }
-    report.bmc_key.take_if(|key| key.len() > LONGEST_KEY);
     for seen in &mut report.look {
         for mark in [&mut seen.table, &mut seen.stamp] {
             if mark.len() > LONGEST_MARK || !mark.bytes().all(|it| it.is_ascii_hexdigit()) {

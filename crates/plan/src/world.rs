@@ -73,6 +73,8 @@ pub struct Policy {
     /// Unset means `matched`, unless that would change what a Sidero user gets.
     pub class_patches: Option<ClassPatches>,
     pub config_access: ConfigAccess,
+    /// Where machines find HTTP, such as `http://192.0.2.1:8081`. There is one for each interface.
+    pub base_urls: Vec<String>,
     pub config_window: SignedDuration,
     pub install_grace: SignedDuration,
     pub discovery_wait: SignedDuration,
@@ -93,6 +95,7 @@ impl Default for Policy {
             boot_from_disk: BootFromDisk::IpxeExit,
             class_patches: None,
             config_access: ConfigAccess::Token,
+            base_urls: Vec::new(),
             config_window: SignedDuration::from_mins(10),
             install_grace: SignedDuration::from_mins(10),
             discovery_wait: SignedDuration::from_mins(3),

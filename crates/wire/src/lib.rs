@@ -1,4 +1,4 @@
-//! The messages between the agent and the server: JSON over HTTP, with a bearer token.
+//! The messages between the agent and the server: JSON over HTTPS, with a bearer token.
 //!
 //! The agent registers once with the token from its kernel command line, and then polls with the
 //! token that registration gave it. Every poll says what the agent is doing and is answered with
@@ -14,7 +14,10 @@ mod disk_id;
 mod disk_index;
 mod hardware;
 mod identifiers;
-mod seal;
+mod load;
+mod sensitive;
+pub mod tls;
+mod tpm;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,16 +25,23 @@ pub use disk_id::{DiskId, bus_path_pattern};
 pub use disk_index::DiskIndex;
 pub use hardware::*;
 pub use identifiers::{Mac, Uuid};
-pub use seal::{SealError, SealKey, Sealed};
+pub use load::*;
+pub use sensitive::Sensitive;
+pub use tpm::TpmProof;
 
-/// Kernel argument with the server's base URL, such as `http://192.0.2.1:8081`.
+/// Kernel argument with the server's base URL, such as `https://192.0.2.1:8081`.
 pub const ARG_URL: &str = "ironwake.url";
+/// Kernel argument with the [`tls::ServerKey`].
+pub const ARG_KEY: &str = "ironwake.key";
 /// Kernel argument with the token for registering.
 pub const ARG_TOKEN: &str = "ironwake.token";
 /// Kernel argument with the MAC of the NIC that booted, with colons or hyphens.
 pub const ARG_MAC: &str = "ironwake.mac";
 /// Optional kernel argument with the ID of a tagged VLAN on which to ask for an address.
 pub const ARG_VLAN: &str = "ironwake.vlan";
+/// Optional kernel argument with the paths of the files that a [`LoadOrder`] is likely to name,
+/// with commas between them.
+pub const ARG_PREFETCH: &str = "ironwake.prefetch";
 
 /// Takes a [`Registration`] and answers [`Registered`].
 pub const REGISTER_PATH: &str = "/agent/v1/register";
@@ -56,9 +66,10 @@ pub struct Registration {
     pub hostname: String,
     /// What is on each disk of `hardware`, by device name.
     pub look: Vec<Sighting>,
-    /// Present if the machine has a BMC that the agent can reach: the public key, in base64, to
-    /// which the server seals a new BMC password.
-    pub bmc_key: Option<String>,
+    /// The machine has a BMC that the agent can reach.
+    pub has_bmc: bool,
+    /// For the token of this registration, if the machine has a TPM 2.0 that answers.
+    pub tpm: Option<TpmProof>,
 }
 
 /// The key in Talos's META partition under which an install is stamped: the last of the three that
@@ -78,6 +89,9 @@ pub struct Sighting {
     /// The stamp in its META partition, if it has one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stamp: String,
+    /// Its start is erased and its end is not, as another program's quick wipe may leave it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_blank_start: bool,
 }
 
 impl Sighting {
@@ -87,6 +101,7 @@ impl Sighting {
             content,
             table: String::new(),
             stamp: String::new(),
+            has_blank_start: false,
         }
     }
 }
@@ -139,6 +154,24 @@ pub enum Activity {
     BmcFailed {
         error: String,
     },
+    Loading {
+        order: String,
+    },
+    /// The checks have passed. If the order had an image, that starts on [`Order::Kexec`].
+    Loaded {
+        order: String,
+    },
+    LoadFailed {
+        order: String,
+        fault: LoadFault,
+    },
+}
+
+impl Activity {
+    /// Work that runs on whatever the server says, and of which polls are only heartbeats.
+    pub fn is_busy(&self) -> bool {
+        matches!(self, Self::Wiping { .. } | Self::Loading { .. })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -152,8 +185,11 @@ pub enum Order {
     /// Create this administrator in the BMC, or reset its password.
     SetUpBmc {
         user: String,
-        password: Sealed,
+        password: Sensitive,
     },
+    Load(LoadOrder),
+    /// Start the Talos that was loaded.
+    Kexec,
     Reboot {
         reason: String,
     },

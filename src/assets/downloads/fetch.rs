@@ -78,12 +78,13 @@ impl Fetch {
         })
     }
 
-    pub async fn attempt(&mut self, report: Report<'_>) -> Result<(), FetchError> {
+    /// Gives the file's SHA-512.
+    pub async fn attempt(&mut self, report: Report<'_>) -> Result<String, FetchError> {
         let source = self.open_source().await?;
         // With no checksum to say which content is meant, a local file's present content is.
         let follows_source = self.sha512.is_none() && source.is_some();
-        if !follows_source && self.check(&self.path).await.is_ok() {
-            return Ok(());
+        if !follows_source && let Ok(sha512) = self.check(&self.path).await {
+            return Ok(sha512);
         }
         if let Some(folder) = self.path.parent() {
             fs::create_dir_all(folder).await.map_err(storing(folder))?;
@@ -93,15 +94,16 @@ impl Fetch {
             Origin::File(..) => copy(source.ok_or_else(absent)?, &partial).await?,
             Origin::Http(download) => download.complete(&partial, report).await?,
         }
-        if let Err(error) = self.check(&partial).await {
+        let checked = self.check(&partial).await;
+        if checked.is_err() {
             fs::remove_file(&partial).await.map_err(storing(&partial))?;
-            return Err(error);
         }
+        let sha512 = checked?;
         let land = async {
             File::open(&partial).await?.sync_all().await?;
             fs::rename(&partial, &self.path).await
         };
-        land.await.map_err(storing(&self.path))
+        land.await.map_err(storing(&self.path)).map(|()| sha512)
     }
 
     /// Whether an attempt could succeed. Nothing is written.
@@ -133,7 +135,7 @@ impl Fetch {
     }
 
     /// Judges what is on the disk, not what was meant to be written.
-    async fn check(&self, path: &Path) -> Result<(), FetchError> {
+    async fn check(&self, path: &Path) -> Result<String, FetchError> {
         let file = File::open(path).await.map_err(storing(path))?;
         self.check_content(file, storing(path)).await
     }
@@ -142,15 +144,12 @@ impl Fetch {
         &self,
         file: File,
         unreadable: impl Fn(io::Error) -> FetchError,
-    ) -> Result<(), FetchError> {
+    ) -> Result<String, FetchError> {
         if file.metadata().await.map_err(&unreadable)?.len() == 0 {
             return Err(FetchError::Empty);
         }
-        let Some(wanted) = &self.sha512 else {
-            return Ok(());
-        };
         match sha512_of(file).await.map_err(unreadable)? {
-            actual if actual == *wanted => Ok(()),
+            actual if self.sha512.iter().all(|wanted| actual == *wanted) => Ok(actual),
             actual => Err(FetchError::Mismatch { actual }),
         }
     }

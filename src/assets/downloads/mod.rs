@@ -22,7 +22,7 @@ use ironwake_api::Asset;
 use ironwake_text::{one_line, with_causes};
 use ironwake_text::{redact_url, redact_urls};
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 
 use error::FetchError;
@@ -40,7 +40,11 @@ pub enum State {
     /// Nobody has asked for it.
     Idle,
     Fetching(Progress),
-    Ready(PathBuf),
+    Ready {
+        path: PathBuf,
+        /// In hexadecimal.
+        sha512: String,
+    },
     /// Why the last attempt failed, free of credentials. It stays until more of the file arrives.
     Failed(String),
 }
@@ -57,6 +61,7 @@ pub struct Downloads {
     reach: Arc<Reach>,
     /// By file name.
     jobs: Arc<Mutex<HashMap<String, Job>>>,
+    ready: Arc<Notify>,
 }
 
 struct Job {
@@ -78,6 +83,7 @@ impl Downloads {
             dir: dir.into(),
             reach: Arc::new(reach),
             jobs: Arc::default(),
+            ready: Arc::default(),
         }
     }
 
@@ -86,7 +92,7 @@ impl Downloads {
         let name = fetch::file_name(asset);
         let mut jobs = self.jobs();
         let stands = |job: &Job| match &*job.state.borrow() {
-            State::Ready(path) => path.exists(),
+            State::Ready { path, .. } => path.exists(),
             _ => true,
         };
         if jobs.get(&name).is_some_and(stands) {
@@ -94,10 +100,14 @@ impl Downloads {
         }
         let (sender, state) = watch::channel(State::Fetching(Progress::Starting));
         let failures = Arc::new(AtomicUsize::new(0));
-        let counted = failures.clone();
+        let (counted, ready) = (failures.clone(), self.ready.clone());
         let publish = move |new: State| {
             counted.fetch_add(matches!(new, State::Failed(_)).into(), Ordering::Relaxed);
+            let is_ready = matches!(new, State::Ready { .. });
             sender.send_replace(new);
+            if is_ready {
+                ready.notify_waiters();
+            }
         };
         let (path, reach) = (self.path_of(asset), self.reach.clone());
         let task = tokio::spawn(obtain(asset.clone(), path, reach, publish));
@@ -128,6 +138,11 @@ impl Downloads {
         let jobs = self.jobs();
         let job = jobs.get(&fetch::file_name(asset));
         job.map_or(State::Idle, |job| job.state.borrow().clone())
+    }
+
+    /// Ends when any file has become ready since this call.
+    pub fn next_ready(&self) -> impl Future<Output = ()> {
+        self.ready.notified()
     }
 
     /// How many attempts have failed. It is the largest number if no more will be made.
@@ -190,23 +205,24 @@ async fn obtain(asset: Asset, path: PathBuf, reach: Arc<Reach>, publish: impl Fn
     };
     let mut failures = 0;
     let mut was_wrong = false;
-    loop {
+    let sha512 = loop {
         // The same wrong file will most likely come again, and that is the news to show.
         let report = |progress| {
             if !was_wrong {
                 publish(State::Fetching(progress));
             }
         };
-        let Err(error) = fetch.attempt(&report).await else {
-            break;
+        let error = match fetch.attempt(&report).await {
+            Ok(sha512) => break sha512,
+            Err(error) => error,
         };
         was_wrong = matches!(error, FetchError::Mismatch { .. });
         fail(&error);
         tokio::time::sleep(pause(failures, &error)).await;
         failures += 1;
-    }
+    };
     tracing::info!(%url, "boot file is ready");
-    publish(State::Ready(path));
+    publish(State::Ready { path, sha512 });
 }
 
 fn explain(asset: &Asset, error: &FetchError) -> String {

@@ -81,7 +81,7 @@ async fn until<T>(downloads: &Downloads, asset: &Asset, pick: impl Fn(State) -> 
 
 async fn content(downloads: &Downloads, asset: &Asset) -> String {
     let read = |state| match state {
-        State::Ready(path) => Some(fs::read_to_string(path).unwrap()),
+        State::Ready { path, .. } => Some(fs::read_to_string(path).unwrap()),
         _ => None,
     };
     until(downloads, asset, read).await
@@ -90,7 +90,7 @@ async fn content(downloads: &Downloads, asset: &Asset) -> String {
 async fn failure(downloads: &Downloads, asset: &Asset) -> String {
     let reason = |state| match state {
         State::Failed(reason) => Some(reason),
-        State::Ready(_) => panic!("{} is ready", asset.url),
+        State::Ready { .. } => panic!("{} is ready", asset.url),
         _ => None,
     };
     until(downloads, asset, reason).await

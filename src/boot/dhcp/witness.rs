@@ -7,8 +7,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use ironwake_api::Mac;
+use ironwake_api::{Mac, Uuid};
 use ironwake_plan::history::Step;
+use ironwake_plan::identity;
 use ironwake_proto::dhcp::client::Client;
 use ironwake_proto::dhcp::packet::{REQUEST, Request, option};
 
@@ -41,6 +42,7 @@ impl Witness {
                 mac, client, file, ..
             }) => {
                 self.check_server();
+                self.note_first_nic(packet);
                 let source = route.peer.ip().to_canonical();
                 if port == Port::Pxe && !source.is_unspecified() {
                     timeline.note_lease(*mac, source);
@@ -67,6 +69,19 @@ impl Witness {
                 }
             }
         }
+    }
+
+    /// A Server that was declared by its UUID alone is known by nothing else. Whoever overhears the
+    /// UUID has heard it no sooner than this proxy, which thus knows whose it is.
+    fn note_first_nic(&self, packet: &[u8]) -> Option<()> {
+        let request = Request::parse(packet).filter(|it| it.relay.is_none())?;
+        let uuid = Uuid(*request.options.get(option::UUID).last_chunk()?);
+        let (cache, fleet) = (self.timeline.cache(), self.timeline.cache().index().fleet());
+        let server = identity::named_by(&fleet, uuid).filter(|it| it.macs().next().is_none())?;
+        cache.with_presence_of(&server.metadata.uid, |presence| {
+            presence.first_nic.get_or_insert(request.mac);
+        });
+        Some(())
     }
 
     fn check_server(&self) {

@@ -171,7 +171,7 @@ async fn obtain(
     loop {
         tokio::time::sleep(RECHECK).await;
         match downloads.state(asset) {
-            State::Ready(_) => return Ok(()),
+            State::Ready { .. } => return Ok(()),
             State::Failed(why) if downloads.failures(asset) >= FAILURES_ALLOWED => return Err(why),
             State::Fetching(Transferred::Share { percent, total }) if bar.is_shown() => {
                 bar.transfer((total / 100).saturating_mul(percent), total);

@@ -153,6 +153,7 @@ impl Lifecycle {
             } else {
                 WipeMode::Full
             },
+            base_urls: Vec::new(),
             boot_from_disk: self.boot_from_disk_method,
             class_patches: self.class_patches,
             config_access: self.config_access,

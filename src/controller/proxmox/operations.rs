@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use ironwake_api::{Kind, OwnedVm, OwnerMarker, ProxmoxPool, Resource, Spot, Uuid, VmConfig};
+use ironwake_api::{
+    Kind, OwnedVm, OwnerMarker, ProxmoxPool, Resource, Sensitive, Spot, Uuid, VmConfig,
+};
 use ironwake_plan::proxmox::pool::{self, VmOperation};
-use ironwake_plan::proxmox::{disposal, members, spread, template};
+use ironwake_plan::proxmox::{disposal, members, spread, template, vm_secret};
 use ironwake_store as store;
 use ring::rand::{self, SystemRandom};
 
@@ -35,6 +37,13 @@ pub struct Outcome {
     pub touched: Vec<u32>,
     pub failed_nodes: Vec<String>,
     pub fault: Option<String>,
+}
+
+/// A VM that is on its pool's list, and about to be made.
+struct Intent {
+    node: String,
+    entry: OwnedVm,
+    secret: Sensitive,
 }
 
 /// Why a VM operation stopped, in words.
@@ -82,8 +91,8 @@ impl VmExecutor {
             outcome.fault = Some(format!("no VM is created: {why}"));
             Vec::new()
         });
-        let creations = intents.iter().map(|(node, entry)| self.create(node, entry));
-        for ((node, entry), created) in intents.iter().zip(join_all(creations).await) {
+        let creations = intents.iter().map(|intent| self.create(intent));
+        for (Intent { node, entry, .. }, created) in intents.iter().zip(join_all(creations).await) {
             outcome.touched.push(entry.id);
             if let Err(why) = created {
                 outcome.failed_nodes.push(node.clone());
@@ -94,7 +103,7 @@ impl VmExecutor {
     }
 
     /// Picks nodes and ids, and puts them on the list of VMs.
-    async fn intend(&self, count: usize) -> Result<Vec<(String, OwnedVm)>, Halt> {
+    async fn intend(&self, count: usize) -> Result<Vec<Intent>, Halt> {
         let SiteSnapshot { client, survey, .. } = &self.latest;
         let online = (client.nodes().await?.into_iter())
             .filter(|node| node.is_online)
@@ -104,19 +113,23 @@ impl VmExecutor {
         let _picking = self.picking.lock().await;
         let mut intents = Vec::new();
         for (node, id) in nodes.into_iter().zip(self.free_ids(count).await?) {
-            let Some(uuid) = random_uuid() else {
+            let random = rand::generate(&SystemRandom::new()).ok();
+            let (Some(uuid), Some(random)) = (random_uuid(), random) else {
                 return halt("the system gives no random numbers");
             };
-            let (since, is_intent) = (self.hosts.cache.now(), true);
-            intents.push((
+            let secret = vm_secret::new(random.expose());
+            let entry = OwnedVm {
+                id,
+                uuid,
+                since: self.hosts.cache.now(),
+                is_intent: true,
+                secret_digest: vm_secret::digest(secret.expose()).unwrap_or_default(),
+            };
+            intents.push(Intent {
                 node,
-                OwnedVm {
-                    id,
-                    uuid,
-                    since,
-                    is_intent,
-                },
-            ));
+                entry,
+                secret,
+            });
         }
         let planned = self.pool.owned_vms().map_err(Halt::Because)?.vms;
         self.change_owned_vms(|pool, vms| {
@@ -126,7 +139,7 @@ impl VmExecutor {
             {
                 intents.clear();
             }
-            vms.extend(intents.iter().map(|(_, entry)| entry.clone()));
+            vms.extend(intents.iter().map(|intent| intent.entry.clone()));
         })
         .await?;
         Ok(intents)
@@ -195,8 +208,15 @@ impl VmExecutor {
         }
     }
 
-    async fn create(&self, node: &str, entry: &OwnedVm) -> Result<(), Halt> {
-        let parameters = template::parameters(&self.pool, entry);
+    async fn create(
+        &self,
+        Intent {
+            node,
+            entry,
+            secret,
+        }: &Intent,
+    ) -> Result<(), Halt> {
+        let parameters = template::parameters(&self.pool, entry, secret);
         if let Err(error) = self.latest.client.create(node, &parameters).await {
             // In any other case the VM may exist, which the next survey tells.
             if matches!(

@@ -33,6 +33,8 @@ use crate::metrics::{self, Limit};
 use body::Metered;
 use socket::Socket;
 pub use table::{ConnectionTable, Dismissal, Slot};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::either::Either;
 
 /// For the first request's head, and again for each body.
 const REQUEST_TIME: Duration = Duration::from_secs(30);
@@ -51,11 +53,21 @@ pub type Gate = Arc<dyn Fn(&Slot) + Send + Sync>;
 pub struct Routes {
     pub router: Router,
     pub gate: Option<Gate>,
+    /// For clients that begin with a handshake. The others are served in the clear.
+    pub tls: Option<TlsAcceptor>,
 }
+
+/// An extension of each request that came over TLS.
+#[derive(Clone, Copy)]
+pub struct Encrypted;
 
 impl From<Router> for Routes {
     fn from(router: Router) -> Self {
-        Self { router, gate: None }
+        Self {
+            router,
+            gate: None,
+            tls: None,
+        }
     }
 }
 
@@ -113,12 +125,35 @@ async fn converse(
     stream: TcpStream,
     peer: SocketAddr,
     slot: Arc<Slot>,
-    Routes { router, gate }: Routes,
+    Routes { router, gate, tls }: Routes,
     stopping: CancellationToken,
 ) {
+    let socket = Socket::new(stream, slot.clone(), gate);
+    let open = async {
+        match tls {
+            // Boxed, so that a connection in the clear does not pay for the room.
+            Some(tls) if socket.starts_with_tls().await => Box::pin(tls.accept(socket))
+                .await
+                .map(|stream| Either::Right(Box::new(stream))),
+            _ => Ok(Either::Left(socket)),
+        }
+    };
+    let socket = tokio::select! {
+        biased;
+        socket = open => socket,
+        () = slot.dismissed() => return,
+        () = stopping.cancelled() => return,
+    };
+    let Ok(socket) = socket else {
+        return;
+    };
+    let encrypted = matches!(socket, Either::Right(_)).then_some(Encrypted);
     let router = TowerToHyperService::new(router);
     let own_slot = slot.clone();
-    let service = service_fn(move |request: Request<Incoming>| {
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        if let Some(encrypted) = encrypted {
+            request.extensions_mut().insert(encrypted);
+        }
         let request = prepared(request, peer, &own_slot);
         router.call(request).inspect_ok(count_refusal)
     });
@@ -127,8 +162,7 @@ async fn converse(
     (protocols.http2())
         .max_concurrent_streams(MOST_STREAMS)
         .max_header_list_size(LARGEST_HEAD as u32);
-    let socket = TokioIo::new(Socket::new(stream, slot.clone(), gate));
-    let mut connection = pin!(protocols.serve_connection(socket, service));
+    let mut connection = pin!(protocols.serve_connection(TokioIo::new(socket), service));
     tokio::select! {
         biased;
         _ = &mut connection => return,

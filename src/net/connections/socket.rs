@@ -22,6 +22,8 @@ const MOST_UNSENT: u32 = 512 << 10;
 /// How an HTTP/2 client's first bytes begin, and no HTTP/1 request's.
 const PREFACE: &[u8] = b"PR";
 
+const TLS_HANDSHAKE: u8 = 22;
+
 pub struct Socket {
     stream: TcpStream,
     slot: Arc<Slot>,
@@ -41,6 +43,11 @@ impl Socket {
             gate,
             has_written: false,
         }
+    }
+
+    pub async fn starts_with_tls(&self) -> bool {
+        let mut first = [0];
+        self.stream.peek(&mut first).await.is_ok() && first == [TLS_HANDSHAKE]
     }
 
     fn poll_send(&mut self, context: &mut Context, pieces: &[IoSlice]) -> Poll<io::Result<usize>> {

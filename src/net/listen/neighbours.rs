@@ -19,6 +19,9 @@ pub fn neighbour_mac(address: IpAddr) -> Option<Mac> {
 /// a read, away from the threads that answer boots.
 pub async fn shared_neighbour_mac(address: IpAddr) -> Option<Mac> {
     static READS: LazyLock<SharedRead<Arc<Table>>> = LazyLock::new(SharedRead::default);
+    if address.is_loopback() {
+        return None;
+    }
     let read =
         async { Arc::new((tokio::task::spawn_blocking(Table::read).await).unwrap_or_default()) };
     // In a task of its own, so that a client that hangs up cannot leave many reads running.

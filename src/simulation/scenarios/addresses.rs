@@ -143,7 +143,7 @@ async fn a_late_write_of_an_earlier_leader_does_not_double_an_address() {
         machine.step(sim.service()).await;
     }
     assert!(
-        matches!(machine.runs, Runs::Installer(_)) && machine.config.is_empty(),
+        matches!(machine.runs, Runs::Agent(..)) && machine.loaded.is_none(),
         "{:?}",
         machine.runs
     );

@@ -70,7 +70,9 @@ async fn a_scale_up_with_another_ca_is_refused_until_it_is_undone_or_vouched_for
 #[tokio::test]
 async fn no_member_is_reinstalled_or_served_into_another_cluster() {
     let mut sim = Sim::with_one_member().await;
-    sim.with_machine(2, |machine| machine.can_netboot = false);
+    sim.with_machine(2, |machine| {
+        (machine.can_netboot, machine.runs) = (false, Runs::Off)
+    });
     sim.scale(2).await;
     sim.run(5).await;
     sim.set_base(NEW, 6443).await;

@@ -4,7 +4,6 @@ use ironwake_api::telemetry::Fact;
 
 use super::delivery::{FIXED, at_the_fetch};
 use super::*;
-use crate::hosts::Confirm;
 use crate::simulation::machine::OTHER_SERVER;
 
 async fn configured_elsewhere(talos: Talos) -> Sim {
@@ -59,13 +58,20 @@ async fn the_set_names_the_cause_of_a_403_before_any_machine_boots_talos() {
     );
 
     for number in 1..=2 {
-        sim.plug_in(Machine::new(number)).await;
-        let (hosts, name) = (&sim.service().hosts, sim.machine(number).name);
-        let behind_nat = hosts.change(&name, Confirm::Host, |_, host| {
-            host.note_origin([198, 51, 100, 1].into(), Some(sim.mac(number)));
-        });
-        behind_nat.await.unwrap();
+        let mut behind_nat = Machine::new(number);
+        behind_nat.lease = 100;
+        sim.plug_in(behind_nat).await;
     }
     let warning = shown(&mut sim).await.unwrap();
     assert!(!warning.holds() && warning.message.contains("remove talos.config"));
+}
+
+#[tokio::test]
+async fn a_url_that_names_this_server_gives_way_to_a_config_that_stays_secret() {
+    let own = ["talos.config=http://192.0.2.254:8081/configdata?uuid=${uuid}"];
+    let (mut sim, _) = at_the_fetch(Policy::default(), &own, Talos::Reboots).await;
+    assert!(!sim.machine(1).script.contains("/configdata"));
+    assert!(sim.machine(1).fetch(sim.service(), "").await.is_err());
+    sim.run(10).await;
+    assert!(sim.machine(1).is_node());
 }

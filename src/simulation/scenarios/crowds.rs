@@ -60,7 +60,7 @@ async fn in_a_crowd_a_phase_is_shown_only_if_it_lasts() {
     sim.scale(1).await;
     sim.run_in_a_crowd(2).await;
     assert_eq!(sim.phase(1).await, Phase::Available);
-    sim.run(1).await;
+    sim.run(3).await;
     assert_eq!(sim.phase(1).await, Phase::Provisioning);
     let status = sim.binding(1).await.unwrap().status;
     assert_eq!(status.phase, Some(Phase::Provisioning));

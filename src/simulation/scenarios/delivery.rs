@@ -3,30 +3,41 @@
 use ironwake_plan::ConfigAccess;
 
 use super::*;
-use crate::boot::{ConfigRequest, Refusal};
+use crate::boot::Refusal;
 
 /// Machine 1, stopped just before Talos fetches its config, and the URL that it was given.
 pub(super) async fn at_the_fetch(policy: Policy, args: &[&str], talos: Talos) -> (Sim, String) {
+    let mut machine = Machine::new(1);
+    machine.talos = talos;
+    at_the_fetch_of(machine, policy, args).await
+}
+
+pub(super) async fn at_the_fetch_of(
+    machine: Machine,
+    policy: Policy,
+    args: &[&str],
+) -> (Sim, String) {
+    let number = machine.number;
     let mut sim = Sim::new(policy).await;
     sim.patch(
         &Kind::Environment.named("default"),
         json!({"spec": {"kernel": {"args": args}}}),
     )
     .await;
-    sim.add_available(Machine::new(1)).await;
-    sim.with_machine(1, |machine| machine.talos = talos);
-    sim.take_deeds(1);
+    sim.add_available(machine).await;
+    sim.take_deeds(number);
     sim.scale(1).await;
     for _ in 0..30 {
         sim.step().await;
-        if let Runs::Installer(url) = sim.machine(1).runs {
+        if let Runs::Installer(url) = sim.machine(number).runs {
             return (sim, url);
         }
     }
     panic!("the machine never booted its Environment");
 }
 
-pub(super) const FIXED: [&str; 1] = ["talos.config=http://192.0.2.254:8081/configdata?uuid="];
+/// It leads to `serve` by a name that `serve` does not know as its own.
+pub(super) const FIXED: [&str; 1] = ["talos.config=http://boot.example.com/configdata?uuid="];
 
 pub(super) fn stranger() -> Machine {
     let mut machine = Machine::new(7);
@@ -45,7 +56,7 @@ async fn a_config_needs_the_token_and_is_served_for_a_bounded_time() {
     for wrong in [String::new(), format!("{url}x")] {
         assert!(matches!(
             machine.fetch(sim.service(), &wrong).await,
-            Err(Refusal::Forbidden(_))
+            Err(Refusal::Forbidden(_) | Refusal::BadToken)
         ));
     }
     sim.run(2).await;
@@ -110,7 +121,7 @@ async fn no_token_stands_in_for_another_kind() {
     assert!(sim.service().session(token).is_err());
     assert!(
         sim.service()
-            .register(token, machine.report(), machine.address())
+            .register(token, machine.report(), machine.peer())
             .await
             .is_err()
     );
@@ -144,26 +155,22 @@ async fn an_address_that_several_machines_share_proves_nothing() {
         ..Default::default()
     };
     let machine = sim.machine(1);
-    sim.service()
-        .script(&behind_nat, machine.address())
-        .unwrap();
+    sim.service().script(&behind_nat, machine.peer()).unwrap();
     let refusal = machine.fetch(sim.service(), "").await.unwrap_err();
     assert!(
         refusal.to_string().contains("shared by several machines"),
         "{refusal}"
     );
+}
 
-    let request = ConfigRequest {
-        uuid: machine.uuid.clone(),
-        ..Default::default()
-    };
-    let own_mac = ironwake_api::Mac::parse(&machine.macs[0]);
-    assert!(
-        sim.service()
-            .config(&request, machine.address(), own_mac)
-            .await
-            .is_ok()
-    );
+#[tokio::test]
+async fn on_the_servers_link_a_fixed_url_is_served_to_the_machines_mac_alone() {
+    let (sim, _) = at_the_fetch_of(Machine::new(2), Policy::default(), &FIXED).await;
+    let mut machine = sim.machine(2);
+    machine.sender_mac = Some("52:54:00:00:00:99".into());
+    assert!(machine.fetch(sim.service(), "").await.is_err());
+    (machine.sender_mac, machine.lease) = (None, 99);
+    assert!(machine.fetch(sim.service(), "").await.is_ok());
 }
 
 #[tokio::test]

@@ -188,7 +188,9 @@ async fn a_node_whose_disks_the_agent_cannot_see_does_not_count_as_wiped() {
     let mut sim = Sim::with_nodes(1).await;
     sim.with_machine(1, |machine| machine.disks.clear());
     sim.scale(0).await;
-    sim.run(20).await;
+    sim.run(10).await;
+    sim.accept_hardware(1).await;
+    sim.run(10).await;
     assert_eq!(sim.phase(1).await, Phase::Failed);
 }
 

@@ -28,7 +28,7 @@ impl Sim {
         let machine = self.machine(number);
         let token = machine.script.split("ironwake.token=").nth(1).unwrap();
         let token = token.split_whitespace().next().unwrap();
-        let registered = self.service().register(token, report, machine.address());
+        let registered = self.service().register(token, report, machine.peer());
         Ok(registered.await?.server)
     }
 }

@@ -119,15 +119,13 @@ async fn a_reprovisioned_node_does_not_get_its_old_ephemeral_partition() {
 }
 
 #[tokio::test]
-async fn a_disk_that_came_after_the_last_look_halts_talos_and_is_then_named() {
+async fn a_disk_that_came_after_the_last_look_is_named_before_talos_starts() {
     let mut sim = Sim::new(Policy::default()).await;
     sim.add_available(Machine::new(1)).await;
     sim.wait_minutes(1).await;
     sim.with_machine(1, |machine| machine.disks.push(stick()));
     sim.scale(1).await;
     sim.wait_minutes(3).await;
-    assert_eq!(sim.machine(1).runs, Runs::Halted);
-    sim.wait_minutes(45).await;
     assert_eq!(
         sim.condition(1, "ActionNeeded").await.reason,
         "TalosOnKeptDisk"

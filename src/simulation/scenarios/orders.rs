@@ -258,9 +258,8 @@ async fn a_clock_that_is_set_back_ends_orders_and_config_windows() {
         sim.add_available(second).await;
         sim.grow_to(1).await;
         let machine = sim.machine(2);
-        let url =
-            (machine.script.split_whitespace()).find_map(|it| it.strip_prefix("talos.config="));
-        assert!(machine.fetch(sim.service(), url.unwrap()).await.is_ok());
+        let url = machine.arg("talos.config.oauth.device_auth_url=").unwrap();
+        assert!(machine.fetch(sim.service(), &url).await.is_ok());
 
         sim.skip(elapsed);
         sim.service().cache.now();
@@ -268,7 +267,7 @@ async fn a_clock_that_is_set_back_ends_orders_and_config_windows() {
         if restarts {
             sim.restart().await;
         }
-        assert!(machine.fetch(sim.service(), url.unwrap()).await.is_err());
+        assert!(machine.fetch(sim.service(), &url).await.is_err());
         sim.assert_left_alone(&[1]).await;
         assert_eq!(
             sim.condition(1, "ActionNeeded").await.reason,
@@ -364,7 +363,7 @@ async fn a_record_holds_the_most_disks_and_one_more_is_refused() {
     };
     let outcome = sim
         .service()
-        .register(token, machine.report(), machine.address())
+        .register(token, machine.report(), machine.peer())
         .await;
     assert!(
         outcome

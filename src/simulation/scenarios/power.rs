@@ -1,9 +1,6 @@
 //! When machines are switched, and BMCs that lie and hang.
 
-use std::sync::Arc;
-
 use ironwake_api::Secret;
-use ironwake_wire::SealKey;
 
 use super::super::rack::Quirk;
 use super::*;
@@ -11,7 +8,7 @@ use crate::power::Request;
 
 fn with_bmc(number: u8) -> Machine {
     let mut machine = Machine::new(number);
-    machine.bmc = Some(Arc::new(SealKey::generate().unwrap()));
+    machine.has_bmc = true;
     machine
 }
 
@@ -213,7 +210,7 @@ async fn a_boot_loop_is_reported_with_its_step() {
     let stalled = sim.condition(1, "Stalled").await;
     assert_eq!(stalled.reason, "BootLoop");
     assert!(
-        stalled.message.contains("did not fetch the config"),
+        stalled.message.contains("the agent did not register"),
         "{stalled:?}"
     );
 }

@@ -3,13 +3,20 @@
 use ironwake_api::Step;
 use ironwake_api::telemetry::Fact;
 
-use super::delivery::{FIXED, at_the_fetch, stranger};
+use super::delivery::{FIXED, at_the_fetch, at_the_fetch_of, stranger};
 use super::reports::failure;
 use super::*;
+use crate::simulation::machine::Kexec;
 
 /// It has fetched its config once.
 async fn refusing(args: &[&str]) -> (Sim, String) {
-    let (mut sim, url) = at_the_fetch(Policy::default(), args, Talos::CannotLoadConfig).await;
+    refusing_after(Kexec::Works, args).await
+}
+
+async fn refusing_after(kexec: Kexec, args: &[&str]) -> (Sim, String) {
+    let mut machine = Machine::new(1);
+    (machine.kexec, machine.talos) = (kexec, Talos::CannotLoadConfig);
+    let (mut sim, url) = at_the_fetch_of(machine, Policy::default(), args).await;
     sim.run(2).await;
     (sim, url)
 }
@@ -35,9 +42,9 @@ async fn a_disk_that_appears_late_is_installed_to_with_the_same_config() {
 }
 
 #[tokio::test]
-async fn a_config_that_is_corrected_a_day_later_reaches_the_same_boot_and_nobody_else() {
-    for args in [&[][..], &FIXED] {
-        let (mut sim, url) = refusing(args).await;
+async fn a_downloaded_config_that_is_corrected_a_day_later_reaches_the_same_boot_and_nobody_else() {
+    for (kexec, args) in [(Kexec::IsRefused, &[][..]), (Kexec::Works, &FIXED)] {
+        let (mut sim, url) = refusing_after(kexec, args).await;
         sim.report(failure(Step::Validate)).await;
         sim.skip(24 * 3600);
         sim.restart().await;
@@ -70,6 +77,7 @@ async fn a_load_error_that_is_never_reported_locks_nobody_out_either() {
         "{installed:?}"
     );
     sim.change_config().await;
+    sim.run(10).await;
     assert!(sim.machine(1).config.contains("fixed"));
 }
 

@@ -211,16 +211,9 @@ async fn an_address_counts_only_if_no_other_talos_can_have_it() {
             .await;
         assert_eq!(sim.phase(1).await, Phase::Provisioning);
 
-        let (address, other) = (sim.machine(1).address(), sim.machine(2).name);
-        let mac = sim.mac(2);
-        let behind_nat =
-            sim.service()
-                .hosts
-                .change(&other, crate::hosts::Confirm::Host, |_, host| {
-                    host.note_origin(address, Some(mac));
-                });
-        behind_nat.await.unwrap();
-        sim.step().await;
+        sim.with_machine(2, |behind_nat| behind_nat.lease = 1);
+        sim.reboot(2);
+        sim.run(3).await;
         sim.report(Fact::Installed).await;
         assert_eq!(sim.phase(1).await, phase);
     }

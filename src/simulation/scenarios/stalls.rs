@@ -58,8 +58,7 @@ async fn a_healthy_life_is_told_in_order_and_never_diagnosed() {
         (Step::Registered, ""),
         (Step::WipeOrdered, "SYS1"),
         (Step::Wiped, ""),
-        (Step::RebootOrdered, "allocated"),
-        (Step::EnvironmentScript, "default"),
+        (Step::KexecOrdered, ""),
         (Step::ConfigServed, ""),
         (Step::Phase, "Provisioned"),
         (Step::DiskScript, "Talos is installed"),
@@ -122,8 +121,13 @@ async fn an_agent_that_never_reports_and_a_talos_that_never_asks_are_told_apart(
     sim.wait_minutes(4).await;
     assert_eq!(sim.stalled(1).await.unwrap().reason, "NoAgent");
 
+    sim.edit(1, json!({"kexec": false})).await;
     sim.scale(1).await;
-    sim.run(3).await;
+    sim.reboot(1);
+    while sim.machine(1).loaded.is_none() {
+        sim.step().await;
+    }
+    sim.step().await;
     sim.hang_after_script(1).await;
     sim.wait_minutes(4).await;
     assert_eq!(sim.stalled(1).await, None);

@@ -16,6 +16,7 @@ use hyper::{HeaderMap, Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use ironwake_api::{Mac, Uuid};
 use ironwake_talos::Config;
+use ironwake_wire::tls::provider;
 use parking_lot::{Mutex, MutexGuard};
 use prost::Message;
 use rcgen::{CertificateParams, ExtendedKeyUsagePurpose, KeyPair, PKCS_ED25519};
@@ -26,7 +27,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
-use crate::talos_api::credentials::{Authority, provider};
+use crate::talos_api::credentials::Authority;
 use crate::talos_api::grpc::{frame, unframe};
 use crate::talos_api::messages::*;
 

@@ -176,6 +176,8 @@ fn effects(spec: &ClassSpec) -> Vec<String> {
     lines.extend((layer.environment_ref.target()).map(|name| format!("Environment {name}")));
     let method = &layer.boot_from_disk_method;
     lines.extend((!method.is_empty()).then(|| format!("boot from disk by {method}")));
+    lines.extend(layer.kexec.map(|kexec| format!("kexec {kexec}")));
+    lines.extend((layer.agent_kernel_args.iter()).map(|arg| format!("agent argument {arg}")));
     lines.extend(
         layer
             .ipxe_binaries

@@ -1,6 +1,7 @@
 //! The question before an action that can do harm.
 
 use ironwake_api::{POOL_LABEL, Phase, WipeMode};
+use ironwake_plan::status::shown_hardware_change;
 use ironwake_plan::wipe::{self, Fate};
 use ironwake_plan::{Host, World};
 use ironwake_store::Store;
@@ -8,7 +9,7 @@ use ironwake_text::count;
 use maud::{Markup, html};
 
 use super::disks::{self, Wiped};
-use crate::ops::{Preview, control_plane};
+use crate::ops::{OperatorRequest, Preview, control_plane};
 use crate::ui::layout::Page;
 use crate::ui::operation::Operation;
 use crate::ui::parts::{self, clean, joined, prose, server_path, title_of};
@@ -93,6 +94,7 @@ fn consequence(world: World, host: &Host, preview: &Preview, operation: Operatio
             "Ironwake wipes these disks, and then claims may take the server."
         }
         Operation::Accept => "Ironwake goes on with this server from where it stopped.",
+        Operation::AcceptHardware => OperatorRequest::HARDWARE_CONSEQUENCE,
         Operation::AcceptAndWipe | Operation::Wipe => {
             "These disks are wiped even if they hold Talos, and then claims may take the server."
         }
@@ -115,6 +117,9 @@ fn consequence(world: World, host: &Host, preview: &Preview, operation: Operatio
         Operation::PowerOn | Operation::Cordon | Operation::Uncordon => "",
     };
     html! {
+        @if let Some(change) = shown_hardware_change(&host.server).filter(|_| operation.accepts()) {
+            p.callout.stuck { (prose(change)) "." }
+        }
         p { (text) }
         @if operation.is_power() && matches!(host.phase(), Phase::Wiping | Phase::Provisioning) {
             p.warn { "A wipe or an install that is under way is cut short." }

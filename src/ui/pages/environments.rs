@@ -60,7 +60,7 @@ fn state(state: assets::State) -> Markup {
         assets::State::Fetching(progress) => html! {
             progress max="100" value=[progress.percent()] {} " " (prose(&progress.to_string()))
         },
-        assets::State::Ready(_) => html! { span.tag.good { "Ready" } },
+        assets::State::Ready { .. } => html! { span.tag.good { "Ready" } },
         assets::State::Failed(why) => html! { span.bad { (prose(&why)) } },
     }
 }

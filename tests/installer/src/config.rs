@@ -62,6 +62,10 @@ impl Config {
         self.in_document("KmsgLogConfig", "/url")
     }
 
+    pub fn trusted_roots(&self) -> Option<&str> {
+        self.in_document("TrustedRootsConfig", "/certificates")
+    }
+
     fn in_document(&self, kind: &str, pointer: &str) -> Option<&str> {
         let mut of_kind = self.documents.iter().filter(|it| it["kind"] == kind);
         of_kind.find_map(|document| document.pointer(pointer)?.as_str())

@@ -11,6 +11,7 @@ mod layout;
 mod partitions;
 mod report;
 mod selector;
+mod source;
 mod url;
 
 use std::error::Error;
@@ -26,12 +27,13 @@ use ironwake_agent::console::say;
 use ironwake_agent::drivers::Drivers;
 use ironwake_agent::net::nics::{self, Nic};
 use ironwake_agent::net::{Lease, Network, netlink};
-use ironwake_agent::{disks, http, init};
+use ironwake_agent::{disks, init};
 use ironwake_installer::events;
 use ironwake_wire::Disk;
 
 use config::Config;
 use report::Reporter;
+use source::Source;
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
@@ -41,6 +43,8 @@ const KEXEC: &str = "ironwake-lab.kexec";
 const REPORTS: &str = "ironwake-lab.reports";
 /// That of a guest whose kubelet starts.
 const KUBELET: &str = "ironwake-lab.kubelet";
+/// That of a guest on which Talos hangs if it is started by kexec.
+const HANGS: &str = "ironwake-lab.hangs";
 /// A config with this installer image fails to install.
 const MISSING_IMAGE: &str = "registry.example.com/missing";
 const REQUIRED_ARGS: [&str; 3] = ["talos.platform", "slab_nomerge", "pti"];
@@ -69,6 +73,11 @@ fn run() -> Result<()> {
     let args = KernelArgs::read()?;
     if let Some(name) = REQUIRED_ARGS.iter().find(|name| args.get(name).is_none()) {
         return Err(format!("Talos does not start without the kernel argument {name}").into());
+    }
+    // Only a boot script gives this argument.
+    if is_marked(HANGS) && args.get("initrd").is_none() {
+        say("hanging, as a driver may after a kexec");
+        return Ok(());
     }
     let mut drivers = Drivers::new(&args);
     let lease = Network::new(None, None).connect(&mut drivers);
@@ -120,17 +129,19 @@ fn run() -> Result<()> {
 
 /// Talos publishes each error, and then downloads the config again.
 fn acquire(args: &KernelArgs, reporter: &Reporter) -> Result<Config> {
-    let template = args.get("talos.config").ok_or("talos.config is not set")?;
     let uuid = fs::read_to_string("/sys/class/dmi/id/product_uuid")?;
-    let url = url::fill(template, uuid.trim(), &first_nic()?.mac.to_string());
+    let source = Source::of(args, uuid.trim(), &first_nic()?.mac.to_string())?;
     loop {
-        let loaded = Config::parse(fetch(&url)).and_then(|config| {
+        let loaded = Config::parse(source.fetch()?).and_then(|config| {
             config.check_kubernetes_version()?;
             selector::install_disk(&config, &disks_as_talos_sees_them())?;
             Ok(config)
         });
         match loaded {
-            Ok(config) => return Ok(config),
+            Ok(config) => {
+                say("has its config");
+                return Ok(config);
+            }
             Err(error) => {
                 say(format_args!("refused the config: {error}"));
                 let error = format!("failed to validate config: {error}");
@@ -192,25 +203,6 @@ fn disks_as_talos_sees_them() -> Vec<Disk> {
         }
     }
     disks
-}
-
-/// Like Talos, it takes every refusal as a reason to try again.
-fn fetch(url: &str) -> String {
-    let mut pause = Duration::from_millis(500);
-    loop {
-        match http::get(url, Duration::from_secs(180)) {
-            Ok(response) => {
-                let body = String::from_utf8_lossy(&response.body).into_owned();
-                if response.status == 200 {
-                    return body;
-                }
-                say(format_args!("no config yet: {} {body}", response.status));
-            }
-            Err(error) => say(format_args!("no config yet: {error}")),
-        }
-        thread::sleep(pause);
-        pause *= 2;
-    }
 }
 
 /// The first physical link by name, which need not be the one that booted.

@@ -1,13 +1,13 @@
 //! A machine as the boot service on loopback meets it: iPXE, the agent and Talos, over HTTP.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::time::Duration;
 
-use ironwake_wire::{Activity, Order, POLL_PATH, REGISTER_PATH, Registered, WipeOrder};
+use ironwake_wire::{Activity, LoadOrder, Order, POLL_PATH, REGISTER_PATH, Registered, WipeOrder};
 use serde_json::{Value, json};
 
-use crate::wait_until;
+use crate::{wait_until, with_tls};
 
 const PATIENCE: Duration = Duration::from_secs(180);
 
@@ -26,6 +26,22 @@ pub struct FakeMachine {
     pub report: Value,
     /// Of its agent's present boot.
     pub token: String,
+}
+
+/// A Talos that has been started.
+#[derive(Clone)]
+pub struct Talos {
+    /// Its command line, or the boot script that has it.
+    pub args: String,
+    pub embedded: Option<String>,
+}
+
+impl Talos {
+    /// The one that has its token.
+    pub fn url(&self) -> String {
+        let url = argument(&self.args, "talos.config.oauth.device_auth_url=");
+        (url.or_else(|| argument(&self.args, "talos.config="))).expect("Talos is told of no config")
+    }
 }
 
 /// The value of a kernel argument in a boot script. `name` ends in `=`.
@@ -57,6 +73,17 @@ impl FakeMachine {
             .expect("it is a list");
         disks.push(json!({"deviceName": device, "serialNumber": serial, "size": 64_000_000_000_u64, "transport": "sata"}));
         disks.last_mut().expect("one was added")
+    }
+
+    /// Makes it the machine that an inventory describes, with blank disks.
+    pub fn copy_inventory(&mut self, hardware: &Value) {
+        let disks = hardware["storage"]["devices"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let look = disks.map(|disk| json!({"deviceName": disk["deviceName"], "content": "Blank"}));
+        let hardware = hardware.as_object().cloned().unwrap_or_default();
+        self.report = json!({"hardware": hardware, "look": Vec::from_iter(look)});
     }
 
     /// Its boot script.
@@ -124,16 +151,51 @@ impl FakeMachine {
         order
     }
 
-    /// Asks as Talos does, at the URL of `talos.config`.
-    pub fn fetch_config(&self, port: u16, url: &str) -> Answer<String> {
-        let path = &url[url.find("/configdata").expect("it is the config's URL")..];
-        Self::get(port, &path.replace("${uuid}", &self.uuid))
+    /// Follows its agent's orders until Talos has been started, in whichever way.
+    #[track_caller]
+    pub fn start_talos(&self, port: u16) -> Talos {
+        wait_until("Talos is started", PATIENCE, || match self.ask(port) {
+            Ok(Order::Load(order)) => self.load(port, order),
+            other => Err(format!("{other:?}")),
+        })
+    }
+
+    /// Reports the order as done, and does what follows.
+    pub fn load(&self, port: u16, order: LoadOrder) -> Result<Talos, String> {
+        match (
+            self.poll(port, &Activity::Loaded { order: order.id }),
+            order.image,
+        ) {
+            (Ok(Order::Kexec), Some(image)) => Ok(Talos {
+                args: image.args.expose().to_owned(),
+                embedded: image.config.map(|config| config.expose().to_owned()),
+            }),
+            (Ok(Order::Reboot { .. }), None) => Ok(Talos {
+                args: self.netboot(port).map_err(|(_, said)| said)?,
+                embedded: None,
+            }),
+            (other, _) => Err(format!("{other:?}")),
+        }
+    }
+
+    /// Asks as Talos does: for leave to read its embedded config, or at the URL of `talos.config`.
+    pub fn fetch_config(&self, port: u16, talos: &Talos) -> Answer<String> {
+        let url = talos.url();
+        let (scheme, rest) = url.split_once("://").expect("it is a URL");
+        let path = &rest[rest.find('/').expect("it has a path")..];
+        let line =
+            |method| format!("{method} {path} HTTP/1.0\r\n\r\n").replace("${uuid}", &self.uuid);
+        match &talos.embedded {
+            Some(config) => exchange(port, &line("POST"), false).map(|_| config.clone()),
+            None => exchange(port, &line("GET"), scheme == "https"),
+        }
     }
 
     pub fn get(port: u16, path: &str) -> Answer<String> {
         exchange(
             port,
             &format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n"),
+            false,
         )
     }
 
@@ -145,17 +207,24 @@ impl FakeMachine {
              Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
             body.len()
         );
-        exchange(port, &request)
+        exchange(port, &request, true)
     }
 }
 
-fn exchange(port: u16, request: &str) -> Answer<String> {
+fn converse(mut stream: impl Read + Write, request: &str) -> io::Result<String> {
+    stream.write_all(request.as_bytes())?;
+    io::read_to_string(stream)
+}
+
+fn exchange(port: u16, request: &str, has_tls: bool) -> Answer<String> {
     let talk = || {
-        let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
         stream.set_read_timeout(Some(PATIENCE))?;
-        stream.write_all(request.as_bytes())?;
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer).map(|_| answer)
+        stream.set_nodelay(true)?;
+        match has_tls {
+            true => converse(with_tls(stream), request),
+            false => converse(stream, request),
+        }
     };
     let answer = talk().map_err(|error| (0, error.to_string()))?;
     let (head, body) = answer.split_once("\r\n\r\n").unwrap_or_default();

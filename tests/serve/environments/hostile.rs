@@ -45,9 +45,14 @@ fn no_text_adds_a_command_to_a_script() {
         .1;
     assert_eq!(commands(&unknown), commands(&site.script()));
 
-    site.allocate();
+    // Such a node gets its Environment at every netboot.
+    site.register("Talos");
+    site.run("adopt rack-1").success();
+    site.apply(
+        &json!({"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "Server",
+        "metadata": {"name": NAME}, "spec": {"pxeBootAlways": true}}),
+    );
     site.wait_for_environment("ready", "True");
-    let plain = site.script();
     let apply = |kind: &str, name: &str, spec: Value| {
         let object = json!({"apiVersion": "metal.sidero.dev/v1alpha2", "kind": kind,
                             "metadata": {"name": name}, "spec": spec});
@@ -58,6 +63,7 @@ fn no_text_adds_a_command_to_a_script() {
             Some(site.script_with(&query)).filter(|script| script.contains(part))
         })
     };
+    let plain = changed("/env/default");
     let mut spec = origin.spec("v1.12.6");
     spec["kernel"] = json!({"args": [payload, "||", "shell"]});
     apply("Environment", "default", spec).success();

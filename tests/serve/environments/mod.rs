@@ -99,12 +99,18 @@ impl Site {
         site
     }
 
-    /// Takes a machine to the point where it is to boot the Environment.
-    fn allocate(&self) {
+    /// Takes a machine to the point where it is to start the Environment. Gives its agent's token.
+    fn allocate(&self) -> String {
         let token = self.register("Blank");
         self.run("accept rack-1 --yes").success();
         self.wipe(&token);
         self.wait_for_phase("Provisioning");
+        token
+    }
+
+    /// What that agent is told now.
+    fn order(&self, token: &str) -> Value {
+        json!(agent(token).ask(self.port).unwrap())
     }
 
     fn script_with(&self, query: &str) -> String {

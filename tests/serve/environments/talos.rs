@@ -9,14 +9,12 @@ fn one_version_boots_and_installs_on_both_architectures_and_outlives_its_origin(
     let origin = Origin::start(Mood::Stalled);
     let site = Site::booting(origin.spec("v1.12.6"));
     let serve = site.serve();
-    site.allocate();
+    let token = site.allocate();
     site.wait_for_environment("message", "0 of 6 files are here; kernel-amd64: 50% of 24");
-    let waiting = site.script();
     assert_has(
-        &waiting,
-        "echo Ironwake: waiting: Environment default is downloading vmlinuz: 50%",
+        &site.order(&token).to_string(),
+        "Environment default is downloading vmlinuz: 50%",
     );
-    assert_has(&waiting, "&waiting=1");
     assert_eq!(site.curl("/env/default/amd64/vmlinuz", &[]).0, 503);
 
     origin.set(Mood::Up);
@@ -29,11 +27,15 @@ fn one_version_boots_and_installs_on_both_architectures_and_outlives_its_origin(
     drop(serve);
     fs::remove_file(site.folder.join("log")).unwrap();
     let _serve = site.serve();
+    site.forbid_kexec();
+    let mut token = token;
     for (reported, arch) in [("i386", "amd64"), ("x86_64", "amd64"), ("arm64", "arm64")] {
-        let script = wait_until("a kernel is named", PATIENCE, || {
-            Some(site.script_with(&format!("arch={reported}")))
-                .filter(|it| it.contains("\nkernel "))
+        let id = wait_until("the disks are to be checked", PATIENCE, || {
+            Some(site.order(&token)["id"].take()).filter(Value::is_string)
         });
+        site.post("poll", &token, &json!({"activity": "loaded", "order": id}));
+        let script = site.script_with(&format!("arch={reported}"));
+        token = site.register("Blank");
         let kernel = operands(&script, "kernel ");
         assert_eq!(site.follow(kernel[0]), format!("kernel-{arch}").repeat(2));
         assert_has(&kernel.join(" "), CMDLINE);
@@ -42,10 +44,9 @@ fn one_version_boots_and_installs_on_both_architectures_and_outlives_its_origin(
     }
     let image = format!("{}/metal-installer/{SCHEMATIC}:v1.12.6", origin.host);
     assert_has(&site.run("render rack-1").success(), &image);
-    assert_has(
-        &site.follow(&argument(&site.script(), "talos.config=")),
-        &image,
-    );
+    let talos = site.start_talos(&token);
+    assert!(talos.url().starts_with("https://"));
+    assert_has(&site.fetch(&talos).1, &image);
 }
 
 #[test]
@@ -53,11 +54,11 @@ fn a_version_that_the_origin_lacks_is_named_in_the_status_and_on_the_console() {
     let origin = Origin::start(Mood::Up);
     let site = Site::booting(origin.spec("v1.99.0"));
     let _serve = site.serve();
-    site.allocate();
+    let token = site.allocate();
     let reason = "v1.99.0/kernel-amd64: the server answered 404";
     site.wait_for_environment("message", reason);
     site.wait_for_environment("ready", "False");
-    assert_has(&site.script(), reason);
+    assert_has(&site.order(&token).to_string(), reason);
 }
 
 #[test]

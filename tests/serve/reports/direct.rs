@@ -10,10 +10,10 @@ fn an_install_is_followed_from_its_first_log_line_and_no_token_is_kept() {
         "--negative-address-filter=198.51.100.0/24",
     ];
     let serve = site.serve_with(&flags);
-    let script = site.boot_talos();
+    let talos = site.boot_talos();
     let (sink, logs) = (
-        argument(&script, "talos.events.sink="),
-        argument(&script, "talos.logging.kernel="),
+        argument(&talos.args, "talos.events.sink="),
+        argument(&talos.args, "talos.logging.kernel="),
     );
     let follower = Process::spawn(
         "logs",
@@ -24,7 +24,7 @@ fn an_install_is_followed_from_its_first_log_line_and_no_token_is_kept() {
         follower.log().contains("nothing from server")
     });
 
-    let url = argument(&script, "talos.config=");
+    let url = talos.url();
     let token = url.split_once("token=").unwrap().1;
     let lines = [
         format!("Command line: talos.config={url} pti=on"),
@@ -33,7 +33,7 @@ fn an_install_is_followed_from_its_first_log_line_and_no_token_is_kept() {
     ];
     send_log(&logs, lines);
     site.wait_for_log("warn  [   1.500] last\n");
-    let (_, config) = site.fetch(&script);
+    let (_, config) = site.fetch(&talos);
     assert!(
         config.contains(&format!("endpoint: {sink}\n"))
             && config.contains(&format!("url: {logs}\n")),
@@ -83,7 +83,7 @@ fn an_install_is_followed_from_its_first_log_line_and_no_token_is_kept() {
         follower.log().contains("event sequence install reboots")
     });
     let kept = [follower.log(), serve.log(), site.get("servers").to_string()].concat();
-    assert!(kept.contains("/configdata pti=on") && !kept.contains("not this machine's"));
+    assert!(kept.contains("/install/device pti=on") && !kept.contains("not this machine's"));
     assert!(!kept.contains(&token[30..60]), "{kept}");
 
     drop(serve);
@@ -91,13 +91,12 @@ fn an_install_is_followed_from_its_first_log_line_and_no_token_is_kept() {
     let _serve = site.serve_with(&["--disable-talos-reports"]);
     site.run("reprovision rack-1 --yes").success();
     site.wait_for_phase("Wiping");
-    let stamp = ironwake_installer::meta::stamp_in(&script).unwrap();
-    site.wipe(&site.register_stamped("Talos", &stamp));
-    let script = wait_until("Talos boots", PATIENCE, || {
-        Some(site.script()).filter(|script| script.contains("talos.config="))
-    });
-    let (status, plain) = site.fetch(&script);
-    assert!(status == 200 && !script.contains("talos.events") && !plain.contains("EventSink"));
+    let stamp = ironwake_installer::meta::stamp_in(&talos.args).unwrap();
+    let token = site.register_stamped("Talos", &stamp);
+    site.wipe(&token);
+    let talos = site.start_talos(&token);
+    let (status, plain) = site.fetch(&talos);
+    assert!(status == 200 && !talos.args.contains("talos.events") && !plain.contains("EventSink"));
     assert!(config.starts_with(&plain));
 }
 
@@ -138,16 +137,17 @@ fn check_names_what_would_keep_a_new_node_from_its_config_or_its_cluster() {
 fn a_refused_config_fails_the_server_until_it_is_corrected() {
     let site = Site::with_claim();
     let serve = site.serve();
-    let script = site.boot_talos();
-    let sink = argument(&script, "talos.events.sink=");
+    site.forbid_kexec();
+    let talos = site.boot_talos();
+    let sink = argument(&talos.args, "talos.events.sink=");
     assert!(
-        !script.contains("talos.logging"),
+        !talos.args.contains("talos.logging"),
         "loopback has no log port unless asked"
     );
     assert_eq!(provision(&sink, "", ""), Err(12));
-    assert_eq!(site.fetch(&script).0, 200);
+    assert_eq!(site.fetch(&talos).0, 200);
 
-    let url = argument(&script, "talos.config=");
+    let url = talos.url();
     let error = format!("failed to validate config from {url}: bad sysctl; token: {CLUSTER_KEY}");
     publish(&sink, events::config_refused(&error), &[]);
     site.wait_for_phase("Failed");
@@ -165,12 +165,12 @@ fn a_refused_config_fails_the_server_until_it_is_corrected() {
         "{kept}"
     );
     // Talos tries again by itself, and a refusal would put its next attempts off for hours.
-    assert_eq!(site.fetch(&script).0, 200);
+    assert_eq!(site.fetch(&talos).0, 200);
 
     site.apply(&json!({"apiVersion": "metal.sidero.dev/v1alpha2", "kind": "ServerClass", "metadata": {"name": "fix"},
         "spec": {"strategicPatches": ["machine: {sysctls: {vm.swappiness: '1'}}"]}}));
     site.wait_for_phase("Provisioning");
-    assert!(site.fetch(&script).1.contains("vm.swappiness"));
+    assert!(site.fetch(&talos).1.contains("vm.swappiness"));
     publish(&sink, events::boots(), &[]);
     site.wait_for_condition("TalosInstalled", "True");
     // It was served with documents that no render has.

@@ -32,24 +32,13 @@ impl Site {
         site
     }
 
-    /// Takes the machine to its Environment's script, which it gives.
-    fn boot_talos(&self) -> String {
+    /// Takes the machine as far as the start of Talos.
+    fn boot_talos(&self) -> Talos {
         let token = self.register("Blank");
         self.run("accept rack-1 --yes").success();
         self.wipe(&token);
         self.wait_for_phase("Provisioning");
-        wait_until("Talos boots", PATIENCE, || {
-            Some(self.script()).filter(|script| script.contains("talos.config="))
-        })
-    }
-
-    fn apply(&self, manifest: &Value) {
-        run_with_stdin(&mut self.command("apply -f -"), &manifest.to_string()).success();
-    }
-
-    fn fetch(&self, script: &str) -> (u16, String) {
-        let url = argument(script, "talos.config=");
-        self.curl(&url[url.find("/configdata").unwrap()..], &[])
+        self.start_talos(&token)
     }
 
     fn binding(&self) -> Value {

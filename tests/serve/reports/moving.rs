@@ -11,7 +11,7 @@ const FROM_STATIC: [&str; 2] = ["--interface", STATIC];
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
 
 impl Site {
-    fn boot_talos_that_moves(&self) -> String {
+    fn boot_talos_that_moves(&self) -> Talos {
         let patch = format!(
             "machine: {{network: {{interfaces: [{{interface: eth0, addresses: [{STATIC}/8]}}]}}}}"
         );
@@ -45,14 +45,14 @@ fn dial_sink(sink: &str) -> TcpStream {
 fn no_connection_outlives_the_lease_and_the_failure_comes_from_the_new_address() {
     let site = Site::with_claim();
     let _serve = site.serve_with(&[&format!("--log-port={}", free_port())]);
-    let script = site.boot_talos_that_moves();
-    let sink = argument(&script, "talos.events.sink=");
+    let talos = site.boot_talos_that_moves();
+    let sink = argument(&talos.args, "talos.events.sink=");
     let mut events = dial_sink(&sink);
     events.read_exact(&mut [0; 9]).unwrap();
-    let mut log = TcpStream::connect(argument(&script, "talos.logging.kernel=tcp://")).unwrap();
+    let mut log = TcpStream::connect(argument(&talos.args, "talos.logging.kernel=tcp://")).unwrap();
     log.write_all(b"{\"msg\": \"before the fetch\"}\n").unwrap();
 
-    assert_eq!(site.fetch(&script).0, 200);
+    assert_eq!(site.fetch(&talos).0, 200);
     assert_eq!(rest_of(dial_sink(&sink)), b"", "no handshake may succeed");
     rest_of(events);
     rest_of(log);
@@ -69,15 +69,15 @@ fn no_connection_outlives_the_lease_and_the_failure_comes_from_the_new_address()
 fn a_machine_that_could_not_load_its_config_is_heard_at_its_lease() {
     let site = Site::with_claim();
     let _serve = site.serve();
-    let script = site.boot_talos_that_moves();
-    let sink = argument(&script, "talos.events.sink=");
-    assert_eq!(site.fetch(&script).0, 200);
+    let talos = site.boot_talos_that_moves();
+    let sink = argument(&talos.args, "talos.events.sink=");
+    assert_eq!(site.fetch(&talos).0, 200);
     let error = events::config_refused("no disks matched")
         .remove(0)
         .framed();
     wait_until("the error gets through", PATIENCE, || {
         std::thread::scope(|scope| {
-            let again = scope.spawn(|| assert_eq!(site.fetch(&script).0, 200));
+            let again = scope.spawn(|| assert_eq!(site.fetch(&talos).0, 200));
             let mut is_heard = false;
             while !is_heard && !again.is_finished() {
                 is_heard = call(&sink, PUBLISH, &error, &[]).is_ok();

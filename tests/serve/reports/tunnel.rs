@@ -78,8 +78,8 @@ fn a_new_node_reports_through_the_tunnel_and_needs_its_token() {
     let serve = site.serve_with(&["--siderolink"]);
     let api = format!("127.0.0.1:{}", site.port);
     assert_eq!(provision(&api, &public_key(1), ""), Err(5));
-    let script = site.boot_talos();
-    let url = argument(&script, "siderolink.api=");
+    let talos = site.boot_talos();
+    let url = argument(&talos.args, "siderolink.api=");
     let token = url
         .strip_prefix(&format!("grpc://{api}?jointoken="))
         .unwrap();
@@ -92,7 +92,7 @@ fn a_new_node_reports_through_the_tunnel_and_needs_its_token() {
     node.connect(1, &answer);
 
     // Far more than the windows and buffers on the way, and than the log keeps.
-    let logs = argument(&script, "talos.logging.kernel=");
+    let logs = argument(&talos.args, "talos.logging.kernel=");
     let bulk = (0..4000).map(|number| format!("line {number} {}", "of the boot ".repeat(12)));
     send_log(
         &logs,
@@ -105,7 +105,10 @@ fn a_new_node_reports_through_the_tunnel_and_needs_its_token() {
     let numbers: Vec<u32> = numbers.collect();
     assert!(numbers[0] > 0 && numbers.iter().copied().eq(numbers[0]..4000));
 
-    let (sink, (_, config)) = (argument(&script, "talos.events.sink="), site.fetch(&script));
+    let (sink, (_, config)) = (
+        argument(&talos.args, "talos.events.sink="),
+        site.fetch(&talos),
+    );
     assert_eq!(sink, format!("[{}]:4002", answer[5]));
     assert!(
         config.contains(&url) && config.contains(&sink) && config.contains(&logs),

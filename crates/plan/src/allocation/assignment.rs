@@ -95,7 +95,10 @@ pub fn awaited(world: World, host: &Host) -> Option<String> {
         (Ok(scheme), given) => scheme.lack(&given.clone().unwrap_or_default()).is_some(),
         (Err(_), given) => given.is_none(),
     };
-    is_behind.then(|| {
+    let record = host.record();
+    let address = record.assignment.as_deref().and_then(Assignment::ip);
+    let is_taken = address.is_some_and(|it| record.taken_addresses.contains(&it));
+    (is_behind || is_taken).then(|| {
         format!("the server awaits its address or hostname; see the conditions of {claim}")
     })
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use ironwake_api::{Condition, Resource, Server, ServerSet};
 
 use super::{Round, classes_of};
-use crate::config_url::{PATH, caveat, url_in};
-use crate::{ConfigAccess, Host, World, environment};
+use crate::config_url::{PATH, caveat, is_kept, url_in};
+use crate::{ConfigAccess, Host, World, environment, peer};
 
 /// Machines of one set are much alike, and each costs a match against the classes.
 const MOST_SAMPLED: usize = 32;
@@ -16,7 +16,7 @@ pub fn condition(round: &Round, set: &ServerSet, is_short: bool) -> Option<Condi
     let world = round.world;
     let mut environments = world.fleet.environments.values();
     if world.policy.config_access == ConfigAccess::Open
-        || !environments.any(|found| environment::names_config_url(&found.spec))
+        || !environments.any(|found| is_kept(world.policy, &found.spec))
     {
         return None;
     }
@@ -50,7 +50,8 @@ pub fn condition(round: &Round, set: &ServerSet, is_short: bool) -> Option<Condi
         })
         .collect();
     booted.iter().rev().find_map(|(is_hidden, name)| {
-        let found = environment::named(world.fleet, name)?;
+        let found =
+            environment::named(world.fleet, name).filter(|it| is_kept(world.policy, &it.spec))?;
         let text = format!("Environment {name} {}", caveat(&found)?);
         Some(
             match *is_hidden && url_in(&found.spec.kernel.args)?.contains(PATH) {
@@ -69,8 +70,6 @@ fn is_behind_nat(world: World, host: &Host) -> bool {
     let Some(address) = host.record().address else {
         return false;
     };
-    let is_own = |own: &String| own.split('/').next() == Some(&address.to_string());
     world.fleet.servers_with_address(address).nth(1).is_some()
-        && !(host.server.spec.hardware.network.interfaces.iter())
-            .any(|nic| nic.addresses.iter().any(is_own))
+        && !peer::has_address(&host.server.spec.hardware, address)
 }

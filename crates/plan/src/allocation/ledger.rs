@@ -23,6 +23,8 @@ enum Use {
     },
     /// A claim's VIP, gateway or nameserver.
     Reserved,
+    /// A Talos answers there that may be on no record, as after an old store was put back.
+    Taken,
 }
 
 #[derive(Clone, Default)]
@@ -55,6 +57,9 @@ impl Ledger {
         for host in hosts {
             let (server, record) = (host.name(), host.record());
             (record.assignment.iter()).for_each(|given| ledger.add(server, given));
+            for address in &record.taken_addresses {
+                ledger.note(&address.to_string(), Use::Taken);
+            }
             let may_be_node = !matches!(host.phase(), Phase::Discovered | Phase::Available);
             if let Some(address) = record.node_address().filter(|_| may_be_node) {
                 ledger.note(&address.to_string(), Use::Seen(server.to_owned()));
@@ -146,6 +151,10 @@ impl Ledger {
     /// Whether nothing but `server` uses it.
     pub fn is_free(&self, address: IpAddr, server: &str) -> bool {
         self.uses(address).iter().all(|used| used.is_by(server))
+    }
+
+    pub fn is_taken(&self, address: IpAddr) -> bool {
+        self.uses(address).contains(&Use::Taken)
     }
 
     pub fn is_name_free(&self, hostname: &str, server: &str) -> bool {

@@ -149,7 +149,7 @@ impl Scheme {
     }
 
     /// What a member has, with what it lacks. Only an address or a name that another server was
-    /// given too is taken from it.
+    /// given too, or that another Talos has, is taken from it.
     pub fn completed(
         &self,
         ledger: &Ledger,
@@ -157,7 +157,8 @@ impl Scheme {
         index: u32,
         mut given: Assignment,
     ) -> Result<Assignment, Problem> {
-        let is_contested = |address| ledger.rival(address, server).is_some();
+        let is_contested =
+            |address| ledger.rival(address, server).is_some() || ledger.is_taken(address);
         if let Some(network) =
             (self.network.as_ref()).filter(|_| given.ip().is_none_or(is_contested))
         {

@@ -19,6 +19,8 @@ pub struct InstallDisk {
     pub reason: String,
     /// Nothing named a disk.
     pub is_default_choice: bool,
+    /// An `installDisk` rule chose it, which takes a USB or network disk only if it asks for one.
+    pub is_by_rule: bool,
 }
 
 impl InstallDisk {
@@ -28,6 +30,7 @@ impl InstallDisk {
             id: disk.map(DiskId::of),
             reason,
             is_default_choice: false,
+            is_by_rule: false,
         }
     }
 }
@@ -174,7 +177,10 @@ impl Resolver<'_, '_> {
         };
         self.write(disk, at.clone())?;
         let reason = format!("{} has the rule {rule}", at.source);
-        Ok(InstallDisk::named(&disk.device_name, Some(disk), reason))
+        Ok(InstallDisk {
+            is_by_rule: true,
+            ..InstallDisk::named(&disk.device_name, Some(disk), reason)
+        })
     }
 
     fn by_device(&mut self, path: &str, at: &Origin) -> Result<InstallDisk, RenderError> {

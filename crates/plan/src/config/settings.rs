@@ -13,6 +13,8 @@ pub struct Settings {
     pub environment: String,
     pub boot_from_disk: Option<BootFromDisk>,
     pub ipxe_binaries: Vec<String>,
+    pub kexec: Option<bool>,
+    pub agent_kernel_args: Vec<String>,
     pub wipe_mode: Option<WipeMode>,
     pub wipe_scope: Option<WipeScope>,
 }
@@ -26,6 +28,10 @@ impl Classes {
             environment: environment(&stack).to_owned(),
             ipxe_binaries: last(&stack, ipxe_binaries).unwrap_or_default().to_vec(),
             boot_from_disk: last(&stack, |spec| spec.boot_from_disk_method.parse().ok()),
+            kexec: last(&stack, |spec| spec.kexec),
+            agent_kernel_args: (stack.specs())
+                .flat_map(|spec| spec.agent_kernel_args.iter().cloned())
+                .collect(),
             wipe_mode: last(&stack, |spec| spec.wipe.mode),
             wipe_scope: match stack.dispute(&scopes, WipeScope::eq) {
                 // A wipe at acceptance has no preflight, and a class's name must not cost a disk.
@@ -64,7 +70,7 @@ fn last<'a, T>(stack: &Stack<'a>, read: impl Fn(&'a LayerSpec) -> Option<T>) -> 
 /// Each setting on which classes of equal rank disagree.
 pub(super) fn conflicts(stack: &Stack) -> Vec<RenderError> {
     type Read = fn(&LayerSpec) -> Option<String>;
-    let settings: [(&str, Read); 5] = [
+    let settings: [(&str, Read); 6] = [
         ("environmentRef", |spec| {
             spec.environment_ref.target().map(str::to_owned)
         }),
@@ -74,6 +80,7 @@ pub(super) fn conflicts(stack: &Stack) -> Vec<RenderError> {
         ("ipxeBinaries", |spec| {
             ipxe_binaries(spec).map(ironwake_text::list)
         }),
+        ("kexec", |spec| spec.kexec.map(|kexec| kexec.to_string())),
         ("wipe.mode", |spec| {
             spec.wipe.mode.map(|mode| format!("{mode:?}"))
         }),

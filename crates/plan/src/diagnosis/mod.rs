@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::boot::{self, Target};
 use crate::history::{History, Step};
-use crate::lifecycle::power;
+use crate::lifecycle::{hand_over, power};
 use crate::{Host, Presence, World};
 use attempt::Attempt;
 
@@ -205,6 +205,7 @@ pub fn of_server(world: World, host: &Host, presence: &Presence, history: &Histo
         Some(script) => kernel::stall(&attempt, script),
         None if !is_expected => None,
         None => before_script(&attempt, history)
+            .or_else(|| hung(world, host, presence))
             .or_else(|| stopped_agent(host, presence, history))
             .or_else(|| never_heard(world, host, presence, history)),
     };
@@ -244,6 +245,21 @@ fn must_netboot(world: World, host: &Host, presence: &Presence) -> bool {
 
 fn awaits_config(host: &Host) -> bool {
     matches!(&host.record().state, State::Provisioning(install) if install.began().is_none())
+}
+
+fn hung(world: World, host: &Host, presence: &Presence) -> Option<Stall> {
+    let (since, patience) = hand_over::silence(world, host, presence)?;
+    Some(Stall {
+        reason: Reason::NoConfigFetch,
+        reached: "started Talos by kexec".to_owned(),
+        times: 1,
+        missing: "Talos did not fetch the config".to_owned(),
+        fix: "restart it from the network, unless its power driver does; Talos is then started by \
+              a netboot"
+            .to_owned(),
+        since,
+        patience: Some(patience),
+    })
 }
 
 /// An idle agent may be switched off at any time, so only one that is wiping is missed.

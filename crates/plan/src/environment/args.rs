@@ -3,8 +3,8 @@
 use ironwake_api::{Arch, EnvironmentSpec};
 
 use super::factory::{self, Release};
+use crate::config_url;
 
-pub const CONFIG_ARG: &str = "talos.config=";
 const PLATFORM: &str = "talos.platform";
 const CONSOLE: &str = "console";
 
@@ -52,8 +52,8 @@ pub fn merged<'a>(stock: &[&'a str], own: &'a [String]) -> Vec<&'a str> {
         words(own).any(|own| own == arg || own.strip_prefix('-') == Some(arg_name(arg)))
     };
     // A schematic may have been made for another netboot server, or for this one's UKIs.
-    let kept =
-        (stock.iter().copied()).filter(|arg| !arg.starts_with(CONFIG_ARG) && !is_replaced(arg));
+    let kept = (stock.iter().copied())
+        .filter(|arg| !arg.starts_with(config_url::ARG) && !is_replaced(arg));
     let added = words(own).filter(|arg| stock.is_empty() || !arg.starts_with('-'));
     kept.chain(added).collect()
 }

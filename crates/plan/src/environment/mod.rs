@@ -16,7 +16,7 @@ use ironwake_api::{
 use ironwake_fleet::Fleet;
 use ironwake_talos::Version;
 
-use args::{CONFIG_ARG, words};
+use args::words;
 pub use args::{arg_name, lasting_args};
 pub use built_in::{built_in, built_in_specs, is_built_in};
 use factory::Release;
@@ -187,13 +187,3 @@ pub fn misfit(spec: &EnvironmentSpec, hardware: &Hardware) -> Option<String> {
 }
 
 pub const NEEDS_UEFI: &str = "is a unified kernel image and needs UEFI";
-
-/// Whether the Environment's own arguments say where the config is.
-pub fn names_config_url(spec: &EnvironmentSpec) -> bool {
-    words(&spec.kernel.args).any(|arg| arg.starts_with(CONFIG_ARG))
-}
-
-/// Whether no token can be added. Under Secure Boot, a UKI takes no arguments but its own.
-pub fn fixes_config_url(environment: &Environment) -> bool {
-    is_uki(&environment.spec) || names_config_url(&environment.spec)
-}

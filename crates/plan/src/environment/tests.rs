@@ -103,7 +103,7 @@ fn secure_boot_takes_the_uki_which_carries_no_token_and_needs_uefi() {
             .unwrap()
             .contains("/metal-installer-secureboot/")
     );
-    assert!(fixes_config_url(&environment));
+    assert!(is_uki(&environment.spec));
     let machine = |firmware: &str| {
         serde_json::from_value(json!({"architecture": "amd64", "firmware": firmware})).unwrap()
     };

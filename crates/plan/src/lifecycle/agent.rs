@@ -7,12 +7,12 @@ use ironwake_api::{
     WipeFailure,
 };
 use ironwake_text::one_line;
-use ironwake_wire::{Activity, WipeOrder};
+use ironwake_wire::{Activity, LoadFault, WipeOrder};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Transition;
 pub use super::host::SessionOver;
-use super::{install, order, sync};
+use super::{disk_probe, hand_over, install, order, sync};
 use crate::wipe::Fate;
 use crate::{Host, World, leftovers, wipe};
 
@@ -25,8 +25,9 @@ const LONGEST_ERROR: usize = 500;
 pub enum Reply {
     Wait(String),
     Wipe(WipeOrder),
-    /// With the key to seal the password to.
-    SetUpBmc(String),
+    SetUpBmc,
+    /// Nothing on the disks is in the way, so [`hand_over`] may begin.
+    Install,
     Reboot(&'static str),
 }
 
@@ -47,7 +48,15 @@ pub fn shorten(activity: &mut Activity) {
     };
     match activity {
         Activity::Idle => {}
+        Activity::LoadFailed { order, fault } => {
+            cut(order);
+            if let LoadFault::Download(text) | LoadFault::Kexec(text) = fault {
+                cut(text);
+            }
+        }
         Activity::Wiping { order: text, .. }
+        | Activity::Loading { order: text }
+        | Activity::Loaded { order: text }
         | Activity::Wiped { order: text }
         | Activity::BmcReady { address: text, .. }
         | Activity::BmcFailed { error: text } => cut(text),
@@ -65,10 +74,15 @@ pub fn shorten(activity: &mut Activity) {
 /// The reply may be sent only once the machine is stored.
 pub fn poll(world: World, host: &mut Host, activity: &Activity) -> Reply {
     take_result(world, host, activity);
-    if matches!(activity, Activity::Wiping { .. }) {
-        return Reply::Wait("wiping".to_owned());
-    }
-    let reply = next(world, host);
+    let reply = match activity {
+        Activity::Wiping { .. } => Reply::Wait("wiping".to_owned()),
+        Activity::Loading { .. } => Reply::Wait("loading Talos".to_owned()),
+        Activity::LoadFailed {
+            fault: LoadFault::DisksChanged,
+            ..
+        } => Reply::Reboot("the disks have changed; listing them again"),
+        _ => next(world, host),
+    };
     if matches!(reply, Reply::Reboot(_)) {
         host.send_agent_away();
     }
@@ -91,6 +105,11 @@ fn take_result(world: World, host: &mut Host, activity: &Activity) {
             fail_wipe(world, host, error);
         }
         Activity::BmcFailed { error } => end_bmc_set_up(host, Err(error)),
+        Activity::LoadFailed { fault, .. } => match fault {
+            LoadFault::Kexec(reason) => hand_over::note_refusal(host, tidy(reason)),
+            LoadFault::AddressTaken(address) => hand_over::note_taken_address(host, *address),
+            LoadFault::Download(_) | LoadFault::DisksChanged => {}
+        },
         _ => {}
     }
 }
@@ -134,6 +153,7 @@ fn finish_wipe(world: World, host: &mut Host) {
     record.allocated_disks.clear();
     record.install_disk = None;
     record.wipe_mode = None;
+    record.taken_addresses.clear();
     let next = match record.claim {
         Some(_) => State::Provisioning(Install::default()),
         None => State::Available {
@@ -171,8 +191,8 @@ fn next(world: World, host: &mut Host) -> Reply {
     if !wipe::is_inventory_current(host) {
         return Reply::Reboot("the Server's list of disks was changed; listing them again");
     }
-    if let Some(key) = bmc_key(world, host) {
-        return Reply::SetUpBmc(key.to_owned());
+    if needs_bmc_set_up(world, host) {
+        return Reply::SetUpBmc;
     }
     match host.record.state.clone() {
         State::Discovered { .. } if host.is_accepted() => start_acceptance(world, host),
@@ -193,7 +213,16 @@ fn next(world: World, host: &mut Host) -> Reply {
         State::Provisioning(_) if leftovers::bars_install(host) => {
             wait("a disk that stays holds Talos's partitions; see the Server's conditions")
         }
-        State::Provisioning(_) => Reply::Reboot("allocated; booting Talos"),
+        State::Provisioning(_) => match disk_probe::hold_if_used(world, host) {
+            Some(held) => {
+                host.enter(Transition::DiskInUse, held);
+                next(world, host)
+            }
+            None if host.record.disk_change.is_some() => {
+                wait("the disks have changed since the allocation; see the Server's conditions")
+            }
+            None => Reply::Install,
+        },
         State::Provisioned { .. } => Reply::Reboot("installed; booting from disk"),
         State::Held(_) => Reply::Reboot("held; booting from disk"),
         State::Failed(_) => wait("Talos is not installed; see the Server's conditions"),
@@ -278,18 +307,16 @@ fn fix_disks(world: World, host: &mut Host) -> Vec<DiskId> {
     wiped
 }
 
-/// The agent's key, if its BMC is to be set up now.
-pub fn bmc_key<'a>(world: World, host: &'a Host) -> Option<&'a str> {
-    let Some(BmcSetUp::Possible { key }) = &host.running_agent()?.bmc else {
-        return None;
-    };
+pub fn needs_bmc_set_up(world: World, host: &Host) -> bool {
+    let is_possible =
+        (host.running_agent()).is_some_and(|boot| boot.bmc == Some(BmcSetUp::Possible));
     let is_ours = match host.record.state {
-        State::Discovered { .. } => wipe::with_talos(host).is_empty(),
+        State::Discovered { .. } => is_possible && wipe::with_talos(host).is_empty(),
         State::Held(_) => false,
         _ => true,
     };
     let is_wanted = world.policy.auto_bmc_setup && lacks_power_credentials(&host.server);
-    (is_wanted && is_ours && host.is_accepted()).then_some(key)
+    is_possible && is_wanted && is_ours && host.is_accepted()
 }
 
 fn lacks_power_credentials(server: &Server) -> bool {
@@ -309,7 +336,7 @@ pub fn end_bmc_set_up(host: &mut Host, outcome: Result<(), &String>) {
         .agent
         .as_mut()
         .and_then(|boot| boot.bmc.as_mut());
-    if let Some(set_up @ BmcSetUp::Possible { .. }) = set_up {
+    if let Some(set_up @ BmcSetUp::Possible) = set_up {
         *set_up = match outcome {
             Ok(()) => BmcSetUp::Done,
             Err(error) => BmcSetUp::Failed { error: tidy(error) },

@@ -56,6 +56,10 @@ fn kept(record: Record) -> Record {
         address,
         static_addresses,
         boot_mac,
+        identity,
+        kexec_fault,
+        disk_change: _,
+        taken_addresses: _,
         wipe_list: _,
         version: _,
         uid: _,
@@ -91,6 +95,8 @@ fn kept(record: Record) -> Record {
         address,
         static_addresses,
         boot_mac,
+        identity,
+        kexec_fault,
         ..Record::default()
     }
 }

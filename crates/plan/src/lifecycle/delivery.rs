@@ -10,12 +10,10 @@ use ironwake_talos::Config;
 use serde_json::{Value, json};
 
 use super::Transition;
-use super::install::note_launch;
+use super::hand_over;
 use super::telemetry::address_change;
 use crate::config::{self, Member, RenderError, Rendered};
-use crate::environment;
-use crate::presence::Target;
-use crate::{Host, Presence, World, wipe};
+use crate::{Host, World, wipe};
 
 /// Bounds the record, whatever a patch lists.
 const MOST_STATIC_ADDRESSES: usize = 16;
@@ -67,7 +65,7 @@ pub struct Fetch {
     pub address: IpAddr,
     /// Talos is told to report here, and not through the tunnel, which outlives an address.
     pub reports_directly: bool,
-    /// Its token is from a script that had the stamp.
+    /// Its token is from a command line that had the stamp.
     pub is_stamped: bool,
 }
 
@@ -81,6 +79,7 @@ pub fn record(world: World, host: &mut Host, rendered: &Rendered, fetch: Fetch) 
     let mut is_repeat = has_failed;
     match &mut record.state {
         State::Provisioning(install) => {
+            install.is_stuck = false;
             install.fingerprint = rendered.summary().fingerprint;
             if install.fetched.is_some() {
                 // Whoever asks after Talos has loaded its config keeps no window open.
@@ -112,6 +111,7 @@ pub fn record(world: World, host: &mut Host, rendered: &Rendered, fetch: Fetch) 
     };
     // Talos is running there, whatever the agent was last told.
     host.send_agent_away();
+    hand_over::note_success(host);
     true
 }
 
@@ -129,22 +129,6 @@ pub fn binding_patch(stored: &Host, rendered: &Rendered, base: &Config) -> Optio
             ironwake_api::ROLE_ANNOTATION: crate::role::role(&rendered.config),
         },
     }}))
-}
-
-/// Keeps where a script without a token went, so that a restart does not lock Talos out.
-pub fn note_script(world: World, host: &mut Host, presence: &Presence) {
-    let last = presence.netboots_after(host.record.since).last();
-    if let Some(netboot) = last.filter(|netboot| matches!(netboot.target, Target::Environment(_)))
-        && needs_no_token(world, host)
-        && let State::Provisioning(install) = &mut host.record.state
-    {
-        install.script_address = Some(netboot.address);
-        host.record.install.may_lack_stamp = true;
-        if netboot.has_foreign_config {
-            host.record.address.get_or_insert(netboot.address);
-            note_launch(host, netboot.at);
-        }
-    }
 }
 
 /// Opens delivery again once the config that never installed has been changed.
@@ -183,9 +167,4 @@ pub fn is_reloading(host: &Host) -> bool {
         _ => false,
     };
     has_failed && host.running_agent().is_none()
-}
-
-pub fn needs_no_token(world: World, host: &Host) -> bool {
-    environment::named(world.fleet, &host.settings(world).environment)
-        .is_some_and(|found| environment::fixes_config_url(&found))
 }

@@ -1,13 +1,12 @@
 //! A Server with its record, brought up to date, and the write that stores it.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use ironwake_api::{
-    ACTION_ANNOTATION, Action, AgentBoot, Bmc, DiskId, Hardware, Hold, Holder, Key, Kind, Mac,
-    MetalMachine, Object, Phase, PowerActions, RECORD_ANNOTATION, RECORD_VERSION, Record, Reported,
-    Server, ServerBinding, ServerSet, State, replacement,
+    ACCEPT_HARDWARE_ANNOTATION, ACTION_ANNOTATION, Action, AgentBoot, Bmc, DiskId, Hardware, Hold,
+    Holder, Key, Kind, MetalMachine, Object, Phase, PowerActions, RECORD_ANNOTATION,
+    RECORD_VERSION, Record, Reported, Server, ServerBinding, ServerSet, State, replacement,
 };
 use ironwake_fleet::Fleet;
 use jiff::Timestamp;
@@ -34,6 +33,7 @@ pub struct Host {
     /// Whether the record in it is valid. A whole fleet of these is kept, so no second copy is.
     has_stored_record: bool,
     is_request_consumed: bool,
+    is_hardware_acceptance_consumed: bool,
     now: Timestamp,
 }
 
@@ -56,6 +56,7 @@ impl Host {
             stored_binding: binding.cloned(),
             has_stored_record,
             is_request_consumed: false,
+            is_hardware_acceptance_consumed: false,
             now,
         }
     }
@@ -86,6 +87,7 @@ impl Host {
         if is_same {
             (self.record, self.binding) = (planned.record.clone(), planned.binding.clone());
             self.is_request_consumed = planned.is_request_consumed;
+            self.is_hardware_acceptance_consumed = planned.is_hardware_acceptance_consumed;
         }
         is_same
     }
@@ -207,6 +209,12 @@ impl Host {
         if !matches!(state, State::Wiping(_)) {
             self.record.wipe_list = None;
         }
+        if !matches!(
+            state,
+            State::Provisioning(_) | State::Held(Hold::Vanished { .. })
+        ) {
+            self.record.disk_change = None;
+        }
         self.record.is_acceptance_spent = false;
         self.record.state = state;
         self.record.since = self.now;
@@ -222,12 +230,6 @@ impl Host {
             transition.leads(from, to),
             "{transition:?} from {from} to {to}"
         );
-    }
-
-    /// Records where its agent has registered from.
-    pub fn note_origin(&mut self, address: IpAddr, boot_mac: Option<Mac>) {
-        self.record.address = Some(address);
-        self.record.boot_mac = boot_mac.map(|mac| mac.to_string()).unwrap_or_default();
     }
 
     /// The controller deletes the binding once this is stored.
@@ -264,6 +266,10 @@ impl Host {
         self.is_request_consumed = self.server.metadata.annotation(ACTION_ANNOTATION).is_some();
     }
 
+    pub(super) fn drop_hardware_acceptance(&mut self) {
+        self.is_hardware_acceptance_consumed = true;
+    }
+
     pub(super) fn set_inventory(&mut self, hardware: Hardware, hostname: &str) {
         let Server { metadata, spec, .. } = Arc::make_mut(&mut self.server);
         labels::update(&mut metadata.labels, &hardware);
@@ -288,6 +294,7 @@ impl Host {
         self.has_stored_record
             && Record::stored(&self.stored_server).as_ref() == Some(&self.record)
             && !self.is_request_consumed
+            && !self.is_hardware_acceptance_consumed
             && self.finalizers().is_none()
             && (Arc::ptr_eq(&self.server, &self.stored_server)
                 || (self.server.spec == self.stored_server.spec
@@ -308,7 +315,10 @@ impl Host {
         self.has_stored_record = true;
         self.server = server;
         self.stored_server = self.server.clone();
-        self.is_request_consumed = false;
+        (
+            self.is_request_consumed,
+            self.is_hardware_acceptance_consumed,
+        ) = (false, false);
     }
 
     fn next_record(&self) -> Record {
@@ -327,6 +337,9 @@ impl Host {
         }});
         if self.is_request_consumed {
             patch["metadata"]["annotations"][ACTION_ANNOTATION] = Value::Null;
+        }
+        if self.is_hardware_acceptance_consumed {
+            patch["metadata"]["annotations"][ACCEPT_HARDWARE_ANNOTATION] = Value::Null;
         }
         if let Some(finalizers) = self.finalizers() {
             patch["metadata"]["finalizers"] = json!(finalizers);

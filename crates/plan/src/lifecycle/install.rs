@@ -6,12 +6,10 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
 use ironwake_api::{Disk, InstallId, State};
-use ironwake_text::hex;
 use ironwake_wire::{STAMP_KEY, STAMP_PREFIX};
 use jiff::Timestamp;
-use ring::digest::{SHA256, digest};
 
-use crate::{Host, wipe};
+use crate::{Host, digest, wipe};
 
 /// Talos passes this variable on to its installer, which writes the values in it to META.
 const META_ARG: &str = "talos.environment=INSTALLER_META_BASE64=";
@@ -21,7 +19,7 @@ const STAMP_BYTES: usize = 7;
 /// For the install that follows. No other may have the same `occasion`.
 pub fn next(occasion: &str) -> InstallId {
     InstallId {
-        stamp: hex(&digest(&SHA256, occasion.as_bytes()).as_ref()[..STAMP_BYTES]),
+        stamp: digest::short(occasion, STAMP_BYTES),
         ..InstallId::default()
     }
 }

@@ -6,9 +6,12 @@
 
 pub mod action;
 pub mod agent;
+pub mod authentication;
 pub mod backup_record;
 pub mod claim;
 pub mod delivery;
+pub mod disk_probe;
+pub mod hand_over;
 mod host;
 pub mod install;
 pub mod leftovers;

@@ -1,9 +1,9 @@
 //! When to switch a machine. One that may be running someone's work is never interrupted.
 
-use ironwake_api::{AgentBoot, Phase, PowerActions, State};
+use ironwake_api::{AgentBoot, Phase, PowerActions, State, Way};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{agent, order};
+use super::{agent, hand_over, order};
 use crate::presence::SILENCE;
 use crate::presence::Target;
 use crate::{Host, Presence, World};
@@ -33,14 +33,19 @@ pub fn need(world: World, host: &Host, presence: &Presence) -> Option<Need> {
     if !host.is_accepted() || is_agent_running(world, host, presence) {
         return None;
     }
+    let is_recent = |since| !world.has_passed(world.policy.order_lifetime, since);
+    let handed_over = (record.agent.as_ref()).and_then(|boot| boot.hand_over.and(boot.left));
     match &record.state {
         State::Wiping(given) if order::is_in_doubt(host, presence, given) => Some(Need::WhenOff),
         State::Wiping(order) if order.overwrites_talos && !order.taken => Some(Need::Now),
+        State::Provisioning(install) if install.is_stuck && is_recent(record.since) => {
+            Some(Need::Now)
+        }
         State::Provisioning(install) if install.may_have_talos() => None,
         // The record may be from a backup, of a machine that has since been installed. So only one
         // that was lately sent on its way is restarted.
         State::Provisioning(_)
-            if !world.has_passed(world.policy.order_lifetime, record.since)
+            if is_recent(handed_over.unwrap_or_default().max(record.since))
                 && last_progress(host, presence).is_some() =>
         {
             Some(Need::Now)
@@ -89,13 +94,26 @@ pub fn next(world: World, host: &Host, presence: &Presence, is_on: Option<bool>)
     let Some(need) = need(world, host, presence) else {
         return (is_on == Some(true) && is_idle(world, host, presence)).then_some(Act::Off);
     };
-    let patience = match is_on {
+    let is_on_its_way = match is_on {
         Some(true) if need == Need::WhenOff => return None,
-        Some(false) => SETTLING.min(world.policy.reboot_timeout),
+        Some(false) => {
+            let patience = SETTLING.min(world.policy.reboot_timeout);
+            world.is_within(patience, last_progress(host, presence))
+        }
         // Wake-on-LAN cannot tell, and does nothing to a machine that is on.
-        Some(true) | None => world.policy.reboot_timeout,
+        Some(true) | None => may_be_on_its_way(world, host, presence),
     };
-    (!world.is_within(patience, last_progress(host, presence))).then_some(Act::Netboot)
+    (!is_on_its_way).then_some(Act::Netboot)
+}
+
+/// A kexec skips the firmware, and so is given less time than a boot.
+pub fn may_be_on_its_way(world: World, host: &Host, presence: &Presence) -> bool {
+    let progress = last_progress(host, presence);
+    let left = hand_over::unanswered(host, Way::Kexec);
+    match hand_over::silence(world, host, presence).filter(|_| progress == left) {
+        Some((since, patience)) => !world.has_passed(patience, since),
+        None => world.is_within(world.policy.reboot_timeout, progress),
+    }
 }
 
 /// Hearing the agent proves that nothing else runs there. A machine that someone has switched on
@@ -115,7 +133,7 @@ fn is_idle(world: World, host: &Host, presence: &Presence) -> bool {
         && is_first_or_failed
         && world.is_within(SILENCE, presence.heard)
         && world.has_passed(IDLE, record.since)
-        && agent::bmc_key(world, host).is_none()
+        && !agent::needs_bmc_set_up(world, host)
 }
 
 /// Counts an action before it is taken, so that a crash cannot repeat it without bound.

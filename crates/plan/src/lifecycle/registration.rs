@@ -1,6 +1,6 @@
 //! What follows from an agent's registration: a new inventory, and the look at each disk.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ironwake_api::{
     AgentBoot, BmcSetUp, Disk, DiskId, DiskSet, Evidence, Giver, Hold, Holder, Install,
@@ -10,10 +10,11 @@ use ironwake_wire::{Content, Registration, Sighting};
 use jiff::Timestamp;
 
 use super::Transition;
+use super::authentication::{self, Credentials, Pass};
 use super::host::SessionOver;
 use super::install::{self, Found};
-use super::{order, sync};
-use crate::{Host, World, wipe};
+use super::{disk_probe, hand_over, order, sync};
+use crate::{Host, Presence, World, wipe};
 
 /// Installs that may leave no Talos before the server is `Failed`.
 pub const INSTALL_ATTEMPTS: u32 = 3;
@@ -34,22 +35,40 @@ pub fn check_token(host: &Host, uid: Option<&str>, booted: Timestamp) -> Result<
     is_for_it.then_some(()).ok_or(SessionOver)
 }
 
-/// `booted` names the boot. A repeat changes nothing, and an earlier boot is refused.
+/// An agent's report, from a machine that has passed [`authentication::check`].
+pub struct Arrival<'a> {
+    /// It names the boot.
+    pub booted: Timestamp,
+    pub report: &'a Registration,
+    pub credentials: &'a Credentials,
+    pub pass: Pass,
+}
+
+/// A repeat changes nothing, and an earlier boot is refused.
 pub fn register(
     world: World,
     host: &mut Host,
-    booted: Timestamp,
-    report: &Registration,
+    presence: &Presence,
+    arrival: Arrival,
 ) -> Result<(), SessionOver> {
+    let Arrival {
+        booted,
+        report,
+        credentials,
+        pass,
+    } = arrival;
     match &host.record.agent {
-        Some(known) if known.booted == booted && known.left.is_none() => return Ok(()),
+        Some(known) if known.booted == booted && known.left.is_none() && pass == Pass::Same => {
+            return Ok(());
+        }
         Some(known) if known.booted >= booted => return Err(SessionOver),
         _ => {}
     }
+    let is_compared = host.record.agent.is_some() && wipe::is_inventory_current(host);
     let before = host.server.clone();
     host.set_inventory(report.hardware.clone(), &report.hostname);
     note_late_disks(host);
-    let look = Look::of(report);
+    let look = Look::of(report, is_clean_by_sidero(host));
     let ids = |content| Vec::from_iter(look.with(content).map(DiskId::of));
     let (talos, data) = (ids(Content::Talos), ids(Content::Other));
     if before.disks().is_empty() {
@@ -58,18 +77,27 @@ pub fn register(
     let earlier = host.record.agent.replace(AgentBoot {
         booted,
         left: None,
+        hand_over: None,
+        addresses: BTreeSet::from([credentials.script_address, credentials.peer.address])
+            .into_iter()
+            .collect(),
         has_os: !(talos.is_empty() && data.is_empty()),
         talos,
         data,
+        unreadable: (look
+            .with(Content::Unreadable)
+            .map(|it| it.device_name.clone()))
+        .collect(),
         tables: Some(look.by_device(|seen| &seen.table)),
         stamps: look.by_device(|seen| &seen.stamp),
         inventory: wipe::digest(host.server.disks()),
-        bmc: (report.bmc_key.clone()).map(|key| BmcSetUp::Possible { key }),
+        bmc: report.has_bmc.then_some(BmcSetUp::Possible),
     });
     // The new inventory may bring disks under a rule that protects them.
     sync::record(world, host);
     if let Some(earlier) = &earlier {
         void_requests(host, before.disks(), earlier);
+        hand_over::note_return(host, presence, earlier);
     }
     match order::objection(world, host, earlier.as_ref()).or_else(|| other_install(host)) {
         Some(held @ State::Held(Hold::OrderUnverified)) => {
@@ -82,24 +110,45 @@ pub fn register(
     if !matches!(host.record.state, State::Provisioning(_)) {
         install::learn(host);
     }
+    if is_compared {
+        disk_probe::note_change(host, before.disks());
+    }
+    authentication::learn(host, credentials, pass);
+    host.record.address = Some(credentials.peer.address);
+    host.record.boot_mac = (credentials.boot_mac.map(|mac| mac.to_string())).unwrap_or_default();
     Ok(())
+}
+
+/// No wipe of ours has made it clean. Sidero's quick one leaves the end of a disk as it was.
+fn is_clean_by_sidero(host: &Host) -> bool {
+    host.record.wipes == 0
+        && matches!(
+            host.record.state,
+            State::Available { .. } | State::Provisioning(_)
+        )
 }
 
 struct Look<'a> {
     disks: &'a [Disk],
     seen: HashMap<&'a str, &'a Sighting>,
+    overlooks_traces: bool,
 }
 
 impl<'a> Look<'a> {
-    fn of(report: &'a Registration) -> Self {
+    fn of(report: &'a Registration, overlooks_traces: bool) -> Self {
         Self {
+            overlooks_traces,
             disks: &report.hardware.storage.devices,
             seen: (report.look.iter().map(|it| (&*it.device_name, it))).collect(),
         }
     }
 
     fn at(&self, disk: &Disk) -> Content {
-        (self.seen.get(&*disk.device_name)).map_or(Content::Unreadable, |seen| seen.content)
+        match self.seen.get(&*disk.device_name) {
+            Some(seen) if seen.has_blank_start && self.overlooks_traces => Content::Blank,
+            Some(seen) => seen.content,
+            None => Content::Unreadable,
+        }
     }
 
     fn with(&self, content: Content) -> impl Iterator<Item = &Disk> {
@@ -204,7 +253,7 @@ fn judge(world: World, host: &mut Host, look: &Look) {
                 ..Order::default()
             }),
         ),
-        State::Available { needs_inventory } => match hold_if_used(world, host) {
+        State::Available { needs_inventory } => match disk_probe::hold_if_used(world, host) {
             Some(held) => host.enter(Transition::DiskInUse, held),
             None if needs_inventory => host.enter(
                 Transition::Inventory,
@@ -219,7 +268,7 @@ fn judge(world: World, host: &mut Host, look: &Look) {
                 judge_failed_install(host, look, install);
             }
         }
-        State::Provisioning(install) if install.follows_report => {
+        State::Provisioning(install) if install.follows_report || install.is_stuck => {
             if !confirm(host) {
                 host.enter(
                     Transition::InstallResumes,
@@ -251,21 +300,6 @@ fn judge(world: World, host: &mut Host, look: &Look) {
         State::Failed(_) => drop(confirm(host)),
         State::Wiping(_) | State::Held(_) => {}
     }
-}
-
-/// Sidero's wipe can leave traces, so anything but Talos counts only after a wipe of ours.
-fn hold_if_used(world: World, host: &Host) -> Option<State> {
-    wipe::talos_in_the_way(world, host)
-        .map(order::held_for_talos)
-        .or_else(|| {
-            let (safeguarded, used) = (wipe::safeguarded(host), wipe::not_blank(host));
-            let at_risk =
-                |disk: &&Disk| disk.skip_reason().is_none() && !safeguarded.contains(disk);
-            let disk = (used.iter().find(at_risk)).filter(|_| host.record.wipes > 0)?;
-            Some(State::Held(Hold::DataFound {
-                device: disk.device_name.clone(),
-            }))
-        })
 }
 
 pub(super) fn assume_installed(host: &mut Host) {

@@ -11,7 +11,7 @@ use ironwake_api::{
 
 use super::Transition;
 use super::void::{self, ASSUMED, known_revision};
-use super::{install, order};
+use super::{disk_probe, install, order};
 use crate::{Host, World, wipe};
 
 /// A record is void on another object, and when a later one is known to have existed.
@@ -23,6 +23,7 @@ pub fn valid_record(server: &Server, binding: Option<&ServerBinding>) -> Option<
 
 pub fn record(world: World, host: &mut Host) {
     state(world, host);
+    disk_probe::follow_acceptance(host);
     follow_classes(world, host);
     order::list_disks(world, host);
 }

@@ -1,13 +1,13 @@
 //! The record of a Server that has no valid one.
 //!
 //! A void record and the status pass on only what protects, a hold included, and what a move must
-//! not lose: the addresses, and the disk that has the keys.
+//! not lose: the identity, the addresses, and the disk that has the keys.
 
 use std::collections::BTreeMap;
 
 use ironwake_api::Evidence;
 use ironwake_api::{
-    Claim, DiskId, Hold, InstallId, Phase, RECORD_ANNOTATION, RECORD_VERSION, Record,
+    Claim, DiskId, Hold, Identity, InstallId, Phase, RECORD_ANNOTATION, RECORD_VERSION, Record,
     STAMP_ANNOTATION, Safeguards, Server, ServerBinding, State,
 };
 use ring::digest::{SHA256, digest};
@@ -47,6 +47,8 @@ pub fn assumed_record(world: World, server: &Server, binding: Option<&ServerBind
         allocated_disks: void.allocated_disks,
         install_disk: void.install_disk.filter(|_| is_moved_node),
         install: install(binding, Some(void.install).filter(|_| is_copy)),
+        identity: void.identity.or_else(|| identity_in_status(server)),
+        kexec_fault: void.kexec_fault,
         address: void.address,
         static_addresses: void.static_addresses,
         assignment: void.assignment,
@@ -100,6 +102,14 @@ fn install(binding: Option<&ServerBinding>, copied: Option<InstallId>) -> Instal
         },
         (_, copied) => copied.unwrap_or_default(),
     }
+}
+
+fn identity_in_status(server: &Server) -> Option<Box<Identity>> {
+    let tpm = Some(server.status.tpm_key.clone()).filter(|key| !key.is_empty())?;
+    Some(Box::new(Identity {
+        tpm,
+        ..Identity::default()
+    }))
 }
 
 fn has_lost_claim(state: &State) -> bool {

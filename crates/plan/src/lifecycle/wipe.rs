@@ -4,9 +4,8 @@ use std::collections::HashSet;
 use std::fmt;
 
 use ironwake_api::{Disk, DiskId, DiskIndex, DiskSet, State, WipeMode};
-use ironwake_text::hex;
 
-use crate::{Host, World, config};
+use crate::{Host, World, config, digest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
@@ -140,11 +139,7 @@ pub fn digest(disks: &[Disk]) -> String {
         .iter()
         .map(|disk| (DiskId::of(disk), disk.skip_reason()))
         .collect();
-    let sum = ring::digest::digest(
-        &ring::digest::SHA256,
-        serde_json::json!(ids).to_string().as_bytes(),
-    );
-    hex(&sum.as_ref()[..8])
+    digest::short(serde_json::json!(ids).to_string(), 8)
 }
 
 /// Whether the Server lists the disks that the agent last saw. An old manifest can replace them.

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use ironwake_api::{Kind, OwnedVm, OwnedVms, OwnerMarker, Phase, ProxmoxPool, Server, VmIdentity};
+use ironwake_api::{
+    Kind, OwnedVm, OwnedVms, OwnerMarker, Phase, ProxmoxPool, Record, Server, VmIdentity,
+};
 use jiff::SignedDuration;
 
-use super::{Survey, Vm, disposal};
+use super::{Survey, Vm, disposal, vm_secret};
 use crate::status;
 use crate::{Host, World};
 
@@ -57,19 +59,19 @@ pub fn of<'a>(
     owned_vms: &OwnedVms,
     survey: &'a Survey,
 ) -> Vec<Member<'a>> {
-    let markers = survey.vms.values().filter_map(|vm| vm.marker.as_ref());
+    let markers = (survey.vms.values()).filter_map(|vm| Some((vm, vm.marker.as_ref()?)));
     let is_listed = |marker: &OwnerMarker| {
         (owned_vms.vms.iter()).any(|it| (it.id, it.uuid) == (marker.id, marker.uuid))
     };
-    let found =
-        (markers.filter(|marker| marker.is_for(pool) && !is_listed(marker))).map(|marker| {
-            OwnedVm {
-                id: marker.id,
-                uuid: marker.uuid,
-                since: world.now,
-                is_intent: false,
-            }
-        });
+    let found = (markers.filter(|(_, marker)| marker.is_for(pool) && !is_listed(marker))).map(
+        |(vm, marker)| OwnedVm {
+            id: marker.id,
+            uuid: marker.uuid,
+            since: world.now,
+            is_intent: false,
+            secret_digest: secret_digest(vm).unwrap_or_default(),
+        },
+    );
     let entries = owned_vms.vms.iter().cloned().chain(found);
     entries
         .map(|entry| member(world, pool, entry, survey))
@@ -184,7 +186,7 @@ fn unbound(
     let (name, spec) = (host.name(), &host.server.spec);
     match host.phase() {
         _ if !is_its_server(vm, &host.server) => stuck(format!(
-            "has none of the MACs of server {name}; delete that Server"
+            "lacks the MACs or the secret of server {name}; delete that Server"
         )),
         _ if disposal::is_retiring(host) && disposal::is_released(world, host) => {
             Standing::Retiring
@@ -209,9 +211,15 @@ fn unbound(
     }
 }
 
-/// Whether the machine that registered under the VM's UUID has its NIC too.
+/// Whether the machine that registered under the VM's UUID has its NIC and its secret too.
 pub fn is_its_server(vm: &Vm, server: &Server) -> bool {
+    let shown = Record::stored(server).and_then(|record| record.identity);
     (VmIdentity::of(server).zip(vm.config.as_ref())).is_some_and(|(it, config)| it.fits(config))
+        && (secret_digest(vm).zip(shown)).is_none_or(|(digest, shown)| digest == shown.vm_secret)
+}
+
+fn secret_digest(vm: &Vm) -> Option<String> {
+    vm_secret::digest(vm.config.as_ref()?.serial()?)
 }
 
 /// On a Server: the keys of the labels that its pool gave it. The pool accepts it only once.

@@ -12,5 +12,6 @@ mod survey;
 pub mod template;
 #[cfg(test)]
 mod tests;
+pub mod vm_secret;
 
 pub use survey::{Survey, Vm};

@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use ironwake_api::{
     Disk, Hardware, OwnedVm, OwnerMarker, POOL_LABEL, PoolSpec, Processor, ProxmoxPool,
-    RECORD_ANNOTATION, RECORD_VERSION, Record, Server, State, VmConfig, VmFirmware,
+    RECORD_ANNOTATION, RECORD_VERSION, Record, Sensitive, Server, State, VmConfig, VmFirmware,
 };
-use ironwake_text::hex;
 use ironwake_wire::{Interface, MemoryModule};
-use ring::digest::{SHA256, digest};
 
 use super::placement::{REGION_LABEL, ZONE_LABEL};
-use crate::{Host, World, labels};
+use crate::{Host, World, digest, labels};
 
 /// Changes with the VM's hardware. It is stored in markers, so the recipe must stay as it is.
 pub fn fingerprint(spec: &PoolSpec) -> String {
@@ -34,8 +32,7 @@ pub fn fingerprint(spec: &PoolSpec) -> String {
         ],
         Vec::from_iter(disks),
     ]);
-    let sum = digest(&SHA256, hardware.to_string().as_bytes());
-    hex(&sum.as_ref()[..6])
+    digest::short(hardware.to_string(), 6)
 }
 
 /// The name of a VM that has no hostname. Proxmox wants a DNS name.
@@ -46,7 +43,7 @@ pub fn vm_name(pool: &ProxmoxPool, id: u32) -> String {
 
 /// The parameters of the creation. Tags follow in a call of their own, since a token that has
 /// rights on a resource pool alone may not give them here.
-pub fn parameters(pool: &ProxmoxPool, entry: &OwnedVm) -> VmConfig {
+pub fn parameters(pool: &ProxmoxPool, entry: &OwnedVm, secret: &Sensitive) -> VmConfig {
     let spec = &pool.spec;
     let marker = OwnerMarker {
         pool: pool.name().to_owned(),
@@ -68,7 +65,10 @@ pub fn parameters(pool: &ProxmoxPool, entry: &OwnedVm) -> VmConfig {
         ("vmid", entry.id.to_string()),
         ("name", vm_name(pool, entry.id)),
         ("description", marker.written_into(notes)),
-        ("smbios1", format!("uuid={}", entry.uuid)),
+        (
+            "smbios1",
+            format!("uuid={},serial={}", entry.uuid, secret.expose()),
+        ),
         ("ostype", "l26".to_owned()),
         ("onboot", "1".to_owned()),
         ("cores", spec.cores.to_string()),

@@ -36,6 +36,7 @@ fn entry(id: u32) -> OwnedVm {
         uuid: uuid(id),
         since: Timestamp::UNIX_EPOCH,
         is_intent: false,
+        secret_digest: String::new(),
     }
 }
 
@@ -90,7 +91,7 @@ impl PoolSnapshot {
             (
                 pool.key(),
                 host,
-                template::parameters(pool, &entry(id)),
+                template::parameters(pool, &entry(id), &super::vm_secret::new([7; 16])),
                 pool.owned_vms().unwrap(),
             )
         });

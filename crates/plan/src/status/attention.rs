@@ -1,12 +1,13 @@
 //! The conditions that ask a person to do something.
 
-use ironwake_api::{Action, Condition, DiskSet, Hold, State};
+use ironwake_api::{Action, Condition, DiskSet, Hold, State, Way};
 use jiff::SignedDuration;
 
 use super::message::message;
 use crate::boot::Target;
 use crate::diagnosis::STALLED;
 use crate::lifecycle::action::{commands, deletion_that_releases};
+use crate::lifecycle::hand_over;
 use crate::lifecycle::power::{self, Need};
 use crate::{CLAIM_VANISHED, Host, Presence, World, environment, leftovers};
 
@@ -139,7 +140,7 @@ pub fn netboot(world: World, host: &Host, presence: &Presence) -> Option<Conditi
     let need = power::need(world, host, presence)?;
     let progress = power::last_progress(host, presence);
     let attempts = host.record().power.count;
-    if world.is_within(world.policy.reboot_timeout, progress) {
+    if power::may_be_on_its_way(world, host, presence) {
         let is_blind = presence.power == Some(Ok(None));
         let is_unheard = presence
             .netboots_after(host.record().since)
@@ -181,7 +182,16 @@ fn reboot_needed(why: &str) -> Condition {
 /// The last step that the machine reached, and what to check there.
 fn step(host: &Host, presence: &Presence) -> (&'static str, &'static str) {
     let registered = host.record().agent.as_ref().map(|boot| boot.booted);
-    match presence.netboots_after(host.record().since).last() {
+    let last = presence.netboots_after(host.record().since).last();
+    if hand_over::unanswered(host, Way::Kexec)
+        .is_some_and(|left| last.is_none_or(|it| it.at <= left))
+    {
+        return (
+            "NoConfigFetch",
+            "the agent started Talos by kexec, and Talos did not fetch the config: read its console",
+        );
+    }
+    match last {
         None => (
             "NoNetboot",
             "it has not asked for a boot script: check its boot order, its cable and DHCP",

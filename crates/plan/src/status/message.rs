@@ -45,6 +45,12 @@ pub fn message(host: &Host) -> String {
         State::Provisioning(install) if install.launched.is_some() => {
             "Talos has been started, and its Environment says where it finds its config"
         }
+        State::Provisioning(install) if install.is_stuck => {
+            "the config has changed since Talos was started with it; waiting for a restart"
+        }
+        State::Provisioning(_) if host.record().disk_change.is_some() => {
+            "the disks have changed since the allocation; waiting for that to be accepted"
+        }
         State::Provisioning(install) if install.follows_report => {
             "the config has changed since Talos failed; waiting for Talos to ask again, which \
              rebooting the machine hastens"
@@ -52,7 +58,10 @@ pub fn message(host: &Host) -> String {
         State::Provisioning(install) if install.failed_attempts > 0 => {
             "the last attempt left no Talos on the disk; trying again"
         }
-        State::Provisioning(_) => "waiting for Talos to boot and fetch its config",
+        State::Provisioning(_) if host.record().agent.iter().any(|it| it.hand_over.is_some()) => {
+            "waiting for Talos to boot and fetch its config"
+        }
+        State::Provisioning(_) => "waiting for the agent, to check the disks and start Talos",
         State::Provisioned { evidence } => match evidence {
             Evidence::Confirmed => "Talos was seen on the install disk",
             Evidence::Reported if host.record().reported.has_answered => {

@@ -2,6 +2,7 @@
 
 mod attention;
 mod class;
+mod hardware;
 mod message;
 mod server;
 mod talos;
@@ -14,6 +15,7 @@ use crate::Host;
 use crate::config::{Rendered, Summary};
 pub use attention::netboot as overdue;
 pub use class::{class_status, listing_of};
+pub use hardware::shown_hardware_change;
 pub use message::message;
 pub use server::{is_in_use, server_status};
 

@@ -5,8 +5,8 @@ use ironwake_api::{
 };
 use jiff::SignedDuration;
 
-use super::attention;
 use super::message::message;
+use super::{attention, hardware};
 use crate::lifecycle::power;
 use crate::wipe::{self, Fate};
 use crate::{Host, Presence, World, access};
@@ -25,12 +25,15 @@ pub fn server_status(world: World, host: &Host, presence: &Presence) -> ServerSt
         .map(|(disk, fate)| format!("{}: {fate}", DiskId::of(disk)));
     let is_wiping = matches!(&record.state, State::Wiping(order) if order.taken);
     let has_agent = power::is_agent_running(world, host, presence) && presence.heard.is_some();
+    let (changed, digest) = hardware::change(world, host, presence).unzip();
     let conditions = [
         installed(host),
         (phase == Phase::Provisioned).then(|| Condition::new("PXEBooted", true, "Installed", "")),
         wipe_failure(host),
         power_control(presence).filter(|_| host.server.has_power_driver()),
         bmc_set_up(host),
+        changed,
+        hardware::kexec(host),
         config_refusal(world, host, presence),
         (!record.refusal.is_empty())
             .then(|| Condition::warning("ActionAccepted", false, "Refused", &record.refusal)),
@@ -59,6 +62,8 @@ pub fn server_status(world: World, host: &Host, presence: &Presence) -> ServerSt
         .to_owned(),
         bmc_endpoint: (host.server.spec.bmc.as_ref())
             .map_or_else(String::new, |bmc| ironwake_text::redact_url(&bmc.endpoint)),
+        tpm_key: (record.identity.as_ref()).map_or_else(String::new, |it| it.tpm.clone()),
+        hardware_change: digest.unwrap_or_default(),
         wipe_percent: presence.wipe_percent.filter(|_| is_wiping),
         protected_disks: protected.collect(),
         skipped_disks: skipped.collect(),
@@ -143,7 +148,7 @@ fn power_control(presence: &Presence) -> Option<Condition> {
 
 fn bmc_set_up(host: &Host) -> Option<Condition> {
     match host.record().agent.as_ref()?.bmc.as_ref()? {
-        BmcSetUp::Possible { .. } => None,
+        BmcSetUp::Possible => None,
         BmcSetUp::Done => Some(Condition::new("BMCSetUp", true, "LoginWorks", "")),
         BmcSetUp::Failed { error } => {
             let message = format!("{error}; it is tried again at the agent's next boot");

@@ -10,14 +10,18 @@ use rustix::process::Signal;
 use super::bmc::Bmc;
 use super::machine::{OVMF_CODE, OVMF_VARS};
 use super::network::Network;
-use super::{Accelerator, Contents, DiskImage, Firmware, Machine};
+use super::{Accelerator, Contents, DiskImage, Firmware, Machine, Tpm};
 use crate::namespace::enter;
 use crate::{Process, tool};
 
 /// The OEM string by which the stand-in installer knows not to reboot.
 const KEXEC: &str = "ironwake-lab.kexec";
 const REPORTS: &str = "ironwake-lab.reports";
+const HANGS: &str = "ironwake-lab.hangs";
 const KUBELET: &str = "ironwake-lab.kubelet";
+
+/// As iPXE shows it.
+const SCRIPT_REQUEST: &str = ":8081/ipxe";
 
 /// What the real Talos boots with in the lab, so that a failed run can show its console. Its
 /// dashboard and separate page tables would take most of an emulated processor.
@@ -33,6 +37,9 @@ pub struct Guest {
     pub name: &'static str,
     /// Also the name of its Server.
     pub uuid: String,
+    pub mac: String,
+    /// In pcap format, if its machine has one.
+    pub capture: PathBuf,
     pub firmware: Firmware,
     /// The disk that its class names.
     pub system_disk: DiskImage,
@@ -78,6 +85,7 @@ impl Guest {
         for (is_set, mark) in [
             (machine.kexecs, KEXEC),
             (machine.reports, REPORTS),
+            (machine.hangs_after_kexec, HANGS),
             (machine.runs_kubelet, KUBELET),
         ] {
             options.extend(is_set.then(|| ("-smbios", format!("type=11,value={mark}"))));
@@ -89,18 +97,29 @@ impl Guest {
             options.extend(Bmc::qemu_options(number));
         }
 
+        let capture = folder.join(format!("{name}.pcap"));
+        if machine.is_captured {
+            let dump = format!("filter-dump,id=dump,netdev=net,file={}", capture.display());
+            options.push(("-object", dump));
+        }
+
+        let mac = format!("52:54:00:77:00:{number:02x}");
         let qemu = SharedQemu(Arc::new(Mutex::new(Qemu {
             name,
             namespace: network.site.id(),
             options,
-            nic: format!("{},netdev=net,mac=52:54:00:77:00:{number:02x}", machine.nic),
+            nic: format!("{},netdev=net,mac={mac}", machine.nic),
             console: folder.join(format!("{name}.console")),
             process: None,
+            tpm: (machine.has_tpm).then(|| Tpm::in_folder(&folder.join(format!("{name}.tpm")))),
+            swtpm: None,
         })));
         let bmc = (machine.has_bmc).then(|| Bmc::start(number, &network.site, qemu.clone()));
         let guest = Self {
             name,
             uuid,
+            mac,
+            capture,
             firmware: machine.firmware,
             system_disk,
             spare_disk,
@@ -129,6 +148,34 @@ impl Guest {
         let mut qemu = self.qemu.lock();
         qemu.power_off();
         qemu.power_on(first);
+    }
+
+    pub fn power_off(&self) {
+        self.qemu.lock().power_off();
+    }
+
+    /// The guest must be off.
+    pub fn replace_tpm(&self) {
+        self.qemu
+            .lock()
+            .tpm
+            .as_ref()
+            .expect("it has a TPM")
+            .replace();
+    }
+
+    /// Adds an ATA disk with data on it, from the next power-on.
+    pub fn attach_data_disk(&self, serial: &str) -> DiskImage {
+        let folder = self.capture.parent().expect("it is in the lab's folder");
+        let disk = DiskImage::blank(folder, serial.to_owned(), 16 << 30);
+        disk.fill();
+        self.qemu.lock().options.extend(attach(&disk, "ide-hd", 5));
+        disk
+    }
+
+    /// How often it has asked for a boot script, which it does once for each pass through its firmware.
+    pub fn netboots(&self) -> usize {
+        self.console().matches(SCRIPT_REQUEST).count()
     }
 
     pub fn is_on(&self) -> bool {
@@ -183,6 +230,14 @@ impl Guest {
         }
         assert_no_fatal_line(self.name, &self.console());
     }
+}
+
+/// How often a guest netbooted before its console first had `text`.
+pub fn netboots_before(console: &str, text: &str) -> usize {
+    let (before, _) = console
+        .split_once(text)
+        .expect("the console lacks the text");
+    before.matches(SCRIPT_REQUEST).count()
 }
 
 pub(crate) fn assert_no_fatal_line(guest: &str, console: &str) {
@@ -285,6 +340,8 @@ pub(super) struct Qemu {
     nic: String,
     console: PathBuf,
     process: Option<Process>,
+    tpm: Option<Tpm>,
+    swtpm: Option<Process>,
 }
 
 impl Qemu {
@@ -292,7 +349,10 @@ impl Qemu {
         if self.process.is_some() {
             return;
         }
-        let mut qemu = qemu(self.namespace, &self.options);
+        let (swtpm, of_tpm) = self.tpm.as_ref().map(Tpm::power_on).unzip();
+        self.swtpm = swtpm;
+        let options = Vec::from_iter(self.options.iter().chain(of_tpm.iter().flatten()).cloned());
+        let mut qemu = qemu(self.namespace, &options);
         // The disks are 2 and 3.
         let boot_index = match first {
             BootFirst::Network => 1,
@@ -303,7 +363,7 @@ impl Qemu {
     }
 
     pub fn power_off(&mut self) {
-        self.process = None;
+        (self.process, self.swtpm) = (None, None);
     }
 
     fn signal(&mut self, signal: Signal) {

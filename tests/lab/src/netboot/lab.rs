@@ -10,7 +10,9 @@ use super::network::Network;
 use super::serve::{Serve, ironwake, probe};
 use super::{Guest, Machine, boot_files};
 use crate::proxmox::Proxmox;
-use crate::{KubeApi, Outcome, Output, Process, Scratch, repository, run, tool, wait_until};
+use crate::{
+    KubeApi, Namespace, Outcome, Output, Process, Scratch, repository, run, tool, wait_until,
+};
 
 const STORE_FILE: &str = "data/ironwake.redb";
 
@@ -109,6 +111,20 @@ impl Lab {
     /// A command that runs `program` in the network of `serve`.
     pub fn beside_server(&self, program: PathBuf) -> Command {
         self.network.borrow().server.command(program)
+    }
+
+    /// Another host on the boot network, at `10.77.0.66`.
+    pub fn add_host(&self) -> Namespace {
+        let site = &self.network.borrow().site;
+        let host = site.sibling();
+        site.ip(&format!(
+            "link add host type veth peer name eth0 netns {}",
+            host.id()
+        ));
+        site.ip("link set host master br0 up");
+        host.ip("address add 10.77.0.66/24 dev eth0");
+        host.ip("link set eth0 up");
+        host
     }
 
     /// What `serve` has logged over all its runs.

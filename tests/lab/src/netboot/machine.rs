@@ -40,6 +40,9 @@ pub struct Machine {
     pub(super) has_bmc: bool,
     pub(super) runs_talos: bool,
     pub(super) cores: u8,
+    pub(super) hangs_after_kexec: bool,
+    pub(super) has_tpm: bool,
+    pub(super) is_captured: bool,
 }
 
 impl Machine {
@@ -57,12 +60,7 @@ impl Machine {
             // Under 10 GB, or it would be the default choice for being NVMe.
             system_disk: disk("/dev/nvme0n1", "nvme", 8),
             spare_disk: disk("/dev/sda", "ide-hd,rotation_rate=1", 16),
-            kexecs: false,
-            reports: false,
-            runs_kubelet: false,
-            has_bmc: false,
-            runs_talos: false,
-            cores: 1,
+            ..Self::proxmox()
         }
     }
 
@@ -77,12 +75,7 @@ impl Machine {
             controller: Some("pvscsi"),
             system_disk: disk("/dev/sda", "scsi-hd", 40),
             spare_disk: disk("/dev/nvme0n1", "nvme", 16),
-            kexecs: false,
-            reports: false,
-            runs_kubelet: false,
-            has_bmc: false,
-            runs_talos: false,
-            cores: 1,
+            ..Self::proxmox()
         }
     }
 
@@ -103,6 +96,9 @@ impl Machine {
             has_bmc: false,
             runs_talos: false,
             cores: 1,
+            hangs_after_kexec: false,
+            has_tpm: false,
+            is_captured: false,
         }
     }
 
@@ -139,6 +135,29 @@ impl Machine {
     pub fn with_bmc(self) -> Self {
         Self {
             has_bmc: true,
+            ..self
+        }
+    }
+
+    /// The stand-in for Talos starts on it only by a netboot.
+    pub fn that_hangs_after_kexec(self) -> Self {
+        Self {
+            hangs_after_kexec: true,
+            ..self
+        }
+    }
+
+    pub fn with_tpm(self) -> Self {
+        Self {
+            has_tpm: true,
+            ..self
+        }
+    }
+
+    /// Keeps every frame that it sends or gets, since it was last reset.
+    pub fn with_capture(self) -> Self {
+        Self {
+            is_captured: true,
             ..self
         }
     }

@@ -19,11 +19,12 @@ mod network;
 mod operator;
 mod progress;
 mod serve;
+mod tpm;
 
 pub use accelerator::{Accelerator, NO_TIMER_CHECK};
 pub use boot_files::{assets, installer};
 pub use disk::{Contents, DiskImage};
-pub use guest::{Guest, TALOS_ARGS};
+pub use guest::{Guest, TALOS_ARGS, netboots_before};
 pub(crate) use guest::{QemuOption, assert_no_fatal_line, drive, qemu, uefi};
 pub use lab::{Lab, Store};
 pub use machine::{Firmware, Machine};
@@ -31,3 +32,4 @@ pub use network::Network;
 pub use operator::{base_config, condition};
 pub use progress::Progress;
 pub use serve::ironwake;
+pub use tpm::Tpm;

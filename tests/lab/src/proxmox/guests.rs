@@ -63,6 +63,8 @@ impl Guests {
             ("-boot", "strict=on,reboot-timeout=1000".into()),
         ];
         flags.extend(vm.uuid().map(|uuid| ("-uuid", uuid)));
+        let serial = property(vm.option("smbios1"), "serial");
+        flags.extend(serial.map(|serial| ("-smbios", format!("type=1,serial={serial}"))));
         if vm.is_uefi() {
             flags.extend(uefi(&self.folder.join(format!("{}.nvram", vm.id))));
         }

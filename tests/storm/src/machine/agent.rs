@@ -4,15 +4,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use ironwake_agent::http::Error;
-use ironwake_agent::session::{Action, Session};
-use ironwake_wire::{Activity, Content, REGISTER_PATH, Registered, Sighting};
+use ironwake_agent::session::{Action, End, Session};
+use ironwake_wire::{
+    Activity, Content, Image, LoadFault, LoadOrder, REGISTER_PATH, Registered, Sighting,
+};
 
 use super::Machine;
+use super::firmware::AgentBoot;
 use crate::net::http;
+use crate::site::boot_file;
 
 impl Machine {
-    /// Returns when the machine reboots.
-    pub(super) async fn run_agent(&mut self, token: String) {
+    /// Gives what the machine kexecs into, or nothing if it reboots.
+    pub(super) async fn run_agent(&mut self, boot: AgentBoot) -> Option<Box<Image>> {
         let mut registration = self.identity.registration();
         for slot in 0..self.rack.options.shelved_disks {
             let disk = self.identity.shelved_disk(slot);
@@ -22,13 +26,19 @@ impl Machine {
         if !self.wipes.is_empty() {
             registration.look[0].content = Content::Blank;
         }
-        let mut session = Session::new(token, registration);
-        let mut wiping = None;
+        let mut session = Session::new(boot.token, registration);
+        let (mut wiping, mut loaded) = (None, None);
         loop {
             let (request, sent) = (session.request(), Instant::now());
             let url = format!("{}{}", http::base(), request.path);
             let bytes = http::request(&url, Some((request.token, &request.body)));
-            let answer = http::exchange(self.identity.address(), &bytes, request.timeout).await;
+            let answer = http::exchange(
+                self.identity.address(),
+                Some(boot.key),
+                &bytes,
+                request.timeout,
+            )
+            .await;
             match answer.as_ref().ok().filter(|it| it.status == 200) {
                 Some(response) if request.path == REGISTER_PATH => {
                     let registered: Registered = serde_json::from_slice(&response.body).unwrap();
@@ -55,8 +65,35 @@ impl Machine {
                     self.count_step();
                 }
                 Action::SetUpBmc { .. } => panic!("the agent found no BMC"),
-                Action::Reboot => return self.count_step(),
+                Action::Load(LoadOrder {
+                    id: order, image, ..
+                }) => {
+                    loaded = image;
+                    session.report(match self.download(loaded.as_deref()).await {
+                        Some(()) => Activity::Loaded { order },
+                        None => Activity::LoadFailed {
+                            order,
+                            fault: LoadFault::Download("no answer".into()),
+                        },
+                    });
+                }
+                Action::End(end) => {
+                    self.count_step();
+                    return loaded.filter(|_| end == End::Kexec);
+                }
             }
         }
+    }
+
+    async fn download(&self, image: Option<&Image>) -> Option<()> {
+        let image = image.expect("these machines can kexec");
+        for file in [&image.kernel, &image.initramfs] {
+            let url = format!("{}{}", http::base(), file.path);
+            assert!(
+                self.get(&url).await? == boot_file(&url),
+                "{url} came wrong over HTTP"
+            );
+        }
+        Some(())
     }
 }

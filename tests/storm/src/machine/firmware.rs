@@ -3,7 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use ironwake_wire::ARG_TOKEN;
+use ironwake_lab::argument;
+use ironwake_wire::tls::ServerKey;
 
 use super::Machine;
 use crate::net::dhcp::{self, Answer, Asker, DISCOVER, REQUEST};
@@ -16,17 +17,16 @@ const TFTP_WAIT: Duration = Duration::from_secs(1);
 const HTTP_WAIT: Duration = Duration::from_secs(60);
 /// In seconds, as in `ipxe/retry.ipxe`.
 const SCRIPT_PAUSES: [u64; 6] = [1, 2, 4, 8, 16, 32];
-/// As in `ipxe/wait.ipxe`.
-const WAITING: Duration = Duration::from_secs(5);
 
-pub enum Boot {
-    Agent { token: String },
-    Talos { config_url: String, sink: String },
+/// What the agent's script tells it.
+pub struct AgentBoot {
+    pub key: ServerKey,
+    pub token: String,
 }
 
 impl Machine {
     /// Nothing if the machine falls through to its disk.
-    pub(super) async fn netboot(&mut self) -> Option<Boot> {
+    pub(super) async fn netboot(&mut self) -> Option<AgentBoot> {
         let offer = self.ask(DISCOVER, Asker::Firmware, None).await?;
         let Answer { next_server, file } = self.ask(REQUEST, Asker::Firmware, Some(offer)).await?;
         let (address, wait) = (self.identity.address(), self.hastened(TFTP_WAIT));
@@ -37,10 +37,6 @@ impl Machine {
         let url = self.ask(DISCOVER, Asker::Ipxe, None).await?.file;
         let mut script = self.script(&url).await?;
         script = self.script(&self.chained(&script)).await?;
-        while script.contains("&waiting=1") {
-            self.retry_after(WAITING).await;
-            script = self.script(&self.chained(&script)).await?;
-        }
         let kernel = script.lines().find(|line| line.starts_with("kernel "))?;
         let initrd = script.lines().find(|line| line.starts_with("initrd "))?;
         for line in [kernel, initrd] {
@@ -48,16 +44,10 @@ impl Machine {
             let content = self.get(url).await?;
             assert!(content == boot_file(url), "{url} came wrong over HTTP");
         }
-        let argument = |name: &str| {
-            let value = |word: &str| Some(word.strip_prefix(name)?.strip_prefix('=')?.to_owned());
-            kernel.split(' ').find_map(value)
-        };
-        Some(match argument(ARG_TOKEN) {
-            Some(token) => Boot::Agent { token },
-            None => Boot::Talos {
-                config_url: argument("talos.config").expect("Talos is told of no config"),
-                sink: argument("talos.events.sink").expect("Talos is told of no event sink"),
-            },
+        let given = |name| argument(kernel, name).expect("only the agent is netbooted here");
+        Some(AgentBoot {
+            key: ServerKey::parse(&given("ironwake.key="))?,
+            token: given("ironwake.token="),
         })
     }
 
@@ -113,7 +103,7 @@ impl Machine {
 
     pub(super) async fn get(&self, url: &str) -> Option<Vec<u8>> {
         let request = http::request(url, None);
-        let response = http::exchange(self.identity.address(), &request, HTTP_WAIT).await;
+        let response = http::exchange(self.identity.address(), None, &request, HTTP_WAIT).await;
         Some(response.ok().filter(|it| it.status == 200)?.body)
     }
 }

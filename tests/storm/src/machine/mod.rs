@@ -8,11 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use ironwake_lab::argument;
 use ironwake_wire::WipeOrder;
 
 use crate::Identity;
 use crate::rack::Shared;
-use firmware::Boot;
 
 /// A machine with nothing on its disk goes round its boot order.
 const BOOT_ORDER: Duration = Duration::from_secs(5);
@@ -56,14 +56,15 @@ impl Machine {
 
     pub async fn run(mut self) -> Account {
         let (config, sink) = loop {
-            match self.netboot().await {
-                Some(Boot::Agent { token }) => self.run_agent(token).await,
-                Some(Boot::Talos { config_url, sink }) => {
-                    if let Some(config) = self.fetch_config(&config_url).await {
-                        break (config, sink);
-                    }
-                }
-                None => self.retry_after(BOOT_ORDER).await,
+            let Some(boot) = self.netboot().await else {
+                self.retry_after(BOOT_ORDER).await;
+                continue;
+            };
+            if let Some(image) = self.run_agent(boot).await
+                && let Some(config) = self.load_config(&image).await
+            {
+                let sink = argument(image.args.expose(), "talos.events.sink=");
+                break (config, sink.expect("Talos is told of no event sink"));
             }
         };
         let configured = Instant::now();

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use ironwake_installer::events::{self, Message, PUBLISH};
 use ironwake_installer::grpc;
+use ironwake_lab::argument;
+use ironwake_wire::Image;
 
 use super::Machine;
 use crate::net::http;
@@ -12,13 +14,18 @@ use crate::net::http;
 /// Talos asks for its config for three minutes, and then reboots.
 const PAUSE: Duration = Duration::from_secs(2);
 const ATTEMPTS: u32 = 90;
+const PATIENCE: Duration = Duration::from_secs(60);
 
 impl Machine {
-    pub(super) async fn fetch_config(&mut self, url: &str) -> Option<String> {
+    /// Gives the embedded config, once Ironwake has let Talos read it.
+    pub(super) async fn load_config(&mut self, image: &Image) -> Option<String> {
+        let url = argument(image.args.expose(), "talos.config.oauth.device_auth_url=")?;
+        let request = http::request(&url, Some(("none", &[])));
         for _ in 0..ATTEMPTS {
-            if let Some(config) = self.get(url).await {
+            let answer = http::exchange(self.identity.address(), None, &request, PATIENCE).await;
+            if answer.is_ok_and(|it| it.status == 200) {
                 self.count_step();
-                return Some(String::from_utf8(config).expect("a config is text"));
+                return Some(image.config.as_ref()?.expose().to_owned());
             }
             self.retry_after(PAUSE).await;
         }

@@ -5,9 +5,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use ironwake_agent::http::Response;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use ironwake_wire::tls::ServerKey;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
 
 use super::{HTTP_PORT, SERVER};
 
@@ -37,15 +39,33 @@ pub async fn connect(from: Ipv4Addr) -> io::Result<TcpStream> {
     socket.connect((SERVER, HTTP_PORT).into()).await
 }
 
-pub async fn exchange(from: Ipv4Addr, request: &[u8], patience: Duration) -> io::Result<Response> {
+/// It goes over TLS if there is a `key`, which the server must then have.
+pub async fn exchange(
+    from: Ipv4Addr,
+    key: Option<ServerKey>,
+    request: &[u8],
+    patience: Duration,
+) -> io::Result<Response> {
     let exchange = async {
-        let mut stream = connect(from).await?;
-        stream.write_all(request).await?;
-        let mut answer = Vec::new();
-        stream.read_to_end(&mut answer).await?;
-        parse(answer).ok_or_else(|| io::Error::other("the answer is incomplete"))
+        let stream = connect(from).await?;
+        stream.set_nodelay(true)?;
+        let Some(key) = key else {
+            return converse(stream, request).await;
+        };
+        let tls = TlsConnector::from(key.client_config().map_err(io::Error::other)?);
+        converse(tls.connect(SERVER.into(), stream).await?, request).await
     };
     timeout(patience, exchange).await?
+}
+
+async fn converse(
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    request: &[u8],
+) -> io::Result<Response> {
+    stream.write_all(request).await?;
+    let mut answer = Vec::new();
+    stream.read_to_end(&mut answer).await?;
+    parse(answer).ok_or_else(|| io::Error::other("the answer is incomplete"))
 }
 
 pub fn parse(mut answer: Vec<u8>) -> Option<Response> {

@@ -189,6 +189,8 @@ fn settings_follow_the_order_of_layers() {
         environment: "dell".to_owned(),
         boot_from_disk: Some(BootFromDisk::Http404),
         ipxe_binaries: vec!["ipxe.efi".to_owned()],
+        kexec: None,
+        agent_kernel_args: Vec::new(),
         wipe_mode: Some(WipeMode::Full),
         wipe_scope: Some(WipeScope::InstallDisk),
     };

@@ -1,16 +1,15 @@
-//! One machine becomes a cluster, after two mistakes. Each reaches the operator, and its correction
-//! takes effect with no hand on the machine.
+//! One machine becomes a cluster, after two mistakes. Each reaches the operator, and is corrected.
 
 use std::path::Path;
 
-use ironwake_lab::netboot::{Guest, Machine, Progress};
+use ironwake_lab::netboot::{Guest, Machine, Progress, condition};
 use ironwake_lab::tool;
 use serde_json::json;
 
 use crate::files::Files;
 use crate::fleet::assert_is_the_node_that_was_asked_for;
 use crate::registry;
-use crate::site::{CONTROL_PLANE, Site, talos_boots};
+use crate::site::{CONTROL_PLANE, Site};
 
 /// Its tag names no version of Talos.
 const MISSING: &str = "registry.example.com/missing:latest";
@@ -37,8 +36,12 @@ pub fn run(binary: &Path, files: &Files) {
 
     // The pull fails after the node has left its DHCP address.
     ask_for(MISSING, None);
+    site.lab.wait(
+        "Ironwake asks for a restart, since the old config is embedded",
+        || condition(&site.lab.server(guest), "RebootNeeded")["status"] == "True",
+    );
+    guest.reset();
     wait_for_failure(&site, guest, MISSING, &progress);
-    assert_eq!(talos_boots(guest), 1, "the refused config cost a boot");
 
     ask_for(&site.installer(), None);
     progress.follow_until("Provisioned: Reported", |guest| site.state(guest));

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use ironwake_lab::netboot::{Guest, Machine, Progress};
+use ironwake_lab::netboot::{Guest, Machine, Progress, netboots_before};
+use serde_json::json;
 
 use crate::files::Files;
 use crate::site::{CONTROL_PLANE, Site, WORKERS, talos_boots};
@@ -14,6 +15,17 @@ pub fn run(binary: &Path, files: &Files) {
     site.boot_by_version();
     site.accept_all(&mut progress);
 
+    // It takes the other way, by a netboot and a download over TLS.
+    let esxi = &site.lab.guests()[1];
+    site.apply(
+        "metal.sidero.dev/v1alpha2",
+        "ServerClass",
+        "no-kexec",
+        json!({
+            "qualifiers": {"hardware": [{"system": {"uuid": esxi.uuid}}]},
+            "kexec": false,
+        }),
+    );
     site.apply_set("controlplane", 1, CONTROL_PLANE, &[]);
     site.apply_set("worker", 2, WORKERS, &[]);
     progress.follow_until("Provisioned: Reported", |guest| {
@@ -21,6 +33,13 @@ pub fn run(binary: &Path, files: &Files) {
         assert!(state != "Failed", "{:#}", site.lab.server(guest)["status"]);
         state
     });
+    let netboots = Vec::from_iter(
+        site.lab
+            .guests()
+            .iter()
+            .map(|guest| netboots_before(&guest.console(), "[initramfs] booting Talos")),
+    );
+    assert_eq!(netboots, [1, 2, 1]);
     // Talos reaches its disk by kexec, which would say nothing about its boot loader.
     let mut installing = Vec::from_iter(site.lab.guests());
     site.lab.wait("every guest has left the installer", || {

@@ -147,7 +147,7 @@ impl<'a> Site<'a> {
         self.apply("ironwake.dev/v1alpha1", "ServerSet", role, spec);
     }
 
-    fn apply(&self, api_version: &str, kind: &str, name: &str, spec: Value) {
+    pub fn apply(&self, api_version: &str, kind: &str, name: &str, spec: Value) {
         let object = json!({
             "apiVersion": api_version,
             "kind": kind,
