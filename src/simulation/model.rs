@@ -410,6 +410,8 @@ impl Model {
                 self.run(10).await;
             }
         }
+        // A Server that was lost has lost its BMC too, without which a hang needs a person.
+        self.sim.give_bmc(1).await;
         self.sim.create_set(MACHINES.into()).await;
         for _ in 0..50 {
             self.sim.skip(15);

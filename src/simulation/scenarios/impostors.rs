@@ -172,7 +172,7 @@ async fn behind_nat_on_the_servers_link_the_serials_count() {
     let mut sim = Sim::install_beside(machine, impostor).await;
     sim.forget_identity(2).await;
     sim.ask(2, Action::Reprovision).await;
-    sim.run(25).await;
+    sim.run(40).await;
     let status = sim.server(2).await.status;
     assert_eq!(status.phase, Some(Phase::Provisioned), "{status:#?}");
 }

@@ -11,7 +11,6 @@ use ironwake_api::{
     ACCEPT_HARDWARE_ANNOTATION, Disk, DiskLabel, DiskSet, Hardware, Identity, Mac, Phase,
     is_placeholder_serial, macs_of,
 };
-use ironwake_text::list;
 use ironwake_wire::{Content, Registration};
 use jiff::SignedDuration;
 use serde_json::json;
@@ -113,7 +112,7 @@ pub fn check(
         digest,
         what: format!(
             "the machine at {peer} registers as this server, and {}",
-            list(differences)
+            differences.join(" and ")
         ),
         script_address: credentials.script_address,
         boots_from_disk: match host.phase() {
