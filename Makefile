@@ -55,7 +55,7 @@ netboot: tools boot-files
 
 quick:
 	@scripts/install-tools unit
-	$(CARGO) test --workspace --lib --bins -- --skip contract:: --skip talosctls_verdict
+	$(CARGO) test --workspace --lib --bins -- --skip contract:: --skip talosctl
 
 bench:
 	@scripts/install-tools lab bench

@@ -167,6 +167,25 @@ spec:
                   x-kubernetes-validations:
                     - rule: self == '' || self.matches('^([a-z0-9-]+|[a-z0-9-]*[{]index([+][0-9]{1,4})?(:0[1-9])?[}][a-z0-9-]*)([.][a-z0-9-]+)*$')
                       message: "must be a name such as cp-{index}: lower-case letters, digits, hyphens and dots, with one {index}, {index+1} or {index:02} before the first dot"
+                environmentRef:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    namespace:
+                      type: string
+                    name:
+                      type: string
+                    uid:
+                      type: string
+                    resourceVersion:
+                      type: string
+                    fieldPath:
+                      type: string
+                  description: What the nodes boot to install Talos, unless a class or a Server names another Environment of the same version.
+                  x-kubernetes-map-type: atomic
                 configPatches:
                   type: array
                   items:
@@ -394,6 +413,25 @@ spec:
                   x-kubernetes-validations:
                     - rule: self == '' || self.matches('^([a-z0-9-]+|[a-z0-9-]*[{]index([+][0-9]{1,4})?(:0[1-9])?[}][a-z0-9-]*)([.][a-z0-9-]+)*$')
                       message: "must be a name such as cp-{index}: lower-case letters, digits, hyphens and dots, with one {index}, {index+1} or {index:02} before the first dot"
+                environmentRef:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    namespace:
+                      type: string
+                    name:
+                      type: string
+                    uid:
+                      type: string
+                    resourceVersion:
+                      type: string
+                    fieldPath:
+                      type: string
+                  description: What the nodes boot to install Talos, unless a class or a Server names another Environment of the same version.
+                  x-kubernetes-map-type: atomic
                 configPatches:
                   type: array
                   items:

@@ -133,6 +133,43 @@ spec:
                   required:
                     - name
                   description: A Secret in the set's namespace with a machine config from `talosctl gen config`.
+                talosconfigRef:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                    key:
+                      type: string
+                      description: It may be left out if the Secret has one key.
+                  required:
+                    - name
+                  description: A Secret in the set's namespace with an admin's talosconfig, by default under `talosconfig`. With it, changes reach running nodes in place, and a node is drained and reset when it goes.
+                rollout:
+                  type: object
+                  properties:
+                    maxUnavailable:
+                      type: integer
+                      format: int64
+                      minimum: 1
+                      description: How many nodes may be unhealthy or changing at once. Unset means 1. Control-plane nodes always go one at a time.
+                      maximum: 2147483647
+                    minReadySeconds:
+                      type: integer
+                      format: int64
+                      minimum: 0
+                      description: How long a node must stay healthy after a change before the next one goes. Unset means 15.
+                      maximum: 2147483647
+                    progressDeadlineSeconds:
+                      type: integer
+                      format: int64
+                      minimum: 1
+                      description: How long one step may take before the rollout is called stuck. Unset means 900.
+                      maximum: 2147483647
+                    revertDrift:
+                      type: boolean
+                      description: Overwrite what was changed on a node by hand, and whatever differs on one that was taken over.
+                  description: For a set with `talosconfigRef`.
                 network:
                   type: object
                   properties:
@@ -169,6 +206,25 @@ spec:
                   x-kubernetes-validations:
                     - rule: self == '' || self.matches('^([a-z0-9-]+|[a-z0-9-]*[{]index([+][0-9]{1,4})?(:0[1-9])?[}][a-z0-9-]*)([.][a-z0-9-]+)*$')
                       message: "must be a name such as cp-{index}: lower-case letters, digits, hyphens and dots, with one {index}, {index+1} or {index:02} before the first dot"
+                environmentRef:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    namespace:
+                      type: string
+                    name:
+                      type: string
+                    uid:
+                      type: string
+                    resourceVersion:
+                      type: string
+                    fieldPath:
+                      type: string
+                  description: What the nodes boot to install Talos, unless a class or a Server names another Environment of the same version.
+                  x-kubernetes-map-type: atomic
                 configPatches:
                   type: array
                   items:

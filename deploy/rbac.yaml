@@ -37,10 +37,10 @@ rules:
     resources: [clusters, machines]
     verbs: [get, list, watch]
   - apiGroups: [ironwake.dev]
-    resources: [serversets, proxmoxsites, proxmoxpools]
+    resources: [serversets, proxmoxsites, proxmoxpools, talosclusters]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [ironwake.dev]
-    resources: [serversets/status, proxmoxsites/status, proxmoxpools/status]
+    resources: [serversets/status, proxmoxsites/status, proxmoxpools/status, talosclusters/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [secrets]
@@ -62,6 +62,7 @@ rules:
       - serversets.ironwake.dev
       - proxmoxsites.ironwake.dev
       - proxmoxpools.ironwake.dev
+      - talosclusters.ironwake.dev
       - metalclusters.infrastructure.cluster.x-k8s.io
       - metalmachines.infrastructure.cluster.x-k8s.io
       - metalclustertemplates.infrastructure.cluster.x-k8s.io

@@ -10,6 +10,7 @@ mod boot;
 mod cache;
 mod check;
 mod cli;
+mod cluster;
 mod controller;
 mod doctor;
 mod explain;

@@ -9,6 +9,7 @@ mod files;
 mod sealed;
 
 pub use cmdline::read_cmdline;
+pub use downloads::http::client as http_client;
 pub use downloads::{Availability, Downloads, Progress as Transferred, Reach, State};
 pub use file_cache::{Edition, FileCache};
 pub use files::BootFiles;

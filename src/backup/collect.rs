@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt};
-use ironwake_api::RELEASING_ANNOTATION;
 use ironwake_api::{
     ACTION_ANNOTATION, Holder, Key, Kind, RECORD_ANNOTATION, REVISION_ANNOTATION, State,
     provider_id,
 };
+use ironwake_api::{CLUSTER_LABEL, ClusterSecret, RELEASING_ANNOTATION, Resource, Secret};
 use ironwake_fleet::Fleet;
 use ironwake_plan::backup_record::{self, CARRIED};
+use ironwake_plan::cluster::{self, state_secret};
 use ironwake_plan::config::Classes;
 use ironwake_plan::{Host, Policy, World};
 use ironwake_store::{Error, Store, key_of};
@@ -61,14 +62,20 @@ pub async fn collect(
         .flat_map(|(key, it)| secrets_of(&fleet, key, it))
         .collect();
     let mut objects = Vec::new();
-    let link = crate::siderolink::secret_key();
-    named.insert(link.clone());
+    let mut optional = kept_secrets(&fleet);
+    optional.insert(crate::siderolink::secret_key());
+    optional.retain(|key| named.insert(key.clone()));
     let reads = futures::stream::iter(&named).map(|key| store.get(key));
     let secrets: Vec<Option<Value>> = reads.buffered(READS_AT_ONCE).try_collect().await?;
     for (key, secret) in named.iter().zip(secrets) {
         match secret {
-            Some(secret) => objects.push((key.clone(), portable(secret))),
-            None if *key == link => {}
+            Some(mut secret) => {
+                if optional.contains(key) {
+                    carry_state(key, &mut secret);
+                }
+                objects.push((key.clone(), portable(secret)));
+            }
+            None if optional.contains(key) => {}
             None => warnings.push(format!("{key} is named by an object, and does not exist")),
         }
     }
@@ -122,7 +129,9 @@ fn prepare(world: World, key: &Key, object: &mut Value, warnings: &mut Vec<Strin
             annotations[REVISION_ANNOTATION] = format!("{CARRIED}:0").into();
         }
         // A copy would be alive again, and take servers or make VMs.
-        Kind::ServerSet | Kind::MetalMachine | Kind::ProxmoxPool if is_deleting => {
+        Kind::ServerSet | Kind::MetalMachine | Kind::ProxmoxPool | Kind::TalosCluster
+            if is_deleting =>
+        {
             warnings.push(format!("{key} is being deleted, and is left out"));
             return false;
         }
@@ -170,10 +179,59 @@ fn secrets_of(fleet: &Fleet, key: &Key, object: &Value) -> Vec<Key> {
             .map(|source| secret(&source["secretKeyRef"]))
             .collect(),
         Kind::ProxmoxSite => vec![secret(&spec["tokenSecretRef"])],
-        _ => Vec::from_iter(fleet.sets.get(key).map(|set| set.config_secret().0)),
+        Kind::TalosCluster => [
+            &spec["secretsRef"],
+            &spec["etcdBackup"]["s3"]["credentialsSecretRef"],
+        ]
+        .map(|it| Kind::Secret.key(&key.namespace, &text(&it["name"])))
+        .into(),
+        _ => (fleet.sets.get(key).into_iter())
+            .flat_map(|set| [Some(set.config_secret().0), set.talosconfig_secret()])
+            .flatten()
+            .collect(),
     };
     keys.retain(|key| !key.name.is_empty());
     keys
+}
+
+/// Those that Ironwake keeps for clusters, and which need not exist. They outlive a TalosCluster,
+/// and are then found by its sets.
+fn kept_secrets(fleet: &Fleet) -> BTreeSet<Key> {
+    let of_sets = fleet
+        .sets
+        .iter()
+        .filter_map(|(key, set)| Some((&key.namespace, set.metadata.labels.get(CLUSTER_LABEL)?)));
+    let clusters = fleet.talos_clusters.keys().chain(
+        fleet
+            .malformed
+            .keys()
+            .filter(|it| it.kind == Kind::TalosCluster),
+    );
+    let names = clusters
+        .map(|key| (&key.namespace, &key.name))
+        .chain(of_sets);
+    let all = names.flat_map(|(namespace, name)| {
+        ClusterSecret::ALL.map(|it| Kind::Secret.key(namespace, &format!("{name}-{}", it.suffix())))
+    });
+    all.chain(
+        fleet
+            .sets
+            .values()
+            .filter_map(|set| Some(state_secret(&set.talosconfig_secret()?))),
+    )
+    .collect()
+}
+
+/// A cluster's state goes without what was under way. Any other Secret goes as it is.
+fn carry_state(key: &Key, secret: &mut Value) {
+    let entry = ClusterSecret::State.entry();
+    let text = Secret::from_json(secret)
+        .ok()
+        .and_then(|it| it.text(entry).ok());
+    if let Some(state) = text.and_then(|it| cluster::State::parse(it.expose()).ok()) {
+        secret["data"] =
+            Secret::manifest(key, &[(entry, &state.carried().to_text())])["data"].take();
+    }
 }
 
 fn portable(mut object: Value) -> Value {

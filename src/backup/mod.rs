@@ -30,5 +30,5 @@ pub struct Backup {
 
 /// Every kind that Ironwake has a CRD for.
 fn own_kinds() -> impl Iterator<Item = Kind> {
-    (Kind::CUSTOM.into_iter().chain(Kind::PROVIDER)).chain(Kind::PROXMOX)
+    (Kind::CUSTOM.into_iter().chain(Kind::PROVIDER)).chain(Kind::OPTIONAL)
 }

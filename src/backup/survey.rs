@@ -165,7 +165,11 @@ impl Comparison<'_> {
             && !found["metadata"]["annotations"][OWNED_VMS_ANNOTATION].is_null();
         let is_claim = matches!(
             key.kind,
-            Kind::ServerSet | Kind::MetalMachine | Kind::ServerBinding | Kind::ProxmoxPool
+            Kind::ServerSet
+                | Kind::MetalMachine
+                | Kind::ServerBinding
+                | Kind::ProxmoxPool
+                | Kind::TalosCluster
         );
         // Without the backup's record, nothing would hold it back from an acceptance's wipe.
         let would_accept = key.kind == Kind::Server
@@ -312,7 +316,7 @@ fn stage(kind: Kind, wanted: &Value, exists: bool) -> u8 {
         Kind::ServerBinding => 2,
         Kind::Server => 4,
         Kind::ServerSet | Kind::MetalMachine => 5,
-        Kind::ProxmoxPool => 6,
+        Kind::ProxmoxPool | Kind::TalosCluster => 6,
         _ => 0,
     }
 }

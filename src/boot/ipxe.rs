@@ -190,7 +190,7 @@ impl Service {
         });
         let settings = match host {
             Some(host) => host.settings(world),
-            None => world.classes.settings(&Server::default(), None),
+            None => world.classes.settings(&Server::default(), None, None),
         };
         let launch = AgentLaunch {
             arch: arch.name(),

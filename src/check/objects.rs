@@ -49,6 +49,9 @@ pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<K
         checker.reference(&pool.key(), "spec.siteRef.name", &site);
         checker.faults(&pool.key(), pool.problems());
     }
+    for (cluster, why) in &sources.refusals {
+        (checker.findings).add(Severity::Error, cluster, "spec", why.clone());
+    }
     let mut bases = BTreeMap::new();
     for (key, set) in &fleet.sets {
         checker.classes_of(set);

@@ -1,10 +1,12 @@
 //! The commands that ask for an action by the Server's annotation, as one could with kubectl.
 
-use ironwake_api::{ACTION_ANNOTATION, Action, Kind, Resource};
+use ironwake_api::{ACTION_ANNOTATION, Action, FORCE_REMOVAL_ANNOTATION, Kind, Resource};
 use ironwake_plan::Host;
+use ironwake_plan::cluster::removal;
 use ironwake_plan::lifecycle::action;
 use ironwake_store::{Error, Store};
 use ironwake_text::{count, list, one_line};
+use serde_json::json;
 
 use super::output::{confirm, note, print};
 use super::selection::{Namespace, reference};
@@ -26,6 +28,15 @@ pub struct Args {
     store: StoreArgs,
 }
 
+#[derive(clap::Args)]
+pub struct RemovalArgs {
+    /// For a node of a cluster: do not drain it, and go on even if etcd would lose its quorum
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    common: Args,
+}
+
 /// Take a running machine under management, with no write to its disks
 ///
 /// It is accepted and counts as Provisioned. If its binding has vanished, that is restored.
@@ -44,7 +55,11 @@ pub struct AdoptArgs {
     common: Args,
 }
 
-pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
+pub async fn remove(action: Action, args: RemovalArgs) -> Result<(), Failure> {
+    run(action, args.common, args.force).await
+}
+
+pub async fn run(action: Action, args: Args, is_forced: bool) -> Result<(), Failure> {
     let store = args.store.connect().await?;
     let view = View::read(&*store).await?;
     let host = find_host(&view, &args.server)?;
@@ -83,7 +98,31 @@ pub async fn run(action: Action, args: Args) -> Result<(), Failure> {
         let question = format!("Wipe server {name}{role}?");
         shown.confirm(&*store, &question, args.yes).await?;
     }
-    request(&*store, &host, OperatorRequest::Act(action)).await?;
+    match host
+        .binding
+        .as_ref()
+        .filter(|_| removal::delays(view.world(), &host, action))
+    {
+        Some(binding) => {
+            let annotations = json!({FORCE_REMOVAL_ANNOTATION: is_forced.then_some("true")});
+            store
+                .patch(
+                    &binding.key(),
+                    json!({"metadata": {"uid": binding.metadata.uid, "annotations": annotations}}),
+                )
+                .await?;
+            store
+                .patch(
+                    &host.server.key(),
+                    OperatorRequest::Act(action).patch(&host),
+                )
+                .await?;
+            note(
+                "the node leaves its cluster first; `ironwake get talosclusters,serversets` shows how far it is",
+            );
+        }
+        None => request(&*store, &host, OperatorRequest::Act(action)).await?,
+    }
     print(&format!(
         "{} {action} requested\n",
         reference(&host.server.key())

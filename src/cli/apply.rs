@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use ironwake_api::Key;
+use ironwake_api::{Key, Kind};
 use ironwake_store as store;
 use ironwake_store::manifest::{self, Manifest, Outcome, Severity};
 use ironwake_text::count;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::diff::Diff;
 use super::output::{Format, FormatArg};
 use super::selection::reference;
 use super::{Failure, StoreArgs, output};
@@ -29,6 +30,9 @@ pub struct Args {
     /// A file, a folder, or - for standard input; repeatable
     #[arg(short, long = "filename", value_name = "PATH", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
+    /// Change nothing, and show what `ironwake diff` does
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     format: FormatArg,
     #[command(flatten)]
@@ -38,6 +42,19 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<(), Failure> {
     let objects = read_valid(&args.files, &args.store)?;
     let store = store::connect_for_applying(&args.store.location()).await?;
+    if args.dry_run {
+        return Diff::of(&*store, &objects).await?.print(args.format.output);
+    }
+    // Someone who may write a cluster need not be allowed to read its Secrets. The controller checks too.
+    if objects.iter().any(|it| it.key.kind == Kind::TalosCluster)
+        && let Ok(diff) = Diff::of(&*store, &objects).await
+        && !diff.refusals.is_empty()
+    {
+        return Err(Failure::Refused(format!(
+            "nothing was changed: {}",
+            diff.refusals.join("; ")
+        )));
+    }
     let progress = (objects.len() >= MANY).then(|| Progress::bar(objects.len(), "Applying"));
     let after_each = || progress.iter().for_each(Progress::advance);
     let outcome = manifest::apply(&*store, &objects, &after_each).await;
@@ -66,16 +83,20 @@ pub fn read_valid(files: &[PathBuf], store: &StoreArgs) -> Result<Vec<Manifest>,
     Err(Failure::Refused(format!("nothing was changed: {why}")))
 }
 
+pub fn as_json(applied: &[(Key, Outcome)]) -> Value {
+    let entry = |(key, outcome): &(Key, Outcome)| {
+        let result = match outcome {
+            Outcome::Deleting => "deleting".to_owned(),
+            other => other.to_string(),
+        };
+        json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "result": result})
+    };
+    applied.iter().map(entry).collect()
+}
+
 fn report(applied: &[(Key, Outcome)], format: Format) -> Result<(), Failure> {
     if let Format::Json = format {
-        let entry = |(key, outcome): &(Key, Outcome)| {
-            let result = match outcome {
-                Outcome::Deleting => "deleting".to_owned(),
-                other => other.to_string(),
-            };
-            json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "result": result})
-        };
-        return output::print_json(&Vec::from_iter(applied.iter().map(entry)));
+        return output::print_json(&as_json(applied));
     }
     let lines = (applied.iter()).map(|(key, outcome)| format!("{} {outcome}\n", reference(key)));
     output::print(&lines.collect::<String>())

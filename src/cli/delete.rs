@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ironwake_api::{DeletionPolicy, Key, Kind};
+use ironwake_api::{DeletionPolicy, Key, Kind, Resource, TalosCluster};
+use ironwake_plan::cluster::own_sets;
 use ironwake_store::manifest::apply_order;
 use ironwake_store::{self as store, Error, Precondition, Store, finalizers, meta_text};
 use ironwake_text::list;
@@ -23,7 +24,8 @@ const POLL: Duration = Duration::from_secs(1);
 /// Delete objects, by name or from manifests
 ///
 /// The nodes of a deleted ServerSet keep running, and are held until a set of that name takes them
-/// back. With --wipe, or with its deletionPolicy: Wipe, they are released and wiped.
+/// back. Those of a deleted TalosCluster keep running in their sets. With --wipe, or with
+/// deletionPolicy: Wipe, they are released and wiped.
 ///
 /// Examples:
 ///   ironwake delete serverclass thinkcentre
@@ -49,7 +51,7 @@ pub struct Args {
     /// Wait until objects that have finalizers are gone
     #[arg(long)]
     wait: bool,
-    /// Release and wipe the members of each ServerSet
+    /// Release and wipe the members of each ServerSet and TalosCluster
     #[arg(long)]
     wipe: bool,
     /// Do not ask for confirmation
@@ -63,7 +65,7 @@ pub struct Args {
 struct Target {
     key: Key,
     uid: String,
-    /// It is a set whose deletion wipes its members.
+    /// It is a set or a cluster whose deletion wipes its members.
     wipes: bool,
 }
 
@@ -77,10 +79,19 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     };
     let mut targets = find(&*store, keys, args.ignore_not_found).await?;
     for target in &mut targets {
-        target.wipes |= args.wipe && target.key.kind == Kind::ServerSet;
+        target.wipes |=
+            args.wipe && matches!(target.key.kind, Kind::ServerSet | Kind::TalosCluster);
     }
     let wiping = targets.iter().filter(|target| target.wipes);
-    let emptied: Vec<(Key, u32)> = wiping.map(|set| (set.key.clone(), 0)).collect();
+    let mut emptied: Vec<(Key, u32)> = Vec::new();
+    for target in wiping {
+        emptied.extend(
+            sets_of(&*store, &target.key)
+                .await?
+                .into_iter()
+                .map(|set| (set, 0)),
+        );
+    }
     wipe_preview::confirm_scaling(&*store, &emptied, args.yes).await?;
     for target in &targets {
         if target.wipes {
@@ -88,6 +99,11 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         } else if target.key.kind == Kind::ServerSet {
             output::note(&format!(
                 "any nodes of {} keep running, and are held; `ironwake release` wipes one",
+                target.key
+            ));
+        } else if target.key.kind == Kind::TalosCluster {
+            output::note(&format!(
+                "any nodes of {} keep running in their ServerSets, and its Secrets stay; apply it again to take them back",
                 target.key
             ));
         }
@@ -157,6 +173,20 @@ async fn with_whole_names(
     let mut seen = BTreeSet::new();
     keys.retain(|key| seen.insert(key.clone()));
     Ok(keys)
+}
+
+/// A set itself, or those of a TalosCluster.
+async fn sets_of(store: &dyn Store, key: &Key) -> Result<Vec<Key>, Error> {
+    let cluster = match key.kind {
+        Kind::TalosCluster => store.read::<TalosCluster>(key).await?,
+        _ => None,
+    };
+    Ok(match cluster {
+        Some(cluster) => own_sets(&store::snapshot(store).await?, &cluster)
+            .map(|set| set.key())
+            .collect(),
+        None => vec![key.clone()],
+    })
 }
 
 async fn find(store: &dyn Store, keys: Vec<Key>, may_lack: bool) -> Result<Vec<Target>, Failure> {

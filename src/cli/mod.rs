@@ -7,11 +7,13 @@ mod apply;
 mod assets;
 mod backup;
 mod check;
+mod cluster;
 mod completions;
 mod control_plane;
 mod crds;
 mod dashboard;
 mod delete;
+mod diff;
 mod doctor;
 mod explain;
 mod get;
@@ -50,6 +52,11 @@ enum Command {
     Doctor(Box<doctor::Args>),
     Dashboard(dashboard::Args),
     Apply(apply::Args),
+    Diff(diff::Args),
+    Wait(cluster::wait::Args),
+    Kubeconfig(cluster::access::KubeconfigArgs),
+    Talosconfig(cluster::access::TalosconfigArgs),
+    Etcd(cluster::etcd::Args),
     Get(get::Args),
     Delete(delete::Args),
     Scale(scale::Args),
@@ -62,12 +69,13 @@ enum Command {
     Wipe(action::Args),
     /// Take a server from its claim, and wipe it
     ///
-    /// If it is a member of a ServerSet, the set's replicas are lowered by one.
+    /// If it is a member of a ServerSet, the set's replicas are lowered by one, and so are its group's
+    /// in a TalosCluster. A node of a cluster is drained and leaves etcd first, even if it is dead.
     ///
     /// Example:
     ///   ironwake release worker-1
     #[command(verbatim_doc_comment)]
-    Release(action::Args),
+    Release(action::RemovalArgs),
     /// Wipe a server's system disks and install it again, keeping its Server, labels and claim
     ///
     /// Its other disks stay as they are, unless it has wipe.scope: AllDisks.
@@ -75,7 +83,7 @@ enum Command {
     /// Example:
     ///   ironwake reprovision worker-1 --yes
     #[command(verbatim_doc_comment)]
-    Reprovision(action::Args),
+    Reprovision(action::RemovalArgs),
     Adopt(action::AdoptArgs),
     /// Lift the protections on a server's record that no rule asks for any more
     ///
@@ -102,15 +110,20 @@ impl Command {
             Self::Doctor(args) => doctor::run(*args).await,
             Self::Dashboard(args) => dashboard::run(args).await,
             Self::Apply(args) => apply::run(args).await,
+            Self::Diff(args) => diff::run(args).await,
+            Self::Wait(args) => cluster::wait::run(args).await,
+            Self::Kubeconfig(args) => cluster::access::kubeconfig(args).await,
+            Self::Talosconfig(args) => cluster::access::talosconfig(args).await,
+            Self::Etcd(args) => cluster::etcd::run(args).await,
             Self::Get(args) => get::run(args).await,
             Self::Delete(args) => delete::run(args).await,
             Self::Scale(args) => scale::run(args).await,
             Self::Accept(args) => accept::run(args).await,
-            Self::Wipe(args) => action::run(Action::Wipe, args).await,
-            Self::Release(args) => action::run(Action::Release, args).await,
-            Self::Reprovision(args) => action::run(Action::Reprovision, args).await,
+            Self::Wipe(args) => action::run(Action::Wipe, args, false).await,
+            Self::Release(args) => action::remove(Action::Release, args).await,
+            Self::Reprovision(args) => action::remove(Action::Reprovision, args).await,
             Self::Adopt(args) => action::adopt(args).await,
-            Self::Unprotect(args) => action::run(Action::Unprotect, args).await,
+            Self::Unprotect(args) => action::run(Action::Unprotect, args, false).await,
             Self::Logs(args) => logs::run(args).await,
             Self::Power(args) => power::run(args).await,
             Self::Render(args) => render::run(args).await,

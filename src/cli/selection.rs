@@ -9,7 +9,7 @@ use super::Failure;
 
 #[derive(clap::Args)]
 pub struct Namespace {
-    /// Namespace of ServerSets and Secrets
+    /// Namespace of TalosClusters, ServerSets and Secrets
     #[arg(short, long, value_name = "NAME", default_value = "default")]
     pub namespace: String,
 }
@@ -28,7 +28,7 @@ impl Selection {
                 let mut kinds = Vec::new();
                 for word in words.split(',') {
                     match word {
-                        "all" => kinds.extend(Kind::CUSTOM.into_iter().chain(Kind::PROXMOX)),
+                        "all" => kinds.extend(Kind::CUSTOM.into_iter().chain(Kind::OPTIONAL)),
                         _ => kinds.push(parse_kind(word)?),
                     }
                 }

@@ -8,6 +8,7 @@ mod bases;
 mod catalogue;
 mod changes;
 mod claims;
+mod clusters;
 mod etcd;
 mod leadership;
 mod metal_clusters;
@@ -20,6 +21,7 @@ mod requests;
 mod servers;
 mod status;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,6 +41,7 @@ use bases::Bases;
 use catalogue::Catalogue;
 use changes::Changes;
 use claims::Claims;
+use clusters::Clusters;
 use etcd::Departures;
 use leadership::Leadership;
 use power::PowerController;
@@ -46,7 +49,7 @@ pub use power::PowerPolicy;
 use proxmox::Proxmox;
 use queue::WorkQueue;
 use servers::Servers;
-use status::{Report, StatusWriter};
+use status::{Report, StatusWriter, Urgency};
 
 /// Time-outs, and tasks that have ended, are noticed this soon.
 const TICK: Duration = Duration::from_millis(500);
@@ -62,6 +65,8 @@ pub struct Parts {
     pub power: Arc<PowerControl>,
     pub power_policy: PowerPolicy,
     pub etcd: Arc<dyn Etcd>,
+    /// Where snapshots of etcd go.
+    pub snapshot_dir: PathBuf,
     pub timeline: Arc<Timeline>,
 }
 
@@ -72,6 +77,7 @@ pub struct Controller {
     roster: Roster,
     bases: Bases,
     claims: Claims,
+    clusters: Clusters,
     servers: Servers,
     metal_clusters: WorkQueue<Key>,
     departures: Departures,
@@ -99,6 +105,7 @@ impl Controller {
             roster: Roster::default(),
             bases: Bases::default(),
             claims: Claims::default(),
+            clusters: Clusters::new(parts.hosts.clone(), parts.snapshot_dir, term.clone()),
             servers: Servers::default(),
             metal_clusters: WorkQueue::default(),
             departures: Departures::new(parts.etcd),
@@ -161,6 +168,9 @@ impl Controller {
                 .reconcile(&self.roster, &self.bases, &mut self.status)
                 .await,
         );
+        for set in self.clusters.reconcile(&self.cache.index().fleet()) {
+            self.status.mark(set, Urgency::Prompt, self.cache.now());
+        }
         self.work_out_status();
         outcomes.extend(self.status.flush(&self.hosts).await);
         self.log_fault(&outcomes);

@@ -1,6 +1,7 @@
 //! Moves one record on by what has been heard of its machine, and by its operator's request.
 
 use ironwake_api::{Action, Kind, Phase};
+use ironwake_plan::cluster::removal;
 use ironwake_plan::config::Rendered;
 use ironwake_plan::control_plane::{self, Leaver};
 use ironwake_plan::lifecycle::action::{self, Preparation};
@@ -61,8 +62,11 @@ pub fn advance(
                 let base = bases.of(&host.holder()?.key()).ok()?;
                 cluster_identity::bars(world, host, base)
             });
-            let leaver = (action::refusal(world, host, action, fault.as_deref()).is_none())
-                .then(|| leaver(world, host, action, bases));
+            let is_granted = action::refusal(world, host, action, fault.as_deref()).is_none();
+            if is_granted && removal::delays(world, host, action) {
+                return sequel;
+            }
+            let leaver = is_granted.then(|| leaver(world, host, action, bases));
             if let Some(leaver) = leaver.flatten() {
                 match departures.outcome(&leaver) {
                     None => {
@@ -90,7 +94,10 @@ pub fn advance(
 
 /// The machine, if it should leave etcd before this action.
 fn leaver(world: World, host: &Host, action: Action, bases: &Bases) -> Option<Leaver> {
-    let set = host.holder()?.set().filter(|_| action.destroys())?;
+    let set = host
+        .holder()?
+        .set()
+        .filter(|_| action.destroys() && !removal::has_left(host))?;
     let base = bases.of(&set).ok();
     let peers = control_plane::may_be_in_etcd(host, base)
         .then(|| control_plane::peers(world, host, base))?;

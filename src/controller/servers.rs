@@ -231,7 +231,11 @@ impl Controller {
         {
             return None;
         }
-        let found = status::binding_status(host, current_config(world, host, &self.bases).as_ref());
+        let found = status::binding_status(
+            world,
+            host,
+            current_config(world, host, &self.bases).as_ref(),
+        );
         Report::of(binding, found, |status| &mut status.conditions, world.now)
     }
 }

@@ -61,10 +61,10 @@ impl Objects {
     }
 
     async fn load(&mut self, store: Arc<dyn Store>) -> Result<(), Error> {
-        for kind in Kind::of_fleet().chain(Kind::PROXMOX) {
+        for kind in Kind::of_fleet().chain(Kind::OPTIONAL) {
             let listed = match store.list(kind).await {
                 // The check of the rights has warned of that.
-                Err(_) if Kind::PROXMOX.contains(&kind) => continue,
+                Err(_) if Kind::OPTIONAL.contains(&kind) => continue,
                 listed => listed?,
             };
             (self.all).extend(

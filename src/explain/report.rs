@@ -227,12 +227,16 @@ fn describe(given: &Assignment) -> String {
 impl Environment {
     fn new(subject: &Subject) -> Self {
         let (classes, selected) = (&subject.sources.classes, subject.selected.as_deref());
-        let name = classes.settings(subject.server, selected).environment;
+        let claim = subject.member().claim;
+        let name = (classes.settings(subject.server, selected, claim.map(|it| it.1))).environment;
         let found = environment::named(&subject.sources.fleet, &name);
         Self {
             reason: match classes.environment_source(subject.server, selected) {
                 Some(source) => format!("{source} names it"),
-                None => "nothing names another".to_owned(),
+                None => match claim.filter(|(_, spec)| spec.environment_ref.target().is_some()) {
+                    Some((claim, _)) => format!("{claim} names it"),
+                    None => "nothing names another".to_owned(),
+                },
             },
             exists: found.is_some(),
             talos_version: found.and_then(|found| environment::tag(&found.spec)),

@@ -1,8 +1,11 @@
 //! What `render`, `explain` and `check` read: files or a store, and base configs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ironwake_api::{Key, Kind, LabelSelector, MetalMachine, Resource, Secret, ServerSet};
+use ironwake_api::{
+    Condition, Key, Kind, LabelSelector, MetalMachine, Resource, Secret, ServerSet,
+};
 use ironwake_fleet::Fleet;
 use ironwake_plan::config::{ClassPatches, Classes};
 use ironwake_plan::{Policy, World};
@@ -10,6 +13,10 @@ use ironwake_store::manifest::Manifests;
 use ironwake_store::{self as store, Index, Store};
 use ironwake_talos::Config;
 use ironwake_text::with_causes;
+
+use crate::cluster::pki;
+use crate::cluster::preview::expand;
+use crate::cluster::stored::SecretCache;
 
 enum Backing {
     Files(Manifests),
@@ -21,6 +28,10 @@ pub struct Sources {
     pub classes: Classes,
     /// From `--base`.
     pub given_base: Option<Arc<Base>>,
+    /// Why each TalosCluster that is refused is so.
+    pub refusals: BTreeMap<Key, String>,
+    /// The Secrets in files, and the configs of the TalosClusters there.
+    generated: SecretCache,
     policy: Policy,
     backing: Backing,
 }
@@ -56,13 +67,40 @@ impl Sources {
             classes: Classes::new(&fleet.classes, policy.class_patches.unwrap_or_default()),
             fleet,
             given_base: None,
+            refusals: BTreeMap::new(),
+            generated: SecretCache::default(),
             policy,
             backing,
         }
     }
 
     pub fn of_files(manifests: Manifests, class_patches: Option<ClassPatches>) -> Self {
-        Self::new(manifests.fleet(), Backing::Files(manifests), class_patches)
+        let mut secrets = SecretCache::default();
+        for found in manifests
+            .objects
+            .iter()
+            .filter(|it| it.key.kind == Kind::Secret)
+        {
+            secrets.put(
+                found.key.clone(),
+                Secret::from_json(&found.object).unwrap_or_default(),
+            );
+        }
+        let mut sources = Self::new(manifests.fleet(), Backing::Files(manifests), class_patches);
+        // A bundle is seldom kept beside the manifests, and any other gives the same faults.
+        for cluster in sources.fleet.talos_clusters.values() {
+            if secrets.get(&cluster.secrets_source()).is_none()
+                && cluster.spec.secrets_ref.is_some()
+            {
+                let bundle = pki::specimen_bundle().unwrap_or_default();
+                let entry = cluster.spec.secrets_ref.as_ref().map_or("", |it| &it.key);
+
+                secrets.put_texts(cluster.secrets_source(), &[(entry, bundle.expose())]);
+            }
+        }
+        (sources.fleet, sources.refusals) = expand(sources.world(), &mut secrets);
+        sources.generated = secrets;
+        sources
     }
 
     pub async fn of_store(
@@ -73,8 +111,23 @@ impl Sources {
         if !fleet.metal_machines.is_empty() {
             store::read_into(&mut fleet, &*store, [Kind::Machine]).await?;
         }
-        store::read_into(&mut fleet, &*store, Kind::PROXMOX).await?;
-        Ok(Self::new(fleet, Backing::Store(store), class_patches))
+        store::read_into(&mut fleet, &*store, Kind::OPTIONAL).await?;
+        let is_refusal = |it: &&Condition| it.r#type == "Accepted" && !it.holds();
+        let refusals = (fleet.talos_clusters.iter()).filter_map(|(key, it)| {
+            Some((
+                key.clone(),
+                it.status
+                    .conditions
+                    .iter()
+                    .find(is_refusal)?
+                    .message
+                    .clone(),
+            ))
+        });
+        Ok(Self {
+            refusals: refusals.collect(),
+            ..Self::new(fleet, Backing::Store(store), class_patches)
+        })
     }
 
     /// From within `serve`, which has an index and knows its own policy.
@@ -105,10 +158,7 @@ impl Sources {
     pub async fn secret_text(&self, key: &Key, name: &str) -> Result<String, Lack> {
         let secret: Option<Secret> = match &self.backing {
             Backing::Store(store) => store.read(key).await.map_err(|error| with_causes(&error)),
-            Backing::Files(manifests) => (manifests.find(key))
-                .map(|found| Secret::from_json(&found.object))
-                .transpose()
-                .map_err(|_| format!("{key} cannot be read")),
+            Backing::Files(_) => Ok(self.generated.get(key).cloned()),
         }
         .map_err(Lack::Unusable)?;
         let secret = secret.ok_or_else(|| Lack::Absent(key.clone()))?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ironwake_api::Key;
+use ironwake_api::{Key, Kind, ServerSet};
 use ironwake_plan::Host;
 use ironwake_store::Store;
 
@@ -27,7 +27,17 @@ pub async fn warnings(store: &dyn Store, hosts: &[&Host]) -> Vec<String> {
             );
         }
         if by_claim.get(&claim) == Some(&true) || shows_its_role(host) {
-            found.push(advice(host));
+            let set = if claim.kind == Kind::ServerSet {
+                store.read::<ServerSet>(&claim).await.ok().flatten()
+            } else {
+                None
+            };
+            found.push(
+                match set.is_some_and(|it| it.spec.talosconfig_ref.is_some()) {
+                    true => format!("server {} is a control-plane node", host.name()),
+                    false => advice(host),
+                },
+            );
         }
     }
     found

@@ -1,6 +1,6 @@
 //! What an operator asks of a ServerSet.
 
-use ironwake_api::{DeletionPolicy, Holder, Key, Kind, ReplicaRef, Resource, ServerSet};
+use ironwake_api::{DeletionPolicy, Holder, Key, Kind, Meta, ReplicaRef, Resource, ServerSet};
 use ironwake_plan::allocation::{self, FINALIZER, Members, Roster};
 use ironwake_plan::{Host, World};
 use ironwake_store::{Error, Retry, Store};
@@ -29,12 +29,16 @@ pub async fn resize(store: &dyn Store, seen: ServerSet, replicas: u32) -> Result
     }
 }
 
-/// Has the set's deletion wipe its members. The finalizer comes with the policy, so that the set
-/// stays until a controller has acted.
+/// Has the deletion of a set or a TalosCluster wipe its members. The finalizer comes with the policy,
+/// so that it stays until a controller has acted.
 pub async fn wipe_on_deletion(store: &dyn Store, key: &Key, uid: &str) -> Result<(), Error> {
     let mut retry = Retry::default();
     loop {
-        let meta = read(store, key).await?.metadata;
+        let object = store
+            .get(key)
+            .await?
+            .ok_or_else(|| Error::NotFound(key.clone()))?;
+        let meta: Meta = serde_json::from_value(object["metadata"].clone()).unwrap_or_default();
         if meta.uid != uid {
             return Err(Error::NotFound(key.clone()));
         }

@@ -210,6 +210,7 @@ async fn start(
         power,
         power_policy: options.power,
         etcd: Arc::new(TalosApi::default()),
+        snapshot_dir: options.snapshot_dir,
         timeline,
     };
     match election {

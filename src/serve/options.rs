@@ -21,6 +21,7 @@ pub struct Options {
     pub namespace: String,
     pub manifests: Vec<PathBuf>,
     pub assets_folder: PathBuf,
+    pub snapshot_dir: PathBuf,
     pub downloads: Downloads,
     pub policy: Policy,
     pub power: PowerPolicy,

@@ -122,6 +122,7 @@ impl Sim {
                 max_power_ons: MAX_POWER_ONS,
             },
             etcd: self.rack.clone(),
+            snapshot_dir: Default::default(),
             timeline: timeline.clone(),
         };
         let scripts = Scripts {

@@ -14,11 +14,15 @@ use rcgen::{
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::{ClientConfig, RootCertStore};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
 use yasna::tags::{TAG_IA5STRING, TAG_PRINTABLESTRING, TAG_UTF8STRING};
 
 /// How long a certificate is valid before and after its making, as a node's clock may be off.
 const MARGIN: Duration = Duration::from_secs(3600);
 
+const HANDSHAKE: Duration = Duration::from_secs(5);
 /// Talos lets no lesser role leave etcd or forfeit its leadership.
 pub const ADMIN: &str = "os:admin";
 pub const READER: &str = "os:reader";
@@ -30,8 +34,13 @@ pub struct Authority {
 
 impl Authority {
     pub fn of(base: &Config) -> Result<Self, &'static str> {
-        let (certificate, key) = (base.talos_authority())
-            .ok_or("the base config lacks the certificate or the key of machine.ca")?;
+        Self::new(base.talos_authority())
+    }
+
+    /// From a certificate and its key, as PEM.
+    pub fn new(pair: Option<(Vec<u8>, Vec<u8>)>) -> Result<Self, &'static str> {
+        let (certificate, key) =
+            pair.ok_or("the base config lacks the certificate or the key of machine.ca")?;
         let mut roots = RootCertStore::empty();
         let anchor = (CertificateDer::from_pem_slice(&certificate).ok())
             .and_then(|certificate| roots.add(certificate).ok())
@@ -48,23 +57,55 @@ impl Authority {
         })
     }
 
+    /// Whether a server with a certificate from this CA answers at the URL. Nothing is sent to it.
+    pub async fn has_signed_server_at(&self, url: &str) -> bool {
+        let handshake = async {
+            let url = reqwest::Url::parse(url).ok()?;
+            let host = url.host_str()?.trim_matches(['[', ']']);
+            let stream = TcpStream::connect((host, url.port_or_known_default()?))
+                .await
+                .ok()?;
+            // Every API server has this name, whatever it is dialled by.
+            let name = "kubernetes".try_into().ok()?;
+            TlsConnector::from(self.client(READER).ok()?)
+                .connect(name, stream)
+                .await
+                .ok()
+        };
+        timeout(HANDSHAKE, handshake)
+            .await
+            .is_ok_and(|stream| stream.is_some())
+    }
+
     /// TLS that acts in `role`, and trusts this CA alone.
     pub fn client(&self, role: &str) -> Result<Arc<ClientConfig>, &'static str> {
         let config = || {
             let key = KeyPair::generate_for(&PKCS_ED25519).ok()?;
             let params = client_params(role, UnixTime::now());
             let chain = vec![params.signed_by(&key, &self.issuer).ok()?.into()];
-            let mut config = ClientConfig::builder_with_provider(provider())
-                .with_safe_default_protocol_versions()
-                .ok()?
-                .with_root_certificates(self.roots.clone())
-                .with_client_auth_cert(chain, PrivateKeyDer::Pkcs8(key.serialize_der().into()))
-                .ok()?;
-            config.alpn_protocols = vec![b"h2".to_vec()];
-            Some(Arc::new(config))
+            tls(
+                self.roots.clone(),
+                chain,
+                PrivateKeyDer::Pkcs8(key.serialize_der().into()),
+            )
         };
         config().ok_or("machine.ca cannot sign a client certificate")
     }
+}
+
+pub fn tls(
+    roots: Arc<RootCertStore>,
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+) -> Option<Arc<ClientConfig>> {
+    let mut config = ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .ok()?
+        .with_root_certificates(roots)
+        .with_client_auth_cert(chain, key)
+        .ok()?;
+    config.alpn_protocols = vec![b"h2".to_vec()];
+    Some(Arc::new(config))
 }
 
 pub fn client_params(role: &str, now: UnixTime) -> CertificateParams {
@@ -127,7 +168,7 @@ fn name(subject: &[u8]) -> Option<DistinguishedName> {
 }
 
 /// Splits the contents of a DER sequence.
-fn elements(contents: &[u8]) -> Option<Vec<Vec<u8>>> {
+pub fn elements(contents: &[u8]) -> Option<Vec<Vec<u8>>> {
     let sequence = yasna::construct_der(|writer| {
         writer.write_sequence(|writer| writer.next().write_der(contents));
     });

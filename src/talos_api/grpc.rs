@@ -5,33 +5,51 @@
 use std::error::Error;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use bytes::{BufMut, Bytes};
-use http_body_util::{BodyExt, Full, Limited};
+use futures::future::BoxFuture;
+use futures::{Stream, TryStreamExt, stream};
+use hyper::body::Incoming;
 use hyper::client::conn::http2::{self, SendRequest};
-use hyper::{HeaderMap, Request};
+use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use ironwake_text::one_line;
-use percent_encoding::percent_decode;
+use ironwake_proto::telemetry::redact::redact;
 use prost::Message;
 use rustls::ClientConfig;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
+use tonic::body::Body;
+use tonic::client::Grpc;
+use tonic::{Code, Status, Streaming};
+use tonic_prost::ProstCodec;
 
-/// The largest reply lists a node's links, of which each pod has one.
-const LARGEST_REPLY: usize = 8 << 20;
+/// Talos's own limit on a message, and here also on a reply that is kept whole.
+const LARGEST_REPLY: usize = 32 << 20;
 const LONGEST_QUOTE: usize = 160;
-
-type Failure = Box<dyn Error + Send + Sync>;
+pub const MALFORMED: &str = "the reply is malformed";
 
 pub struct Connection {
     address: SocketAddr,
-    sender: SendRequest<Full<Bytes>>,
+    client: Grpc<Sender>,
     /// Dropping the task closes the connection.
     _driver: JoinSet<hyper::Result<()>>,
+}
+
+/// Why a call failed.
+#[derive(Debug)]
+pub struct Fault {
+    /// Only where Talos itself has answered.
+    pub code: Option<Code>,
+    pub text: String,
+}
+
+impl From<Fault> for String {
+    fn from(fault: Fault) -> Self {
+        fault.text
+    }
 }
 
 impl Connection {
@@ -49,14 +67,22 @@ impl Connection {
                 http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
             let mut driver = JoinSet::new();
             driver.spawn(connection);
-            Ok(Self {
+            let client = Grpc::with_origin(Sender(sender), format!("https://{address}").parse()?);
+            Ok::<_, Box<dyn Error + Send + Sync>>(Self {
                 address,
-                sender,
+                client: client.max_decoding_message_size(LARGEST_REPLY),
                 _driver: driver,
             })
         };
-        let opened = within(deadline, open).await;
-        opened.map_err(|why| format!("Talos at {} cannot be reached: {why}", address.ip()))
+        let why = match timeout(deadline, open).await {
+            Ok(Ok(connection)) => return Ok(connection),
+            Ok(Err(error)) => root_cause(&*error),
+            Err(_) => late(deadline),
+        };
+        Err(format!(
+            "Talos at {} cannot be reached: {why}",
+            address.ip()
+        ))
     }
 
     pub fn address(&self) -> IpAddr {
@@ -64,85 +90,110 @@ impl Connection {
     }
 
     /// Every message of the reply. With no `node` header, the dialled node itself answers.
-    pub async fn call<T: Message + Default>(
+    pub async fn call<T: Message + Default + 'static>(
         &self,
         path: &str,
-        request: &impl Message,
+        request: impl Message + 'static,
         deadline: Duration,
-    ) -> Result<Vec<T>, String> {
-        let call = async {
-            let request = Request::post(format!("https://{}/{path}", self.address))
-                .header("content-type", "application/grpc")
-                .header("te", "trailers")
-                .header("grpc-timeout", format!("{}m", deadline.as_millis()))
-                .body(Full::from(frame(request)))?;
-            let response = self.sender.clone().send_request(request).await?;
-            let (head, body) = response.into_parts();
-            let body = Limited::new(body, LARGEST_REPLY).collect().await?;
-            // A reply without messages may carry its status in the headers.
-            check_status(body.trailers().unwrap_or(&head.headers))?;
-            Ok(unframe(&body.to_bytes()).ok_or(MALFORMED)?)
+    ) -> Result<Vec<T>, Fault> {
+        let (mut messages, mut size) = (Vec::new(), 0);
+        let keep = |message: T| {
+            size += message.encoded_len() + size_of::<T>();
+            messages.push(message);
+            (size <= LARGEST_REPLY)
+                .then_some(())
+                .ok_or_else(|| "the reply is too long".to_owned())
         };
-        (within(deadline, call).await).map_err(|why| self.failure(path, &why))
+        (self.exchange(path, stream::iter([request]), deadline, keep)).await?;
+        Ok(messages)
     }
 
-    pub fn failure(&self, path: &str, why: &str) -> String {
-        let method = path.rsplit('/').next().unwrap_or(path);
-        format!("{method} fails at {}: {}", self.address(), quote(why))
-    }
-}
-
-pub const MALFORMED: &str = "the reply is malformed";
-
-/// A node's words, fit for one line of a message.
-pub fn quote(text: &str) -> String {
-    one_line(&String::from_iter(text.chars().take(LONGEST_QUOTE)))
-}
-
-async fn within<T>(
-    deadline: Duration,
-    work: impl Future<Output = Result<T, Failure>>,
-) -> Result<T, String> {
-    let late = |_| format!("no answer in {}s", deadline.as_secs());
-    let outcome = timeout(deadline, work).await.map_err(late)?;
-    outcome.map_err(|error| {
-        let mut cause: &dyn Error = &*error;
-        while let Some(source) = cause.source() {
-            cause = source;
+    /// Sends each of `requests`, and hands each message of the reply to `take` as it comes.
+    pub async fn exchange<T: Message + Default + 'static>(
+        &self,
+        path: &str,
+        requests: impl Stream<Item: Message + 'static> + Send + 'static,
+        deadline: Duration,
+        mut take: impl FnMut(T) -> Result<(), String>,
+    ) -> Result<(), Fault> {
+        let exchange = async {
+            let mut request = tonic::Request::new(requests);
+            request.set_timeout(deadline);
+            let target = format!("/{path}")
+                .parse()
+                .map_err(|_| Status::internal("no such method"))?;
+            let mut client = self.client.clone();
+            let reply = client
+                .streaming(request, target, ProstCodec::default())
+                .await?;
+            let mut messages: Streaming<T> = reply.into_inner();
+            while let Some(message) = messages.try_next().await? {
+                take(message).map_err(Status::internal)?;
+            }
+            Ok::<(), Status>(())
+        };
+        match timeout(deadline, exchange).await {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(status)) if status.source().is_some() => {
+                Err(self.fault(path, &root_cause(&status)))
+            }
+            Ok(Err(status)) => {
+                // With these, the call may have been cut short at any point.
+                let is_unsure = matches!(
+                    status.code(),
+                    Code::Cancelled | Code::DeadlineExceeded | Code::Unavailable | Code::Internal
+                );
+                let why = Some(status.message()).filter(|it| !it.is_empty());
+                Err(Fault {
+                    code: Some(status.code()).filter(|_| !is_unsure),
+                    ..self.fault(path, why.unwrap_or(status.code().description()))
+                })
+            }
+            Err(_) => Err(self.fault(path, &late(deadline))),
         }
-        quote(&cause.to_string())
-    })
-}
+    }
 
-/// A reply without a status may have been cut short, so it is no success.
-fn check_status(headers: &HeaderMap) -> Result<(), String> {
-    let text = |name: &str| Some(percent_decode(headers.get(name)?.as_bytes()).decode_utf8_lossy());
-    match (text("grpc-status").as_deref(), text("grpc-message")) {
-        (Some("0"), _) => Ok(()),
-        (Some(_), Some(message)) if !message.is_empty() => Err(message.into_owned()),
-        (Some(code), _) => Err(format!("gRPC status {code}")),
-        (None, _) => Err("the reply has no gRPC status".to_owned()),
+    pub fn fault(&self, path: &str, why: &str) -> Fault {
+        let method = path.rsplit('/').next().unwrap_or(path);
+        Fault {
+            code: None,
+            text: format!("{method} fails at {}: {}", self.address(), quote(why)),
+        }
     }
 }
 
-pub fn frame(message: &impl Message) -> Vec<u8> {
-    let mut framed = vec![0];
-    framed.put_u32(u32::try_from(message.encoded_len()).unwrap_or(u32::MAX));
-    framed.extend(message.encode_to_vec());
-    framed
+#[derive(Clone)]
+struct Sender(SendRequest<Body>);
+
+impl tower_service::Service<Request<Body>> for Sender {
+    type Response = Response<Incoming>;
+    type Error = hyper::Error;
+    type Future = BoxFuture<'static, hyper::Result<Self::Response>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<hyper::Result<()>> {
+        self.0.poll_ready(context)
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        Box::pin(self.0.send_request(request))
+    }
 }
 
-/// The messages in a body, unless one is compressed or malformed.
-pub fn unframe<T: Message + Default>(mut body: &[u8]) -> Option<Vec<T>> {
-    let mut messages = Vec::new();
-    while !body.is_empty() {
-        let (length, rest) = body.strip_prefix(&[0])?.split_first_chunk()?;
-        let (message, rest) =
-            rest.split_at_checked(u32::from_be_bytes(*length).try_into().ok()?)?;
-        messages.push(T::decode(message).ok()?);
-        body = rest;
+/// A node's words, fit for one line of a message. Talos follows a refusal with a diff of the config.
+pub fn quote(text: &str) -> String {
+    let words = text.split("diff:").next().unwrap_or_default();
+    redact(words).chars().take(LONGEST_QUOTE).collect()
+}
+
+fn late(deadline: Duration) -> String {
+    format!("no answer in {}s", deadline.as_secs())
+}
+
+fn root_cause(mut cause: &(dyn Error + 'static)) -> String {
+    while let Some(source) = cause.source() {
+        cause = source;
     }
-    Some(messages)
+    quote(&cause.to_string())
 }
 
 #[cfg(test)]
@@ -150,33 +201,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_body_is_read_whole_or_not_at_all() {
-        let body = [frame(&"one".to_owned()), frame(&"two".to_owned())].concat();
-        assert_eq!(unframe::<String>(&body).unwrap(), ["one", "two"]);
-        for end in (1..body.len()).filter(|end| *end != body.len() / 2) {
-            assert_eq!(unframe::<String>(&body[..end]), None, "{end}");
-        }
-        assert_eq!(unframe::<String>(&[1, 0, 0, 0, 0]), None);
-        assert_eq!(unframe::<String>(&[0, 255, 255, 255, 255, 0]), None);
-    }
-
-    #[test]
-    fn only_status_zero_is_a_success() {
-        let check = |pairs: &[(&str, &str)]| {
-            let pairs = pairs.iter();
-            let pairs = pairs.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-            check_status(&HeaderMap::from_iter(pairs))
-        };
-        assert_eq!(check(&[("grpc-status", "0")]), Ok(()));
-        assert_eq!(check(&[]).unwrap_err(), "the reply has no gRPC status");
-        let refusal = [("grpc-status", "7"), ("grpc-message", "100%25 no")];
-        assert_eq!(check(&refusal).unwrap_err(), "100% no");
-        assert_eq!(check(&refusal[..1]).unwrap_err(), "gRPC status 7");
-    }
-
-    #[test]
-    fn a_quote_is_one_short_line() {
+    fn a_quote_is_one_short_line_with_no_config_in_it() {
         assert_eq!(quote("one\ntwo"), "one two");
         assert_eq!(quote(&"é".repeat(999)), "é".repeat(LONGEST_QUOTE));
+        assert_eq!(
+            quote("not in immediate mode\ndiff:\n+ key: c2VjcmV0"),
+            "not in immediate mode"
+        );
     }
 }

@@ -1,19 +1,18 @@
-//! Whether a node is the machine that is to leave. The reasons are those of [`ironwake_plan::identity`].
+//! Whether a node is the machine that is meant. The reasons are those of [`ironwake_plan::identity`].
 
 use std::collections::BTreeSet;
 
 use ironwake_api::{Mac, Uuid};
 use ironwake_plan::identity::plausible;
 
-use super::Departure;
 use super::messages::LinkStatus;
 
 /// What a node says of its hardware.
 pub struct Marks {
-    uuid: Option<Uuid>,
+    pub uuid: Option<Uuid>,
     nics: usize,
     /// Both the current and the permanent ones, since a bond or a config can change a NIC's MAC.
-    macs: Vec<Mac>,
+    pub macs: Vec<Mac>,
 }
 
 impl Marks {
@@ -31,10 +30,10 @@ impl Marks {
     }
 
     /// The error says why the node is not proved to be the machine.
-    pub fn check(&self, departure: &Departure) -> Result<(), String> {
-        let known = BTreeSet::from_iter(&departure.macs);
+    pub fn check(&self, uuid: Option<Uuid>, macs: &[Mac]) -> Result<(), String> {
+        let known = BTreeSet::from_iter(macs);
         let shared = known.iter().filter(|mac| self.macs.contains(mac)).count();
-        let expected = departure.uuid.and_then(|uuid| plausible(&uuid.to_string()));
+        let expected = uuid.and_then(|uuid| plausible(&uuid.to_string()));
         match self.uuid.zip(expected) {
             Some((uuid, expected)) if uuid != expected && uuid != expected.swapped() => {
                 Err(format!("its UUID is {uuid}"))
@@ -67,13 +66,8 @@ mod tests {
     }
 
     fn fits(marks: &Marks, uuid: &str, macs: &[u8]) -> bool {
-        let departure = Departure {
-            address: [127, 0, 0, 1].into(),
-            uuid: Uuid::parse(uuid),
-            macs: macs.iter().map(|byte| Mac([*byte; 6])).collect(),
-            peers: Vec::new(),
-        };
-        marks.check(&departure).is_ok()
+        let macs = Vec::from_iter(macs.iter().map(|byte| Mac([*byte; 6])));
+        marks.check(Uuid::parse(uuid), &macs).is_ok()
     }
 
     #[test]

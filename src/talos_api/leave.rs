@@ -57,7 +57,7 @@ async fn ask_node(
 ) -> Result<(Node, Own), String> {
     let address = departure.address;
     let node = Node::dial(api, address, tls).await?;
-    (node.marks().await?.check(departure))
+    (node.marks().await?.check(departure.uuid, &departure.macs))
         .map_err(|why| format!("the node at {address} may be another machine: {why}"))?;
     let service = node.service().await?;
     let own = match node.view(service).await {
@@ -75,7 +75,12 @@ async fn ask_peer(
 ) -> Result<(Node, View), String> {
     let node = Node::dial(api, address, tls).await?;
     // Under a second address, the departing node would vouch that its member is another's.
-    if node.marks().await?.check(departure).is_ok() {
+    if node
+        .marks()
+        .await?
+        .check(departure.uuid, &departure.macs)
+        .is_ok()
+    {
         return Err(format!("the peer at {address} is the same machine"));
     }
     let view = node.view(node.service().await?).await?;

@@ -105,6 +105,8 @@ pub struct ResourceItem {
 
 #[derive(Message)]
 pub struct Resource {
+    #[prost(message, optional, tag = "1")]
+    pub metadata: Option<ResourceMetadata>,
     #[prost(message, optional, tag = "2")]
     pub spec: Option<Spec>,
 }
@@ -113,6 +115,8 @@ pub struct Resource {
 pub struct Spec {
     #[prost(bytes = "vec", tag = "1")]
     pub proto_spec: Vec<u8>,
+    #[prost(string, tag = "2")]
+    pub yaml_spec: String,
 }
 
 #[derive(Message)]
@@ -144,4 +148,174 @@ pub struct EtcdSpec {
 pub struct NetIp {
     #[prost(bytes = "vec", tag = "1")]
     pub ip: Vec<u8>,
+}
+
+#[derive(Message)]
+pub struct ResourceMetadata {
+    #[prost(string, tag = "3")]
+    pub id: String,
+    #[prost(string, tag = "4")]
+    pub version: String,
+}
+
+/// A piece of a file.
+#[derive(Message)]
+pub struct Data {
+    #[prost(bytes = "vec", tag = "2")]
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Message)]
+pub struct VersionReply {
+    #[prost(message, optional, tag = "2")]
+    pub version: Option<Text>,
+}
+
+/// Any message whose first field is all that matters: a path, a tag, an image or a name.
+#[derive(Message)]
+pub struct Text {
+    #[prost(string, tag = "1")]
+    pub text: String,
+}
+
+#[derive(Message)]
+pub struct MachineConfig {
+    #[prost(bytes = "vec", tag = "1")]
+    pub yaml: Vec<u8>,
+}
+
+#[derive(Message)]
+pub struct MachineStatus {
+    #[prost(int32, tag = "1")]
+    pub stage: i32,
+    #[prost(message, optional, tag = "2")]
+    pub status: Option<Readiness>,
+}
+
+#[derive(Message)]
+pub struct Readiness {
+    #[prost(message, repeated, tag = "2")]
+    pub unmet_conditions: Vec<UnmetCondition>,
+}
+
+#[derive(Message)]
+pub struct UnmetCondition {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, tag = "2")]
+    pub reason: String,
+}
+
+#[derive(Message)]
+pub struct ExtensionStatus {
+    #[prost(message, optional, tag = "2")]
+    pub metadata: Option<Extension>,
+}
+
+#[derive(Message)]
+pub struct Extension {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, tag = "2")]
+    pub version: String,
+}
+
+/// Mode 0, which is what an unset one is, reboots.
+#[derive(Message)]
+pub struct ApplyRequest {
+    #[prost(bytes = "vec", tag = "1")]
+    pub data: Vec<u8>,
+    #[prost(int32, tag = "4")]
+    pub mode: i32,
+}
+
+#[derive(Message)]
+pub struct BootstrapRequest {
+    #[prost(bool, tag = "1")]
+    pub recover_etcd: bool,
+}
+
+#[derive(Message)]
+pub struct RemoveMemberRequest {
+    #[prost(uint64, tag = "1")]
+    pub member_id: u64,
+}
+
+/// Without `reboot`, the machine is switched off.
+#[derive(Message)]
+pub struct ResetRequest {
+    #[prost(bool, tag = "2")]
+    pub reboot: bool,
+    #[prost(message, repeated, tag = "3")]
+    pub partitions: Vec<Partition>,
+    #[prost(int32, tag = "5")]
+    pub mode: i32,
+}
+
+#[derive(Message)]
+pub struct Partition {
+    #[prost(string, tag = "1")]
+    pub label: String,
+    #[prost(bool, tag = "2")]
+    pub wipe: bool,
+}
+
+#[derive(Message)]
+pub struct UpgradeRequest {
+    #[prost(string, tag = "1")]
+    pub image: String,
+    #[prost(bool, tag = "2")]
+    pub preserve: bool,
+}
+
+#[derive(Message)]
+pub struct ImagePullRequest {
+    #[prost(int32, tag = "1")]
+    pub namespace: i32,
+    #[prost(string, tag = "2")]
+    pub reference: String,
+}
+
+#[derive(Message)]
+pub struct Containerd {
+    #[prost(int32, tag = "1")]
+    pub driver: i32,
+    #[prost(int32, tag = "2")]
+    pub namespace: i32,
+}
+
+#[derive(Message)]
+pub struct PullRequest {
+    #[prost(message, optional, tag = "1")]
+    pub containerd: Option<Containerd>,
+    #[prost(string, tag = "3")]
+    pub image: String,
+}
+
+#[derive(Message)]
+pub struct PullResponse {
+    #[prost(string, optional, tag = "1")]
+    pub name: Option<String>,
+}
+
+#[derive(Message)]
+pub struct InstallRequest {
+    #[prost(message, optional, tag = "1")]
+    pub containerd: Option<Containerd>,
+    #[prost(message, optional, tag = "2")]
+    pub source: Option<Text>,
+}
+
+#[derive(Message)]
+pub struct InstallResponse {
+    #[prost(message, optional, tag = "1")]
+    pub progress: Option<InstallProgress>,
+}
+
+#[derive(Message)]
+pub struct InstallProgress {
+    #[prost(string, optional, tag = "1")]
+    pub message: Option<String>,
+    #[prost(int32, optional, tag = "2")]
+    pub exit_code: Option<i32>,
 }

@@ -1,8 +1,10 @@
-//! The client of Talos's machine API, by which a control-plane node leaves etcd.
+//! The client of Talos's machine API.
 //!
-//! `identity` and `decision` judge what the nodes say, and do no I/O. `leave` asks and acts.
+//! `watch` reads a node and `changes` acts on it, for rollouts. `leave` takes a node of a set without
+//! a talosconfig out of etcd. `identity` and `decision` judge what nodes say, and do no I/O.
 
-mod credentials;
+mod changes;
+pub mod credentials;
 mod decision;
 mod grpc;
 mod identity;
@@ -11,6 +13,7 @@ mod messages;
 mod node;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -18,6 +21,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use ironwake_api::{Mac, Uuid};
 use ironwake_talos::Config;
+
+pub use node::Node;
+pub use watch::{Look, Target};
 
 pub struct Departure {
     /// The node that is to leave.
@@ -47,6 +53,7 @@ pub trait Etcd: Send + Sync {
     async fn leave(&self, base: &Config, departure: &Departure) -> Result<(), LeaveError>;
 }
 
+#[derive(Clone, Copy)]
 pub struct TalosApi {
     port: u16,
     /// The deadline of a connection, and of a call that only reads.

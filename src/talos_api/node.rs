@@ -1,4 +1,4 @@
-//! What Ironwake asks of one node.
+//! A connection to one node, and what Ironwake asks of its identity and its etcd.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -9,11 +9,11 @@ use rustls::ClientConfig;
 
 use super::TalosApi;
 use super::decision::{Remains, Service, View};
-use super::grpc::{Connection, MALFORMED};
+use super::grpc::{Connection, Fault, MALFORMED};
 use super::identity::Marks;
 use super::messages::{
     EtcdMember, EtcdMemberListRequest, EtcdMemberStatus, EtcdMembers, EtcdSpec, EtcdStatus,
-    FileInfo, LinkStatus, ListRequest, Reply, ResourceItem, ResourceQuery, ServiceList,
+    FileInfo, LinkStatus, ListRequest, Reply, Resource, ResourceItem, ResourceQuery, ServiceList,
     SystemInformation,
 };
 
@@ -21,9 +21,11 @@ use super::messages::{
 const FORFEITING: u32 = 2;
 const LEAVING: u32 = 10;
 
+const LIST: &str = "cosi.resource.State/List";
+
 pub struct Node {
-    connection: Connection,
-    patience: Duration,
+    pub(super) connection: Connection,
+    pub(super) patience: Duration,
 }
 
 impl Node {
@@ -52,7 +54,7 @@ impl Node {
     }
 
     pub async fn service(&self) -> Result<Service, String> {
-        let list: ServiceList = self.unary("ServiceList", &(), self.patience).await?;
+        let list: ServiceList = self.unary("ServiceList", (), self.patience).await?;
         let Some(etcd) = list.services.into_iter().find(|it| it.id == "etcd") else {
             return Ok(Service::Pending);
         };
@@ -79,21 +81,19 @@ impl Node {
     }
 
     async fn status(&self) -> Result<EtcdMemberStatus, String> {
-        let reply: EtcdStatus = self.unary("EtcdStatus", &(), self.patience).await?;
-        (reply.member_status).ok_or_else(|| self.connection.failure("EtcdStatus", MALFORMED))
+        let reply: EtcdStatus = self.unary("EtcdStatus", (), self.patience).await?;
+        (reply.member_status).ok_or_else(|| self.connection.fault("EtcdStatus", MALFORMED).text)
     }
 
     /// The read is linearizable, so the list is current, and proves that this member has a quorum.
     pub async fn members(&self) -> Result<Vec<EtcdMember>, String> {
         let request = EtcdMemberListRequest { query_local: true };
-        let reply = self.unary::<EtcdMembers>("EtcdMemberList", &request, self.patience);
+        let reply = self.unary::<EtcdMembers>("EtcdMemberList", request, self.patience);
         Ok(reply.await?.members)
     }
 
     pub async fn remains(&self, service: Service) -> Result<Remains, String> {
-        // Listing the parent fails while /var is not mounted, when the data would seem to be gone.
-        let has_data =
-            self.holds("/var/lib", "etcd").await? && self.holds("/var/lib/etcd", "member").await?;
+        let has_data = self.has_etcd_data().await?;
         let specs = self.resources::<EtcdSpec>("etcd", "EtcdSpecs.etcd.talos.dev");
         let spec = specs.await?.pop().unwrap_or_default();
         let advertised = spec.advertised_addresses.iter().filter_map(|it| {
@@ -109,12 +109,17 @@ impl Node {
     }
 
     pub async fn forfeit_leadership(&self) -> Result<(), String> {
-        (self.unary("EtcdForfeitLeadership", &(), self.patience * FORFEITING)).await
+        Ok((self.unary("EtcdForfeitLeadership", (), self.patience * FORFEITING)).await?)
     }
 
     /// Talos removes the member, stops etcd and deletes its data.
     pub async fn leave(&self) -> Result<(), String> {
-        (self.unary("EtcdLeaveCluster", &(), self.patience * LEAVING)).await
+        Ok((self.unary("EtcdLeaveCluster", (), self.patience * LEAVING)).await?)
+    }
+
+    /// Listing the parent fails while /var is not mounted, when the data would seem to be gone.
+    pub async fn has_etcd_data(&self) -> Result<bool, String> {
+        Ok(self.holds("/var/lib", "etcd").await? && self.holds("/var/lib/etcd", "member").await?)
     }
 
     async fn holds(&self, folder: &str, name: &str) -> Result<bool, String> {
@@ -122,39 +127,50 @@ impl Node {
         let request = ListRequest {
             root: folder.to_owned(),
         };
-        let files: Vec<FileInfo> = self.connection.call(path, &request, self.patience).await?;
+        let files: Vec<FileInfo> = self.connection.call(path, request, self.patience).await?;
         match files.iter().find(|file| !file.error.is_empty()) {
-            Some(file) => Err(self.connection.failure(path, &file.error)),
+            Some(file) => Err(self.connection.fault(path, &file.error).text),
             None => Ok(files.iter().any(|file| file.relative_name == name)),
         }
     }
 
-    async fn resources<T: Message + Default>(
+    pub(super) async fn resources<T: Message + Default>(
         &self,
         namespace: &str,
         kind: &str,
     ) -> Result<Vec<T>, String> {
-        let path = "cosi.resource.State/List";
+        let all = self.list(namespace, kind).await?;
+        all.iter().map(|resource| self.spec_of(resource)).collect()
+    }
+
+    pub(super) async fn list(&self, namespace: &str, kind: &str) -> Result<Vec<Resource>, String> {
         let query = ResourceQuery {
             namespace: namespace.to_owned(),
             kind: kind.to_owned(),
         };
-        let items: Vec<ResourceItem> = self.connection.call(path, &query, self.patience).await?;
-        let spec = |item: ResourceItem| T::decode(&*item.resource?.spec?.proto_spec).ok();
-        let specs: Option<Vec<T>> = items.into_iter().map(spec).collect();
-        specs.ok_or_else(|| self.connection.failure(path, MALFORMED))
+        let items: Vec<ResourceItem> = self.connection.call(LIST, query, self.patience).await?;
+        let resources: Option<Vec<Resource>> = items.into_iter().map(|it| it.resource).collect();
+        resources.ok_or_else(|| self.connection.fault(LIST, MALFORMED).text)
     }
 
-    async fn unary<T: Message + Default>(
+    pub(super) fn spec_of<T: Message + Default>(&self, resource: &Resource) -> Result<T, String> {
+        (resource
+            .spec
+            .as_ref()
+            .and_then(|spec| T::decode(&*spec.proto_spec).ok()))
+        .ok_or_else(|| self.connection.fault(LIST, MALFORMED).text)
+    }
+
+    pub(super) async fn unary<T: Message + Default>(
         &self,
         method: &str,
-        request: &impl Message,
+        request: impl Message + 'static,
         deadline: Duration,
-    ) -> Result<T, String> {
+    ) -> Result<T, Fault> {
         let path = format!("machine.MachineService/{method}");
         let replies: Vec<Reply> = self.connection.call(&path, request, deadline).await?;
         let item = replies.first().and_then(|reply| reply.messages.first());
         (item.and_then(|item| T::decode(item.as_slice()).ok()))
-            .ok_or_else(|| self.connection.failure(method, MALFORMED))
+            .ok_or_else(|| self.connection.fault(method, MALFORMED))
     }
 }

@@ -11,14 +11,16 @@ use super::{Dashboard, assets};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tab {
     Servers,
+    Clusters,
     Claims,
     Classes,
     Environments,
     Proxmox,
 }
 
-const TABS: [(Tab, &str, &str); 5] = [
+const TABS: [(Tab, &str, &str); 6] = [
     (Tab::Servers, "Servers", "/"),
+    (Tab::Clusters, "Clusters", "/clusters"),
     (Tab::Claims, "Claims", "/claims"),
     (Tab::Classes, "Classes", "/classes"),
     (Tab::Environments, "Environments", "/environments"),

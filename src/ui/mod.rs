@@ -128,6 +128,7 @@ fn routes(ui: Arc<Dashboard>) -> Router {
         .route("/unregistered", get(pages::timeline::show_all))
         .route("/unregistered/{name}", get(pages::timeline::show_one))
         .route("/claims", get(pages::claims::show))
+        .route("/clusters", get(pages::clusters::show))
         .route("/classes", get(pages::classes::show))
         .route("/environments", get(pages::environments::show))
         .route("/proxmox", get(pages::proxmox::show))

@@ -25,6 +25,13 @@ pub const CLUSTER_IDENTITY_ANNOTATION: &str = "ironwake.dev/cluster-identity";
 /// On a binding: the role of the config that its node was installed from.
 pub const ROLE_ANNOTATION: &str = "ironwake.dev/machine-type";
 
+/// On a binding: the digests of its node's config before and after a change that is under way.
+pub const APPLYING_ANNOTATION: &str = "ironwake.dev/applying";
+/// On a binding: the UID and cycle of its Server when the node had left its cluster.
+pub const REMOVED_ANNOTATION: &str = "ironwake.dev/removed";
+/// On a binding: `true` has its node removed with no drain, and whatever that does to etcd.
+pub const FORCE_REMOVAL_ANNOTATION: &str = "ironwake.dev/force-removal";
+
 pub type ServerBinding = Object<BindingSpec, BindingStatus>;
 
 /// The allocation of a Server to a claim. It has its Server's name, so a Server has at most one.

@@ -13,6 +13,7 @@ pub enum Kind {
     ServerSet,
     ProxmoxSite,
     ProxmoxPool,
+    TalosCluster,
     Secret,
     MetalCluster,
     MetalMachine,
@@ -33,7 +34,7 @@ impl Kind {
     ];
 
     /// The commands work on these too, but a cluster may lack their CRDs or the rights to them.
-    pub const PROXMOX: [Self; 2] = [Self::ProxmoxSite, Self::ProxmoxPool];
+    pub const OPTIONAL: [Self; 3] = [Self::ProxmoxSite, Self::ProxmoxPool, Self::TalosCluster];
 
     /// The kinds with a CRD that serve Cluster API. They are written with kubectl.
     pub const PROVIDER: [Self; 4] = [
@@ -55,7 +56,7 @@ impl Kind {
     pub fn watched() -> impl Iterator<Item = Self> {
         (Self::of_fleet().chain([Self::MetalCluster]))
             .chain(Self::CLUSTER_API)
-            .chain(Self::PROXMOX)
+            .chain(Self::OPTIONAL)
     }
 
     pub fn is_watched(self) -> bool {
@@ -71,6 +72,7 @@ impl Kind {
             Self::ServerSet => "ServerSet",
             Self::ProxmoxSite => "ProxmoxSite",
             Self::ProxmoxPool => "ProxmoxPool",
+            Self::TalosCluster => "TalosCluster",
             Self::Secret => "Secret",
             Self::MetalCluster => "MetalCluster",
             Self::MetalMachine => "MetalMachine",
@@ -90,6 +92,7 @@ impl Kind {
             Self::ServerSet => "serversets",
             Self::ProxmoxSite => "proxmoxsites",
             Self::ProxmoxPool => "proxmoxpools",
+            Self::TalosCluster => "talosclusters",
             Self::Secret => "secrets",
             Self::MetalCluster => "metalclusters",
             Self::MetalMachine => "metalmachines",
@@ -109,7 +112,9 @@ impl Kind {
             | Self::MetalMachine
             | Self::MetalClusterTemplate
             | Self::MetalMachineTemplate => "infrastructure.cluster.x-k8s.io",
-            Self::ServerSet | Self::ProxmoxSite | Self::ProxmoxPool => "ironwake.dev",
+            Self::ServerSet | Self::ProxmoxSite | Self::ProxmoxPool | Self::TalosCluster => {
+                "ironwake.dev"
+            }
             Self::Secret => "",
         }
     }
@@ -124,7 +129,9 @@ impl Kind {
             | Self::MetalMachine
             | Self::MetalClusterTemplate
             | Self::MetalMachineTemplate => "v1alpha3",
-            Self::ServerSet | Self::ProxmoxSite | Self::ProxmoxPool => "v1alpha1",
+            Self::ServerSet | Self::ProxmoxSite | Self::ProxmoxPool | Self::TalosCluster => {
+                "v1alpha1"
+            }
             Self::Secret => "v1",
         }
     }

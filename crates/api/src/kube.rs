@@ -77,6 +77,7 @@ resources![
     ServerSet(SetSpec, SetStatus, NamespaceResourceScope),
     ProxmoxSite(SiteSpec, SiteStatus, ClusterResourceScope),
     ProxmoxPool(PoolSpec, PoolStatus, ClusterResourceScope),
+    TalosCluster(TalosClusterSpec, TalosClusterStatus, NamespaceResourceScope),
     MetalCluster(MetalClusterSpec, MetalClusterStatus, NamespaceResourceScope),
     MetalMachine(MetalMachineSpec, MetalMachineStatus, NamespaceResourceScope),
 ];

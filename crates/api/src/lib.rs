@@ -33,6 +33,7 @@ pub mod schema;
 mod secret;
 mod server;
 mod set;
+mod talos_cluster;
 pub mod telemetry;
 mod vm;
 
@@ -63,4 +64,5 @@ pub use record_format::{RECORD_ANNOTATION, RECORD_VERSION, fits_in_record};
 pub use secret::Secret;
 pub use server::*;
 pub use set::*;
+pub use talos_cluster::*;
 pub use vm::*;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rules;
-use super::{ConfigPatch, is_default};
+use super::{ConfigPatch, ObjectRef, is_default};
 
 /// The fields that ServerSets and MetalMachines share.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -24,6 +24,9 @@ pub struct NodeSpec {
     #[schemars(length(max = 253))]
     #[schemars(extend("x-kubernetes-validations" = rules::validations(rules::HOSTNAME)))]
     pub hostname: String,
+    /// What the nodes boot to install Talos, unless a class or a Server names another Environment of
+    /// the same version.
+    pub environment_ref: ObjectRef,
     /// JSON patches to the base config. They apply before those of any class.
     pub config_patches: Vec<ConfigPatch>,
     /// Strategic merge patches to the base config, as YAML text. They apply after `configPatches`.

@@ -23,11 +23,29 @@ pub const SET: &[Rule] = &[
               (has(self.serverClassRef.name) && self.serverClassRef.name != '')",
         holds: |spec| {
             let class = &spec["serverClassRef"];
-            class.is_null() || class["name"].as_str().is_some_and(|name| !name.is_empty())
+            class.is_null() || has_text(&class["name"])
         },
         message: "serverClassRef needs a name",
     },
 ];
+
+pub const TALOS_CLUSTER: &[Rule] = &[Rule {
+    cel: "(has(self.vip) && self.vip != '') || (has(self.endpoint) && self.endpoint != '')",
+    holds: |spec| has_text(&spec["vip"]) || has_text(&spec["endpoint"]),
+    message: "give vip or endpoint, as the address of the Kubernetes API",
+}];
+
+pub const CONTROL_PLANE: &[Rule] = &[Rule {
+    cel: "!has(self.replicas) || self.replicas > 0",
+    holds: |group| group["replicas"] != 0,
+    message: "a cluster needs a control-plane node; to destroy it, delete it with deletionPolicy: Wipe",
+}];
+
+pub const ETCD_BACKUP: &[Rule] = &[Rule {
+    cel: "!has(self.folder) || self.folder == '' || !has(self.s3)",
+    holds: |backup| !has_text(&backup["folder"]) || backup["s3"].is_null(),
+    message: "give folder or s3, and not both",
+}];
 
 pub const NETWORK: &[Rule] = &[Rule {
     cel: "has(self.addresses) && size(self.addresses) > 0 && has(self.prefix) && \
@@ -37,7 +55,7 @@ pub const NETWORK: &[Rule] = &[Rule {
         let has_items = |field: &str| network[field].as_array().is_some_and(|it| !it.is_empty());
         has_items("addresses")
             && !network["prefix"].is_null()
-            && network["gateway"].as_str().is_some_and(|it| !it.is_empty())
+            && has_text(&network["gateway"])
             && has_items("nameservers")
     },
     message: "give all of addresses, prefix, gateway and nameservers, or leave network out to use \
@@ -141,6 +159,10 @@ pub const ID_RANGE: &[Rule] = &[Rule {
     message: "first must not be above last",
 }];
 
+fn has_text(field: &Value) -> bool {
+    field.as_str().is_some_and(|text| !text.is_empty())
+}
+
 fn operator_and_count(expression: &Value) -> (&str, usize) {
     (
         expression["operator"].as_str().unwrap_or_default(),
@@ -150,7 +172,11 @@ fn operator_and_count(expression: &Value) -> (&str, usize) {
 
 /// The value of `x-kubernetes-validations`.
 pub fn validations(rules: &[Rule]) -> Value {
-    let entries = rules.iter();
+    validations_of(&[rules])
+}
+
+pub fn validations_of(lists: &[&[Rule]]) -> Value {
+    let entries = lists.iter().copied().flatten();
     entries
         .map(|rule| json!({"rule": rule.cel, "message": rule.message}))
         .collect()
@@ -167,6 +193,9 @@ pub(super) fn find(validation: &Value) -> Option<&'static Rule> {
         SITE,
         POOL,
         ID_RANGE,
+        TALOS_CLUSTER,
+        CONTROL_PLANE,
+        ETCD_BACKUP,
     ]
     .into_iter()
     .flatten();

@@ -35,6 +35,16 @@ impl Secret {
         })
     }
 
+    /// The text under `name`. If that is empty, it is the only text, or else the one under `usual`.
+    pub fn chosen_text(&self, name: &str, usual: &str) -> Result<Sensitive, String> {
+        let keys = Vec::from_iter(self.data.keys().chain(self.string_data.keys()));
+        self.text(match (name, keys.as_slice()) {
+            ("", [only]) => only,
+            ("", _) => usual,
+            _ => name,
+        })
+    }
+
     /// The text under `name`, or why there is none.
     pub fn text(&self, name: &str) -> Result<Sensitive, String> {
         if let Some(text) = self.string_data.get(name) {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use ironwake_api::{
     Cluster, ClusterMachine, Environment, Hardware, Key, Kind, MetalCluster, MetalMachine,
     ProxmoxPool, ProxmoxSite, RECORD_ANNOTATION, Record, Resource, Server, ServerBinding,
-    ServerClass, ServerSet, ServerSpec, inventory_size,
+    ServerClass, ServerSet, ServerSpec, TalosCluster, inventory_size,
 };
 use serde_json::Value;
 
@@ -25,6 +25,7 @@ pub struct Fleet {
     pub environments: BTreeMap<String, Arc<Environment>>,
     pub bindings: SharedMap<String, Arc<ServerBinding>>,
     pub sets: BTreeMap<Key, Arc<ServerSet>>,
+    pub talos_clusters: BTreeMap<Key, Arc<TalosCluster>>,
     pub proxmox_sites: BTreeMap<String, Arc<ProxmoxSite>>,
     pub proxmox_pools: BTreeMap<String, Arc<ProxmoxPool>>,
     pub metal_clusters: BTreeMap<Key, Arc<MetalCluster>>,
@@ -105,6 +106,11 @@ impl Fleet {
             }
             Kind::ServerClass => set(&mut self.classes, name, typed(key, object, bad)),
             Kind::ServerSet => set(&mut self.sets, key.clone(), typed(key, object, bad)),
+            Kind::TalosCluster => set(
+                &mut self.talos_clusters,
+                key.clone(),
+                typed(key, object, bad),
+            ),
             Kind::ProxmoxSite => set(&mut self.proxmox_sites, name, typed(key, object, bad)),
             Kind::ProxmoxPool => set(&mut self.proxmox_pools, name, typed(key, object, bad)),
             Kind::MetalCluster => set(

@@ -30,36 +30,42 @@ pub struct Leaver {
 
 impl Leaver {
     pub fn new(host: &Host, peers: &[Host]) -> Self {
-        let address = |it: &Host| {
-            let record = it.record();
-            (record
-                .assigned_address()
-                .or(record.static_addresses.first().copied()))
-            .or(record.address)
-            .or_else(|| it.binding.as_ref()?.spec.addresses.first()?.parse().ok())
-        };
         Self {
             mark: host.mark(),
-            address: address(host),
+            address: address_of(host),
             uuid: host.server.uuid().filter(crate::identity::is_plausible),
             macs: host.server.macs().collect(),
-            peers: peers.iter().filter_map(address).collect(),
+            peers: peers.iter().filter_map(address_of).collect(),
         }
     }
+}
+
+/// Where its Talos is dialled.
+pub fn address_of(host: &Host) -> Option<IpAddr> {
+    let record = host.record();
+    (record
+        .assigned_address()
+        .or(record.static_addresses.first().copied()))
+    .or(record.address)
+    .or_else(|| host.binding.as_ref()?.spec.addresses.first()?.parse().ok())
 }
 
 /// Whether it may be a member of etcd. `base` is its set's base config. Where neither that nor the
 /// binding gives its role, it may be.
 pub fn may_be_in_etcd(host: &Host, base: Option<&Config>) -> bool {
-    let role = (host.binding.as_ref()).and_then(|it| it.metadata.annotation(ROLE_ANNOTATION));
-    let is_control_plane = match role {
-        Some(role) => role == CONTROL_PLANE,
-        None => base.is_none_or(Config::is_control_plane),
-    };
-    is_control_plane && may_run_talos(host)
+    has_its_role(host, base) && may_run_talos(host)
 }
 
-fn may_run_talos(host: &Host) -> bool {
+/// Whether it is, or may be, a control-plane node.
+pub fn has_its_role(host: &Host, base: Option<&Config>) -> bool {
+    let role = (host.binding.as_ref()).and_then(|it| it.metadata.annotation(ROLE_ANNOTATION));
+    match role {
+        Some(role) => role == CONTROL_PLANE,
+        None => base.is_none_or(Config::is_control_plane),
+    }
+}
+
+pub fn may_run_talos(host: &Host) -> bool {
     match &host.record().state {
         State::Provisioning(install) => install.may_have_talos(),
         State::Provisioned { .. } | State::Held(_) => host.record().claim.is_some(),

@@ -7,6 +7,7 @@
 pub mod access;
 pub mod allocation;
 pub mod boot;
+pub mod cluster;
 pub mod cluster_identity;
 pub mod config;
 pub mod config_url;

@@ -33,7 +33,7 @@ use embedded::EmbeddedClient;
 pub use feed::{Feed, Feeds};
 pub use index::{Currency, Index, Moment};
 pub use kubernetes::leases::Leases;
-pub use kubernetes::{Context, Kubernetes, Right, Workload};
+pub use kubernetes::{Context, Kubernetes, Right, Verb, Workload};
 pub use listing::Listing;
 pub use request::drop_nulls_in_lists;
 pub use retry::Retry;

@@ -29,6 +29,23 @@ impl Config {
         Some((pem("crt")?, pem("key")?))
     }
 
+    /// The same for the Kubernetes CA.
+    pub fn kubernetes_authority(&self) -> Option<(Vec<u8>, Vec<u8>)> {
+        let of_document = |part| {
+            let document = self.document(Some("KubeAPIServerCAConfig"))?;
+            Some(
+                tree::find_text(document, &["issuingCA", part])?
+                    .as_bytes()
+                    .to_vec(),
+            )
+        };
+        let pem = |part, other| {
+            self.decoded(&["cluster", "ca", part])
+                .or_else(|| of_document(other))
+        };
+        Some((pem("crt", "cert")?, pem("key", "key")?))
+    }
+
     fn decoded(&self, path: &[&str]) -> Option<Vec<u8>> {
         let text = tree::find_text(self.document(None)?, path)?;
         BASE64.decode(without_spaces(text.as_bytes())).ok()

@@ -102,6 +102,10 @@ impl Config {
         found.map(|document| &document.root)
     }
 
+    pub(super) fn all_documents(&self) -> &[Document] {
+        &self.documents
+    }
+
     pub(super) fn has_extra_documents(&self) -> bool {
         self.documents.iter().any(|document| !document.is_main())
     }

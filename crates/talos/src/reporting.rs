@@ -2,9 +2,16 @@
 
 use serde_json::json;
 
-use super::{Config, Error, install};
+use super::{Config, Error, Field, install};
 
 const LINK: &str = "SideroLinkConfig";
+
+/// Whether it is in a document that [`Config::with_reporting`] may add.
+pub fn is_reporting(field: &Field) -> bool {
+    [LINK, "EventSinkConfig", "KmsgLogConfig[ironwake]"]
+        .iter()
+        .any(|it| field.is_within(it))
+}
 
 #[derive(Clone, Default)]
 pub struct Reporting {

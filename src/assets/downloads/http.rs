@@ -80,7 +80,7 @@ impl Download {
     }
 
     async fn get(&self, from: u64) -> Result<Response, FetchError> {
-        let mut request = self.client()?.get(self.url.clone());
+        let mut request = client(&self.url)?.get(self.url.clone());
         if from > 0 {
             request = request.header(RANGE, format!("bytes={from}-"));
             if let Some(version) = &self.version {
@@ -89,27 +89,27 @@ impl Download {
         }
         Ok(request.send().await?)
     }
+}
 
-    /// It honours `HTTP_PROXY`, `HTTPS_PROXY`, `NO_PROXY` and `SSL_CERT_FILE`.
-    fn client(&self) -> reqwest::Result<Client> {
-        let builder = || {
-            let builder = Client::builder()
-                .user_agent(concat!("ironwake/", env!("CARGO_PKG_VERSION")))
-                // It would show a signed URL to the host that a redirect names.
-                .referer(false)
-                .connect_timeout(CONNECT_LIMIT)
-                .read_timeout(SILENCE_LIMIT);
-            // A proxy would take such a URL to mean itself.
-            match self.url.host_str() {
-                Some("localhost" | "127.0.0.1" | "[::1]") => builder.no_proxy(),
-                _ => builder,
-            }
-        };
-        match builder().build() {
-            // Plain HTTP must work on a host that has no CA certificates.
-            Err(_) if self.url.scheme() == "http" => builder().tls_certs_only([]).build(),
-            client => client,
+/// It honours `HTTP_PROXY`, `HTTPS_PROXY`, `NO_PROXY` and `SSL_CERT_FILE`.
+pub fn client(url: &Url) -> reqwest::Result<Client> {
+    let builder = || {
+        let builder = Client::builder()
+            .user_agent(concat!("ironwake/", env!("CARGO_PKG_VERSION")))
+            // It would show a signed URL to the host that a redirect names.
+            .referer(false)
+            .connect_timeout(CONNECT_LIMIT)
+            .read_timeout(SILENCE_LIMIT);
+        // A proxy would take such a URL to mean itself.
+        match url.host_str() {
+            Some("localhost" | "127.0.0.1" | "[::1]") => builder.no_proxy(),
+            _ => builder,
         }
+    };
+    match builder().build() {
+        // Plain HTTP must work on a host that has no CA certificates.
+        Err(_) if url.scheme() == "http" => builder().tls_certs_only([]).build(),
+        client => client,
     }
 }
 

@@ -5,7 +5,7 @@
 
 mod error;
 mod fetch;
-mod http;
+pub mod http;
 mod progress;
 mod reach;
 #[cfg(test)]

@@ -26,7 +26,7 @@ use packed::{ObjectPacker, PackedObject};
 /// Show objects
 ///
 /// The kinds are servers, serverclasses, environments, serverbindings, serversets, proxmoxsites,
-/// proxmoxpools and secrets. `all` is every kind but secrets.
+/// proxmoxpools, talosclusters and secrets. `all` is every kind but secrets.
 /// A Server is also found by hostname, MAC or the start of its name.
 ///
 /// Servers whose boot has stopped are shown with the cause and the fix. Where `serve` runs, so are

@@ -37,6 +37,9 @@ pub struct Args {
     /// Folder with the boot files [default: DATA_DIR/assets, else those that came with this program]
     #[arg(long, value_name = "DIR", env = "IRONWAKE_ASSETS_DIR")]
     pub assets_dir: Option<PathBuf>,
+    /// Folder for the scheduled snapshots of clusters' etcd [default: DATA_DIR/etcd-snapshots]
+    #[arg(long, value_name = "DIR", env = "IRONWAKE_SNAPSHOT_DIR")]
+    pub snapshot_dir: Option<PathBuf>,
     #[command(flatten)]
     allowed: AllowedFiles,
     /// Namespace of the signing key and the Leases, the same for all replicas [default: the pod's, else default]
@@ -69,6 +72,9 @@ impl Args {
             assets::folder_to_read(self.assets_dir.as_deref(), &self.store.data_dir);
         let mut reach = (self.allowed).reach(&assets_folder, &self.store, &self.manifests);
         reach.private.extend(self.dashboard.ui_token_file.clone());
+        let snapshot_dir =
+            (self.snapshot_dir).unwrap_or_else(|| self.store.data_dir.join("etcd-snapshots"));
+        reach.private.push(snapshot_dir.clone());
         let of_pod =
             || (std::fs::read_to_string(POD_NAMESPACE).ok()).filter(|_| self.store.in_cluster);
         let namespace = self.namespace.or_else(of_pod).unwrap_or_default();
@@ -79,6 +85,7 @@ impl Args {
             namespace: namespace.trim().to_owned(),
             manifests: self.manifests,
             assets_folder,
+            snapshot_dir,
             policy: self.lifecycle.policy(),
             power: self.lifecycle.power_policy(),
             shutdown_timeout: self.operations.shutdown_timeout,
@@ -180,7 +187,7 @@ fn size(given: &str) -> Result<u64, String> {
     parse_quantity(given).ok_or_else(|| "give a size such as 512Mi or 2Gi".to_owned())
 }
 
-fn duration(given: &str) -> Result<SignedDuration, String> {
+pub fn duration(given: &str) -> Result<SignedDuration, String> {
     (given.parse().ok().filter(SignedDuration::is_positive))
         .ok_or_else(|| "give a time above zero with its unit, such as 90s, 20m or 1h30m".to_owned())
 }

@@ -26,26 +26,33 @@ pub fn tree(program: Program) -> clap::Command {
 pub fn parse() -> Command {
     let mut tree = variables::adapt(tree(Program::current()), &|name| std::env::var_os(name));
     let mut matches = tree.clone().get_matches();
-    if let Some((command, namespace)) = namespace_of_context(&matches) {
-        let namespace: &str = namespace.leak();
-        tree = tree.mut_subcommand(command, |command| {
-            command.mut_args(|flag| match flag.get_id() == NAMESPACE {
-                true => flag.default_value(namespace),
-                false => flag,
-            })
-        });
+    if let Some(namespace) = namespace_of_context(&matches) {
+        tree = with_namespace(tree, namespace.leak());
         matches = tree.clone().get_matches();
     }
     Command::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut tree).exit())
 }
 
-/// The command, and the namespace that kubectl would take where the call names none.
-fn namespace_of_context(matches: &ArgMatches) -> Option<(String, String)> {
-    let (command, flags) = matches.subcommand()?;
+fn with_namespace(command: clap::Command, namespace: &'static str) -> clap::Command {
+    let has_default =
+        |flag: &clap::Arg| flag.get_id() == NAMESPACE && !flag.get_default_values().is_empty();
+    (command.mut_args(|flag| {
+        if has_default(&flag) {
+            flag.default_value(namespace)
+        } else {
+            flag
+        }
+    }))
+    .mut_subcommands(|inner| with_namespace(inner, namespace))
+}
+
+/// The namespace that kubectl would take where the call names none.
+fn namespace_of_context(matches: &ArgMatches) -> Option<String> {
+    let flags = std::iter::successors(Some(matches), |it| Some(it.subcommand()?.1)).last()?;
     flags.try_contains_id(NAMESPACE).ok().filter(|has| *has)?;
     if flags.value_source(NAMESPACE) != Some(ValueSource::DefaultValue) {
         return None;
     }
     let location = StoreArgs::from_arg_matches(flags).ok()?.location();
-    Some((command.to_owned(), location.namespace_of_context()?))
+    location.namespace_of_context()
 }

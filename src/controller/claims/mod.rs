@@ -164,6 +164,7 @@ impl Controller {
             round: Round::new(world, &self.roster, Purpose::Steps(SERVERS_A_ROUND)),
             bases: &self.bases,
             departures: &self.departures,
+            clusters: &self.clusters,
         };
         let (mut plans, mut settled) = (Vec::new(), Vec::new());
         for waiting in &claims.waiting {
@@ -224,6 +225,7 @@ impl Controller {
             round: Round::new(view.world(), &self.roster, Purpose::Steps(SERVERS_A_ROUND)),
             bases: &self.bases,
             departures: &self.departures,
+            clusters: &self.clusters,
         };
         let plan = |(key, reach): (Key, Reach)| {
             (planner.steps(&key, &mut self.claims.nodes)).filter(|plan| plan.reach() <= reach)
@@ -238,6 +240,7 @@ impl Controller {
             round: Round::new(world, &self.roster, Purpose::Status),
             bases: &self.bases,
             departures: &self.departures,
+            clusters: &self.clusters,
         };
         for (.., key) in ranks.into_iter().filter(|it| !self.bases.is_awaited(&it.2)) {
             match planner.report(&key, &self.claims.nodes) {

@@ -12,6 +12,7 @@ use ironwake_plan::provider::node::{self, WantedId};
 
 use super::nodes::Nodes;
 use crate::controller::bases::Bases;
+use crate::controller::clusters::Clusters;
 use crate::controller::etcd::Departures;
 use crate::controller::status::{Report, Urgency};
 
@@ -66,6 +67,7 @@ pub struct Planner<'a> {
     pub round: Round<'a>,
     pub bases: &'a Bases,
     pub departures: &'a Departures,
+    pub clusters: &'a Clusters,
 }
 
 impl<'a> Planner<'a> {
@@ -119,6 +121,9 @@ impl<'a> Planner<'a> {
             if let Some(leaving) = &plan.leaving {
                 explain_wait(&mut plan.status, leaving, self.departures);
             }
+            plan.status
+                .conditions
+                .extend(self.clusters.conditions_of(key));
             let report = || Report::of(set, plan.status, |it| &mut it.conditions, now);
             return plan.steps.is_empty().then(report).ok_or(HasSteps);
         }

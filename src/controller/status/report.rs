@@ -73,7 +73,7 @@ impl Report {
         self.notices.push((notice, is_event));
     }
 
-    pub(super) async fn write(self, hosts: &Hosts) -> Result<(), Error> {
+    pub async fn write(self, hosts: &Hosts) -> Result<(), Error> {
         // A change that is under way would lose its compare-and-swap, and outdates this status anyway.
         let lock = matches!(self.key.kind, Kind::Server | Kind::ServerBinding)
             .then(|| hosts.write_limiter.try_lock(&self.key.name));

@@ -28,7 +28,6 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use crate::talos_api::credentials::Authority;
-use crate::talos_api::grpc::{frame, unframe};
 use crate::talos_api::messages::*;
 
 pub fn address(node: u8) -> IpAddr {
@@ -189,6 +188,11 @@ fn response(answer: Result<Vec<u8>, &'static str>) -> Response<Body> {
     response.unwrap()
 }
 
+fn frame(message: &impl Message) -> Vec<u8> {
+    let length = u32::try_from(message.encoded_len()).unwrap().to_be_bytes();
+    [&[0], &length[..], &message.encode_to_vec()].concat()
+}
+
 fn reply(item: &impl Message) -> Vec<u8> {
     let messages = vec![item.encode_to_vec()];
     frame(&Reply { messages })
@@ -196,13 +200,19 @@ fn reply(item: &impl Message) -> Vec<u8> {
 
 fn resource(spec: &impl Message) -> Vec<u8> {
     let proto_spec = spec.encode_to_vec();
-    let spec = Some(Spec { proto_spec });
-    let resource = Some(Resource { spec });
+    let spec = Some(Spec {
+        proto_spec,
+        ..Spec::default()
+    });
+    let resource = Some(Resource {
+        spec,
+        metadata: None,
+    });
     frame(&ResourceItem { resource })
 }
 
 fn request<T: Message + Default>(body: &[u8]) -> T {
-    unframe(body).unwrap().pop().unwrap()
+    T::decode(&body[5..]).unwrap()
 }
 
 impl State {

@@ -3,6 +3,7 @@
 mod attention;
 pub mod claims;
 pub mod classes;
+pub mod clusters;
 pub mod confirm;
 mod disks;
 pub mod environments;

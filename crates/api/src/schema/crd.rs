@@ -6,11 +6,11 @@ use super::structural;
 use crate::Kind;
 use crate::kind::served_versions;
 
-/// One CRD for each of [`Kind::CUSTOM`], [`Kind::PROXMOX`] and [`Kind::PROVIDER`], in that order.
+/// One CRD for each of [`Kind::CUSTOM`], [`Kind::OPTIONAL`] and [`Kind::PROVIDER`], in that order.
 pub fn crds() -> Vec<Value> {
     Kind::CUSTOM
         .into_iter()
-        .chain(Kind::PROXMOX)
+        .chain(Kind::OPTIONAL)
         .chain(Kind::PROVIDER)
         .map(crd)
         .collect()
@@ -25,6 +25,7 @@ pub fn short_name(kind: Kind) -> Option<&'static str> {
         Kind::ServerSet => Some("sset"),
         Kind::ProxmoxSite => Some("pvesite"),
         Kind::ProxmoxPool => Some("pvepool"),
+        Kind::TalosCluster => Some("tc"),
         _ => None,
     }
 }
@@ -157,6 +158,15 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             age,
             message,
         ],
+        Kind::TalosCluster => vec![
+            text("Phase", ".status.phase"),
+            text("Ready", ".status.ready"),
+            text("Talos", ".status.talosVersion"),
+            text("Kubernetes", ".status.kubernetesVersion"),
+            text("Endpoint", ".status.endpoint").wide(),
+            age,
+            message,
+        ],
         Kind::Secret => vec![text("Type", ".type"), age],
         Kind::MetalCluster => vec![
             cluster,
@@ -235,7 +245,7 @@ fn crd(kind: Kind) -> Value {
             "versions": versions.collect::<Value>(),
         },
     });
-    if kind != Kind::ServerSet {
+    if !matches!(kind, Kind::ServerSet | Kind::TalosCluster) {
         crd["metadata"]["labels"] = labels(kind);
     }
     match short_name(kind) {

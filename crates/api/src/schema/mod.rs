@@ -16,14 +16,14 @@ use serde_json::Value;
 
 use super::Kind;
 pub use crate::kind::served_versions;
-pub use crate::names::is_label;
+pub use crate::names::{is_label, is_subdomain};
 pub use crate::problem::Problem;
 pub use crate::rules::{HOSTNAME_FORM, is_hostname_pattern};
 pub use crd::{Column, columns, crds, short_name};
 use node::{Findings, Node};
 
 /// Every kind that a manifest may hold.
-pub const KINDS: [Kind; 8] = [
+pub const KINDS: [Kind; 9] = [
     Kind::Server,
     Kind::ServerClass,
     Kind::Environment,
@@ -31,6 +31,7 @@ pub const KINDS: [Kind; 8] = [
     Kind::ServerSet,
     Kind::ProxmoxSite,
     Kind::ProxmoxPool,
+    Kind::TalosCluster,
     Kind::Secret,
 ];
 

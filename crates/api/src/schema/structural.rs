@@ -8,6 +8,7 @@ use crate::{
     BindingSpec, BindingStatus, ClassSpec, ClassStatus, EnvironmentSpec, EnvironmentStatus, Kind,
     MetalClusterSpec, MetalClusterStatus, MetalMachineSpec, MetalMachineStatus, PoolSpec,
     PoolStatus, ServerSpec, ServerStatus, SetSpec, SetStatus, SiteSpec, SiteStatus,
+    TalosClusterSpec, TalosClusterStatus,
 };
 
 /// The schema of a whole object, which every served version shares.
@@ -20,6 +21,7 @@ pub fn schema(kind: Kind) -> Value {
         Kind::ServerSet => resource::<SetSpec, SetStatus>(),
         Kind::ProxmoxSite => resource::<SiteSpec, SiteStatus>(),
         Kind::ProxmoxPool => resource::<PoolSpec, PoolStatus>(),
+        Kind::TalosCluster => resource::<TalosClusterSpec, TalosClusterStatus>(),
         Kind::Secret => super::secret::schema(),
         Kind::MetalCluster => resource::<MetalClusterSpec, MetalClusterStatus>(),
         Kind::MetalMachine => resource::<MetalMachineSpec, MetalMachineStatus>(),

@@ -291,7 +291,10 @@ fn consider<'a>(
     if let (Err(error), false) = (rendered, lacks_inventory) {
         return Err(error.brief());
     }
-    let wanted = world.classes.settings(server, class).environment;
+    let wanted = world
+        .classes
+        .settings(server, class, Some(demand.spec))
+        .environment;
     let misfit = match environment::named(world.fleet, &wanted) {
         Some(found) => environment::misfit(&found.spec, &server.spec.hardware),
         None => Some("does not exist".to_owned()),

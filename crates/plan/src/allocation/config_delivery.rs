@@ -46,7 +46,13 @@ pub fn condition(round: &Round, set: &ServerSet, is_short: bool) -> Option<Condi
     }
     let booted: BTreeSet<(bool, String)> = (sample.into_iter())
         .map(|(server, class, is_hidden)| {
-            (is_hidden, world.classes.settings(server, class).environment)
+            (
+                is_hidden,
+                world
+                    .classes
+                    .settings(server, class, Some(&set.spec.node))
+                    .environment,
+            )
         })
         .collect();
     booted.iter().rev().find_map(|(is_hidden, name)| {

@@ -34,8 +34,12 @@ pub struct Members<'a> {
 
 impl<'a> Members<'a> {
     pub fn of(world: World, set: &ServerSet, roster: &'a Roster) -> Self {
+        Self::among(world, set, Vec::from_iter(roster.members(&set.key())))
+    }
+
+    /// `all` are the hosts that the set holds.
+    pub fn among(world: World, set: &ServerSet, mut all: Vec<&'a Host>) -> Self {
         let key = set.key();
-        let mut all = Vec::from_iter(roster.members(&key));
         all.sort_by_key(|host| index(host));
         let orphans = (world.fleet.stray_bindings())
             .filter_map(|binding| binding.spec.server_set_ref.as_ref())
@@ -53,6 +57,15 @@ impl<'a> Members<'a> {
     /// Those that go if the set is to hold this many, highest index first.
     pub fn beyond(&self, replicas: usize) -> impl Iterator<Item = &'a Host> {
         self.owned.iter().skip(replicas).rev().copied()
+    }
+
+    /// Those that it holds beyond the number that it wants.
+    pub fn surplus(&self, world: World, set: &ServerSet) -> impl Iterator<Item = &'a Host> {
+        self.beyond(wanted(world, set, self))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &'a Host> {
+        self.owned.iter().chain(&self.unowned).copied()
     }
 
     pub fn count(&self) -> u32 {

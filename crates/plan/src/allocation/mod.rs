@@ -22,7 +22,7 @@ pub use assignment::{awaited, contest, keep as keep_assignments, rivalry};
 pub use candidates::{Choice, Demand, classes_for, classes_of};
 pub use fault::Fault;
 pub use ledger::Ledger;
-pub use members::Members;
+pub use members::{Members, is_being_wiped};
 pub use release::{Asker, Leaving, release};
 pub use roster::{Roster, is_free};
 pub use round::{Choices, Purpose, Round};

@@ -5,6 +5,7 @@ use ironwake_talos::Config;
 
 use super::members::{Members, is_being_wiped, wanted};
 use super::{Fault, Step};
+use crate::cluster::removal;
 use crate::control_plane::{self, Leaver};
 use crate::lifecycle::claim;
 pub use crate::lifecycle::claim::Asker;
@@ -32,6 +33,9 @@ pub struct Surplus {
 }
 
 pub fn surplus(world: World, set: &ServerSet, members: &Members, base: Option<&Config>) -> Surplus {
+    if set.spec.talosconfig_ref.is_some() {
+        return after_removal(world, set, members);
+    }
     let (in_etcd, others): (Vec<&Host>, _) = (members.beyond(wanted(world, set, members)))
         .partition(|it| it.is_wiped_on_release() && control_plane::may_be_in_etcd(it, base));
     let step = |member: &Host| release(world, member, Asker::Claim);
@@ -74,4 +78,20 @@ pub fn surplus(world: World, set: &ServerSet, members: &Members, base: Option<&C
         });
     }
     surplus
+}
+
+/// The rollout drains each and keeps etcd's quorum. One that has left goes even if the set has been
+/// scaled up again, since it is a node no more.
+fn after_removal(world: World, set: &ServerSet, members: &Members) -> Surplus {
+    let wanted = wanted(world, set, members);
+    let may_go = |(position, member): &(usize, &&Host)| match *position >= wanted {
+        _ if member.pending_action().is_some() => false,
+        true => !member.is_wiped_on_release() || !removal::is_awaited(set, member),
+        false => removal::has_left(member),
+    };
+    let going = members.owned.iter().enumerate().filter(may_go);
+    Surplus {
+        releases: Vec::from_iter(going.map(|(_, member)| release(world, member, Asker::Claim))),
+        ..Surplus::default()
+    }
 }

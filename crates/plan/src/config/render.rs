@@ -57,6 +57,13 @@ pub struct Rendered {
 }
 
 impl Rendered {
+    /// What a binding keeps of it once its node has it.
+    pub fn to_annotation(&self) -> String {
+        let mut summary = self.summary();
+        summary.digest = self.config.digest();
+        summary.to_annotation()
+    }
+
     pub fn summary(&self) -> Summary {
         Summary::new(
             &self.config,
@@ -187,7 +194,10 @@ impl Case<'_> {
         }
         let assigned = member.assign(&mut draft, server);
         let rules = classes.protect_rules(server, selected);
-        let booted = environment::among(environments, settings::environment(&stack));
+        let claim = member.claim.map(|(_, spec)| spec);
+        let booted = environment::among(environments, settings::environment(&stack, claim));
+        let rival =
+            (booted.as_ref()).and_then(|it| settings::rival_version(it, claim, environments));
         let version = (booted.as_ref()).and_then(|booted| environment::version(&booted.spec));
         let inventory = Inventory::new(server, &rules, protected).booting(version);
         let install_disk = install_disk::settle(&mut draft, &stack, &inventory);
@@ -202,6 +212,7 @@ impl Case<'_> {
         });
         let mut errors = draft.failures;
         errors.extend(assigned.err());
+        errors.extend(rival);
         errors.extend(imaged.and_then(Result::err));
         errors.extend(labelled.err());
         errors.dedup();

@@ -1,11 +1,18 @@
 //! What layers decide apart from the config: the Environment, the way to the disk, and the wipe.
 
-use ironwake_api::{BootFromDisk, DEFAULT_ENVIRONMENT, LayerSpec, Server, WipeMode, WipeScope};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ironwake_api::{
+    BootFromDisk, DEFAULT_ENVIRONMENT, Environment, LayerSpec, NodeSpec, Server, WipeMode,
+    WipeScope,
+};
 
 use super::error::Conflict;
 use super::layer::{Origin, Source};
 use super::stack::Stack;
 use super::{Classes, RenderError};
+use crate::environment;
 
 /// `None` leaves a setting to its flag, and the scope to the kind of wipe.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,11 +28,16 @@ pub struct Settings {
 
 impl Classes {
     /// The last layer that gives a setting decides it. A conflict is for `render` to report.
-    pub fn settings(&self, server: &Server, selected: Option<&str>) -> Settings {
+    pub fn settings(
+        &self,
+        server: &Server,
+        selected: Option<&str>,
+        claim: Option<&NodeSpec>,
+    ) -> Settings {
         let stack = Stack::new(self, server, selected);
         let scopes = given(&stack, |spec| spec.wipe.scope);
         Settings {
-            environment: environment(&stack).to_owned(),
+            environment: environment(&stack, claim).to_owned(),
             ipxe_binaries: last(&stack, ipxe_binaries).unwrap_or_default().to_vec(),
             boot_from_disk: last(&stack, |spec| spec.boot_from_disk_method.parse().ok()),
             kexec: last(&stack, |spec| spec.kexec),
@@ -49,8 +61,30 @@ impl Classes {
     }
 }
 
-pub(super) fn environment<'a>(stack: &Stack<'a>) -> &'a str {
-    last(stack, |spec| spec.environment_ref.target()).unwrap_or(DEFAULT_ENVIRONMENT)
+pub(super) fn environment<'a>(stack: &Stack<'a>, claim: Option<&'a NodeSpec>) -> &'a str {
+    last(stack, |spec| spec.environment_ref.target())
+        .or_else(|| claim?.environment_ref.target())
+        .unwrap_or(DEFAULT_ENVIRONMENT)
+}
+
+/// A class may choose a node's extensions, and may not give it another version than its claim's.
+pub(super) fn rival_version(
+    booted: &Environment,
+    claim: Option<&NodeSpec>,
+    environments: &BTreeMap<String, Arc<Environment>>,
+) -> Option<RenderError> {
+    let wanted = environment::among(environments, claim?.environment_ref.target()?)?;
+    let (own, claims) = (
+        environment::tag(&booted.spec)?,
+        environment::tag(&wanted.spec)?,
+    );
+    (own != claims).then(|| RenderError::Unfit {
+        fault: format!(
+            "boots Talos {own} from Environment {}, and its claim asks for {claims}",
+            booted.name()
+        ),
+        cure: "give that Environment the same version".to_owned(),
+    })
 }
 
 fn ipxe_binaries(spec: &LayerSpec) -> Option<&[String]> {

@@ -23,6 +23,9 @@ const MAX_VALUE_CHARS: usize = 200;
 pub struct Summary {
     /// Of the whole config.
     pub fingerprint: String,
+    /// Of what the config means, to compare with a running node's. Earlier releases left it empty.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub digest: String,
     pub layers: Vec<String>,
     pub install_disk: String,
     fields: BTreeMap<String, String>,

@@ -20,6 +20,7 @@ use args::words;
 pub use args::{arg_name, lasting_args};
 pub use built_in::{built_in, built_in_specs, is_built_in};
 use factory::Release;
+pub use factory::{PUBLIC_HOST, STOCK_SCHEMATIC};
 pub use installer::{installer, installer_in_place_of, is_plain_installer, is_stock_installer};
 
 pub fn named(fleet: &Fleet, name: &str) -> Option<Arc<Environment>> {

@@ -121,7 +121,7 @@ pub fn binding_patch(stored: &Host, rendered: &Rendered, base: &Config) -> Optio
     Some(json!({"metadata": {
         "resourceVersion": stored.binding.as_ref()?.metadata.resource_version,
         "annotations": {
-            DELIVERED_ANNOTATION: rendered.summary().to_annotation(),
+            DELIVERED_ANNOTATION: rendered.to_annotation(),
             REVISION_ANNOTATION: stored.record.stamp(),
             STAMP_ANNOTATION: Some(&stored.record.install.stamp).filter(|it| !it.is_empty()),
             CLOUD_PROVIDER_ANNOTATION: cloud_provider,

@@ -120,7 +120,10 @@ impl Host {
     }
 
     pub fn settings(&self, world: World) -> Settings {
-        world.classes.settings(&self.server, self.selected())
+        let claim = self
+            .holder()
+            .and_then(|it| world.fleet.node_spec(&it.key()));
+        world.classes.settings(&self.server, self.selected(), claim)
     }
 
     pub fn holder(&self) -> Option<&Holder> {

@@ -11,8 +11,8 @@ use ironwake_api::{BindingStatus, Condition, Phase, ServerStatus};
 use ironwake_text::list;
 use jiff::Timestamp;
 
-use crate::Host;
 use crate::config::{Rendered, Summary};
+use crate::{Host, World};
 pub use attention::netboot as overdue;
 pub use class::{class_status, listing_of};
 pub use hardware::shown_hardware_change;
@@ -60,7 +60,11 @@ pub fn new_warnings<'a>(
 
 /// `config` is what the machine would get now, or why it would get none. A claim whose base config
 /// is not ours to read has neither.
-pub fn binding_status(host: &Host, config: Option<&Result<Rendered, String>>) -> BindingStatus {
+pub fn binding_status(
+    world: World,
+    host: &Host,
+    config: Option<&Result<Rendered, String>>,
+) -> BindingStatus {
     let is_installed = matches!(
         host.phase(),
         Phase::Provisioned | Phase::Held | Phase::Failed
@@ -96,7 +100,13 @@ pub fn binding_status(host: &Host, config: Option<&Result<Rendered, String>>) ->
     }
     if let Some(delivered) = delivered.as_ref().filter(|_| config.is_some()) {
         let name = host.name();
+        let is_rolled_out = host
+            .set(world)
+            .is_some_and(|it| it.spec.talosconfig_ref.is_some());
         let outdated = |reason, what: &str| {
+            if is_rolled_out {
+                return Condition::new("ConfigUpToDate", false, reason, what);
+            }
             let message = format!(
                 "{what}; `ironwake explain {name}` shows why, and `ironwake reprovision {name}` \
                  wipes and reinstalls the server"

@@ -3,7 +3,7 @@
 pub mod lines;
 pub mod meaning;
 pub mod messages;
-mod redact;
+pub mod redact;
 
 use ironwake_api::telemetry::Fact;
 

@@ -176,7 +176,7 @@ async fn on_every_shape_of_field() {
     let mut seen = HashSet::new();
     for (kind, crd) in Kind::CUSTOM
         .into_iter()
-        .chain(Kind::PROXMOX)
+        .chain(Kind::OPTIONAL)
         .zip(schema::crds())
     {
         let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];

@@ -36,7 +36,7 @@ pub use access::Right;
 pub use context::Context;
 use errors::Fault;
 use parse::slim_object;
-pub use workload::Workload;
+pub use workload::{Verb, Workload};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);

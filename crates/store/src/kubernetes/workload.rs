@@ -1,6 +1,8 @@
-//! The Nodes of a cluster that Cluster API made.
+//! The API server of a cluster whose nodes Ironwake has installed.
 
+use axum::http;
 use ironwake_api::Sensitive;
+use ironwake_text::one_line;
 use kube::Config;
 use kube::api::{ListParams, Patch};
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -12,6 +14,15 @@ use super::{Kubernetes, patch_params};
 use crate::Error;
 
 const NODES: &str = "/api/v1/nodes";
+
+pub enum Verb {
+    Get,
+    Delete,
+    Post(Value),
+    Merge(Value),
+    /// On the server's side. The path names the field manager.
+    Apply(Value),
+}
 
 pub struct Workload(Kubernetes);
 
@@ -27,8 +38,47 @@ impl Workload {
         }
         let options = KubeConfigOptions::default();
         let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
-        let cluster = Kubernetes::new(config.map_err(unusable)?);
+        let mut config = config.map_err(unusable)?;
+        // A refused eviction is an answer, which the caller reports and asks for again.
+        config.default_retry = false;
+        let cluster = Kubernetes::new(config);
         cluster.map(Self).map_err(|error| error.to_string())
+    }
+
+    /// `None` if there is nothing at the path.
+    pub async fn call(&self, verb: Verb, path: &str) -> Result<Option<Value>, String> {
+        let (method, content_type, body) = match verb {
+            Verb::Get => ("GET", "application/json", None),
+            Verb::Delete => ("DELETE", "application/json", None),
+            Verb::Post(body) => ("POST", "application/json", Some(body)),
+            Verb::Merge(body) => ("PATCH", "application/merge-patch+json", Some(body)),
+            Verb::Apply(body) => ("PATCH", "application/apply-patch+yaml", Some(body)),
+        };
+        let request = (http::Request::builder().method(method).uri(path))
+            .header("content-type", content_type)
+            .body(
+                body.map(|it| it.to_string().into_bytes())
+                    .unwrap_or_default(),
+            );
+        let address = &self.0.address;
+        match self
+            .0
+            .send(request.map_err(kube::core::request::Error::BuildRequest))
+            .await
+        {
+            Ok(answer) => Ok(Some(answer)),
+            Err(fault) if fault.is_not_found() => Ok(None),
+            // The cause of a refused eviction names the PodDisruptionBudget.
+            Err(Fault::Refused(status)) if status.code == 429 => {
+                let cause = status.details.as_ref().and_then(|it| it.causes.first());
+                Err(one_line(cause.map_or(&status.message, |it| &it.message)))
+            }
+            // Such a message may quote the object, and a manifest may be a Secret.
+            Err(Fault::Refused(status)) if matches!(status.code, 400 | 422) => Err(format!(
+                "the Kubernetes API server at {address} calls the request invalid"
+            )),
+            Err(fault) => Err(fault.in_general(address).to_string()),
+        }
     }
 
     pub async fn nodes_labelled(&self, label: &str) -> Result<Vec<Value>, Error> {

@@ -70,6 +70,24 @@ pub async fn apply(
     apply_in(Mode::Enforce, store, objects.iter().collect(), after_each).await
 }
 
+/// What [`apply`] would do to each object, and the object as it would then be. Nothing is written.
+pub async fn dry_run(
+    store: &dyn Store,
+    objects: &[Manifest],
+) -> Result<Vec<(Key, Outcome, Value)>, store::Error> {
+    let mut results = Vec::new();
+    for manifest in objects {
+        let (step, object) = plan(Mode::Enforce, store, manifest).await?;
+        let outcome = match step {
+            Step::Create(_) => Outcome::Created,
+            Step::Patch(_, outcome) | Step::Leave(outcome) => outcome,
+        };
+        results.push((manifest.key.clone(), outcome, object));
+    }
+    results.sort_by_key(|(key, ..)| apply_order(key.kind));
+    Ok(results)
+}
+
 pub(super) async fn apply_in(
     mode: Mode,
     store: &dyn Store,
@@ -81,7 +99,7 @@ pub(super) async fn apply_in(
     let mut steps = Vec::new();
     for manifest in &objects {
         match plan(mode, store, manifest).await {
-            Ok(step) => steps.push(step),
+            Ok((step, _)) => steps.push(step),
             Err(source) => return Err(Error { applied, source }),
         }
     }
@@ -101,12 +119,17 @@ enum Step {
     Leave(Outcome),
 }
 
-async fn plan(mode: Mode, store: &dyn Store, manifest: &Manifest) -> Result<Step, store::Error> {
+/// Gives the object as the step leaves it, too.
+async fn plan(
+    mode: Mode,
+    store: &dyn Store,
+    manifest: &Manifest,
+) -> Result<(Step, Value), store::Error> {
     let key = &manifest.key;
     let Some(mut live) = store.get(key).await? else {
         let object = merge::creation(manifest, mode);
         validate(key, object.clone())?;
-        return Ok(Step::Create(object));
+        return Ok((Step::Create(object.clone()), object));
     };
     let update = merge::update(manifest, mode, &live);
     let outcome = match &update {
@@ -115,12 +138,12 @@ async fn plan(mode: Mode, store: &dyn Store, manifest: &Manifest) -> Result<Step
         _ => Outcome::Unchanged,
     };
     let Some(Update { mut patch, .. }) = update else {
-        return Ok(Step::Leave(outcome));
+        return Ok((Step::Leave(outcome), live));
     };
     patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
     json_patch::merge(&mut live, &patch);
-    validate(key, live)?;
-    Ok(Step::Patch(patch, outcome))
+    validate(key, live.clone())?;
+    Ok((Step::Patch(patch, outcome), live))
 }
 
 fn validate(key: &Key, mut object: Value) -> Result<(), store::Error> {
@@ -153,6 +176,6 @@ async fn carry_out(
         if let Some(outcome) = retry.after(written)? {
             return Ok(outcome);
         }
-        step = plan(mode, store, manifest).await?;
+        step = plan(mode, store, manifest).await?.0;
     }
 }

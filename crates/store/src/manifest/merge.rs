@@ -1,9 +1,11 @@
 //! The three-way merge of a manifest, what was applied before, and the stored object. No I/O.
 
-use ironwake_api::RELEASING_ANNOTATION;
 use ironwake_api::{
     ACTION_ANNOTATION, DELIVERED_ANNOTATION, Kind, OWNED_VMS_ANNOTATION, OWNER_ANNOTATION,
     POOL_ID_ANNOTATION, RECORD_ANNOTATION, REVISION_ANNOTATION, STAMP_ANNOTATION,
+};
+use ironwake_api::{
+    APPLYING_ANNOTATION, RELEASING_ANNOTATION, REMOVED_ANNOTATION, REPLICAS_ANNOTATION,
 };
 use serde_json::{Map, Value, json};
 
@@ -16,7 +18,10 @@ use crate::drop_nulls_in_lists;
 pub const FOLLOWED: &str = "ironwake.dev/followed";
 
 /// Annotations that describe one stored object, and must never travel in a file.
-const NEVER_APPLIED: [&str; 8] = [
+const NEVER_APPLIED: [&str; 11] = [
+    APPLYING_ANNOTATION,
+    REMOVED_ANNOTATION,
+    REPLICAS_ANNOTATION,
     STAMP_ANNOTATION,
     LAST_APPLIED,
     FOLLOWED,
@@ -202,7 +207,7 @@ fn is_same(wanted: &Value, live: &Value) -> bool {
 fn may_remove(path: &str, before: &Value, live: &Value) -> bool {
     match path {
         // The set keeps its size.
-        "/spec/replicas" => false,
+        "/spec/replicas" | "/spec/controlPlane/replicas" => false,
         // What the agent has reported since is not the file's to remove.
         _ if path.starts_with("/spec/hardware") => before == live,
         _ => true,

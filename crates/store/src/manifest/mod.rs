@@ -19,7 +19,7 @@ use ironwake_api::Key;
 use ironwake_fleet::Fleet;
 use serde_json::Value;
 
-pub use apply::{Outcome, apply, apply_order};
+pub use apply::{Outcome, apply, apply_order, dry_run};
 pub use diagnostic::{Diagnostic, Place, Severity};
 pub use files::{load as load_file, name as file_name};
 pub use follower::Follower;

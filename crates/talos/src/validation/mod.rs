@@ -15,6 +15,7 @@ mod url;
 mod values;
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use super::{Config, Field, Version};
 use judge::Judge;
@@ -50,7 +51,13 @@ pub enum Extent {
 impl Version {
     /// Whether Ironwake has the rules of its series.
     pub fn is_known(self) -> bool {
-        (RULES.kubernetes.iter()).any(|(series, _)| *series == self.series())
+        self.kubernetes_range().is_some()
+    }
+
+    /// The series of Kubernetes that this release of Talos supports.
+    pub fn kubernetes_range(self) -> Option<RangeInclusive<Self>> {
+        let found = (RULES.kubernetes.iter()).find(|(series, _)| *series == self.series());
+        found.map(|(_, range)| range.clone())
     }
 }
 

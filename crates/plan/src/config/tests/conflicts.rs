@@ -156,7 +156,7 @@ fn a_disputed_wipe_scope_is_the_narrow_one() {
     let (classes, server) =
         rivals("wipe: {scope: InstallDisk}", "wipe: {scope: AllDisks}").compile();
     assert_eq!(
-        classes.settings(&server, None).wipe_scope,
+        classes.settings(&server, None, None).wipe_scope,
         Some(WipeScope::InstallDisk)
     );
 }

@@ -194,7 +194,7 @@ fn settings_follow_the_order_of_layers() {
         wipe_mode: Some(WipeMode::Full),
         wipe_scope: Some(WipeScope::InstallDisk),
     };
-    assert_eq!(classes.settings(&server, None), expected);
+    assert_eq!(classes.settings(&server, None, None), expected);
 }
 
 #[test]
