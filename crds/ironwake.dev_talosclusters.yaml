@@ -237,9 +237,6 @@ spec:
                               - operator
                       description: Allocates through any class with these labels.
                       x-kubernetes-map-type: atomic
-                      x-kubernetes-validations:
-                        - rule: "!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])"
-                          message: each of matchExpressions needs In or NotIn with values, or Exists or DoesNotExist without
                     network:
                       type: object
                       properties:
@@ -373,9 +370,6 @@ spec:
                                 - key
                                 - operator
                         x-kubernetes-map-type: atomic
-                        x-kubernetes-validations:
-                          - rule: "!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])"
-                            message: each of matchExpressions needs In or NotIn with values, or Exists or DoesNotExist without
                       network:
                         description: In place of the cluster's.
                         type: object

@@ -69,6 +69,16 @@ impl Default for TalosApi {
     }
 }
 
+impl TalosApi {
+    /// For watching nodes, which are slow to answer while they boot or are short of CPU.
+    pub fn patient() -> Self {
+        Self {
+            patience: Duration::from_secs(10),
+            ..Self::default()
+        }
+    }
+}
+
 #[async_trait]
 impl Etcd for TalosApi {
     async fn leave(&self, base: &Config, departure: &Departure) -> Result<(), LeaveError> {

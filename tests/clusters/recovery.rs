@@ -65,8 +65,8 @@ fn etcd_survives_a_dead_node_a_lost_store_and_its_own_loss() {
 
     site.run("backup saved.jsonl").success();
     site.serve = None;
-    fs::remove_dir_all(site.folder.join("ironwake-data")).unwrap();
     site.talosctl("reset -e 10.5.0.12 -n 10.5.0.12 --graceful=false --reboot --wait=false --system-labels-to-wipe EPHEMERAL").success();
+    fs::remove_dir_all(site.folder.join("ironwake-data")).unwrap();
     site.restart();
     site.run("restore saved.jsonl").success();
     site.wait_for_status("talosclusters home", "ironwake etcd recover home FILE");

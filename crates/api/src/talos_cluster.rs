@@ -92,7 +92,6 @@ pub struct Group {
     /// The class to allocate through. Give this or `serverClassSelector`.
     pub server_class_ref: Option<ObjectRef>,
     /// Allocates through any class with these labels.
-    #[schemars(extend("x-kubernetes-validations" = rules::validations(rules::CLASS_SELECTOR)))]
     pub server_class_selector: Option<LabelSelector>,
     /// In place of the cluster's.
     #[schemars(extend("x-kubernetes-validations" = rules::validations(rules::NETWORK)))]

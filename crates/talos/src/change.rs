@@ -1,6 +1,6 @@
 //! How two configs differ, and what a running node needs to go from one to the other.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ironwake_text::hex;
 use ironwake_yaml::Node;
@@ -8,7 +8,7 @@ use ring::digest::{Context, SHA256};
 
 use super::document::Document;
 use super::reporting::is_reporting;
-use super::{Component, Config, Field, Write, tree};
+use super::{Component, Config, Field, Shown, Write, tree};
 
 /// Nothing that runs is restarted for these.
 const INERT: [&str; 3] = [
@@ -91,7 +91,7 @@ impl Field {
 impl Config {
     /// Each field that `new` sets otherwise. Order, comments and spelling do not count.
     pub fn differences(&self, new: &Self) -> Vec<Write> {
-        let (old, new) = (self.fields(), new.fields());
+        let (old, new) = (self.settings(), new.settings());
         let names = BTreeSet::from_iter(old.keys().chain(new.keys()));
         let difference = |field: &Field| {
             let (old, new) = (old.get(field), new.get(field));
@@ -105,11 +105,21 @@ impl Config {
         names.into_iter().filter_map(difference).collect()
     }
 
+    /// Without the sections that some releases of talosctl write empty, and others leave out.
+    fn settings(&self) -> BTreeMap<Field, Shown> {
+        let mut fields = self.fields();
+        fields.retain(|field, shown| {
+            let sections = ["machine.certSANs", "machine.network", "machine.registries"];
+            !sections.contains(&field.as_str()) || tree::children(shown.value()).next().is_some()
+        });
+        fields
+    }
+
     /// The same for configs with no [`Self::differences`], apart from where they report.
     pub fn digest(&self) -> String {
         let mut context = Context::new(&SHA256);
         for (field, value) in self
-            .fields()
+            .settings()
             .iter()
             .filter(|(field, _)| !is_reporting(field))
         {

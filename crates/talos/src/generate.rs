@@ -92,8 +92,7 @@ impl Generator<'_> {
             },
             "cluster": {
                 "controlPlane": {"endpoint": self.endpoint},
-                "clusterName": self.cluster_name,
-                "network": {
+                                "network": {
                     "dnsDomain": "cluster.local",
                     "podSubnets": ["10.244.0.0/16"],
                     "serviceSubnets": ["10.96.0.0/12"],
@@ -104,6 +103,9 @@ impl Generator<'_> {
                 },
             },
         });
+        if is_control_plane || self.is_from(8) {
+            main["cluster"]["clusterName"] = self.cluster_name.into();
+        }
         if is_control_plane {
             self.add_control_plane(&mut main);
         }
@@ -112,6 +114,9 @@ impl Generator<'_> {
                 let [part, section] = component.section();
                 main[part][section]["image"] = component.image(tag).into();
             }
+        }
+        for part in ["machine", "cluster"] {
+            main[part]["ca"] = json!({"crt": "", "key": ""});
         }
         self.secrets.write_into(&mut main, is_control_plane);
         let mut rest = "";

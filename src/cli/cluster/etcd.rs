@@ -121,7 +121,7 @@ impl ControlPlane {
     }
 
     async fn refresh(&mut self) {
-        self.look = TalosApi::default()
+        self.look = TalosApi::patient()
             .look(&self.target, &self.talosconfig.tls, None)
             .await;
     }

@@ -68,7 +68,7 @@ impl Clusters {
     pub fn new(hosts: Arc<Hosts>, snapshot_dir: PathBuf, term: Option<Term>) -> Self {
         let shared = Shared {
             hosts,
-            api: TalosApi::default(),
+            api: TalosApi::patient(),
             snapshot_dir,
             term,
             conditions: Mutex::default(),

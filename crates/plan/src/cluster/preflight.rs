@@ -6,18 +6,19 @@ use std::sync::Arc;
 
 use ironwake_api::{
     CLUSTER_IDENTITY_ANNOTATION, CONTROL_PLANE_GROUP, Key, NodeSpec, ROLE_ANNOTATION, Resource,
-    Server, ServerSet, TalosCluster,
+    Server, ServerSet, TalosCluster, schema,
 };
 use ironwake_fleet::Fleet;
 use ironwake_talos::{Component, Config, Generator, Secrets, Version};
 use ironwake_text::list;
+use serde_json::json;
 
 use super::versions::{self, tag};
 use super::{
     Children, Founding, Kubernetes, Release, Schematic, State, adoption, members, removal,
 };
 use crate::allocation::Scheme;
-use crate::config::{BaseOrigin, Case, Member, Problem, patched_base};
+use crate::config::{Case, Member, Problem, patched_base};
 use crate::lifecycle::delivery;
 use crate::{World, environment};
 
@@ -346,6 +347,10 @@ fn check_group(
     base: &Config,
 ) -> Result<(), String> {
     let (key, spec) = (set.key(), &set.spec.node);
+    // A rule on each group's selector would cost more than an API server allows a CRD.
+    let mut object =
+        json!({"metadata": {"name": key.name, "namespace": key.namespace}, "spec": set.spec});
+    schema::admit(key.kind, &mut object).map_err(list)?;
     let shared = NodeSpec {
         config_patches: cluster.spec.config_patches.clone(),
         strategic_patches: cluster.spec.strategic_patches.clone(),
@@ -376,8 +381,8 @@ fn check_group(
         protected: &[],
         environments: &world.fleet.environments,
     };
-    let attempt = case.attempt(Some((base, BaseOrigin::ServerSet)));
-    match attempt.map(|it| it.errors.into_iter().next()) {
+    // With no base config, only what no class could put right is a fault.
+    match case.attempt(None).map(|it| it.errors.into_iter().next()) {
         Ok(None) => Ok(()),
         Ok(Some(error)) | Err(error) => Err(format!("each node {error}")),
     }

@@ -108,6 +108,9 @@ impl<'a> Planner<'a> {
         if self.is_running(&operation) && !is_harmless {
             return operation;
         }
+        if self.gives_way(&operation, node) {
+            return self.called_off(operation);
+        }
         if is_removal {
             // From the step after the drain there is no way back.
             let is_unwanted =
@@ -135,11 +138,6 @@ impl<'a> Planner<'a> {
         {
             return replaced(Change::Remove, "").unwrap_or(operation);
         }
-        let is_unanswered =
-            step.disrupts() && !is_harmless && self.obstacle(node, operation.change).is_some();
-        if is_unanswered && self.has_stayed_healthy(&operation, node, SETTLING) && !has_rebooted {
-            return self.called_off(operation);
-        }
         let is_over = matches!(step, Step::Verify | Step::Wait | Step::Uncordon);
         match &node.need {
             _ if !may_change_course || self.situation.is_refused => operation,
@@ -158,6 +156,20 @@ impl<'a> Planner<'a> {
             _ if is_over => operation,
             _ => self.called_off(operation),
         }
+    }
+
+    /// Whether it has been held up for so long that its node had better serve again. Otherwise two
+    /// operations could each wait for the other.
+    fn gives_way(&self, operation: &Operation, node: &Node) -> bool {
+        let is_untouched = match operation.step {
+            Step::Pull | Step::Drain | Step::Install => self.has_passed(SETTLING, operation.since),
+            // Its call may have been made, and the answer lost.
+            Step::Apply | Step::Reboot | Step::LeaveEtcd => {
+                self.has_stayed_healthy(operation, node, SETTLING)
+            }
+            _ => false,
+        };
+        is_untouched && node.is_healthy() && self.obstacle(node, operation.change).is_some()
     }
 
     /// It keeps its place until the node is healthy and uncordoned.

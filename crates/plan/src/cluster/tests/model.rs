@@ -99,7 +99,8 @@ impl Model {
     }
 
     fn serves(&self, machine: &Machine) -> bool {
-        let has_etcd = !machine.is_control_plane || self.votes(machine);
+        let has_etcd = !machine.is_control_plane
+            || (self.votes(machine) && self.has_quorum(|it| self.votes(it)));
         self.is_up(machine)
             && machine.stops_at.is_none()
             && !machine.running.is_broken
@@ -309,8 +310,9 @@ impl Model {
             }
             _ => {}
         }
-        let takes_down = self.serves(&before) && !self.serves(&machine);
+        let has_served = self.serves(&before);
         self.machines.insert(id, machine);
+        let takes_down = has_served && !self.serves(&self.machines[&id]);
         *self.tally.entry(format!("{:?}", call.step)).or_default() += 1;
         let down = self
             .machines
@@ -319,12 +321,12 @@ impl Model {
             .count();
         assert!(
             !takes_down || down <= self.max_unavailable as usize,
-            "{down} are down after {call:?}: {:#?}",
+            "{down} are down after {call:?}: {:?}",
             self.machines
         );
         assert!(
             !had_quorum || self.has_quorum(|it| self.votes(it)),
-            "{call:?} costs the quorum: {:#?}",
+            "{call:?} costs the quorum: {:?}",
             self.machines
         );
         Ok(())
@@ -348,7 +350,7 @@ fn no_rollout_takes_down_more_than_it_may_and_each_comes_to_its_end() {
         while model.now < CHAOS || !model.is_rolled_out() {
             assert!(
                 model.now < CHAOS + CALM,
-                "it never ends: {:#?} {:#?} {:#?}",
+                "it never ends: {:?} {:?} {:?}",
                 model.wanted,
                 model.stored,
                 model.machines

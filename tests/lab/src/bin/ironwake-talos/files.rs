@@ -43,6 +43,13 @@ impl Files {
         self.folder.join("installer-amd64.tar")
     }
 
+    /// The installer of the next patch release and its version, if the folder has it.
+    pub fn next_installer(&self) -> Option<(PathBuf, String)> {
+        let (series, patch) = self.version.rsplit_once('.')?;
+        let version = format!("{series}.{}", patch.parse::<u32>().ok()? + 1);
+        Some((self.folder.join("installer-next-amd64.tar"), version)).filter(|it| it.0.exists())
+    }
+
     pub fn talosctl(&self) -> PathBuf {
         self.folder.join("talosctl-linux-amd64")
     }

@@ -3,6 +3,7 @@
 mod cluster;
 mod files;
 mod fleet;
+mod life;
 mod registry;
 mod scaling;
 mod site;
@@ -16,10 +17,11 @@ use ironwake_lab::netboot::Accelerator;
 
 type Scenario = fn(&Path, &Files);
 
-const SCENARIOS: [(&str, Scenario); 3] = [
+const SCENARIOS: [(&str, Scenario); 4] = [
     ("fleet", fleet::run),
     ("cluster", cluster::run),
     ("scaling", scaling::run),
+    ("life", life::run),
 ];
 
 fn main() -> ExitCode {

@@ -44,13 +44,21 @@ impl<'a> Site<'a> {
 
     /// The image that an Environment with `spec.talos` implies.
     pub fn installer(&self) -> String {
-        let version = &self.files.version;
+        Self::installer_of(&self.files.version)
+    }
+
+    pub fn installer_of(version: &str) -> String {
         format!("factory.talos.dev/metal-installer/{SCHEMATIC}:{version}")
     }
 
     /// Makes the Environment `default` a release, from a folder that is laid out as the factory is.
     pub fn boot_by_version(&self) {
-        let (factory, version) = (self.lab.folder().join("factory"), &self.files.version);
+        self.boot_as(&self.files.version);
+    }
+
+    /// The same files, under any version.
+    pub fn boot_as(&self, version: &str) {
+        let factory = self.lab.folder().join("factory");
         let release = factory.join("image").join(SCHEMATIC).join(version);
         fs::create_dir_all(&release).expect("cannot make a folder");
         for (from, to) in [
@@ -82,29 +90,9 @@ impl<'a> Site<'a> {
         self.apply("metal.sidero.dev/v1alpha2", "Environment", "default", spec);
     }
 
-    /// A Secret for each role, from `talosctl gen config`. The lab has no time server, no
-    /// discovery service and no images for pod networking.
+    /// A Secret for each role, from `talosctl gen config`.
     fn apply_base_configs(&self) {
         let kubernetes = self.files.kubernetes_version().unwrap_or(KUBERNETES);
-        let offline = json!({
-            "machine": {
-                "time": {"disabled": true},
-                // An emulator translates a program again for each new address that it runs at.
-                "sysctls": {"kernel.randomize_va_space": "0"},
-                "controlPlane": {"scheduler": {"disabled": true}},
-            },
-            "cluster": {
-                // The controller manager signs the kubelet's certificate. Under emulation it passes
-                // its startup probe only with the larger share of the CPU and less to do.
-                "controllerManager": {
-                    "resources": {"requests": {"cpu": "1"}},
-                    "extraArgs": {"leader-elect": "false", "authentication-skip-lookup": "true"},
-                },
-                "network": {"cni": {"name": "none"}},
-                "proxy": {"disabled": true},
-                "coreDNS": {"disabled": true},
-            },
-        });
         self.talosctl(&[
             "gen",
             "config",
@@ -112,8 +100,7 @@ impl<'a> Site<'a> {
             &format!("https://{CONTROL_PLANE}:6443"),
             &format!("--talos-version={CONTRACT}"),
             &format!("--kubernetes-version={kubernetes}"),
-            "--with-cluster-discovery=false",
-            &format!("--config-patch={offline}"),
+            &format!("--config-patch={}", offline()),
             &format!("--config-patch={}", registry::mirror()),
         ])
         .success();
@@ -220,6 +207,30 @@ impl<'a> Site<'a> {
         let value = binding["spec"]["assignment"][field].as_str();
         (value.unwrap_or_else(|| panic!("{} has no {field}: {binding:#}", guest.name))).to_owned()
     }
+}
+
+/// A patch for the lab, which has no time server, no discovery service and no images for pod networking.
+pub fn offline() -> Value {
+    json!({
+        "machine": {
+            "time": {"disabled": true},
+            // An emulator translates a program again for each new address that it runs at.
+            "sysctls": {"kernel.randomize_va_space": "0"},
+            "controlPlane": {"scheduler": {"disabled": true}},
+        },
+        "cluster": {
+            // The controller manager signs the kubelet's certificate. Under emulation it passes
+            // its startup probe only with the larger share of the CPU and less to do.
+            "controllerManager": {
+                "resources": {"requests": {"cpu": "1"}},
+                "extraArgs": {"leader-elect": "false", "authentication-skip-lookup": "true"},
+            },
+            "network": {"cni": {"name": "none"}},
+            "discovery": {"enabled": false},
+    "proxy": {"disabled": true},
+            "coreDNS": {"disabled": true},
+        },
+    })
 }
 
 /// How often Talos has started on the guest, by firmware or by kexec.
