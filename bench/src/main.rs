@@ -2,6 +2,7 @@
 //!
 //! Like the lab, it panics when something is wrong: a figure from a run with one bad byte is void.
 
+mod cluster;
 mod fleet;
 mod harness;
 mod wire;
@@ -33,6 +34,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("many-sets", fleet::many_sets),
     ("disks", fleet::disks::run),
     ("idle-memory", fleet::idle_memory),
+    ("rollout", cluster::rollout),
+    ("idle-nodes", cluster::idle_nodes),
     ("guest", wire::guest::run),
     ("install", wire::install::with_instant_firmware),
     ("install-slow-firmware", wire::install::with_slow_firmware),

@@ -47,6 +47,18 @@ impl SourceArgs {
         for diagnostic in sources.manifests().iter().flat_map(|it| &it.diagnostics) {
             output::note(&diagnostic.to_string());
         }
+        for (cluster, why) in &sources.refusals {
+            output::note(&format!("warning: {cluster} is refused: {why}"));
+        }
+        for cluster in sources
+            .manifests()
+            .iter()
+            .flat_map(|_| sources.fleet.talos_clusters.keys())
+        {
+            output::note(&format!(
+                "note: unless the files have the secrets of {cluster}, its configs here have made-up keys"
+            ));
+        }
         Ok(sources)
     }
 }

@@ -61,7 +61,7 @@ fn documents(objects: &[Value]) -> String {
 
 fn object(kind: &str, name: &str, spec: Value) -> Value {
     let version = match kind {
-        "ServerSet" | "ProxmoxSite" | "ProxmoxPool" => "ironwake.dev/v1alpha1",
+        "ServerSet" | "ProxmoxSite" | "ProxmoxPool" | "TalosCluster" => "ironwake.dev/v1alpha1",
         "ServerBinding" => "infrastructure.cluster.x-k8s.io/v1alpha3",
         _ => "metal.sidero.dev/v1alpha2",
     };

@@ -76,6 +76,17 @@ fn one_manifest_gives_a_cluster_that_scales_and_is_wiped() {
         json!(["v1.13.9", "running", true, "voter", "current"])
     );
 
+    let page = site.page();
+    assert_says(
+        &page,
+        &[
+            "5 of 5 nodes ready",
+            ">cp-1<",
+            "v1.13.9 · running",
+            "etcd: voter · config: current",
+        ],
+    );
+
     // The one that is chosen goes, and no other comes in its place.
     let chosen = machines
         .iter()

@@ -6,6 +6,7 @@
 mod changes;
 mod founding;
 mod recovery;
+mod services;
 mod sets;
 mod site;
 mod upgrades;

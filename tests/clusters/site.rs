@@ -176,6 +176,13 @@ impl Site {
         run(&mut self.tool("talosctl", line))
     }
 
+    /// The dashboard's page of clusters.
+    pub fn page(&self) -> String {
+        let token = fs::read_to_string(self.folder.join("ironwake-data/ui-token")).unwrap();
+        let mut curl = self.tool("curl", "-fsS http://127.0.0.1:8469/clusters -H");
+        run(curl.arg(format!("Authorization: Bearer {}", token.trim()))).success()
+    }
+
     fn tool(&self, name: &str, line: &str) -> Command {
         let mut command = Command::new(tool(name));
         command

@@ -28,7 +28,7 @@ pub struct Site {
 
 pub fn object(kind: &str, name: &str, spec: Value) -> Value {
     let version = match kind {
-        "ServerSet" | "ProxmoxSite" | "ProxmoxPool" => "ironwake.dev/v1alpha1",
+        "ServerSet" | "ProxmoxSite" | "ProxmoxPool" | "TalosCluster" => "ironwake.dev/v1alpha1",
         _ => "metal.sidero.dev/v1alpha2",
     };
     json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec})

@@ -49,14 +49,14 @@ impl Trial {
 
     fn of_both_generations(name: &str) -> [Self; 2] {
         [Generation::V1_9, Generation::V1_12].map(|generation| {
-            let mut trial = Self::prepare(name, generation);
-            if generation == Generation::V1_9 {
-                trial.recipe.replace(FLAGS, OLDER_FLAGS);
-            }
+            let trial = Self::prepare(name, generation);
             let recipe = &trial.recipe;
-            recipe.shell(recipe.block("talosctl gen config")).success();
-            let bootstrap = recipe.block("talosctl bootstrap --nodes 192.0.2.11\n");
-            assert!(bootstrap.contains("talosctl kubeconfig --nodes 192.0.2.11"));
+            recipe.shell(recipe.block("ironwake apply")).success();
+            assert!(
+                recipe
+                    .block("ironwake wait home")
+                    .contains("ironwake kubeconfig home")
+            );
             trial.check_with_servers();
             trial
         })
@@ -96,14 +96,29 @@ impl Trial {
     /// The main documents of a server as each member of a set, once it is sure that each is valid
     /// and has its own address and hostname.
     fn members(&self, set: &str, server: &str) -> Vec<Value> {
-        let sets = self.objects("ServerSet");
-        let spec = &sets
-            .iter()
-            .find(|it| it["metadata"]["name"] == set)
-            .unwrap()["spec"];
         let (role, prefix, first_host, vip) = match set {
             "control-plane" => ("controlplane", "cp", 11, json!(VIP)),
             _ => ("worker", "worker", 21, Value::Null),
+        };
+        // A cluster's groups share one range, of which the control plane has the first three addresses.
+        let (spec, first_host, set) = match self.objects("TalosCluster").pop() {
+            Some(cluster) if role == "worker" => (
+                cluster["spec"]["workers"][0].clone(),
+                14,
+                format!("home-{set}"),
+            ),
+            Some(cluster) => (
+                cluster["spec"]["controlPlane"].clone(),
+                first_host,
+                format!("home-{set}"),
+            ),
+            None => {
+                let own = self
+                    .objects("ServerSet")
+                    .into_iter()
+                    .find(|it| it["metadata"]["name"] == set);
+                (own.unwrap()["spec"].take(), first_host, set.to_owned())
+            }
         };
         let replicas = spec["replicas"].as_u64().unwrap() as u8;
         assert!(replicas >= 2);

@@ -134,7 +134,7 @@ fn one_manifest_makes_a_cluster_and_a_release_destroys_one_vm() {
     recipe.replace("replicas: 2", "replicas: 0");
     let [kernel, initramfs] = ["vmlinuz", "initramfs"].map(|file| installer().join(file));
     use_mirror(&mut recipe, &kernel, &initramfs);
-    recipe.shell(recipe.block("talosctl gen config")).success();
+    recipe.shell(recipe.block("ironwake apply")).success();
 
     let nodes = NODES.map(|(hostname, host)| {
         let vm = site.wait_for_node(hostname, 1);

@@ -11,18 +11,27 @@ use serde_json::Value;
 
 use crate::rig::{PATIENCE, Rig};
 
+const GUEST_AGENT: &str = "ce4c980550dd2ab1b17bbf2b08801c7eb59418eafe8f279833297925d67c7515";
 const NO_EXTENSIONS: &str = "376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba";
 
-/// Points each Environment at a mirror of the Image Factory, in which these files are Talos.
+/// Points each Environment and cluster at a mirror of the Image Factory, in which these files are Talos.
 pub fn use_mirror(recipe: &mut Recipe, kernel: &Path, initramfs: &Path) {
     let mirror = recipe.folder.join("factory");
     let cmdline = "talos.platform=metal console=ttyS0 quiet no_timer_check";
     let cmdline = recipe.folder.write("cmdline", cmdline);
     let mut objects: Vec<Value> = serde_saphyr::from_multiple(&recipe.manifest()).unwrap();
-    for environment in objects.iter_mut().filter(|it| it["kind"] == "Environment") {
+    for environment in objects
+        .iter_mut()
+        .filter(|it| it["spec"]["talos"].is_object())
+    {
         let talos = &mut environment["spec"]["talos"];
         talos["factory"] = format!("file://{}", mirror.display()).into();
-        let schematic = talos["schematic"].as_str().unwrap_or(NO_EXTENSIONS);
+        let implied = if talos["extensions"].is_array() {
+            GUEST_AGENT
+        } else {
+            NO_EXTENSIONS
+        };
+        let schematic = talos["schematic"].as_str().unwrap_or(implied);
         let version = talos["version"].as_str().unwrap();
         let folder = mirror.join(format!("image/{schematic}/{version}"));
         fs::create_dir_all(&folder).unwrap();
@@ -46,7 +55,7 @@ fn follow(name: &str, workers: usize) -> Vec<Vm> {
     let mut recipe = Recipe::prepare(name, env!("CARGO_BIN_EXE_ironwake").as_ref(), &rig.pve);
     let talos = recipe.folder.write("talos", "talos");
     use_mirror(&mut recipe, &talos, &talos);
-    recipe.shell(recipe.block("talosctl gen config")).success();
+    recipe.shell(recipe.block("ironwake apply")).success();
     let secret = fs::read_to_string(recipe.folder.join("secret.yaml")).unwrap();
     (rig.feed("apply -f -", &(secret + &recipe.manifest()))).success();
     rig.serve(&["--allow-files", &recipe.folder.path().to_string_lossy()]);

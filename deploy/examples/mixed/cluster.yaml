@@ -40,17 +40,6 @@ spec:
   environmentRef: {name: proxmox}
 ---
 apiVersion: ironwake.dev/v1alpha1
-kind: ServerSet
-metadata: {name: control-plane}
-spec:
-  replicas: 3
-  serverClassRef: {name: control-plane}
-  configSecretRef: {name: home, key: controlplane.yaml}
-  hostname: cp-{index+1}
-  network: {addresses: [192.0.2.11-192.0.2.19], prefix: 24, gateway: 192.0.2.1, nameservers: [192.0.2.1]}
-  vip: 192.0.2.10
----
-apiVersion: ironwake.dev/v1alpha1
 kind: ProxmoxPool
 metadata: {name: workers}
 spec:
@@ -74,28 +63,22 @@ spec:
       machine: {nodeLabels: {example.com/hardware: vm}}
 ---
 apiVersion: metal.sidero.dev/v1alpha2
-kind: Environment
-metadata: {name: metal}
-spec:
-  talos: {version: v1.13.9}
----
-apiVersion: metal.sidero.dev/v1alpha2
 kind: ServerClass
 metadata: {name: worker-metal, labels: {example.com/role: worker}}
 spec:
   selector: {matchExpressions: [{key: ironwake.dev/proxmox-pool, operator: DoesNotExist}]}
-  environmentRef: {name: metal}
   installDisk: {minSize: 10GB, prefer: Smallest}
   strategicPatches:
     - |
       machine: {nodeLabels: {example.com/hardware: metal}}
 ---
 apiVersion: ironwake.dev/v1alpha1
-kind: ServerSet
-metadata: {name: workers}
+kind: TalosCluster
+metadata: {name: home}
 spec:
-  replicas: 4
-  serverClassSelector: {matchLabels: {example.com/role: worker}}
-  configSecretRef: {name: home, key: worker.yaml}
-  hostname: worker-{index+1}
-  network: {addresses: [192.0.2.21-192.0.2.49], prefix: 24, gateway: 192.0.2.1, nameservers: [192.0.2.1]}
+  talos: {version: v1.13.9}
+  vip: 192.0.2.10
+  network: {addresses: [192.0.2.11-192.0.2.49], prefix: 24, gateway: 192.0.2.1, nameservers: [192.0.2.1]}
+  controlPlane: {replicas: 3, serverClassRef: {name: control-plane}, hostname: "cp-{index+1}"}
+  workers:
+    - {name: workers, replicas: 4, serverClassSelector: {matchLabels: {example.com/role: worker}}, hostname: "worker-{index+1}"}

@@ -10,16 +10,6 @@ spec:
     REPLACE
     -----END CERTIFICATE-----
 ---
-apiVersion: metal.sidero.dev/v1alpha2
-kind: Environment
-metadata: {name: proxmox}
-spec:
-  talos:
-    version: v1.13.9
-    schematic: ce4c980550dd2ab1b17bbf2b08801c7eb59418eafe8f279833297925d67c7515 # adds qemu-guest-agent
-    architectures: [amd64]
-    secureBoot: true
----
 apiVersion: ironwake.dev/v1alpha1
 kind: ProxmoxPool
 metadata: {name: control-plane}
@@ -40,24 +30,6 @@ kind: ServerClass
 metadata: {name: control-plane}
 spec:
   selector: {matchLabels: {ironwake.dev/proxmox-pool: control-plane}}
-  environmentRef: {name: proxmox}
----
-apiVersion: ironwake.dev/v1alpha1
-kind: ServerSet
-metadata: {name: control-plane}
-spec:
-  replicas: 3
-  serverClassRef: {name: control-plane}
-  configSecretRef: {name: home, key: controlplane.yaml}
-  hostname: cp-{index+1}
-  network: {addresses: [192.0.2.11-192.0.2.19], prefix: 24, gateway: 192.0.2.1, nameservers: [192.0.2.1]}
-  vip: 192.0.2.10
-  strategicPatches:
-    - |
-      machine:
-        systemDiskEncryption:
-          state: {provider: luks2, keys: [{slot: 0, tpm: {}}]}
-          ephemeral: {provider: luks2, keys: [{slot: 0, tpm: {}}]}
 ---
 apiVersion: ironwake.dev/v1alpha1
 kind: ProxmoxPool
@@ -79,17 +51,17 @@ kind: ServerClass
 metadata: {name: workers}
 spec:
   selector: {matchLabels: {ironwake.dev/proxmox-pool: workers}}
-  environmentRef: {name: proxmox}
 ---
 apiVersion: ironwake.dev/v1alpha1
-kind: ServerSet
-metadata: {name: workers}
+kind: TalosCluster
+metadata: {name: home}
 spec:
-  replicas: 2
-  serverClassRef: {name: workers}
-  configSecretRef: {name: home, key: worker.yaml}
-  hostname: worker-{index+1}
-  network: {addresses: [192.0.2.21-192.0.2.49], prefix: 24, gateway: 192.0.2.1, nameservers: [192.0.2.1]}
+  talos: {version: v1.13.9, extensions: [siderolabs/qemu-guest-agent], architectures: [amd64], secureBoot: true}
+  vip: 192.0.2.10
+  network: {addresses: [192.0.2.11-192.0.2.49], prefix: 24, gateway: 192.0.2.1, nameservers: [192.0.2.1]}
+  controlPlane: {replicas: 3, serverClassRef: {name: control-plane}, hostname: "cp-{index+1}"}
+  workers:
+    - {name: workers, replicas: 2, serverClassRef: {name: workers}, hostname: "worker-{index+1}"}
   strategicPatches:
     - |
       machine:

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 use ironwake_api::{
-    APPLYING_ANNOTATION, DELIVERED_ANNOTATION, Key, Kind, Resource, Rollout, ServerSet,
-    State as HostState, TalosCluster,
+    APPLYING_ANNOTATION, ClusterPhase, DELIVERED_ANNOTATION, Key, Kind, Resource, Rollout,
+    ServerSet, State as HostState, TalosCluster,
 };
 use ironwake_plan::allocation::is_being_wiped;
 use ironwake_plan::cluster::rollout::{self, Plan, Situation};
@@ -144,6 +144,8 @@ impl Runner {
             state: &state,
             refusal: refusal.as_deref(),
             awaited: None,
+            is_growing: cluster
+                .is_some_and(|it| it.status.phase == Some(ClusterPhase::Provisioning)),
             stuck: is_in_doubt.or(plan.blocked.as_deref().filter(|_| is_overdue)),
             is_paused: cluster.is_some_and(|it| it.spec.paused),
             is_founded: if cluster.is_some() {

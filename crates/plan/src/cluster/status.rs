@@ -28,6 +28,8 @@ pub struct Account<'a> {
     pub stuck: Option<&'a str>,
     pub is_paused: bool,
     pub is_founded: bool,
+    /// It has gained nodes and has not been ready since, so one that is not healthy is only new.
+    pub is_growing: bool,
 }
 
 /// `node` is given once the member may run Talos.
@@ -173,8 +175,8 @@ impl Account<'_> {
             && self.members.len() == nodes.len();
         let phase = match is_filled && self.is_founded && self.awaited.is_none() {
             true if sick.is_none() => ClusterPhase::Ready,
-            true => ClusterPhase::Degraded,
-            false => ClusterPhase::Provisioning,
+            true if !self.is_growing => ClusterPhase::Degraded,
+            _ => ClusterPhase::Provisioning,
         };
         let why = shortage
             .filter(|_| !is_filled)
