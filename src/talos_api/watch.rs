@@ -36,8 +36,10 @@ const MOST_ADDRESSES: usize = 3;
 #[derive(Clone, PartialEq)]
 pub struct Target {
     pub addresses: Vec<IpAddr>,
-    uuid: Option<Uuid>,
-    macs: Vec<Mac>,
+    pub uuid: Option<Uuid>,
+    pub macs: Vec<Mac>,
+    /// Its cluster is known to have a CNI, so its Node must be Ready.
+    pub has_cni: bool,
 }
 
 /// One look at a node, with the connection on which it proved to be its machine.
@@ -51,13 +53,16 @@ pub struct Look {
     pub config: Arc<Config>,
     config_digest: Vec<u8>,
     /// Its Node has been Ready, so it has a CNI whatever its config says.
-    has_cni: bool,
+    pub has_cni: bool,
 }
 
 impl Look {
     /// On the same connection, and so in the same boot.
     pub async fn again(&self) -> Result<Self, String> {
-        self.node.clone().look(self.seen.clone(), Some(self)).await
+        self.node
+            .clone()
+            .look(self.seen.clone(), Some(self), self.has_cni)
+            .await
     }
 }
 
@@ -78,6 +83,7 @@ impl Target {
             addresses,
             uuid: host.server.uuid(),
             macs: host.server.macs().collect(),
+            has_cni: false,
         }
     }
 }
@@ -115,7 +121,7 @@ impl TalosApi {
         let (marks, boot) = tokio::try_join!(node.marks(), node.boot())?;
         (marks.check(target.uuid, &target.macs))
             .map_err(|why| format!("the node at {address} may be another machine: {why}"))?;
-        Arc::new(node).look(boot, last).await
+        Arc::new(node).look(boot, last, target.has_cni).await
     }
 }
 
@@ -178,7 +184,12 @@ impl Node {
         })
     }
 
-    async fn look(self: Arc<Self>, boot: Seen, last: Option<&Look>) -> Result<Look, String> {
+    async fn look(
+        self: Arc<Self>,
+        boot: Seen,
+        last: Option<&Look>,
+        has_cni: bool,
+    ) -> Result<Look, String> {
         let at = Timestamp::now();
         let statuses =
             self.resources::<MachineStatus>("runtime", "MachineStatuses.runtime.talos.dev");
@@ -201,9 +212,8 @@ impl Node {
             .and_then(|it| STAGES.get(it))
             .unwrap_or(&"unknown");
         let mut unmet = status.status.unwrap_or_default().unmet_conditions;
-        let has_cni =
-            last.is_some_and(|it| it.has_cni) || (*stage == "running" && unmet.is_empty());
-        unmet.retain(|it| it.name != "nodeReady" || has_cni || !config.has_no_cni());
+        let has_cni = has_cni || (*stage == "running" && unmet.is_empty());
+        unmet.retain(|it| has_cni || !config.has_no_cni() || !awaits_cni(&it.name, &it.reason));
         let trouble = match unmet.first() {
             Some(first) if *stage == "running" => Some(quote(&first.reason)),
             Some(first) => Some(format!("Talos is {stage}: {}", quote(&first.reason))),
@@ -279,6 +289,11 @@ impl Node {
     }
 }
 
+/// Without a CNI no Node becomes Ready. It still registers, which shows that the control plane works.
+fn awaits_cni(condition: &str, reason: &str) -> bool {
+    condition == "nodeReady" && reason.ends_with("is not ready")
+}
+
 fn member(member: messages::EtcdMember) -> EtcdMember {
     let address = |url: &String| Some(url.split_once("://")?.1.parse::<SocketAddr>().ok()?.ip());
     EtcdMember {
@@ -286,5 +301,20 @@ fn member(member: messages::EtcdMember) -> EtcdMember {
         hostname: quote(&member.hostname),
         addresses: member.peer_urls.iter().filter_map(address).collect(),
         is_learner: member.is_learner,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_cni_excuses_only_a_node_that_has_registered() {
+        assert!(awaits_cni("nodeReady", r#"node "cp-0" is not ready"#));
+        assert!(!awaits_cni(
+            "nodeReady",
+            r#"node "cp-0" status is not available yet"#
+        ));
+        assert!(!awaits_cni("services", "etcd is not ready"));
     }
 }

@@ -40,6 +40,7 @@ fn a_running_cluster_is_taken_over_and_changed_without_a_wipe() {
     a_broken_node_stops_the_rollout_until_that_is_reverted(&mut site);
     a_change_by_hand_is_reported_and_kept(&mut site, &generated);
     bad_specs_touch_no_node(&mut site, &generated);
+    a_release_that_waits_takes_the_place_of_the_highest(&mut site);
     site.assert_keeps_secrets(&generated.read("secrets.yaml"), &shown);
 }
 
@@ -162,6 +163,16 @@ fn a_change_by_hand_is_reported_and_kept(site: &mut Site, generated: &Generated)
     assert_says(&site.nodes.config(address(21)), &["rack: a", "tier: web"]);
 }
 
+fn a_release_that_waits_takes_the_place_of_the_highest(site: &mut Site) {
+    site.spec["paused"] = json!(true);
+    site.apply();
+    site.run("release node-21 --yes").success();
+    site.spec["workers"][0]["replicas"] = json!(1);
+    site.spec["paused"] = json!(false);
+    assert_eq!(site.roll_out(), ["21 Reset"]);
+    assert_says(&site.wait().success(), &["4/4"]);
+}
+
 /// `ironwake apply` refuses each at once. With kubectl, the API server or the controller does.
 fn bad_specs_touch_no_node(site: &mut Site, generated: &Generated) {
     site.put_secret(
@@ -188,6 +199,11 @@ fn bad_specs_touch_no_node(site: &mut Site, generated: &Generated) {
                 "machine: {network: {nameservers: [nowhere]}, kubelet: {nodeIP: {validSubnets: [x]}}}"
             ),
             "validSubnets",
+        ),
+        (
+            "/strategicPatches/0",
+            json!("machine: {ca: {crt: Y3J0, key: a2V5}}"),
+            "other CAs",
         ),
         (
             "/secretsRef/name",

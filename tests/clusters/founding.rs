@@ -122,7 +122,7 @@ fn one_manifest_gives_a_cluster_that_scales_and_is_wiped() {
         .unwrap();
     site.assert_keeps_secrets(
         &String::from_utf8(BASE64.decode(bundle).unwrap()).unwrap(),
-        "",
+        &page,
     );
 
     // Retained nodes run on, and the same manifest takes them back.

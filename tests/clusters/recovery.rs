@@ -85,9 +85,7 @@ fn etcd_survives_a_dead_node_a_lost_store_and_its_own_loss() {
         &["Reset", "EtcdRecover", "Bootstrap"],
     ] {
         site.run("etcd recover home home.db --yes").success();
-        wait_until("the cluster is back", PATIENCE, || {
-            site.wait().into_result()
-        });
+        site.wait().success();
         assert_eq!(site.changes(), each(&[12], expected));
         wait_until("the object is back", PATIENCE, || {
             site.kubectl("delete configmap precious").into_result()

@@ -59,6 +59,12 @@ fn sets_gain_changes_in_place_and_then_a_cluster() {
         changes,
         each(&[21, 22], &["ApplyConfiguration staged", "Reboot"])
     );
+    site.put_secret(
+        "worker",
+        &Generated::new("home", "v1.13.9", &["--install-disk=/dev/vda"]).read("worker.yaml"),
+    );
+    site.wait_for_status("serverset worker", "cannot change in place");
+    site.put_secret("worker", &generated.read("worker.yaml"));
     more["replicas"] = json!(1);
     site.apply_object(&set("worker", 21, &more));
     site.wait_for_status("serverset worker", "1 of 1 node ready");

@@ -11,6 +11,13 @@ fn without_applies(mut changes: Vec<String>) -> Vec<String> {
     changes
 }
 
+/// A control plane that still felt the last one's reboot goes first, so those have no fixed order.
+fn control_planes_sorted(changes: Vec<String>, calls_each: usize) -> Vec<String> {
+    let mut by_node = Vec::from_iter(changes.chunks(calls_each));
+    by_node[..3].sort();
+    by_node.concat()
+}
+
 #[test]
 fn talos_and_kubernetes_are_upgraded_node_by_node() {
     if !enter_namespace() {
@@ -40,16 +47,12 @@ fn talos_and_kubernetes_are_upgraded_node_by_node() {
     });
     site.restart();
     assert_says(&site.wait().failure(), &["node-12", "cannot be reached"]);
-    assert_eq!(
-        without_applies(site.changes()),
-        each(&ALL[..2], &["Upgrade"])
-    );
+    let mut changes = without_applies(site.changes());
+    assert_eq!(changes.last().unwrap(), "12 Upgrade");
     site.nodes.power_on(address(12));
     site.spec["rollout"] = json!({"minReadySeconds": 0});
-    assert_eq!(
-        without_applies(site.roll_out()),
-        each(&ALL[2..], &["Upgrade"])
-    );
+    changes.extend(without_applies(site.roll_out()));
+    assert_eq!(control_planes_sorted(changes, 1), each(&ALL, &["Upgrade"]));
 
     // An image that cannot be had costs no drain, and the corrected spec goes on.
     site.spec["talos"]["version"] = json!("v1.13.99");
@@ -58,7 +61,7 @@ fn talos_and_kubernetes_are_upgraded_node_by_node() {
     site.spec["talos"]["version"] = json!("v1.13.9");
     site.spec["talos"]["extensions"] = json!(["siderolabs/qemu-guest-agent"]);
     assert_eq!(
-        without_applies(site.roll_out()),
+        control_planes_sorted(without_applies(site.roll_out()), 2),
         each(&ALL, &["LifecycleService/Upgrade", "Reboot"])
     );
     assert_says(
@@ -103,4 +106,17 @@ fn talos_and_kubernetes_are_upgraded_node_by_node() {
         site.get("talosclusters home")["status"]["kubernetesVersion"],
         "v1.35.3"
     );
+
+    // A node that somebody has upgraded is not taken back.
+    site.talosctl(
+        "upgrade -n 10.5.0.21 --wait=false --image ghcr.io/siderolabs/installer:v1.13.10",
+    )
+    .success();
+    site.restart();
+    site.wait_for_status(
+        "talosclusters home",
+        "node-21: it runs a Talos that Ironwake did not install",
+    );
+    site.wait().success();
+    assert_eq!(site.changes(), ["21 Upgrade"]);
 }

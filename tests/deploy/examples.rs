@@ -100,11 +100,11 @@ impl Trial {
             "control-plane" => ("controlplane", "cp", 11, json!(VIP)),
             _ => ("worker", "worker", 21, Value::Null),
         };
-        // A cluster's groups share one range, of which the control plane has the first three addresses.
+        // A cluster's groups share one range, of which nothing is allocated yet.
         let (spec, first_host, set) = match self.objects("TalosCluster").pop() {
             Some(cluster) if role == "worker" => (
                 cluster["spec"]["workers"][0].clone(),
-                14,
+                11,
                 format!("home-{set}"),
             ),
             Some(cluster) => (

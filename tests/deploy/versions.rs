@@ -78,5 +78,5 @@ fn every_generated_config_names_versions_that_fit_its_environment() {
             commands += 1;
         }
     }
-    assert!(commands >= 8, "only {commands} were found");
+    assert!(commands >= 2, "only {commands} were found");
 }

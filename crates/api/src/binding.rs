@@ -27,9 +27,11 @@ pub const ROLE_ANNOTATION: &str = "ironwake.dev/machine-type";
 
 /// On a binding: the digests of its node's config before and after a change that is under way.
 pub const APPLYING_ANNOTATION: &str = "ironwake.dev/applying";
+/// On a binding: the installer images that Ironwake has seen its node run, or has upgraded it to since.
+pub const INSTALLERS_ANNOTATION: &str = "ironwake.dev/installers";
 /// On a binding: the UID and cycle of its Server when the node had left its cluster.
 pub const REMOVED_ANNOTATION: &str = "ironwake.dev/removed";
-/// On a binding: `true` has its node removed with no drain, and whatever that does to etcd.
+/// On a binding: `true` has a release or a reprovision skip the drain, whatever that does to etcd.
 pub const FORCE_REMOVAL_ANNOTATION: &str = "ironwake.dev/force-removal";
 
 pub type ServerBinding = Object<BindingSpec, BindingStatus>;

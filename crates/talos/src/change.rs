@@ -43,6 +43,18 @@ const LIVE: [&str; 22] = [
 ];
 /// Talos takes these at once, and heeds them only after a reboot.
 const LATE: [&str; 2] = ["cluster.etcd", "EnvironmentConfig"];
+/// What makes a node one of its cluster, and what its cluster's data can be read with.
+const FIXED: [&str; 9] = [
+    "machine.type",
+    "machine.ca",
+    "cluster.ca",
+    "cluster.etcd.ca",
+    "cluster.aggregatorCA",
+    "cluster.serviceAccount",
+    "cluster.secretboxEncryptionSecret",
+    "cluster.aescbcEncryptionSecret",
+    "cluster.controlPlane.endpoint",
+];
 /// The documents that say where one node is on the network.
 const OWN_DOCUMENTS: [&str; 11] = [
     "HostnameConfig",
@@ -81,6 +93,11 @@ impl Field {
             _ if is_document || is_among(&LIVE) => Effect::Live,
             _ => Effect::Reboot,
         }
+    }
+
+    pub fn is_fixed_for_life(&self) -> bool {
+        FIXED.iter().any(|outer| self.is_within(outer))
+            || self.is_within("KubeAPIServerCAConfig.issuingCA")
     }
 
     fn component(&self) -> Option<Component> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures::future::join_all;
-use ironwake_api::{ClusterSecret, TalosCluster};
+use ironwake_api::{ClusterPhase, ClusterSecret, TalosCluster};
 use ironwake_plan::cluster::{Founding, members, removal, sets_of, talosconfig_of};
 use ironwake_plan::control_plane::has_its_role;
 use ironwake_store::Store;
@@ -25,6 +25,7 @@ use crate::progress::Progress;
 use crate::talos_api::{Look, TalosApi, Target};
 
 const REBOOT: Duration = Duration::from_secs(30 * 60);
+const NOTICE: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_secs(1);
 
 /// Take a snapshot of a cluster's etcd, or recover the cluster from one
@@ -269,6 +270,13 @@ async fn recover(args: &ClusterArgs, path: &Path, yes: bool) -> Result<(), Failu
                 fault.text
             )));
         }
+        sleep(POLL).await;
+    }
+    // Until the controller has seen the new data, it still asks for a recovery.
+    let began = Instant::now();
+    while args.read(&*store).await?.status.phase == Some(ClusterPhase::Stuck)
+        && began.elapsed() < NOTICE
+    {
         sleep(POLL).await;
     }
     output::print(&format!(

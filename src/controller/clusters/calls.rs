@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ironwake_api::{
-    APPLYING_ANNOTATION, ClusterSecret, FORCE_REMOVAL_ANNOTATION, REMOVED_ANNOTATION, Resource,
-    ServerBinding,
+    APPLYING_ANNOTATION, ClusterSecret, FORCE_REMOVAL_ANNOTATION, INSTALLERS_ANNOTATION,
+    REMOVED_ANNOTATION, Resource, ServerBinding,
 };
 use ironwake_plan::cluster::rollout::{Attempt, Call, Failure, Plan};
 use ironwake_plan::cluster::{Change, Comparison, Operation, Step, sets_of};
@@ -272,12 +272,7 @@ impl Job {
             }
             (Step::Pull, None) => self.pull_components(look?).await?,
             (Step::Drain, _) => kubernetes().await?.drain(&node).await.map_err(unfinished)?,
-            (Step::Install, image) => {
-                let look = look?;
-                look.node
-                    .install(&look.seen.version, image.map_or("", |it| it))
-                    .await?;
-            }
+            (Step::Install, image) => self.install(look?, image.map_or("", |it| it)).await?,
             (Step::Apply, _) => {
                 let look = look?;
                 look.node.apply(self.config_for(look).await?).await?;
@@ -333,6 +328,19 @@ impl Job {
             }
         }
         Ok(())
+    }
+
+    /// The binding is told first, so that the new Talos is never taken for somebody else's.
+    async fn install(&self, look: &Look, image: &str) -> Result<(), Failure> {
+        let known = self
+            .binding
+            .as_ref()
+            .and_then(|it| it.metadata.annotation(INSTALLERS_ANNOTATION));
+        if let Some(known) = known.filter(|it| !it.split(' ').any(|known| known == image)) {
+            self.annotate(json!({INSTALLERS_ANNOTATION: format!("{known} {image}")}))
+                .await?;
+        }
+        Ok(look.node.install(&look.seen.version, image).await?)
     }
 
     fn comparison(&self) -> Result<&Comparison, Failure> {

@@ -18,6 +18,8 @@ const UNHEALTHY: Duration = Duration::from_secs(2);
 const CHANGING: Duration = Duration::from_millis(400);
 /// A look that is older than this is no ground for taking a node down.
 const FRESH: Duration = Duration::from_secs(1);
+/// Each look costs a control plane several TLS handshakes, which must not be all that a slow one does.
+const PAUSE_PER_LOOK: u32 = 5;
 const AT_ONCE: usize = 256;
 
 pub type Outcome = Result<Look, String>;
@@ -33,6 +35,8 @@ struct Entry {
     install: String,
     target: Target,
     began: Instant,
+    /// How long the node needed for its last answer.
+    took: Duration,
     is_under_way: bool,
     outcome: Outcome,
     /// The last look that succeeded.
@@ -74,6 +78,12 @@ impl Looks {
         self.by_server.get(server)?.last.as_ref()
     }
 
+    /// Whether a Node has been Ready although its config names no CNI.
+    pub fn have_found_cni(&self) -> bool {
+        (self.by_server.values().flat_map(|it| &it.last))
+            .any(|it| it.has_cni && it.config.has_no_cni())
+    }
+
     pub fn versions(&self) -> impl Iterator<Item = (String, String)> {
         (self.by_server.iter()).filter_map(|(server, it)| {
             Some((server.clone(), it.last.as_ref()?.seen.version.clone()))
@@ -101,6 +111,7 @@ impl Looks {
                     install,
                     target,
                     began: Instant::now(),
+                    took: Duration::ZERO,
                     is_under_way: false,
                     outcome,
                     last: None,
@@ -109,12 +120,17 @@ impl Looks {
                 new.push(server);
                 continue;
             };
+            entry
+                .last
+                .iter_mut()
+                .for_each(|last| last.has_cni |= target.has_cni);
             entry.target = target;
             let pause = match &entry.outcome {
                 _ if is_urgent => CHANGING,
                 Ok(look) if look.seen.healthy_since.is_some() => HEALTHY,
                 _ => UNHEALTHY,
             };
+            let pause = pause.max((entry.took * PAUSE_PER_LOOK).min(HEALTHY));
             if !entry.is_under_way && entry.began.elapsed() >= pause {
                 entry.is_under_way = true;
                 self.shared.spawn(
@@ -184,6 +200,7 @@ impl Looks {
                 .iter_mut()
                 .for_each(|last| last.seen.healthy_since = None),
         }
+        entry.took = outcome.as_ref().map_or(Duration::ZERO, |_| began.elapsed());
         (entry.began, entry.outcome) = (began, outcome);
         !is_same
     }

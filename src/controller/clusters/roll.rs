@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 use ironwake_api::{
-    APPLYING_ANNOTATION, ClusterPhase, DELIVERED_ANNOTATION, Key, Kind, Resource, Rollout,
-    ServerSet, State as HostState, TalosCluster,
+    APPLYING_ANNOTATION, ClusterPhase, DELIVERED_ANNOTATION, INSTALLERS_ANNOTATION, Key, Kind,
+    Resource, Rollout, ServerSet, State as HostState, TalosCluster,
 };
 use ironwake_plan::allocation::is_being_wiped;
 use ironwake_plan::cluster::rollout::{self, Plan, Situation};
@@ -101,8 +101,12 @@ impl Runner {
                 (refusal.is_some(), is_in_doubt.is_some()),
             );
         }
-        let has_moved = may_act && talosconfig.is_ok() && plan.operations != state.operations;
+        let has_gained_cni = !state.has_cni && self.looks.have_found_cni();
+        let has_moved = may_act
+            && talosconfig.is_ok()
+            && (plan.operations != state.operations || has_gained_cni);
         if has_moved {
+            state.has_cni |= has_gained_cni;
             let before = std::mem::replace(&mut state.operations, plan.operations.clone());
             self.save(&state).await?;
             self.announce(cluster, &survey, &before, &plan.operations)
@@ -195,7 +199,10 @@ impl Runner {
             let wanted = running.iter().map(|member| Wanted {
                 server: member.host.name().to_owned(),
                 install: install_of(&member.host),
-                target: Target::of(&member.host),
+                target: Target {
+                    has_cni: state.has_cni,
+                    ..Target::of(&member.host)
+                },
                 is_urgent: busy.contains(member.host.name())
                     || (!busy.is_empty() && self.is_control_plane(member)),
             });
@@ -240,14 +247,18 @@ impl Runner {
             None => Ok(None),
         };
         let removal = member.removal(world, release.as_ref().err().map(String::as_str));
+        let look = self.looks.of(server);
+        let comparison =
+            (look.as_ref().ok()).and_then(|look| self.renders.compare(server, &look.config));
+        let release = match comparison.as_ref().and_then(|it| it.rift()) {
+            Some(field) => Err(format!(
+                "would get another {field} than it runs with, which cannot change in place; put that back"
+            )),
+            None => release,
+        };
         if let (Err(why), None) = (&release, removal) {
             fault.get_or_insert_with(|| format!("server {server} {why}"));
         }
-        let look = self.looks.of(server);
-        let comparison = look
-            .as_ref()
-            .ok()
-            .and_then(|look| self.renders.compare(server, &look.config));
         let need = match (&look, comparison, &host.binding, &release) {
             (Ok(look), Some(comparison), Some(binding), Ok(release)) => comparison.need(
                 &look.seen,
@@ -391,15 +402,17 @@ impl Runner {
             ) else {
                 continue;
             };
-            let is_noted =
-                Summary::delivered(binding).is_some_and(|it| it.digest == comparison.wanted_digest);
+            let installer = rendered.config.installer_image();
+            let is_noted = Summary::delivered(binding)
+                .is_some_and(|it| it.digest == comparison.wanted_digest)
+                && binding.metadata.annotation(INSTALLERS_ANNOTATION) == installer;
             let is_busy = self
                 .attempts
                 .get(&node.server)
                 .is_some_and(|it| it.ended.is_none());
             if !is_busy && (!is_noted || binding.metadata.annotation(APPLYING_ANNOTATION).is_some())
             {
-                let annotations = json!({DELIVERED_ANNOTATION: rendered.to_annotation(), APPLYING_ANNOTATION: null});
+                let annotations = json!({DELIVERED_ANNOTATION: rendered.to_annotation(), APPLYING_ANNOTATION: null, INSTALLERS_ANNOTATION: installer});
                 patches.push((
                     binding.key(),
                     json!({"metadata": {"uid": binding.metadata.uid, "annotations": annotations}}),

@@ -42,7 +42,13 @@ fn every_manifest_is_accepted_by_both_stores() {
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
-    for kind in ["Server", "ServerClass", "ServerSet", "Secret"] {
+    for kind in [
+        "Server",
+        "ServerClass",
+        "ServerSet",
+        "TalosCluster",
+        "Secret",
+    ] {
         assert!(kinds.contains(kind), "no {kind} was found in the manual");
     }
 }
@@ -96,6 +102,7 @@ fn here_documents(script: &str) -> Vec<&str> {
 fn completed(kind: &str, part: Value) -> Value {
     let (version, spec) = match kind {
         "ServerSet" => ("ironwake.dev/v1alpha1", server_set("part")["spec"].take()),
+        "TalosCluster" => ("ironwake.dev/v1alpha1", json!({})),
         "MetalMachine" | "MetalCluster" => ("infrastructure.cluster.x-k8s.io/v1alpha3", json!({})),
         _ if kind.starts_with("Proxmox") => ("ironwake.dev/v1alpha1", json!({})),
         _ => ("metal.sidero.dev/v1alpha2", json!({})),

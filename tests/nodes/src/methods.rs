@@ -217,7 +217,11 @@ async fn resources(node: &Node, cluster: &Cluster, r#type: &str) -> Replies {
             let unmet = [
                 (is_etcd_down, "services", "etcd not running"),
                 (!state.has_kubelet(), "services", "kubelet not healthy"),
-                (!state.is_registered, "nodeReady", "node is not ready"),
+                (
+                    !state.is_registered,
+                    "nodeReady",
+                    "node status is not available yet",
+                ),
             ];
             let unmet = unmet
                 .into_iter()

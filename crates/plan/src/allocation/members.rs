@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ironwake_api::{Holder, Resource, ServerSet};
+use ironwake_api::{Action, Holder, RELEASING_ANNOTATION, Resource, ServerSet};
 
 use super::Roster;
 use crate::{Host, World};
@@ -59,9 +59,19 @@ impl<'a> Members<'a> {
         self.owned.iter().skip(replicas).rev().copied()
     }
 
-    /// Those that it holds beyond the number that it wants.
+    /// Those that it holds beyond the number that it wants. One that an operator is releasing takes
+    /// the place of the highest, however long that release lasts.
     pub fn surplus(&self, world: World, set: &ServerSet) -> impl Iterator<Item = &'a Host> {
-        self.beyond(wanted(world, set, self))
+        let chosen = set.metadata.annotation(RELEASING_ANNOTATION);
+        let stays = move |it: &&Host| {
+            it.pending_action() != Some(Action::Release)
+                && chosen.is_none_or(|mark| mark != it.mark())
+        };
+        self.owned
+            .iter()
+            .copied()
+            .filter(stays)
+            .skip(wanted(world, set, self))
     }
 
     pub fn all(&self) -> impl Iterator<Item = &'a Host> {

@@ -83,15 +83,18 @@ pub fn surplus(world: World, set: &ServerSet, members: &Members, base: Option<&C
 /// The rollout drains each and keeps etcd's quorum. One that has left goes even if the set has been
 /// scaled up again, since it is a node no more.
 fn after_removal(world: World, set: &ServerSet, members: &Members) -> Surplus {
-    let wanted = wanted(world, set, members);
-    let may_go = |(position, member): &(usize, &&Host)| match *position >= wanted {
-        _ if member.pending_action().is_some() => false,
-        true => !member.is_wiped_on_release() || !removal::is_awaited(set, member),
-        false => removal::has_left(member),
-    };
-    let going = members.owned.iter().enumerate().filter(may_go);
+    let unwanted = (members.surplus(world, set))
+        .filter(|it| !it.is_wiped_on_release() || !removal::is_node(it));
+    let gone = members
+        .owned
+        .iter()
+        .copied()
+        .filter(|it| it.is_wiped_on_release() && removal::is_node(it) && removal::has_left(it));
+    let going = unwanted
+        .chain(gone)
+        .filter(|it| it.pending_action().is_none());
     Surplus {
-        releases: Vec::from_iter(going.map(|(_, member)| release(world, member, Asker::Claim))),
+        releases: Vec::from_iter(going.map(|member| release(world, member, Asker::Claim))),
         ..Surplus::default()
     }
 }

@@ -1,7 +1,7 @@
 //! What a running node lacks, and whether Ironwake may give it that.
 
-use ironwake_api::{APPLYING_ANNOTATION, ServerBinding};
-use ironwake_talos::{Config, Effect, Write};
+use ironwake_api::{APPLYING_ANNOTATION, INSTALLERS_ANNOTATION, ServerBinding};
+use ironwake_talos::{Config, Effect, Field, Write};
 use ironwake_text::list;
 
 use super::{Change, Seen};
@@ -42,7 +42,10 @@ pub struct Release {
 
 impl Release {
     pub fn of(config: &Config) -> Option<Self> {
-        let image = config.installer_image()?;
+        Self::of_image(config.installer_image()?)
+    }
+
+    fn of_image(image: &str) -> Option<Self> {
         let name = image.split('@').next()?.rsplit('/').next()?;
         let (name, version) = name.split_once(':')?;
         let is_schematic = name.len() == 64 && name.bytes().all(|it| it.is_ascii_hexdigit());
@@ -95,6 +98,11 @@ impl Comparison {
         format!("{} {}", self.running_digest, self.wanted_digest)
     }
 
+    /// A field that would take the node out of its cluster, or out of Ironwake's reach.
+    pub fn rift(&self) -> Option<&Field> {
+        (self.differences.iter().map(|it| &it.field)).find(|it| it.is_fixed_for_life())
+    }
+
     /// `release` is given where Ironwake upgrades the node.
     pub fn need(
         &self,
@@ -127,6 +135,21 @@ impl Comparison {
             }
         }
         if let Some((release, why)) = upgrade {
+            let known = binding
+                .metadata
+                .annotation(INSTALLERS_ANNOTATION)
+                .unwrap_or_default();
+            let known = Vec::from_iter(known.split(' ').filter_map(Release::of_image));
+            let runs = |it: &Release| it.against(&seen.version, &seen.schematic).is_none();
+            // A store from an old backup must not take a cluster back to the Talos of that day.
+            if !known.is_empty() && !known.iter().any(runs) && !reverts_drift {
+                return Need::Drifted {
+                    why: format!(
+                        "it runs a Talos that Ironwake did not install, and the spec would change that: {why}"
+                    ),
+                    holds_back: !known.contains(release) || !self.differences.is_empty(),
+                };
+            }
             let (change, target) = (Change::Upgrade, release.image.clone());
             return Need::Change {
                 change,

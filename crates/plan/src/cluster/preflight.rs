@@ -418,6 +418,11 @@ fn check_members(
         }
         let rendered = delivery::render_as_bound(world, host, base)
             .map_err(|error| format!("server {name} {error}"))?;
+        if rendered.config.cluster_identity() != identity {
+            return Err(format!(
+                "a patch gives server {name} other CAs than the cluster has; remove that"
+            ));
+        }
         release_for(cluster, &rendered.config).map_err(|why| format!("server {name} {why}"))?;
         if let Some(from) = running.get(name).and_then(|it| Version::parse(it)) {
             versions::check_talos_step(from, talos)

@@ -16,7 +16,9 @@ pub struct Removal {
 impl Removal {
     pub fn of(host: &Host) -> Self {
         Self {
-            is_forced: annotation(host, FORCE_REMOVAL_ANNOTATION) == Some("true"),
+            // It is part of one request, and must not weigh on a later scaling.
+            is_forced: annotation(host, FORCE_REMOVAL_ANNOTATION) == Some("true")
+                && host.pending_action().is_some(),
             is_done: has_left(host),
         }
     }

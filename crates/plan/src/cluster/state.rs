@@ -31,6 +31,8 @@ pub struct State {
     /// The ID of the last schematic that the factory was given, as worked out here and as it answered.
     pub schematic: Option<[String; 2]>,
     pub last_snapshot: Option<Timestamp>,
+    /// The configs name no CNI, and a Node has been Ready all the same. From then on each must be.
+    pub has_cni: bool,
 }
 
 /// How far each component of Kubernetes has come.

@@ -97,8 +97,12 @@ impl Kubernetes {
 
     /// Moves on towards `target`. `is_settled` says that every node is healthy, and has its config.
     pub fn step(&mut self, target: &str, is_settled: bool) {
-        if let Some(tag) = self
+        let series = |tag: &str| Version::parse(tag).map(Version::series);
+        // No other component may get ahead of the API server.
+        let moving = self
             .moving
+            .filter(|it| *it == 0 || series(target) <= series(&self.tags[0]));
+        if let Some(tag) = moving
             .and_then(|it| self.tags.get_mut(it))
             .filter(|it| *it != target)
         {

@@ -5,7 +5,8 @@ use ironwake_api::{
     POOL_ID_ANNOTATION, RECORD_ANNOTATION, REVISION_ANNOTATION, STAMP_ANNOTATION,
 };
 use ironwake_api::{
-    APPLYING_ANNOTATION, RELEASING_ANNOTATION, REMOVED_ANNOTATION, REPLICAS_ANNOTATION,
+    APPLYING_ANNOTATION, INSTALLERS_ANNOTATION, RELEASING_ANNOTATION, REMOVED_ANNOTATION,
+    REPLICAS_ANNOTATION,
 };
 use serde_json::{Map, Value, json};
 
@@ -18,7 +19,8 @@ use crate::drop_nulls_in_lists;
 pub const FOLLOWED: &str = "ironwake.dev/followed";
 
 /// Annotations that describe one stored object, and must never travel in a file.
-const NEVER_APPLIED: [&str; 11] = [
+const NEVER_APPLIED: [&str; 12] = [
+    INSTALLERS_ANNOTATION,
     APPLYING_ANNOTATION,
     REMOVED_ANNOTATION,
     REPLICAS_ANNOTATION,

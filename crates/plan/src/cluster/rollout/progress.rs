@@ -138,6 +138,11 @@ impl<'a> Planner<'a> {
         {
             return replaced(Change::Remove, "").unwrap_or(operation);
         }
+        let is_overtaken = step == Step::Reboot && has_rebooted && outcome != Some(&Ok(()));
+        if is_overtaken && node.need.target() == Some(&operation.target) {
+            // The node has rebooted by itself, and has yet to be given the change.
+            return self.called_off(operation);
+        }
         let is_over = matches!(step, Step::Verify | Step::Wait | Step::Uncordon);
         match &node.need {
             _ if !may_change_course || self.situation.is_refused => operation,
@@ -255,13 +260,14 @@ impl<'a> Planner<'a> {
             // Before there is a cluster, no node can be healthy.
             Some(_) if !self.situation.is_founded && node.need == Need::Nothing => Verdict::Done,
             Some(fault) => Verdict::Wait(fault.to_owned()),
-            None if node.need.target() == Some(&operation.target)
-                && operation.change == Change::Upgrade =>
-            {
-                Verdict::Stop(format!(
-                    "it came back with Talos {} and without {}; `talosctl dmesg` may say why",
-                    seen.version, operation.target
-                ))
+            None if node.need.target() == Some(&operation.target) && seen.at >= operation.since => {
+                Verdict::Stop(match operation.change {
+                    Change::Upgrade => format!(
+                        "it came back with Talos {} and without {}; `talosctl dmesg` may say why",
+                        seen.version, operation.target
+                    ),
+                    _ => "it has not kept the config; `talosctl dmesg` may say why".to_owned(),
+                })
             }
             None if self.has_stayed_healthy(operation, node, self.situation.pace.min_ready()) => {
                 Verdict::Done

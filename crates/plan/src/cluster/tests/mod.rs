@@ -12,7 +12,7 @@ use super::*;
 /// Every later release must read this, and write it alike.
 #[test]
 fn the_first_format_of_the_state_opens_whole() {
-    let text = r#"{"version":1,"secrets":"ab12","clusterName":"home","endpoint":"https://192.0.2.10:6443","contract":"v1.13","kubernetes":{"tags":["v1.35.3","v1.34.3","v1.34.3","v1.34.3","v1.34.3"],"moving":0,"hasOldManifests":true},"founding":{"is":"Begun","server":"a","install":"u:1"},"operations":[{"server":"a","mark":"u:7","change":"Upgrade","target":"r/i:v1.13.9","step":"Reboot","since":"2026-01-31T12:00:00Z","bootId":"b","isCordoned":true,"address":"192.0.2.11","member":18446744073709551615}],"adopted":["192.0.2.11"],"schematic":["c1","c2"],"lastSnapshot":"2026-01-31T06:00:00Z"}"#;
+    let text = r#"{"version":1,"secrets":"ab12","clusterName":"home","endpoint":"https://192.0.2.10:6443","contract":"v1.13","kubernetes":{"tags":["v1.35.3","v1.34.3","v1.34.3","v1.34.3","v1.34.3"],"moving":0,"hasOldManifests":true},"founding":{"is":"Begun","server":"a","install":"u:1"},"operations":[{"server":"a","mark":"u:7","change":"Upgrade","target":"r/i:v1.13.9","step":"Reboot","since":"2026-01-31T12:00:00Z","bootId":"b","isCordoned":true,"address":"192.0.2.11","member":18446744073709551615}],"adopted":["192.0.2.11"],"schematic":["c1","c2"],"lastSnapshot":"2026-01-31T06:00:00Z","hasCni":true}"#;
     let state = State::parse(text).unwrap();
     assert_eq!(state.to_text(), text);
     let carried = state.carried();
@@ -183,4 +183,16 @@ fn only_a_new_cluster_whose_nodes_are_all_empty_is_bootstrapped_unasked() {
             Next::Ask(_)
         ));
     }
+}
+
+#[test]
+fn a_second_kubernetes_upgrade_waits_for_the_first_and_begins_with_the_api_server() {
+    let mut kubernetes = Kubernetes {
+        moving: Some(4),
+        ..Kubernetes::at("v1.35.0")
+    };
+    kubernetes.step("v1.36.0", false);
+    assert_eq!(kubernetes.tags, ["v1.35.0"; 5]);
+    kubernetes.step("v1.36.0", true);
+    assert_eq!(kubernetes.tags[..2], ["v1.36.0", "v1.35.0"]);
 }
