@@ -40,13 +40,15 @@ pub fn run(binary: &Path, files: &Files) {
             json!({"qualifiers": qualifiers, "kexec": kexec}),
         );
     }
+    // An emulated disk takes longer to sync than etcd's clients wait.
+    let no_sync = json!({"cluster": {"etcd": {"extraArgs": {"unsafe-no-fsync": "true"}}}});
     let mut spec = json!({
         "talos": {"version": files.version, "environmentRef": {"name": "default"}},
         "kubernetesVersion": kubernetes,
         "endpoint": format!("https://{CONTROL_PLANE}:6443"),
         "network": {"addresses": [CONTROL_PLANE, WORKERS], "prefix": 24, "gateway": "10.77.0.1", "nameservers": ["10.77.0.1"]},
         "strategicPatches": [offline().to_string(), registry::mirror().to_string()],
-        "controlPlane": {"serverClassRef": {"name": "first"}, "hostname": "cp-{index}"},
+        "controlPlane": {"serverClassRef": {"name": "first"}, "hostname": "cp-{index}", "strategicPatches": [no_sync.to_string()]},
         "workers": [{"name": "general", "replicas": 1, "serverClassRef": {"name": "second"}, "hostname": "w-{index}"}],
         "rollout": {"minReadySeconds": 5, "progressDeadlineSeconds": PATIENCE.as_secs()},
     });

@@ -225,11 +225,9 @@ pub fn offline() -> Value {
                 "resources": {"requests": {"cpu": "1"}},
                 "extraArgs": {"leader-elect": "false", "authentication-skip-lookup": "true"},
             },
-            // An emulated disk takes longer to sync than etcd's clients wait.
-            "etcd": {"extraArgs": {"unsafe-no-fsync": "true"}},
             "network": {"cni": {"name": "none"}},
             "discovery": {"enabled": false},
-    "proxy": {"disabled": true},
+            "proxy": {"disabled": true},
             "coreDNS": {"disabled": true},
         },
     })
