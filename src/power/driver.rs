@@ -38,7 +38,7 @@ pub(super) trait Access: fmt::Debug + Send + Sync {
 pub(super) trait Driver: Send {
     async fn read(&mut self) -> Result<Reading, Fault>;
 
-    /// Gives [`Fault::Declined`] only if it is certain that nothing was done.
+    /// Gives a [refusal](Fault::is_refusal) or [`Fault::Busy`] only if it is certain that nothing was done.
     async fn switch(&mut self, switch: Switch) -> Result<(), Fault>;
 
     async fn boot_from_network_once(&mut self, mode: BootMode) -> Result<(), Fault>;

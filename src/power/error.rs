@@ -31,7 +31,21 @@ impl Error {
 
     /// Whether the machine was certainly not restarted, so that the try need not count.
     pub fn is_postponed(&self) -> bool {
-        matches!(self.fault, Fault::Postponed(_))
+        matches!(
+            self.fault,
+            Fault::Postponed(_)
+                | Fault::NotNow(_)
+                | Fault::Busy
+                | Fault::Queued
+                | Fault::Unreachable(_)
+        )
+    }
+}
+
+impl Fault {
+    /// Whether the other side has certainly done nothing, and another way may be tried.
+    pub(super) fn is_refusal(&self) -> bool {
+        matches!(self, Self::Declined(_) | Self::NotNow(_))
     }
 }
 
@@ -55,6 +69,9 @@ pub(super) enum Fault {
     /// The other side has certainly done nothing, so another way may be tried.
     #[error("{0}")]
     Declined(String),
+    /// As `Declined`, but for the state that the machine is in, such as its self-test.
+    #[error("{0}")]
+    NotNow(String),
     /// Nothing was done, and the same request may work later.
     #[error("{0}")]
     Postponed(String),
@@ -68,6 +85,10 @@ pub(super) enum Fault {
          be restarting already"
     )]
     Unconfirmed(Switch, Box<Fault>),
+    #[error(
+        "the machine was restarted by its own boot order, since no network boot could be chosen: {0}"
+    )]
+    NotChosen(Box<Fault>),
     #[error(
         "the machine is still on after a power off, so it was not restarted; it may yet go off \
          and need powering on"
@@ -83,4 +104,24 @@ pub(super) enum Fault {
         REQUEST_LIMIT.as_secs()
     )]
     Queued,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_request_that_may_have_restarted_the_machine_or_is_hopeless_counts() {
+        let counts = |fault| !Error::new("bmc", fault).is_postponed();
+        let not_now = || Fault::NotNow(String::new());
+        assert_eq!(
+            [Fault::Busy, Fault::Queued, not_now()].map(counts),
+            [false; 3]
+        );
+        let restarted = Fault::NotChosen(Box::new(not_now()));
+        assert_eq!(
+            [restarted, Fault::TooSlow, Fault::Declined(String::new())].map(counts),
+            [true; 3]
+        );
+    }
 }

@@ -42,6 +42,8 @@ pub use target::Target;
 const REQUEST_LIMIT: Duration = Duration::from_secs(120);
 /// The pause between looks at a machine that is changing state.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// In seconds, before each new try on a BMC that says that it is busy.
+const BUSY_PAUSES: [u64; 5] = [1, 2, 4, 8, 8];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BootMode {

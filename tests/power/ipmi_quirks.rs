@@ -81,7 +81,7 @@ fn a_wrong_password_is_tried_once_and_frees_its_session() {
 fn awkward_bmcs_are_powered_on_all_the_same() {
     for quirk in [
         Quirk::Denies(4),
-        Quirk::BusyOnce,
+        Quirk::FullOnce,
         Quirk::Lossy,
         Quirk::Noisy,
     ] {
@@ -89,6 +89,28 @@ fn awkward_bmcs_are_powered_on_all_the_same() {
         assert_eq!(operator.power("on --wait=0"), "on");
         assert_eq!(bmc.received(CHASSIS_CONTROL), [[1]]);
         bmc.assert_no_session_is_left();
+    }
+}
+
+#[test]
+fn a_passing_refusal_is_asked_again_unless_that_could_restart_twice() {
+    // Busy, timed out, out of space, no response, still starting, and in the wrong state.
+    for completion in [0xc0, 0xc3, 0xc4, 0xce, 0xd2, 0xd5] {
+        let (bmc, operator) = start(
+            &[Quirk::AnswersOnce(CHASSIS_CONTROL, completion)],
+            json!({}),
+        );
+        assert_eq!(operator.power("on --wait=0"), "on");
+        assert_eq!(bmc.received(CHASSIS_CONTROL), [[1], [1]]);
+    }
+    for completion in [0xc3, 0xce] {
+        let (bmc, operator) = start(
+            &[Quirk::AnswersOnce(CHASSIS_CONTROL, completion)],
+            json!({}),
+        );
+        bmc.state().is_on = true;
+        operator.assert_refused("cycle", "sent but not confirmed");
+        assert_eq!(bmc.received(CHASSIS_CONTROL), [[2]]);
     }
 }
 

@@ -7,6 +7,8 @@ mod ipmi_peers;
 mod ipmi_quirks;
 mod management_api;
 mod operator;
+mod redfish_behaviours;
+mod redfish_mockups;
 mod redfish_quirks;
 mod redfish_sushy;
 mod stand_ins;

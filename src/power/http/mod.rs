@@ -1,22 +1,28 @@
 //! HTTP to one BMC. Credentials go to its origin alone: through no proxy, redirect or link.
 
+mod reply;
 mod trust;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ironwake_api::Sensitive;
 use ironwake_text::one_line;
-use reqwest::header::{ACCEPT, CONNECTION, CONTENT_LENGTH, ETAG, IF_MATCH, LOCATION};
+use reqwest::header::{ACCEPT, CONNECTION, CONTENT_LENGTH, ETAG, IF_MATCH, LOCATION, RETRY_AFTER};
 use reqwest::{Method, Response, StatusCode, Url};
 use serde_json::Value;
 
-use super::Fault;
+use super::{BUSY_PAUSES, Fault};
+pub use reply::Reply;
 pub use trust::{Trust, certificate_problem};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const ANSWER_LIMIT: Duration = Duration::from_secs(30);
+/// In seconds. A BMC that asks for a longer pause is asked again by a later request.
+const LONGEST_PAUSE: u64 = 15;
+/// How often a read or a PATCH is sent again after the BMC has failed or hung up.
+const RESENDS: usize = 2;
 const MAX_BODY: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 3;
 /// How many characters of a BMC's own words an error repeats.
@@ -58,27 +64,6 @@ pub struct Client {
     login: Option<Login>,
 }
 
-pub struct Reply {
-    pub status: StatusCode,
-    pub etag: Option<String>,
-    /// Null unless it is JSON.
-    pub body: Value,
-    /// The request and the answer in words, should it be a failure.
-    account: String,
-}
-
-impl Reply {
-    pub fn success(self) -> Result<Self, Fault> {
-        match self.status.as_u16() {
-            200..=299 => Ok(self),
-            // A refusal that says nothing against the request, so no other way is to be tried.
-            429 => Err(Fault::Busy),
-            400..=499 | 501 => Err(Fault::Declined(self.account)),
-            _ => Err(Fault::Failed(self.account)),
-        }
-    }
-}
-
 impl Client {
     pub fn new(base: &Url, login: Option<Login>, trust: &Trust) -> Result<Self, Fault> {
         let builder = private_client()
@@ -102,8 +87,35 @@ impl Client {
         })
     }
 
-    /// `link` is a path, or a URL on the same origin.
+    /// `link` is a path, or a URL on the same origin. A POST is sent again only if the BMC says that
+    /// it did nothing.
     pub async fn send(
+        &self,
+        method: Method,
+        link: &str,
+        body: Option<&Value>,
+        if_match: Option<&str>,
+    ) -> Result<Reply, Fault> {
+        for (earlier, mut pause) in BUSY_PAUSES.into_iter().enumerate() {
+            let began = Instant::now();
+            let outcome = self.send_once(method.clone(), link, body, if_match).await;
+            let may_resend =
+                method != Method::POST && earlier < RESENDS && began.elapsed() < CONNECT_LIMIT;
+            match &outcome {
+                Ok(reply) if reply.is_busy() => pause = reply.retry_after.unwrap_or(pause),
+                Ok(reply) if may_resend && reply.is_failure() => {}
+                Err(Fault::NoAnswer(_)) if may_resend => {}
+                _ => return outcome,
+            }
+            if pause > LONGEST_PAUSE {
+                return outcome;
+            }
+            tokio::time::sleep(Duration::from_secs(pause)).await;
+        }
+        self.send_once(method, link, body, if_match).await
+    }
+
+    async fn send_once(
         &self,
         method: Method,
         link: &str,
@@ -115,6 +127,7 @@ impl Client {
             let asked = self.quote(&format!("{method} {}", url.path()));
             let mut request = (self.http.request(method.clone(), url.clone()))
                 .header(ACCEPT, "application/json")
+                .header("OData-Version", "4.0")
                 .header(CONNECTION, "close");
             if let Some(Login { user, password }) = &self.login {
                 request = request.basic_auth(user.expose(), Some(password.expose()));
@@ -170,8 +183,9 @@ impl Client {
                 status.as_u16()
             )));
         }
-        let etag = response.headers().get(ETAG);
-        let etag = etag.and_then(|etag| etag.to_str().ok()).map(str::to_owned);
+        let header = |name| response.headers().get(name)?.to_str().ok();
+        let etag = header(ETAG).map(str::to_owned);
+        let retry_after = header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok());
         let mut bytes = Vec::new();
         while let Some(chunk) = (response.chunk().await).map_err(|error| fault_of(&error, asked))? {
             bytes.extend_from_slice(&chunk);
@@ -182,13 +196,14 @@ impl Client {
             }
         }
         let body = serde_json::from_slice(&bytes).unwrap_or(Value::Null);
-        let account = match explanation(&body) {
+        let account = match reply::explanation(&body) {
             Some(words) => format!("it answered {asked} with {status}: {}", self.quote(words)),
             None => format!("it answered {asked} with {status}"),
         };
         Ok(Reply {
             status,
             etag,
+            retry_after,
             body,
             account,
         })
@@ -220,17 +235,6 @@ fn redirect_of<'a>(method: &Method, response: &'a Response) -> Option<&'a str> {
         }
         _ => None,
     }
-}
-
-/// The most telling part of a Redfish error.
-fn explanation(body: &Value) -> Option<&str> {
-    [
-        "/error/@Message.ExtendedInfo/0/Message",
-        "/error/@Message.ExtendedInfo/0/MessageId",
-        "/error/message",
-    ]
-    .into_iter()
-    .find_map(|pointer| body.pointer(pointer)?.as_str())
 }
 
 fn fault_of(error: &reqwest::Error, asked: &str) -> Fault {

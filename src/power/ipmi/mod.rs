@@ -14,15 +14,13 @@ use ironwake_proto::ipmi::session::Session;
 use ironwake_proto::ipmi::wire::{Command, Response};
 use ironwake_proto::ipmi::{LoginError, TOO_LITTLE_PRIVILEGE};
 
-use super::{BootMode, Driver, Fault, PowerState, Reading, Switch};
+use super::{BUSY_PAUSES, BootMode, Driver, Fault, PowerState, Reading, Switch};
 pub use ironwake_proto::ipmi::crypto::Suite;
 pub use ironwake_proto::ipmi::{PORT, Settings};
 use link::{Link, Waits};
 
 pub const MAX_USER: usize = 16;
 pub const MAX_PASSWORD: usize = 20;
-
-const BUSY_PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 
 // Boot options, each its parameter number and then its value.
 /// Keeps the boot flags valid beyond the 60 seconds after which a BMC otherwise clears them.
@@ -38,6 +36,7 @@ impl From<LoginError> for Fault {
             LoginError::NoAnswer(text) => Self::NoAnswer(text),
             LoginError::Refused(text) => Self::Login(text),
             LoginError::CipherSuite(text) => Self::CipherSuite(text),
+            LoginError::Busy(text) => Self::Postponed(text),
             LoginError::Failed(text) => Self::Failed(text),
         }
     }
@@ -54,6 +53,12 @@ impl Ipmi {
         let mut outcome = Err(Fault::Unreachable("the name has no address".to_owned()));
         for address in addresses.map_err(link::unreachable)? {
             outcome = Self::log_in(settings, address).await;
+            for pause in BUSY_PAUSES.map(Duration::from_secs) {
+                if matches!(outcome, Err(Fault::Postponed(_))) {
+                    tokio::time::sleep(pause).await;
+                    outcome = Self::log_in(settings, address).await;
+                }
+            }
             if !matches!(outcome, Err(Fault::Unreachable(_) | Fault::NoAnswer(_))) {
                 break;
             }
@@ -100,16 +105,17 @@ impl Ipmi {
         data: &[u8],
         waits: Waits,
     ) -> Result<Response, Fault> {
-        let mut pauses = BUSY_PAUSES.into_iter();
+        let mut pauses = BUSY_PAUSES.into_iter().map(Duration::from_secs);
         loop {
             let mut call = self.session.call(command, data);
             let response = self.link.exchange(&mut call, waits).await?.ok_or_else(|| {
                 let name = command.name;
                 Fault::NoAnswer(format!("to {name}; if that lasts, restart the BMC"))
             })?;
-            match pauses.next().filter(|_| response.is_busy()) {
+            let is_passing = response.is_busy() || (response.is_in_doubt() && waits != link::ONCE);
+            match pauses.next().filter(|_| is_passing) {
                 Some(pause) => tokio::time::sleep(self.link.jittered(pause)).await,
-                None if response.is_busy() => return Err(Fault::Busy),
+                None if is_passing => return Err(Fault::Busy),
                 None => return Ok(response),
             }
         }
@@ -170,13 +176,14 @@ impl Driver for Ipmi {
 /// Reads the completion code (IPMI 2.0, table 5-2).
 fn data_of(response: Response, request: &str) -> Result<Vec<u8>, Fault> {
     let code = response.completion;
-    let declined = |why: &str| Fault::Declined(format!("a {request} {why} (code {code:#04x})"));
+    let words = |why: &str| format!("a {request} {why} (code {code:#04x})");
     match code {
         0x00 => Ok(response.data),
-        0x80 | 0xc1 | 0xc9 | 0xcc => Err(declined("is not supported by this BMC")),
-        0xd5 | 0xd6 => Err(declined(
+        0x80 | 0xc1 | 0xc9 | 0xcc => Err(Fault::Declined(words("is not supported by this BMC"))),
+        0xd5 => Err(Fault::NotNow(words(
             "is not possible in the machine's present state; see the BMC's event log",
-        )),
+        ))),
+        0xd6 => Err(Fault::Declined(words("is disabled on this BMC"))),
         0xd4 => Err(Fault::Login(format!(
             "the user may not ask for a {request}; raise its privilege on the BMC"
         ))),

@@ -1,8 +1,8 @@
 //! Reads Redfish resources. BMCs leave out, null and mistype properties, so each is read alone.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::power::{BootMode, PowerState, Reading, Switch};
+use crate::power::{PowerState, Reading, Switch};
 
 /// Where a resource says that the computer system is.
 pub enum Found<'a> {
@@ -85,23 +85,6 @@ pub fn reset_type(switch: Switch, offered: &[&str]) -> Option<&'static str> {
 /// The separate resource that takes changes, if there is one.
 pub fn settings_link(system: &Value) -> Option<&str> {
     link(&system["@Redfish.Settings"]["SettingsObject"])
-}
-
-/// The properties of `Boot` that ask for one network boot.
-pub fn boot_override(system: &Value, settings: &Value, mode: BootMode) -> Map<String, Value> {
-    const MODE: &str = "BootSourceOverrideMode";
-    let mut boot = Map::new();
-    boot.insert("BootSourceOverrideTarget".to_owned(), "Pxe".into());
-    boot.insert("BootSourceOverrideEnabled".to_owned(), "Once".into());
-    // A BMC that reports no mode refuses the whole change if it names one.
-    if system["Boot"][MODE].is_string() || settings["Boot"][MODE].is_string() {
-        let name = match mode {
-            BootMode::Uefi => "UEFI",
-            BootMode::Bios => "Legacy",
-        };
-        boot.insert(MODE.to_owned(), name.into());
-    }
-    boot
 }
 
 fn link(reference: &Value) -> Option<&str> {

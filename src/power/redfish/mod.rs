@@ -2,13 +2,14 @@
 //!
 //! Every request carries Basic authentication, so there is no session to leak.
 
+mod boot;
 mod document;
 pub mod settings;
 
 use async_trait::async_trait;
 use ironwake_text::list;
-use reqwest::{Method, StatusCode, Url};
-use serde_json::{Map, Value, json};
+use reqwest::{Method, Url};
+use serde_json::{Value, json};
 
 use super::http::{Client, Login, Reply, Trust};
 use super::{BootMode, Driver, Fault, Reading, Switch};
@@ -83,30 +84,6 @@ impl Redfish {
             Err(fault) => Err(fault),
         }
     }
-
-    async fn patch_boot(&self, link: &str, boot: Map<String, Value>) -> Result<(), Fault> {
-        if boot.is_empty() {
-            return Ok(());
-        }
-        let patch = json!({ "Boot": boot });
-        // The resource may change between the read and the write, and some BMCs give out a weak
-        // ETag and then match only its strong form.
-        let mut reply = self.patch(link, &patch, "").await?;
-        for strip in ["", "W/"] {
-            if reply.status == StatusCode::PRECONDITION_FAILED {
-                reply = self.patch(link, &patch, strip).await?;
-            }
-        }
-        reply.success().map(drop)
-    }
-
-    async fn patch(&self, link: &str, patch: &Value, strip: &str) -> Result<Reply, Fault> {
-        let current = get(&self.client, link).await?;
-        let etag = (current.etag.as_deref())
-            .or(current.body["@odata.etag"].as_str())
-            .map(|etag| etag.strip_prefix(strip).unwrap_or(etag));
-        (self.client.send(Method::PATCH, link, Some(patch), etag)).await
-    }
 }
 
 async fn get(client: &Client, link: &str) -> Result<Reply, Fault> {
@@ -151,26 +128,6 @@ impl Driver for Redfish {
     }
 
     async fn boot_from_network_once(&mut self, mode: BootMode) -> Result<(), Fault> {
-        let settings = match document::settings_link(&self.system) {
-            Some(link) => self.get_optional(link).await?.map(|body| (link, body)),
-            None => None,
-        };
-        let Some((settings_link, settings)) = settings else {
-            let boot = document::boot_override(&self.system, &Value::Null, mode);
-            return self.patch_boot(&self.system_link, boot).await;
-        };
-        // A property is written where the settings resource shows it, and else on the system.
-        let (in_settings, on_system): (Map<_, _>, Map<_, _>) =
-            document::boot_override(&self.system, &settings, mode)
-                .into_iter()
-                .partition(|(name, _)| settings["Boot"].get(name).is_some());
-        self.patch_boot(settings_link, in_settings).await?;
-        match self.patch_boot(&self.system_link, on_system.clone()).await {
-            // Some settings resources show only what is pending, and yet take every write.
-            Err(refusal @ Fault::Declined(_)) => {
-                (self.patch_boot(settings_link, on_system).await).map_err(|_| refusal)
-            }
-            outcome => outcome,
-        }
+        boot::choose_network(self, mode).await
     }
 }

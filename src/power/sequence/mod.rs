@@ -3,6 +3,7 @@
 //! A restart is tried another way only after a refusal that leaves no doubt, so a request restarts
 //! a machine at most once.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use super::{BootMode, Driver, Fault, PowerState, Reading, Request, Switch};
@@ -29,8 +30,20 @@ pub async fn carry_out(
     ) {
         return Ok(before);
     }
-    if let Request::Netboot(mode) | Request::NetbootIfOff(mode) = request {
-        steps.driver.boot_from_network_once(mode).await?;
+    match (request, before) {
+        (Request::Netboot(mode), PowerState::On) => {
+            match steps.driver.boot_from_network_once(mode).await {
+                // A machine with nothing to boot may never leave the self-test that holds the choice up.
+                Err(Fault::NotNow(_)) => {
+                    return steps.off_and_on(Some(mode)).await.map(|()| before);
+                }
+                outcome => outcome?,
+            }
+        }
+        (Request::Netboot(mode) | Request::NetbootIfOff(mode), _) => {
+            steps.choose_netboot(mode).await?
+        }
+        _ => {}
     }
     match (request, before) {
         (Request::Status, _) | (Request::On, PowerState::On) | (Request::Off, PowerState::Off) => {}
@@ -76,19 +89,42 @@ impl Steps<'_> {
     }
 
     async fn turn(&mut self, switch: Switch, wanted: PowerState) -> Result<(), Fault> {
-        let outcome = self.driver.switch(switch).await;
-        // Some BMCs decline to do what is done already, as after a resend or a stale reading.
-        if matches!(outcome, Err(Fault::Declined(_))) && self.heading().await == Ok(wanted) {
-            return Ok(());
+        let mut tries = 1..POLLS;
+        loop {
+            let refusal = match self.driver.switch(switch).await {
+                Err(fault) if fault.is_refusal() => fault,
+                outcome => return outcome,
+            };
+            // Some BMCs decline to do what is done already, as after a resend or a stale reading.
+            if self.heading().await == Ok(wanted) {
+                return Ok(());
+            }
+            self.pause_after(refusal, &mut tries).await?;
         }
-        outcome
+    }
+
+    async fn choose_netboot(&mut self, mode: BootMode) -> Result<(), Fault> {
+        let mut tries = 1..POLLS;
+        while let Err(fault) = self.driver.boot_from_network_once(mode).await {
+            self.pause_after(fault, &mut tries).await?;
+        }
+        Ok(())
+    }
+
+    /// A BMC needs some seconds to catch up with a change of power. Any other fault is given back.
+    async fn pause_after(&mut self, fault: Fault, tries: &mut Range<usize>) -> Result<(), Fault> {
+        if !matches!(fault, Fault::NotNow(_)) || tries.next().is_none() {
+            return Err(fault);
+        }
+        tokio::time::sleep(self.poll_interval).await;
+        Ok(())
     }
 
     async fn restart(&mut self, netboot: Option<BootMode>) -> Result<(), Fault> {
         for switch in [Switch::Cycle, Switch::Reset] {
             let refusal = match self.driver.switch(switch).await {
                 Ok(()) => return Ok(()),
-                Err(refusal @ Fault::Declined(_)) => refusal,
+                Err(fault) if fault.is_refusal() => fault,
                 Err(doubt @ (Fault::NoAnswer(_) | Fault::Failed(_))) => {
                     return Err(Fault::Unconfirmed(switch, Box::new(doubt)));
                 }
@@ -101,13 +137,20 @@ impl Steps<'_> {
                 PowerState::Unknown => return Err(refusal),
             }
         }
+        self.off_and_on(netboot).await
+    }
+
+    async fn off_and_on(&mut self, netboot: Option<BootMode>) -> Result<(), Fault> {
         self.turn(Switch::Off, PowerState::Off).await?;
         self.wait_until_off().await?;
-        if let Some(mode) = netboot {
-            // The power off, or the time that it took, may have cleared the choice.
-            self.driver.boot_from_network_once(mode).await?;
-        }
-        self.turn_on().await
+        // The power off, or the time that it took, may have cleared an earlier choice.
+        let chosen = match netboot {
+            Some(mode) => self.choose_netboot(mode).await,
+            None => Ok(()),
+        };
+        // The machine was on, and is not left off for want of the choice.
+        self.turn_on().await?;
+        chosen.map_err(|fault| Fault::NotChosen(Box::new(fault)))
     }
 
     async fn wait_until_off(&mut self) -> Result<(), Fault> {

@@ -25,7 +25,10 @@ pub enum Quirk {
     Swallows(u8),
     /// Answers this chassis command with this completion code alone.
     Answers(u8, u8),
-    BusyOnce,
+    /// As `Answers`, but only the first time.
+    AnswersOnce(u8, u8),
+    /// Has no free session at the first login.
+    FullOnce,
     /// Says yes to Chassis Control, and does nothing.
     OnlyAgrees,
     /// Loses every other packet that it is sent.
@@ -157,6 +160,10 @@ impl State {
     }
 
     fn open_session(&mut self, request: &[u8]) -> Option<Result<Vec<u8>, u8>> {
+        if self.has(Quirk::FullOnce) {
+            self.quirks.retain(|it| *it != Quirk::FullOnce);
+            return Some(Err(0x01));
+        }
         let suite = match [request[12], request[20], request[28]] {
             [1, 1, 1] => Some(3),
             [3, 4, 1] => Some(17),
@@ -193,13 +200,16 @@ impl State {
     }
 
     fn chassis(&mut self, command: &[u8]) -> Option<Vec<u8>> {
+        let is_first = self.commands.iter().all(|it| it[0] != command[0]);
         self.commands.push(command.to_vec());
         for quirk in &self.quirks {
             match *quirk {
                 Quirk::Answers(code, completion) if code == command[0] => {
                     return Some(vec![completion]);
                 }
-                Quirk::BusyOnce if self.commands.len() == 1 => return Some(vec![0xc0]),
+                Quirk::AnswersOnce(code, completion) if code == command[0] && is_first => {
+                    return Some(vec![completion]);
+                }
                 _ => {}
             }
         }

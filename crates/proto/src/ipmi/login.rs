@@ -181,7 +181,7 @@ impl<'a> Login<'a> {
     fn handle_refusal(&mut self, status: u8) -> Step {
         let is_proposal = matches!(self.stage, Stage::Propose);
         match status {
-            0x01 | 0x0b => Step::Failed(LoginError::Failed(
+            0x01 | 0x0b => Step::Failed(LoginError::Busy(
                 "it has no free session; close other IPMI clients, or wait a minute".to_owned(),
             )),
             0x09 | 0x0a if self.privilege == Privilege::Administrator => {

@@ -30,6 +30,8 @@ pub enum LoginError {
     NoAnswer(String),
     Refused(String),
     CipherSuite(String),
+    /// A later login may work.
+    Busy(String),
     /// The BMC failed or makes no sense.
     Failed(String),
 }

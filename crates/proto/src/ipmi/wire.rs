@@ -80,9 +80,14 @@ pub struct Response {
 }
 
 impl Response {
-    /// The BMC did nothing, and may be asked again.
+    /// The BMC is busy, out of space or still starting. It did nothing, and may be asked again.
     pub fn is_busy(&self) -> bool {
-        self.completion == 0xc0
+        matches!(self.completion, 0xc0 | 0xc4 | 0xd2)
+    }
+
+    /// Something behind the BMC timed out or gave no response, and may have done the work.
+    pub fn is_in_doubt(&self) -> bool {
+        matches!(self.completion, 0xc3 | 0xce)
     }
 }
 
