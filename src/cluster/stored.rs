@@ -1,6 +1,6 @@
 //! A cluster's Secrets: what they hold, and how Ironwake writes those that are its own.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 use ironwake_api::{CLUSTER_LABEL, ClusterSecret, Key, Resource, Secret, Sensitive, TalosCluster};
 use ironwake_fleet::Fleet;
@@ -19,9 +19,9 @@ impl SecretCache {
     /// Reads those that have not been read.
     pub async fn load(&mut self, store: &dyn Store, keys: Vec<Key>) -> Result<(), Error> {
         for key in keys {
-            if !self.0.contains_key(&key) {
-                let secret = store.read(&key).await?;
-                self.0.insert(key, secret);
+            if let Entry::Vacant(entry) = self.0.entry(key) {
+                let secret = store.read(entry.key()).await?;
+                entry.insert(secret);
             }
         }
         Ok(())

@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
@@ -43,7 +43,10 @@ impl Log {
             style,
             throttle: (level <= Level::INFO).then(Arc::default),
         };
-        let filter = (Targets::new().with_default(Level::ERROR)).with_target("ironwake", level);
+        let filter = (Targets::new().with_default(Level::ERROR))
+            .with_target("ironwake", level)
+            // It logs each failed request without its subject, and the caller reports that anyway.
+            .with_target("kube_client::client::builder", LevelFilter::OFF);
         (tracing_subscriber::registry()
             .with(log.clone())
             .with(filter))

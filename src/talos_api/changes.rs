@@ -110,7 +110,12 @@ impl Node {
             containerd: Some(ON_DISK),
             image: image.to_owned(),
         };
-        let take = |reply: PullResponse| Ok(reply.name.into_iter().for_each(|it| name = it));
+        let take = |reply: PullResponse| {
+            if let Some(pulled) = reply.name {
+                name = pulled;
+            }
+            Ok(())
+        };
         (self.connection.exchange(
             "machine.ImageService/Pull",
             stream::iter([request]),
@@ -136,11 +141,10 @@ impl Node {
         let take = |reply: InstallResponse| {
             let progress = reply.progress.unwrap_or_default();
             exit_code = progress.exit_code.or(exit_code);
-            Ok((progress
-                .message
-                .into_iter()
-                .filter(|it| !it.trim().is_empty()))
-            .for_each(|it| last = it))
+            if let Some(message) = progress.message.filter(|it| !it.trim().is_empty()) {
+                last = message;
+            }
+            Ok(())
         };
         (self
             .connection

@@ -51,7 +51,7 @@ impl<'a> Guard<'a> {
 
     /// Counts a node whose operation has just begun.
     pub fn occupy(&mut self, node: &'a Node) {
-        if self.busy.insert(&node.server) && !(node.is_installed && !node.is_healthy()) {
+        if self.busy.insert(&node.server) && (!node.is_installed || node.is_healthy()) {
             self.down.push(node);
         }
     }

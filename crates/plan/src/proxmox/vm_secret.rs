@@ -9,7 +9,7 @@ const PREFIX: &str = "ironwake";
 pub const RANDOM_BYTES: usize = 16;
 
 pub fn new(random: [u8; RANDOM_BYTES]) -> Sensitive {
-    Sensitive::new(format!("{PREFIX}{}", hex(&random)))
+    Sensitive::new(format!("{PREFIX}{}", hex(random)))
 }
 
 /// None for any other serial number.
