@@ -52,6 +52,7 @@ fn the_components_run_and_take_the_cluster_template() {
 
     let values = [
         ("CLUSTER_NAME", "edge"),
+        ("NAMESPACE", "default"),
         ("KUBERNETES_VERSION", "v1.35.3"),
         ("TALOS_VERSION", "v1.12"),
         ("CONTROL_PLANE_ENDPOINT", "192.0.2.99"),

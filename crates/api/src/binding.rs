@@ -19,6 +19,8 @@ pub const STAMP_ANNOTATION: &str = "ironwake.dev/install";
 pub const DELIVERED_ANNOTATION: &str = "ironwake.dev/delivered";
 /// On a binding: the config that was delivered leaves the provider ID to a cloud controller manager.
 pub const CLOUD_PROVIDER_ANNOTATION: &str = "ironwake.dev/cloud-provider";
+/// On a binding: the VIPs in the config that was delivered, with commas between.
+pub const VIPS_ANNOTATION: &str = "ironwake.dev/vips";
 /// On a binding: a digest of the CAs in its base config. On a set: the identity that its
 /// operator vouches for, whatever the members were installed with.
 pub const CLUSTER_IDENTITY_ANNOTATION: &str = "ironwake.dev/cluster-identity";

@@ -110,7 +110,7 @@ spec:
   version: v1.35.3
   controlPlaneConfig:
     controlplane: {generateType: controlplane, talosVersion: v1.12}
-  infrastructureTemplate: {apiVersion: infrastructure.cluster.x-k8s.io/v1alpha3, kind: MetalMachineTemplate, name: control-plane}
+  infrastructureTemplate: {apiVersion: infrastructure.cluster.x-k8s.io/v1alpha3, kind: MetalMachineTemplate, name: control-plane, namespace: default}
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha3
 kind: MetalMachineTemplate

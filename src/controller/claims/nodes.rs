@@ -18,6 +18,9 @@ use crate::cache::Cache;
 const EAGER: SignedDuration = SignedDuration::from_secs(5);
 const ROUTINE: SignedDuration = SignedDuration::from_secs(60);
 
+/// Up to this many awaited Nodes are asked for by name, which spares a list of all.
+const MOST_NAMED: usize = 100;
+
 /// By MetalMachine.
 type Links = BTreeMap<Key, Link>;
 /// Each MetalMachine's server, and what its Node should have.
@@ -38,6 +41,8 @@ struct Visits {
     /// At most one, which ends when this is dropped.
     task: JoinSet<Links>,
     finished: Option<Timestamp>,
+    /// When the last visit to every Node began.
+    swept: Option<Timestamp>,
 }
 
 impl Nodes {
@@ -102,17 +107,32 @@ impl Nodes {
             let pause = if visits.is_complete { ROUTINE } else { EAGER };
             let is_due = (visits.finished).is_none_or(|at| now.duration_since(at).abs() >= pause);
             if is_due && visits.task.is_empty() {
+                let (mut wanted, mut known) = (visits.wanted.clone(), visits.links.clone());
+                known.retain(|_, link| *link == Link::Set);
+                if visits
+                    .swept
+                    .is_none_or(|at| now.duration_since(at).abs() >= ROUTINE)
+                {
+                    known.clear();
+                    visits.swept = Some(now);
+                }
+                wanted.retain(|claim, _| !known.contains_key(claim));
                 visits
                     .task
-                    .spawn(visit(cache.clone(), cluster.clone(), visits.wanted.clone()));
+                    .spawn(visit(cache.clone(), cluster.clone(), wanted, known));
             }
         }
     }
 }
 
-async fn visit(cache: Arc<Cache>, cluster: Key, wanted: Wanted) -> Links {
-    let reached = reach(cache.store(), &cluster).await;
-    let mut links = Links::new();
+async fn visit(cache: Arc<Cache>, cluster: Key, wanted: Wanted, mut links: Links) -> Links {
+    let servers = Vec::from_iter(wanted.values().map(|(server, _)| server.as_str()));
+    let selector = match servers.len() {
+        0 => return links,
+        1..=MOST_NAMED => format!("{NODE_LABEL} in ({})", servers.join(",")),
+        _ => NODE_LABEL.to_owned(),
+    };
+    let reached = reach(cache.store(), &cluster, &selector).await;
     for (claim, (server, wanted)) in wanted {
         let link = match &reached {
             Ok((workload, nodes)) => set_provider_id(workload, nodes, &server, &wanted).await,
@@ -126,13 +146,17 @@ async fn visit(cache: Arc<Cache>, cluster: Key, wanted: Wanted) -> Links {
     links
 }
 
-async fn reach(store: &dyn Store, cluster: &Key) -> Result<(Workload, Vec<Node>), Error> {
+async fn reach(
+    store: &dyn Store,
+    cluster: &Key,
+    selector: &str,
+) -> Result<(Workload, Vec<Node>), Error> {
     let key = Kind::Secret.key(&cluster.namespace, &format!("{}-kubeconfig", cluster.name));
     let secret: Secret = (store.read(&key).await?).ok_or(Error::NotFound(key.clone()))?;
     let kubeconfig = secret.text("value").map_err(Error::Unavailable)?;
     let workload =
         (Workload::from_kubeconfig(&kubeconfig).await).map_err(|why| Error::Invalid(key, why))?;
-    let found = workload.nodes_labelled(NODE_LABEL).await?;
+    let found = workload.nodes_labelled(selector).await?;
     let text = |field: &serde_json::Value| field.as_str().unwrap_or_default().to_owned();
     let nodes = found.iter().map(|node| Node {
         name: meta_text(node, "name").to_owned(),

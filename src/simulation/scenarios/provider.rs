@@ -235,6 +235,52 @@ async fn release_names_the_machine_to_delete_and_reprovision_installs_again() {
 }
 
 #[tokio::test]
+async fn a_node_that_would_come_back_under_another_name_is_not_reprovisioned() {
+    let mut sim = Sim::with_one_node_of(1).await;
+    let status = json!({"status": {"nodeRef": {"name": "talos-a1b-2c3"}}});
+    sim.store
+        .patch_status(&Kind::Machine.key("", "a"), status)
+        .await
+        .unwrap();
+    sim.ask(1, Action::Reprovision).await;
+    sim.assert_left_alone(&[1]).await;
+    let refusal = sim.condition(1, "ActionAccepted").await.message;
+    assert!(
+        refusal.contains("another name than talos-a1b-2c3"),
+        "{refusal}"
+    );
+}
+
+#[tokio::test]
+async fn a_machine_has_the_address_from_its_patch_and_no_vip_or_hostname() {
+    let mut sim = Sim::with_cluster(1).await;
+    let patch = "machine: {type: controlplane, ca: {crt: Y3J0, key: a2V5}, network: {interfaces: [{interface: eno1, addresses: [192.0.2.71/24], vip: {ip: 192.0.2.70}}]}}";
+    sim.create_machine(
+        "a",
+        json!({"serverClassRef": {"name": "any"}, "strategicPatches": [patch]}),
+    )
+    .await;
+    sim.provision_cluster().await;
+    sim.run(120).await;
+    let endpoint = json!({"spec": {"controlPlaneEndpoint": {"host": "192.0.2.69"}}});
+    sim.patch(&cluster_key(), endpoint).await;
+    for (reported, published) in [
+        ("", "192.0.2.71"),
+        ("192.0.2.1", "192.0.2.71 192.0.2.1"),
+        ("192.0.2.69 192.0.2.70 192.0.2.71", "192.0.2.71"),
+    ] {
+        let spec = json!({"addresses": Vec::from_iter(reported.split_whitespace()), "hostname": "passing"});
+        sim.patch(&sim.binding_key(1), json!({"spec": spec})).await;
+        sim.run(5).await;
+        let addresses = sim.claim("a").await.status.addresses.into_iter();
+        assert_eq!(
+            Vec::from_iter(addresses.map(|it| it.address)).join(" "),
+            published
+        );
+    }
+}
+
+#[tokio::test]
 async fn each_way_to_ask_gets_its_server_and_preflight_says_why_not() {
     let mut sim = Sim::with_cluster(3).await;
     let class =

@@ -13,6 +13,7 @@ use super::layer::{Origin, Source};
 use super::{Member, RenderError};
 use crate::environment::{self, arg_name};
 
+const PREDICTABLE_NAMES: Version = Version::new(1, 5);
 /// From this version on, a machine with UEFI gets systemd-boot and a UKI.
 const UKI_ON_UEFI: Version = Version::new(1, 10);
 const GRUB_TAKES_UKI_CMDLINE: Version = Version::new(1, 12);
@@ -30,8 +31,19 @@ pub fn settle(
     wanted.retain(|arg| !is_taken_over(arg, &draft.config));
     check_assignment(&wanted, booted, member)?;
 
+    let is_plain = (draft.config.installer_image()).is_none_or(environment::is_plain_installer);
+    let args = wanted.iter().map(String::as_str);
+    let may_number_nics = !is_plain
+        || installed.is_none_or(|version| version < PREDICTABLE_NAMES)
+        || args
+            .chain(draft.config.extra_kernel_args())
+            .any(|arg| arg == "net.ifnames=0");
+    if !may_number_nics && draft.config.names_a_nic_by_number() {
+        let message = "has a config that names a NIC such as eth0, which Talos from 1.5 on calls so \
+                       only with net.ifnames=0; use a deviceSelector";
+        draft.warn(None, message.to_owned());
+    }
     let config = &draft.config;
-    let is_plain = (config.installer_image()).is_none_or(environment::is_plain_installer);
     let is_old = installed.is_some_and(|version| version < UKI_ON_UEFI);
     let has_grub = match &*hardware.firmware {
         _ if environment::is_uki(&booted.spec) => Some(false),

@@ -109,6 +109,13 @@ pub fn refusal(
         (Action::Reprovision, _) if host.has_lost_its_claim() => Some(format!(
             "its binding or claim is gone; `ironwake adopt {name}` restores the binding"
         )),
+        (Action::Reprovision, _) if let Some(node) = generated_node_name(world, host) => {
+            Some(format!(
+                "its Node would come back under another name than {node}, and Cluster API cannot follow \
+             that; {} replaces it",
+                deletion.unwrap_or("deleting its Machine".to_owned())
+            ))
+        }
         (Action::Reprovision, _) => {
             config_fault.map(|fault| format!("it could not be installed again: {fault}"))
         }
@@ -117,6 +124,18 @@ pub fn refusal(
         }
         _ => None,
     }
+}
+
+/// Talos derives a name such as `talos-a1b-2c3` from an identity that a wipe destroys.
+fn generated_node_name<'a>(world: World<'a>, host: &Host) -> Option<&'a str> {
+    let name = world
+        .fleet
+        .owner_of(host.metal_machine(world)?)?
+        .status
+        .node_ref
+        .target()?;
+    let (first, second) = name.strip_prefix("talos-")?.split_once('-')?;
+    (first.len() == 3 && second.len() == 3).then_some(name)
 }
 
 /// The command that frees a MetalMachine's server. A release behind Cluster API's back would leave

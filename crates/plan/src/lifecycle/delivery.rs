@@ -118,6 +118,7 @@ pub fn record(world: World, host: &mut Host, rendered: &Rendered, fetch: Fetch) 
 /// The stamp voids every copy of the record from before the install.
 pub fn binding_patch(stored: &Host, rendered: &Rendered, base: &Config) -> Option<Value> {
     let cloud_provider = (rendered.config.has_external_cloud_provider()).then_some("external");
+    let vips = Vec::from_iter(rendered.config.vips().iter().map(IpAddr::to_string)).join(",");
     Some(json!({"metadata": {
         "resourceVersion": stored.binding.as_ref()?.metadata.resource_version,
         "annotations": {
@@ -125,6 +126,7 @@ pub fn binding_patch(stored: &Host, rendered: &Rendered, base: &Config) -> Optio
             REVISION_ANNOTATION: stored.record.stamp(),
             STAMP_ANNOTATION: Some(&stored.record.install.stamp).filter(|it| !it.is_empty()),
             CLOUD_PROVIDER_ANNOTATION: cloud_provider,
+            ironwake_api::VIPS_ANNOTATION: Some(vips).filter(|it| !it.is_empty()),
             ironwake_api::CLUSTER_IDENTITY_ANNOTATION: base.cluster_identity(),
             ironwake_api::ROLE_ANNOTATION: crate::role::role(&rendered.config),
         },

@@ -3,6 +3,7 @@
 //! A server is released only by the deletion of the MetalMachine that owns it, while that still
 //! has our finalizer and nothing pauses it. `clusterctl move` never meets all three.
 
+mod addresses;
 pub mod metal_cluster;
 pub mod metal_machine;
 pub mod node;

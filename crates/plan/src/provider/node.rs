@@ -54,12 +54,20 @@ pub enum Link {
         node: String,
         provider_id: String,
     },
+    /// As after a reinstall under another name. Two Nodes with one ID would stop the Machine's controller.
+    Several(Vec<String>),
     Unknown(String),
 }
 
 /// The Nodes that need the provider ID from us, and how things stand once they have it.
 pub fn link<'a>(server: &str, wanted: &WantedId, nodes: &'a [Node]) -> (Vec<&'a Node>, Link) {
     let own = || nodes.iter().filter(|node| node.server == server);
+    if own().count() > 1 && !wanted.is_external {
+        return (
+            Vec::new(),
+            Link::Several(own().map(|node| node.name.clone()).collect()),
+        );
+    }
     let blank =
         Vec::from_iter(own().filter(|node| node.provider_id.is_empty() && !wanted.is_external));
     let is_set = !blank.is_empty() || own().any(|node| node.provider_id == wanted.provider_id);
@@ -92,4 +100,29 @@ pub fn adoption(claim: &MetalMachine, host: &Host, link: &Link) -> Option<Value>
             "spec": {"providerID": provider_id},
         })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_second_node_gets_a_server_s_id() {
+        let wanted = WantedId {
+            provider_id: provider_id("s"),
+            is_external: false,
+        };
+        let node = |name: &str, id: &str| Node {
+            name: name.to_owned(),
+            server: "s".to_owned(),
+            provider_id: id.to_owned(),
+        };
+        let nodes = [node("old", &wanted.provider_id), node("new", "")];
+        let several = Link::Several(vec!["old".to_owned(), "new".to_owned()]);
+        assert_eq!(link("s", &wanted, &nodes), (Vec::new(), several));
+        assert_eq!(
+            link("s", &wanted, &nodes[1..]),
+            (vec![&nodes[1]], Link::Set)
+        );
+    }
 }

@@ -1,8 +1,9 @@
 //! A MetalMachine's status, in the fields of both contracts.
 
-use ironwake_api::{Address, Condition, Install, MetalMachine, MetalMachineStatus, Phase, State};
+use ironwake_api::{Condition, MetalMachine, MetalMachineStatus, Phase};
 use ironwake_fleet::Fleet;
 
+use super::addresses::addresses;
 use super::metal_machine::{Plan, Standing};
 use super::node::Link;
 use super::{mark_paused, not_paused};
@@ -36,7 +37,7 @@ pub fn machine_status(fleet: &Fleet, plan: &Plan, link: Option<&Link>) -> MetalM
         Standing::Holds(host) => {
             // Bootstrapping Talos needs the addresses, which Cluster API copies only from then on.
             status.ready = true;
-            if let Some(known) = addresses(host) {
+            if let Some(known) = addresses(fleet, claim, host) {
                 status.addresses = known;
             }
             let own = [readiness(host), provider_set(fleet, claim, link)];
@@ -66,36 +67,6 @@ fn readiness(host: &Host) -> Condition {
     }
 }
 
-/// The assigned one and those from Talos's events, or else the one that fetched the config. The VIP
-/// moves, and so is none of a Machine's.
-fn addresses(host: &Host) -> Option<Vec<Address>> {
-    let spec = &host.binding.as_ref()?.spec;
-    // Until then the record has the agent's address, which Talos may not get.
-    let has_fetched = !matches!(
-        host.record().state,
-        State::Wiping(_)
-            | State::Provisioning(Install {
-                fetched: None,
-                launched: None,
-                ..
-            })
-    );
-    let given = host.record().assignment.clone().unwrap_or_default();
-    let reported = (spec.addresses.iter()).filter(|it| ![&given.address, &given.vip].contains(it));
-    let assigned = Some(&given.address).filter(|address| !address.is_empty());
-    let mut internal = Vec::from_iter(assigned.into_iter().chain(reported).cloned());
-    if internal.is_empty() {
-        internal.push(host.record().address.filter(|_| has_fetched)?.to_string());
-    }
-    let typed = |r#type: &str, address| Address {
-        r#type: r#type.to_owned(),
-        address,
-    };
-    let hostname = (!spec.hostname.is_empty()).then(|| typed("Hostname", spec.hostname.clone()));
-    let internal = internal.into_iter().map(|one| typed("InternalIP", one));
-    Some(internal.chain(hostname).collect())
-}
-
 fn provider_set(fleet: &Fleet, claim: &MetalMachine, link: Option<&Link>) -> Condition {
     let was_set = (claim.status.conditions.iter())
         .any(|old| old.r#type == PROVIDER_SET && old.holds())
@@ -118,6 +89,14 @@ fn provider_set(fleet: &Fleet, claim: &MetalMachine, link: Option<&Link>) -> Con
             "WaitingForNode",
             &format!("no Node has this server's {NODE_LABEL} label yet"),
         ),
+        Some(Link::Several(nodes)) => {
+            let message = format!(
+                "the Nodes {} all have this server's label, and Cluster API can follow only one; \
+                 delete the Machine, or the Node that is gone if the Machine does not name it",
+                ironwake_text::list(nodes)
+            );
+            Condition::warning(PROVIDER_SET, false, "SeveralNodes", message)
+        }
         Some(Link::Foreign { node, provider_id }) => {
             let message = format!(
                 "Node {node} has the provider ID {provider_id}, which cannot be changed; remove \

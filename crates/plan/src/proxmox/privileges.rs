@@ -87,8 +87,9 @@ impl Grants {
         }
         if !self.may_use_bridge(pool) {
             missing.push(format!(
-                "SDN.Use on /sdn/zones/localnetwork/{}",
-                pool.bridge
+                "SDN.Use on /sdn/zones/localnetwork/{}{}",
+                pool.bridge,
+                vlan_path(pool)
             ));
         }
         (!missing.is_empty()).then(|| {
@@ -103,13 +104,14 @@ impl Grants {
             (self.0.keys()).filter_map(|path| path.strip_prefix("/sdn/zones/")?.split('/').next());
         zones.chain(["localnetwork"]).any(|zone| {
             let bridge = format!("/sdn/zones/{zone}/{}", pool.bridge);
-            let vlan = pool.vlan.map(|tag| format!("{bridge}/{tag}"));
-            [bridge]
-                .iter()
-                .chain(&vlan)
-                .any(|path| self.has("SDN.Use", path))
+            self.has("SDN.Use", &format!("{bridge}{}", vlan_path(pool)))
         })
     }
+}
+
+/// A grant on the bridge covers a tagged NIC only if it propagates.
+fn vlan_path(pool: &PoolSpec) -> String {
+    pool.vlan.map(|tag| format!("/{tag}")).unwrap_or_default()
 }
 
 fn remedy(path: &str) -> String {

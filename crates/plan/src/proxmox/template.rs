@@ -232,11 +232,25 @@ fn hardware(spec: &PoolSpec) -> Hardware {
 fn bus_path(firmware: VmFirmware, position: usize) -> String {
     let (bridge, bus) = match firmware {
         VmFirmware::Bios => ("0000:00:05.0", 1),
-        VmFirmware::Ovmf => ("0000:00:1e.0/0000:05:01.0/0000:06:05.0", 9),
+        VmFirmware::Ovmf => ("0000:00:1e.0/0000:05:04.0", 9),
     };
     format!(
         "/pci0000:00/{bridge}/0000:{bus:02x}:{:02x}.0/virtio{position}/host{position}/\
          target{position}:0:0/{position}:0:0:{position}",
         position + 1
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn on_q35_the_disks_bridge_is_in_slot_4_of_the_dmi_bridge() {
+        let path = bus_path(VmFirmware::Ovmf, 0);
+        assert!(
+            path.starts_with("/pci0000:00/0000:00:1e.0/0000:05:04.0/0000:09:01.0/"),
+            "{path}"
+        );
+    }
 }

@@ -656,6 +656,19 @@ fn a_missing_privilege_is_named_with_its_path() {
         lack.contains("VM.Config.Options on /vms, and SDN.Use on /sdn/zones/localnetwork/vmbr0"),
         "{lack}"
     );
+    let tagged = ironwake_api::PoolSpec {
+        vlan: Some(7),
+        ..spec.clone()
+    };
+    for (propagates, is_missed) in [(false, true), (true, false)] {
+        let on_bridge = grants(json!({"/sdn/zones/localnetwork/vmbr0": {"SDN.Use": propagates}}));
+        let lack = on_bridge.lacks_for_pool(&tagged).unwrap();
+        assert_eq!(
+            lack.contains("SDN.Use on /sdn/zones/localnetwork/vmbr0/7"),
+            is_missed,
+            "{lack}"
+        );
+    }
     let replaced = grants(
         json!({"/": {"Datastore.AllocateSpace": true}, "/storage": {"Datastore.Audit": true}}),
     );

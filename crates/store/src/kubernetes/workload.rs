@@ -14,6 +14,7 @@ use super::{Kubernetes, patch_params};
 use crate::Error;
 
 const NODES: &str = "/api/v1/nodes";
+const PAGE: u32 = 250;
 
 pub enum Verb {
     Get,
@@ -82,14 +83,23 @@ impl Workload {
     }
 
     pub async fn nodes_labelled(&self, label: &str) -> Result<Vec<Value>, Error> {
-        let request = Request::new(NODES).list(&ListParams::default().labels(label));
-        let listed = self.0.send(request).await.and_then(|mut list| {
-            match list.get_mut("items").map(Value::take) {
-                Some(Value::Array(nodes)) => Ok(nodes),
-                _ => Err(Fault::NotKubernetes),
+        let (mut nodes, mut page) = (Vec::new(), ListParams::default().labels(label).limit(PAGE));
+        let in_general = |fault: Fault| fault.in_general(&self.0.address);
+        loop {
+            let mut list = self
+                .0
+                .send(Request::new(NODES).list(&page))
+                .await
+                .map_err(in_general)?;
+            let Some(Value::Array(items)) = list.get_mut("items").map(Value::take) else {
+                return Err(in_general(Fault::NotKubernetes));
+            };
+            nodes.extend(items);
+            match list["metadata"]["continue"].as_str() {
+                None | Some("") => return Ok(nodes),
+                Some(token) => page = page.continue_token(token),
             }
-        });
-        listed.map_err(|fault| fault.in_general(&self.0.address))
+        }
     }
 
     pub async fn set_provider_id(&self, node: &str, id: &str) -> Result<(), Error> {

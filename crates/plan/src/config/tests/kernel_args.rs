@@ -82,6 +82,17 @@ fn what_the_config_names_wins() {
 }
 
 #[test]
+fn a_nic_name_that_talos_will_not_give_is_warned_of() {
+    let patch = merge("machine: {network: {interfaces: [{interface: eth0, dhcp: true}]}}");
+    for (args, warnings) in [("quiet", 1), ("net.ifnames=0", 0)] {
+        let rendered = scene("version: v1.13.9", "bios", BY_UKI, args)
+            .own(&patch)
+            .try_render();
+        assert_eq!(rendered.unwrap().warnings.len(), warnings, "{args}");
+    }
+}
+
+#[test]
 fn a_node_that_would_lose_its_network_is_refused() {
     let interface = |item| merge(&format!("machine: {{network: {{interfaces: [{item}]}}}}"));
     let bond = "{interface: bond0, dhcp: true, bond: {mode: 802.3ad, interfaces: [eno1, eno2]}}";
