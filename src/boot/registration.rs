@@ -142,7 +142,18 @@ impl Service {
         credentials: &Credentials,
     ) -> Result<Pass, Refusal> {
         let (name, presence) = (host.name(), self.cache.presence(host));
-        authentication::check(world, host, &presence, report, credentials).map_err(|mismatch| {
+        let outcome = authentication::check(world, host, &presence, report, credentials);
+        if outcome.is_ok()
+            && presence
+                .mismatch
+                .as_ref()
+                .is_some_and(|it| it.boots_from_disk)
+        {
+            (self.cache).with_presence(host, |presence| {
+                presence.note_proof_from(credentials.script_address)
+            });
+        }
+        outcome.map_err(|mismatch| {
             if (presence.mismatch.iter()).all(|known| known.digest != mismatch.digest) {
                 tracing::warn!(target: RATIONED, server = name, "server {name}: {}", mismatch.what);
             }

@@ -106,6 +106,14 @@ impl Presence {
         }
     }
 
+    /// A refusal that names this address came of a replayed token, and must not keep the machine
+    /// itself from the agent.
+    pub fn note_proof_from(&mut self, script_address: IpAddr) {
+        if let Some(mismatch) = &mut self.mismatch {
+            mismatch.boots_from_disk &= mismatch.script_address != script_address;
+        }
+    }
+
     pub fn note(&mut self, netboot: Netboot) {
         if self.netboots.len() >= NETBOOTS_KEPT {
             self.netboots.pop_front();

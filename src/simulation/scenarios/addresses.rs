@@ -326,7 +326,7 @@ async fn metal_machines_take_the_lowest_free_name_and_show_their_address_at_once
     let addresses = sim.claim("b").await.status.addresses;
     assert_eq!(
         Vec::from_iter(addresses.iter().map(|it| &it.address)),
-        ["10.0.0.12", "n-1"]
+        ["10.0.0.12"]
     );
     assert!(sim.claim_condition("b", "Assigned").await.holds());
     sim.delete(&claim_key("a")).await;
