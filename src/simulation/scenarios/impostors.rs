@@ -178,6 +178,20 @@ async fn behind_nat_on_the_servers_link_the_serials_count() {
 }
 
 #[tokio::test]
+async fn a_new_machine_with_no_serial_numbers_registers_through_nat() {
+    let (mut sim, mut machine) = (Sim::new(Policy::default()).await, Machine::new(2));
+    machine.sender_mac = Some("02:00:00:00:00:fe".into());
+    for (disk, _) in &mut machine.disks {
+        (disk.serial_number, disk.wwid) = Default::default();
+    }
+    machine.runs = Runs::Firmware;
+    sim.rack.machines().push(machine);
+    sim.run(5).await;
+    let record = Record::stored(&sim.server(2).await).unwrap();
+    assert!(record.identity.is_some());
+}
+
+#[tokio::test]
 async fn a_server_that_is_declared_by_its_uuid_is_the_nic_that_first_broadcast_it() {
     let mut sim = Sim::new(Policy::default()).await;
     let machine = victim(2);

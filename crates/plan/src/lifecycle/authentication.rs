@@ -195,9 +195,11 @@ fn is_from_its_link(
     // Nothing records whether it is behind NAT, where the MAC is a router's.
     let was_direct =
         (record.address).is_some_and(|it| peer::has_address(&server.spec.hardware, it));
+    // As a Server is that this very registration has made, whose disks may have no serial numbers.
+    let is_its_inventory = *server.spec.hardware == *reported;
     let may_be_nat = !was_direct
         && !peer::has_address(reported, peer.address)
-        && (record.address == Some(peer.address) || !known.disks.is_empty());
+        && (record.address == Some(peer.address) || !known.disks.is_empty() || is_its_inventory);
     peer.mac.is_none() || may_be_nat
 }
 
