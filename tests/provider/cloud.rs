@@ -36,7 +36,6 @@ fn the_provider_id_gives_way_to_the_clouds_and_the_server_is_still_released() {
     assert_eq!(bound_server(&bound), name);
     let addresses = json!([
         {"type": "InternalIP", "address": "192.0.2.100"},
-
     ]);
     assert_eq!(bound["status"]["addresses"], addresses);
     assert!(management.fetch_config(1).contains("192.0.2.100/24"));

@@ -76,7 +76,6 @@ fn live_and_die(management: &Management, workload: &KubeApi, core: Core, number:
     management.patch(&format!("serverbinding/{name}"), reported);
     let reported = json!([
         {"type": "InternalIP", "address": "192.0.2.7"},
-
     ]);
     management.wait_for("metalmachine/a", |claim| {
         claim["status"]["addresses"] == reported

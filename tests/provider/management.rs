@@ -64,8 +64,9 @@ impl Management {
         let account = self
             .api
             .kubeconfig_for_service_account("ironwake-system", "ironwake");
+        ironwake_lab::write_boot_files(&self.folder.join("assets"));
         let mut command = self.command(&format!(
-            "serve --http-port {} --allow-files . --namespace ironwake-system \
+            "serve --http-port {} --assets-dir assets --allow-files . --namespace ironwake-system \
              --enable-leader-election=false {flags}",
             self.port
         ));
