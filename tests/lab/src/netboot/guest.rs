@@ -169,7 +169,8 @@ impl Guest {
         let folder = self.capture.parent().expect("it is in the lab's folder");
         let disk = DiskImage::blank(folder, serial.to_owned(), 16 << 30);
         disk.fill();
-        self.qemu.lock().options.extend(attach(&disk, "ide-hd", 5));
+        // As a SCSI or ATA disk it would race the system disk for the name /dev/sda.
+        self.qemu.lock().options.extend(attach(&disk, "nvme", 5));
         disk
     }
 
