@@ -9,16 +9,17 @@ export PATH := $(PATH):$(CURDIR)/target/tools/bin:$(HOME)/.cargo/bin
 # The lab looks for its programs and boot files here.
 export CARGO_TARGET_DIR := $(CURDIR)/target
 # Only the test programs get the privilege for namespaces, so nothing is built as root.
-netboot quick: export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER := $(CURDIR)/scripts/with-namespaces
+netboot quick cluster-api: export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER := $(CURDIR)/scripts/with-namespaces
 
 .NOTPARALLEL:
-.PHONY: help install dist demo talos test netboot quick bench lint tools boot-files packages
+.PHONY: help install dist demo talos cluster-api test netboot quick bench lint tools boot-files packages
 
 help:
 	@echo 'make install       build ironwake and its agent into PREFIX/bin, by default ~/.local/bin'
 	@echo 'make dist          build the archive, with its boot files, into target/dist/files'
 	@echo 'make demo          netboot and install three QEMU guests; KEEP=1 leaves them up'
 	@echo 'make talos         install the real Talos on them; TALOS=VERSION picks its release'
+	@echo 'make cluster-api   run under the real Cluster API, from the folder in IRONWAKE_UPSTREAM_BIN'
 	@echo 'make test          run every test'
 	@echo 'make netboot       run the tests that boot guests; ONLY=TEXT picks them by name'
 	@echo 'make quick         run the unit tests, less those that need an API server or talosctl'
@@ -46,12 +47,18 @@ talos:
 	@scripts/boot-files
 	@scripts/with-namespaces target/debug/ironwake-talos target/debug/ironwake $(TALOS) '$(TALOS_DIR)' $(ONLY)
 
+cluster-api:
+	@test -d '$(IRONWAKE_UPSTREAM_BIN)' || \
+		{ echo 'Set IRONWAKE_UPSTREAM_BIN to a folder with the files that docs/testing.md lists under Cluster API.' >&2; exit 2; }
+	@scripts/install-tools unit lab
+	$(CARGO) test --workspace --test provider -- --ignored $(ONLY)
+
 test: tools packages
 	@scripts/run-tests
 	$(CARGO) test --workspace --doc
 
 netboot: tools boot-files
-	$(CARGO) test --workspace --test netboot -- $(ONLY)
+	$(CARGO) test --workspace --test netboot -- --include-ignored $(ONLY)
 
 quick:
 	@scripts/install-tools unit

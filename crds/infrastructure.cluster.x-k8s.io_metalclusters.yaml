@@ -66,6 +66,9 @@ spec:
                       type: integer
                       format: int64
                   description: Where the cluster's Kubernetes API is reached. Give it here or on the Cluster.
+                failureDomainLabel:
+                  type: string
+                  description: A label of Servers, such as `topology.kubernetes.io/zone`. Each of its values is a failure domain, and a Machine that names one gets a server from it.
                 apiEndpoints:
                   type: array
                   items:
@@ -110,6 +113,19 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
+                failureDomains:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      controlPlane:
+                        type: boolean
+                    required:
+                      - name
+                      - controlPlane
+                  description: The values that accepted Servers have for `failureDomainLabel`.
                 apiEndpoints:
                   type: array
                   items:
@@ -166,6 +182,9 @@ spec:
                       type: integer
                       format: int64
                   description: Where the cluster's Kubernetes API is reached. Give it here or on the Cluster.
+                failureDomainLabel:
+                  type: string
+                  description: A label of Servers, such as `topology.kubernetes.io/zone`. Each of its values is a failure domain, and a Machine that names one gets a server from it.
                 apiEndpoints:
                   type: array
                   items:
@@ -210,6 +229,19 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
+                failureDomains:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      controlPlane:
+                        type: boolean
+                    required:
+                      - name
+                      - controlPlane
+                  description: The values that accepted Servers have for `failureDomainLabel`.
                 apiEndpoints:
                   type: array
                   items:

@@ -75,6 +75,9 @@ spec:
                               type: integer
                               format: int64
                           description: Where the cluster's Kubernetes API is reached. Give it here or on the Cluster.
+                        failureDomainLabel:
+                          type: string
+                          description: A label of Servers, such as `topology.kubernetes.io/zone`. Each of its values is a failure domain, and a Machine that names one gets a server from it.
                         apiEndpoints:
                           type: array
                           items:

@@ -158,6 +158,51 @@ spec:
                               items:
                                 type: string
                               description: Addresses of DNS servers. They replace those in the config.
+                            bond:
+                              type: object
+                              properties:
+                                mode:
+                                  type: string
+                                  description: The kernel's name for it. LACP is `802.3ad`.
+                                  enum:
+                                    - 802.3ad
+                                    - active-backup
+                                    - balance-alb
+                                    - balance-rr
+                                    - balance-tlb
+                                    - balance-xor
+                                    - broadcast
+                                members:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      description: As the agent names it, such as `eth*`.
+                                    mac:
+                                      type: string
+                                      description: Such as `b8:59:9f:*`.
+                                    driver:
+                                      type: string
+                                      description: Such as `mlx5_core`.
+                                    busPath:
+                                      type: string
+                                      description: The PCI address, such as `0000:3b:00.*`.
+                                  description: Picks from the NICs in each server's inventory. By default it takes all but a BMC's USB NIC.
+                              required:
+                                - mode
+                              description: Puts the address on `bond0`, which is made of these NICs.
+                            vlan:
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 4094
+                              description: Puts the address on this tagged VLAN of the bond, or of the NIC that netboots.
+                            mtu:
+                              type: integer
+                              format: int64
+                              minimum: 576
+                              description: Of the link that has the address, and of the bond or NIC below a VLAN.
+                              maximum: 65535
                           description: Gives each node a static address, on the NIC that it netboots from. Without it, nodes use DHCP.
                           x-kubernetes-validations:
                             - rule: has(self.addresses) && size(self.addresses) > 0 && has(self.prefix) && has(self.gateway) && self.gateway != '' && has(self.nameservers) && size(self.nameservers) > 0
@@ -167,10 +212,10 @@ spec:
                           description: An address that the control-plane nodes share, and that one of them holds at a time.
                         hostname:
                           type: string
-                          description: Such as `cp-{index}`. The index counts from 0; `{index+1}` counts from 1, and `{index:02}` has two digits.
+                          description: Such as `cp-{index}`. The index counts from 0; `{index+1}` counts from 1, and `{index:02}` has two digits. `$(server.labels.KEY)` and the other `server` references give a server's own values.
                           maxLength: 253
                           x-kubernetes-validations:
-                            - rule: self == '' || self.matches('^([a-z0-9-]+|[a-z0-9-]*[{]index([+][0-9]{1,4})?(:0[1-9])?[}][a-z0-9-]*)([.][a-z0-9-]+)*$')
+                            - rule: self == '' || self.contains('$(server.') || self.matches('^([a-z0-9-]+|[a-z0-9-]*[{]index([+][0-9]{1,4})?(:0[1-9])?[}][a-z0-9-]*)([.][a-z0-9-]+)*$')
                               message: "must be a name such as cp-{index}: lower-case letters, digits, hyphens and dots, with one {index}, {index+1} or {index:02} before the first dot"
                         environmentRef:
                           type: object
@@ -218,6 +263,21 @@ spec:
                       description: A Cluster API machine's claim to a server. Deleting it releases the server, which is then wiped.
             status:
               type: object
+              properties:
+                capacity:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: The least `cpu`, `memory` and `nvidia.com/gpu` among the servers that it may get.
+                nodeInfo:
+                  type: object
+                  properties:
+                    architecture:
+                      type: string
+                      description: Set if all of those servers have the same.
+                    operatingSystem:
+                      type: string
+              description: What the cluster autoscaler needs to scale up from zero.
     - name: v1alpha3
       served: true
       storage: true
@@ -355,6 +415,51 @@ spec:
                               items:
                                 type: string
                               description: Addresses of DNS servers. They replace those in the config.
+                            bond:
+                              type: object
+                              properties:
+                                mode:
+                                  type: string
+                                  description: The kernel's name for it. LACP is `802.3ad`.
+                                  enum:
+                                    - 802.3ad
+                                    - active-backup
+                                    - balance-alb
+                                    - balance-rr
+                                    - balance-tlb
+                                    - balance-xor
+                                    - broadcast
+                                members:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      description: As the agent names it, such as `eth*`.
+                                    mac:
+                                      type: string
+                                      description: Such as `b8:59:9f:*`.
+                                    driver:
+                                      type: string
+                                      description: Such as `mlx5_core`.
+                                    busPath:
+                                      type: string
+                                      description: The PCI address, such as `0000:3b:00.*`.
+                                  description: Picks from the NICs in each server's inventory. By default it takes all but a BMC's USB NIC.
+                              required:
+                                - mode
+                              description: Puts the address on `bond0`, which is made of these NICs.
+                            vlan:
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 4094
+                              description: Puts the address on this tagged VLAN of the bond, or of the NIC that netboots.
+                            mtu:
+                              type: integer
+                              format: int64
+                              minimum: 576
+                              description: Of the link that has the address, and of the bond or NIC below a VLAN.
+                              maximum: 65535
                           description: Gives each node a static address, on the NIC that it netboots from. Without it, nodes use DHCP.
                           x-kubernetes-validations:
                             - rule: has(self.addresses) && size(self.addresses) > 0 && has(self.prefix) && has(self.gateway) && self.gateway != '' && has(self.nameservers) && size(self.nameservers) > 0
@@ -364,10 +469,10 @@ spec:
                           description: An address that the control-plane nodes share, and that one of them holds at a time.
                         hostname:
                           type: string
-                          description: Such as `cp-{index}`. The index counts from 0; `{index+1}` counts from 1, and `{index:02}` has two digits.
+                          description: Such as `cp-{index}`. The index counts from 0; `{index+1}` counts from 1, and `{index:02}` has two digits. `$(server.labels.KEY)` and the other `server` references give a server's own values.
                           maxLength: 253
                           x-kubernetes-validations:
-                            - rule: self == '' || self.matches('^([a-z0-9-]+|[a-z0-9-]*[{]index([+][0-9]{1,4})?(:0[1-9])?[}][a-z0-9-]*)([.][a-z0-9-]+)*$')
+                            - rule: self == '' || self.contains('$(server.') || self.matches('^([a-z0-9-]+|[a-z0-9-]*[{]index([+][0-9]{1,4})?(:0[1-9])?[}][a-z0-9-]*)([.][a-z0-9-]+)*$')
                               message: "must be a name such as cp-{index}: lower-case letters, digits, hyphens and dots, with one {index}, {index+1} or {index:02} before the first dot"
                         environmentRef:
                           type: object
@@ -415,3 +520,18 @@ spec:
                       description: A Cluster API machine's claim to a server. Deleting it releases the server, which is then wiped.
             status:
               type: object
+              properties:
+                capacity:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: The least `cpu`, `memory` and `nvidia.com/gpu` among the servers that it may get.
+                nodeInfo:
+                  type: object
+                  properties:
+                    architecture:
+                      type: string
+                      description: Set if all of those servers have the same.
+                    operatingSystem:
+                      type: string
+              description: What the cluster autoscaler needs to scale up from zero.

@@ -26,9 +26,29 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - name: Hostname
+          type: string
+          jsonPath: .status.hostname
+        - name: Address
+          type: string
+          jsonPath: .status.address
+        - name: Classes
+          type: string
+          jsonPath: .status.classes
+        - name: Disk
+          type: string
+          jsonPath: .status.installDisk
+        - name: Status
+          type: string
+          jsonPath: .status.state
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+          priority: 1
         - name: Ready
           type: string
           jsonPath: .status.ready
+          priority: 1
         - name: Server
           type: string
           jsonPath: .metadata.name
@@ -36,15 +56,15 @@ spec:
         - name: ServerClass
           type: string
           jsonPath: .spec.serverClassRef.name
+          priority: 1
         - name: Claim
           type: string
           jsonPath: .status.claim
+          priority: 1
         - name: Phase
           type: string
           jsonPath: .status.phase
-        - name: Install Disk
-          type: string
-          jsonPath: .status.installDisk
+          priority: 1
         - name: MetalMachine
           type: string
           jsonPath: .spec.metalMachineRef.name
@@ -53,20 +73,9 @@ spec:
           type: string
           jsonPath: .metadata.labels.cluster\.x-k8s\.io/cluster-name
           priority: 1
-        - name: Age
-          type: date
-          jsonPath: .metadata.creationTimestamp
         - name: Layers
           type: string
           jsonPath: .status.layers
-          priority: 1
-        - name: Hostname
-          type: string
-          jsonPath: .spec.hostname
-          priority: 1
-        - name: Address
-          type: string
-          jsonPath: .spec.assignment.address
           priority: 1
       schema:
         openAPIV3Schema:
@@ -162,6 +171,51 @@ spec:
                       description: The name of the cluster that `vip` belongs to.
                     hostname:
                       type: string
+                    bond:
+                      type: object
+                      properties:
+                        mode:
+                          type: string
+                          description: The kernel's name for it. LACP is `802.3ad`.
+                          enum:
+                            - 802.3ad
+                            - active-backup
+                            - balance-alb
+                            - balance-rr
+                            - balance-tlb
+                            - balance-xor
+                            - broadcast
+                        members:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: As the agent names it, such as `eth*`.
+                            mac:
+                              type: string
+                              description: Such as `b8:59:9f:*`.
+                            driver:
+                              type: string
+                              description: Such as `mlx5_core`.
+                            busPath:
+                              type: string
+                              description: The PCI address, such as `0000:3b:00.*`.
+                          description: Picks from the NICs in each server's inventory. By default it takes all but a BMC's USB NIC.
+                      required:
+                        - mode
+                      description: Puts the address on `bond0`, which is made of these NICs.
+                    vlan:
+                      type: integer
+                      format: int32
+                      minimum: 1
+                      maximum: 4094
+                      description: Puts the address on this tagged VLAN of the bond, or of the NIC that netboots.
+                    mtu:
+                      type: integer
+                      format: int64
+                      minimum: 576
+                      description: Of the link that has the address, and of the bond or NIC below a VLAN.
+                      maximum: 65535
                   description: Written at allocation, if the claim has `network`, `vip` or `hostname`.
                 hostname:
                   type: string
@@ -207,6 +261,38 @@ spec:
                   description: The layers of the config, in the order in which they apply.
                 installDisk:
                   type: string
+                installDiskReason:
+                  type: string
+                  description: Why Talos is installed to that disk.
+                state:
+                  type: string
+                  description: "One word for tables: the phase, or for a node, `Current` or `Outdated` as its config is."
+                message:
+                  type: string
+                  description: What the machine is doing or waiting for.
+                model:
+                  type: string
+                  description: Its vendor and model, shortened for tables.
+                serial:
+                  type: string
+                  description: Its serial number, or the MAC if it has none. A long one is shortened.
+                mac:
+                  type: string
+                  description: Of the NIC that netboots, or else of the first.
+                disks:
+                  type: string
+                  description: Such as `1x480GB+4x8TB`.
+                hostname:
+                  type: string
+                  description: The node's name, without its domain.
+                address:
+                  type: string
+                classes:
+                  type: string
+                  description: The classes among the layers, the strongest first, shortened for tables.
+                environment:
+                  type: string
+                  description: The Environment that it is installed from.
                 conditions:
                   type: array
                   items:
@@ -227,3 +313,4 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
+              description: What tells a machine from its neighbours.

@@ -29,12 +29,6 @@ spec:
         - name: Version
           type: string
           jsonPath: .spec.talos.version
-        - name: Kernel
-          type: string
-          jsonPath: .status.kernel
-        - name: Initrd
-          type: string
-          jsonPath: .status.initrd
         - name: Ready
           type: string
           jsonPath: .status.ready
@@ -44,6 +38,14 @@ spec:
         - name: Message
           type: string
           jsonPath: .status.message
+        - name: Kernel
+          type: string
+          jsonPath: .status.kernel
+          priority: 1
+        - name: Initrd
+          type: string
+          jsonPath: .status.initrd
+          priority: 1
         - name: Schematic
           type: string
           jsonPath: .spec.talos.schematic
@@ -171,12 +173,6 @@ spec:
         - name: Version
           type: string
           jsonPath: .spec.talos.version
-        - name: Kernel
-          type: string
-          jsonPath: .status.kernel
-        - name: Initrd
-          type: string
-          jsonPath: .status.initrd
         - name: Ready
           type: string
           jsonPath: .status.ready
@@ -186,6 +182,14 @@ spec:
         - name: Message
           type: string
           jsonPath: .status.message
+        - name: Kernel
+          type: string
+          jsonPath: .status.kernel
+          priority: 1
+        - name: Initrd
+          type: string
+          jsonPath: .status.initrd
+          priority: 1
         - name: Schematic
           type: string
           jsonPath: .spec.talos.schematic

@@ -26,22 +26,35 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
-        - name: Available
-          type: string
-          jsonPath: .status.serversAvailable
-        - name: In Use
-          type: string
-          jsonPath: .status.serversInUse
-        - name: Age
-          type: date
-          jsonPath: .metadata.creationTimestamp
+        - name: Matching
+          type: integer
+          jsonPath: .status.matching
+        - name: Free
+          type: integer
+          jsonPath: .status.free
+        - name: Allocated
+          type: integer
+          jsonPath: .status.allocated
         - name: Priority
           type: integer
           jsonPath: .spec.priority
-          priority: 1
+        - name: Valid
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Valid")].status
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
         - name: Apply
           type: string
           jsonPath: .spec.apply
+          priority: 1
+        - name: Available
+          type: string
+          jsonPath: .status.serversAvailable
+          priority: 1
+        - name: In Use
+          type: string
+          jsonPath: .status.serversInUse
           priority: 1
       schema:
         openAPIV3Schema:
@@ -275,6 +288,12 @@ spec:
                                       maximum: 4294967295
                                     mac:
                                       type: string
+                                    driver:
+                                      description: The kernel's driver, such as `ixgbe` or `mlx5_core`.
+                                      type: string
+                                    busPath:
+                                      description: The PCI address, such as `0000:3b:00.1`.
+                                      type: string
                                     addresses:
                                       description: Each with its prefix length.
                                       type: array
@@ -465,6 +484,45 @@ spec:
                   items:
                     type: string
                   description: Classes whose patches and settings this one inherits. Their conditions are not inherited.
+                bmcCredentials:
+                  type: object
+                  properties:
+                    userFrom:
+                      type: object
+                      properties:
+                        secretKeyRef:
+                          type: object
+                          properties:
+                            namespace:
+                              type: string
+                            name:
+                              type: string
+                            key:
+                              type: string
+                          required:
+                            - namespace
+                            - name
+                            - key
+                    passFrom:
+                      type: object
+                      properties:
+                        secretKeyRef:
+                          type: object
+                          properties:
+                            namespace:
+                              type: string
+                            name:
+                              type: string
+                            key:
+                              type: string
+                          required:
+                            - namespace
+                            - name
+                            - key
+                  required:
+                    - userFrom
+                    - passFrom
+                  description: The login for each matching Server whose `bmc` or `redfish` has none. It counts whatever `apply` says, and the class that ranks highest wins.
                 configPatches:
                   type: array
                   items:
@@ -625,6 +683,21 @@ spec:
                   items:
                     type: string
                   description: Members that are allocated.
+                matching:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: How many Servers match, accepted or not.
+                free:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: How many of them are accepted, clean and not cordoned.
+                allocated:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: How many of them are in use.
                 conditions:
                   type: array
                   items:
@@ -651,22 +724,35 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
-        - name: Available
-          type: string
-          jsonPath: .status.serversAvailable
-        - name: In Use
-          type: string
-          jsonPath: .status.serversInUse
-        - name: Age
-          type: date
-          jsonPath: .metadata.creationTimestamp
+        - name: Matching
+          type: integer
+          jsonPath: .status.matching
+        - name: Free
+          type: integer
+          jsonPath: .status.free
+        - name: Allocated
+          type: integer
+          jsonPath: .status.allocated
         - name: Priority
           type: integer
           jsonPath: .spec.priority
-          priority: 1
+        - name: Valid
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Valid")].status
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
         - name: Apply
           type: string
           jsonPath: .spec.apply
+          priority: 1
+        - name: Available
+          type: string
+          jsonPath: .status.serversAvailable
+          priority: 1
+        - name: In Use
+          type: string
+          jsonPath: .status.serversInUse
           priority: 1
       schema:
         openAPIV3Schema:
@@ -900,6 +986,12 @@ spec:
                                       maximum: 4294967295
                                     mac:
                                       type: string
+                                    driver:
+                                      description: The kernel's driver, such as `ixgbe` or `mlx5_core`.
+                                      type: string
+                                    busPath:
+                                      description: The PCI address, such as `0000:3b:00.1`.
+                                      type: string
                                     addresses:
                                       description: Each with its prefix length.
                                       type: array
@@ -1090,6 +1182,45 @@ spec:
                   items:
                     type: string
                   description: Classes whose patches and settings this one inherits. Their conditions are not inherited.
+                bmcCredentials:
+                  type: object
+                  properties:
+                    userFrom:
+                      type: object
+                      properties:
+                        secretKeyRef:
+                          type: object
+                          properties:
+                            namespace:
+                              type: string
+                            name:
+                              type: string
+                            key:
+                              type: string
+                          required:
+                            - namespace
+                            - name
+                            - key
+                    passFrom:
+                      type: object
+                      properties:
+                        secretKeyRef:
+                          type: object
+                          properties:
+                            namespace:
+                              type: string
+                            name:
+                              type: string
+                            key:
+                              type: string
+                          required:
+                            - namespace
+                            - name
+                            - key
+                  required:
+                    - userFrom
+                    - passFrom
+                  description: The login for each matching Server whose `bmc` or `redfish` has none. It counts whatever `apply` says, and the class that ranks highest wins.
                 configPatches:
                   type: array
                   items:
@@ -1250,6 +1381,21 @@ spec:
                   items:
                     type: string
                   description: Members that are allocated.
+                matching:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: How many Servers match, accepted or not.
+                free:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: How many of them are accepted, clean and not cordoned.
+                allocated:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: How many of them are in use.
                 conditions:
                   type: array
                   items:

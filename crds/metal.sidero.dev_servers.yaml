@@ -6,6 +6,7 @@ metadata:
   labels:
     clusterctl.cluster.x-k8s.io: ""
     clusterctl.cluster.x-k8s.io/move: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
 spec:
   group: metal.sidero.dev
   names:
@@ -26,9 +27,45 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - name: Model
+          type: string
+          jsonPath: .status.model
+        - name: Serial
+          type: string
+          jsonPath: .status.serial
         - name: Hostname
           type: string
-          jsonPath: .spec.hostname
+          jsonPath: .status.hostname
+        - name: Status
+          type: string
+          jsonPath: .status.state
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: MAC
+          type: string
+          jsonPath: .status.mac
+          priority: 1
+        - name: Address
+          type: string
+          jsonPath: .status.addresses[?(@.type=="InternalIP")].address
+          priority: 1
+        - name: Disks
+          type: string
+          jsonPath: .status.disks
+          priority: 1
+        - name: Classes
+          type: string
+          jsonPath: .status.classes
+          priority: 1
+        - name: Claim
+          type: string
+          jsonPath: .status.claim
+          priority: 1
+        - name: Install Disk
+          type: string
+          jsonPath: .status.installDisk
+          priority: 1
         - name: BMC IP
           type: string
           jsonPath: .status.bmcEndpoint
@@ -36,24 +73,27 @@ spec:
         - name: Accepted
           type: boolean
           jsonPath: .spec.accepted
+          priority: 1
         - name: Cordoned
           type: boolean
           jsonPath: .spec.cordoned
+          priority: 1
         - name: Allocated
           type: boolean
           jsonPath: .status.inUse
+          priority: 1
         - name: Clean
           type: boolean
           jsonPath: .status.isClean
+          priority: 1
         - name: Power
           type: string
           jsonPath: .status.power
+          priority: 1
         - name: Phase
           type: string
           jsonPath: .status.phase
-        - name: Age
-          type: date
-          jsonPath: .metadata.creationTimestamp
+          priority: 1
         - name: Message
           type: string
           jsonPath: .status.message
@@ -80,6 +120,14 @@ spec:
                   description: Keeps the machine from being allocated.
                 hostname:
                   type: string
+                serialNumber:
+                  type: string
+                  description: Declares the machine by its serial number, so that it becomes this Server when it first netboots. Unlike `hardware`, the agent never writes it.
+                macs:
+                  type: array
+                  items:
+                    type: string
+                  description: Declares the machine by one or more of its NICs, in the same way.
                 hardware:
                   type: object
                   properties:
@@ -265,6 +313,12 @@ spec:
                                 minimum: 0
                                 maximum: 4294967295
                               mac:
+                                type: string
+                              driver:
+                                description: The kernel's driver, such as `ixgbe` or `mlx5_core`.
+                                type: string
+                              busPath:
+                                description: The PCI address, such as `0000:3b:00.1`.
                                 type: string
                               addresses:
                                 description: Each with its prefix length.
@@ -688,6 +742,32 @@ spec:
                     - Provisioned
                     - Held
                     - Failed
+                state:
+                  type: string
+                  description: "One word for tables: the phase, or else `Unaccepted`, `Stalled`, `Cordoned`, `Outdated` or `Deleting`."
+                model:
+                  type: string
+                  description: Its vendor and model, shortened for tables.
+                serial:
+                  type: string
+                  description: Its serial number, or the MAC if it has none. A long one is shortened.
+                mac:
+                  type: string
+                  description: Of the NIC that netboots, or else of the first.
+                disks:
+                  type: string
+                  description: Such as `1x480GB+4x8TB`.
+                hostname:
+                  type: string
+                  description: The node's, or else the one that the agent found.
+                claim:
+                  type: string
+                  description: The ServerSet replica or the MetalMachine that has it.
+                classes:
+                  type: string
+                  description: The classes that it matches, apart from `any`.
+                installDisk:
+                  type: string
                 message:
                   type: string
                   description: What the machine is doing or waiting for.
@@ -774,9 +854,45 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - name: Model
+          type: string
+          jsonPath: .status.model
+        - name: Serial
+          type: string
+          jsonPath: .status.serial
         - name: Hostname
           type: string
-          jsonPath: .spec.hostname
+          jsonPath: .status.hostname
+        - name: Status
+          type: string
+          jsonPath: .status.state
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: MAC
+          type: string
+          jsonPath: .status.mac
+          priority: 1
+        - name: Address
+          type: string
+          jsonPath: .status.addresses[?(@.type=="InternalIP")].address
+          priority: 1
+        - name: Disks
+          type: string
+          jsonPath: .status.disks
+          priority: 1
+        - name: Classes
+          type: string
+          jsonPath: .status.classes
+          priority: 1
+        - name: Claim
+          type: string
+          jsonPath: .status.claim
+          priority: 1
+        - name: Install Disk
+          type: string
+          jsonPath: .status.installDisk
+          priority: 1
         - name: BMC IP
           type: string
           jsonPath: .status.bmcEndpoint
@@ -784,24 +900,27 @@ spec:
         - name: Accepted
           type: boolean
           jsonPath: .spec.accepted
+          priority: 1
         - name: Cordoned
           type: boolean
           jsonPath: .spec.cordoned
+          priority: 1
         - name: Allocated
           type: boolean
           jsonPath: .status.inUse
+          priority: 1
         - name: Clean
           type: boolean
           jsonPath: .status.isClean
+          priority: 1
         - name: Power
           type: string
           jsonPath: .status.power
+          priority: 1
         - name: Phase
           type: string
           jsonPath: .status.phase
-        - name: Age
-          type: date
-          jsonPath: .metadata.creationTimestamp
+          priority: 1
         - name: Message
           type: string
           jsonPath: .status.message
@@ -828,6 +947,14 @@ spec:
                   description: Keeps the machine from being allocated.
                 hostname:
                   type: string
+                serialNumber:
+                  type: string
+                  description: Declares the machine by its serial number, so that it becomes this Server when it first netboots. Unlike `hardware`, the agent never writes it.
+                macs:
+                  type: array
+                  items:
+                    type: string
+                  description: Declares the machine by one or more of its NICs, in the same way.
                 hardware:
                   type: object
                   properties:
@@ -1013,6 +1140,12 @@ spec:
                                 minimum: 0
                                 maximum: 4294967295
                               mac:
+                                type: string
+                              driver:
+                                description: The kernel's driver, such as `ixgbe` or `mlx5_core`.
+                                type: string
+                              busPath:
+                                description: The PCI address, such as `0000:3b:00.1`.
                                 type: string
                               addresses:
                                 description: Each with its prefix length.
@@ -1436,6 +1569,32 @@ spec:
                     - Provisioned
                     - Held
                     - Failed
+                state:
+                  type: string
+                  description: "One word for tables: the phase, or else `Unaccepted`, `Stalled`, `Cordoned`, `Outdated` or `Deleting`."
+                model:
+                  type: string
+                  description: Its vendor and model, shortened for tables.
+                serial:
+                  type: string
+                  description: Its serial number, or the MAC if it has none. A long one is shortened.
+                mac:
+                  type: string
+                  description: Of the NIC that netboots, or else of the first.
+                disks:
+                  type: string
+                  description: Such as `1x480GB+4x8TB`.
+                hostname:
+                  type: string
+                  description: The node's, or else the one that the agent found.
+                claim:
+                  type: string
+                  description: The ServerSet replica or the MetalMachine that has it.
+                classes:
+                  type: string
+                  description: The classes that it matches, apart from `any`.
+                installDisk:
+                  type: string
                 message:
                   type: string
                   description: What the machine is doing or waiting for.

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Failure {
     /// The call was right and could not be carried out.
     Refused(String),

@@ -16,6 +16,7 @@ mod doctor;
 mod explain;
 mod failure;
 mod hosts;
+mod import;
 mod local_socket;
 mod logging;
 mod metrics;

@@ -10,7 +10,7 @@ mod sealed;
 
 pub use cmdline::read_cmdline;
 pub use downloads::http::client as http_client;
-pub use downloads::{Availability, Downloads, Progress as Transferred, Reach, State};
+pub use downloads::{Availability, Downloads, Progress as Transferred, Pulse, Reach, State};
 pub use file_cache::{Edition, FileCache};
 pub use files::BootFiles;
 pub use sealed::file_behind;

@@ -63,6 +63,17 @@ pub async fn collect(
         .collect();
     let mut objects = Vec::new();
     let mut optional = kept_secrets(&fleet);
+    let namespaces_of_claims = BTreeSet::from_iter(
+        found
+            .iter()
+            .map(|(key, _)| &key.namespace)
+            .filter(|it| !it.is_empty()),
+    );
+    optional.extend(
+        namespaces_of_claims
+            .into_iter()
+            .flat_map(|it| fleet.patch_secrets.in_namespace(it)),
+    );
     optional.insert(crate::siderolink::secret_key());
     optional.retain(|key| named.insert(key.clone()));
     let reads = futures::stream::iter(&named).map(|key| store.get(key));
@@ -178,6 +189,9 @@ fn secrets_of(fleet: &Fleet, key: &Key, object: &Value) -> Vec<Key> {
             .flat_map(|driver| ["userFrom", "passFrom"].map(|field| &spec[driver][field]))
             .map(|source| secret(&source["secretKeyRef"]))
             .collect(),
+        Kind::ServerClass => ["userFrom", "passFrom"]
+            .map(|field| secret(&spec["bmcCredentials"][field]["secretKeyRef"]))
+            .into(),
         Kind::ProxmoxSite => vec![secret(&spec["tokenSecretRef"])],
         Kind::TalosCluster => [
             &spec["secretsRef"],

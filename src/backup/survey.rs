@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ironwake_api::{
     ANY_CLASS, DEFAULT_ENVIRONMENT, Hold, Holder, Key, Kind, OWNED_VMS_ANNOTATION,
-    POOL_ID_ANNOTATION, RECORD_ANNOTATION, Record, Resource, Server, ServerBinding, State,
-    replacement,
+    POOL_ID_ANNOTATION, RECORD_ANNOTATION, RESTORED_ANNOTATION, Record, Resource, Server,
+    ServerBinding, State, replacement,
 };
 use ironwake_fleet::Fleet;
 use ironwake_plan::config::Classes;
@@ -15,10 +15,6 @@ use serde_json::{Value, json};
 
 use super::Backup;
 use crate::token::Signer;
-
-/// When the backup that an object came from was taken. A restore that is run again knows its own
-/// work by it, whatever a controller has changed since.
-const RESTORED_ANNOTATION: &str = "ironwake.dev/restored";
 
 #[derive(Default)]
 pub struct Options {

@@ -43,10 +43,12 @@ impl Service {
                 "the server is not allocated".to_owned(),
             )));
         };
-        let config = match base_config::read(self.cache.store(), &holder.key()).await? {
-            Ok(config) => config,
-            Err(why) => return Ok(Err(Refusal::Unavailable(why))),
-        };
+        let named = self.cache.index().fleet().patch_secrets.clone();
+        let config =
+            match base_config::read_with_values(self.cache.store(), &holder.key(), &named).await? {
+                Ok(config) => config,
+                Err(why) => return Ok(Err(Refusal::Unavailable(why))),
+            };
         let other_cluster = cluster_identity::bars(self.cache.view().world(), cached, &config);
         Ok(match other_cluster.or(self.contest(cached).await?) {
             Some(why) => Err(Refusal::Unavailable(why)),

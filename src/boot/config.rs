@@ -1,6 +1,7 @@
 //! Answers Talos when it asks for its config, or whether to go on with the one that it has. The
 //! request is on record before the answer leaves.
 
+use ironwake_api::REPORTING_ANNOTATION;
 use ironwake_api::{Mac, Sensitive, Uuid};
 use ironwake_plan::access::{self, Proof};
 use ironwake_plan::boot::Target;
@@ -13,6 +14,7 @@ use ironwake_plan::lifecycle::telemetry::address_change;
 use ironwake_plan::{Host, Peer, Presence, World};
 use jiff::SignedDuration;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::{Refusal, Service};
 use crate::admission::RequestKind;
@@ -201,7 +203,17 @@ impl Service {
                 .as_ref()
                 .ok()
                 .filter(|(_, is_install)| *is_install)?;
-            delivery::binding_patch(stored, rendered, &base.config)
+            let mut patch = delivery::binding_patch(stored, rendered, &base.config)?;
+            let args = self
+                .launch_for(stored)
+                .map(|launch| launch.args)
+                .unwrap_or_default();
+            let reporting = self
+                .reporting(stored, &rendered.config, &args)
+                .without_token();
+            patch["metadata"]["annotations"][REPORTING_ANNOTATION] =
+                json!(json!(reporting).to_string());
+            Some(patch)
         };
         let lock = self.hosts.write_limiter.lock(cached.name()).await?;
         let changed = (self.hosts).change_locked(&lock, Confirm::Classes, decide, note_delivery);

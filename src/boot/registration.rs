@@ -4,7 +4,7 @@ use ironwake_api::{Hardware, Kind, inventory_size, macs_of};
 use ironwake_plan::history::Step;
 use ironwake_plan::identity::{self, Marks};
 use ironwake_plan::lifecycle::agent::SessionOver;
-use ironwake_plan::lifecycle::authentication::{self, Credentials, Pass};
+use ironwake_plan::lifecycle::authentication::{self, Credentials, Pass, Script};
 use ironwake_plan::lifecycle::order;
 use ironwake_plan::lifecycle::registration::{self, Arrival};
 use ironwake_plan::proxmox::vm_secret;
@@ -51,8 +51,12 @@ impl Service {
             .inspect_err(|_| metrics::refused(Limit::Registrations))
             .inspect_err(note)?;
         let marks = Marks::new(&uuid, &mac, "");
-        let credentials =
-            Credentials::take_from(&mut report, token, peer, (script_address, marks.boot_mac));
+        let script = Script {
+            address: script_address,
+            mac: marks.boot_mac,
+            served: booted,
+        };
+        let credentials = Credentials::take_from(&mut report, token, peer, script);
         let marks = marks.with_report(&report.hardware);
         complete(&mut report.hardware, &marks);
         quota::tidy(&mut report);
@@ -89,8 +93,10 @@ impl Service {
         };
         outcome?;
         let now = self.cache.now();
-        self.cache
-            .with_presence(&host, |presence| presence.heard = Some(now));
+        self.cache.with_presence(&host, |presence| {
+            presence.heard = Some(now);
+            presence.note_proof_from(script.address);
+        });
         self.timeline.note_server(&name, Step::Registered, "");
         let mac = marks.boot_mac.map(tracing::field::display);
         let message = format!("server {name} registered from {address}");
@@ -142,19 +148,8 @@ impl Service {
         credentials: &Credentials,
     ) -> Result<Pass, Refusal> {
         let (name, presence) = (host.name(), self.cache.presence(host));
-        let outcome = authentication::check(world, host, &presence, report, credentials);
-        if outcome.is_ok()
-            && presence
-                .mismatch
-                .as_ref()
-                .is_some_and(|it| it.boots_from_disk)
-        {
-            (self.cache).with_presence(host, |presence| {
-                presence.note_proof_from(credentials.script_address)
-            });
-        }
-        outcome.map_err(|mismatch| {
-            if (presence.mismatch.iter()).all(|known| known.digest != mismatch.digest) {
+        authentication::check(world, host, &presence, report, credentials).map_err(|mut mismatch| {
+if (presence.mismatch.iter()).all(|known| known.digest != mismatch.digest) {
                 tracing::warn!(target: RATIONED, server = name, "server {name}: {}", mismatch.what);
             }
             let refusal = match mismatch.boots_from_disk {
@@ -164,7 +159,8 @@ impl Service {
                      condition HardwareChanged"
                 )),
             };
-            (self.cache).with_presence(host, |presence| presence.note_mismatch(mismatch));
+            mismatch.boots_from_disk &= !credentials.script.is_spent(host);
+(self.cache).with_presence(host, |presence| presence.note_mismatch(mismatch));
             refusal
         })
     }

@@ -1,36 +1,37 @@
 //! Checks each claim's `network`, `vip`, `hostname` and patches, and that addresses go round.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use ironwake_api::{Assignment, Key, Resource, is_default};
+use ironwake_api::{Key, Resource, is_default};
+use ironwake_plan::allocation::Offer;
 use ironwake_plan::allocation::{self, MOST_AT_ONCE, Scheme};
 use ironwake_plan::config::Problem;
 use ironwake_store::manifest::Severity;
 use ironwake_text::count;
 
+use super::bases::Bases;
 use super::findings::Findings;
 use crate::explain::preview::Preview;
-use crate::explain::sources::{Base, Sources};
+use crate::explain::sources::Sources;
 
 /// What the next member of each claim would get. A claim that is at fault has no entry.
-pub type Samples = BTreeMap<Key, Option<Assignment>>;
+pub type Samples = BTreeMap<Key, Option<Offer>>;
 
-pub fn check(
-    sources: &Sources,
-    bases: &BTreeMap<Key, Arc<Base>>,
-    findings: &mut Findings,
-) -> Samples {
+pub fn check(sources: &Sources, bases: &Bases, findings: &mut Findings) -> Samples {
     let fleet = &sources.fleet;
     let (mut samples, mut preview) = (Samples::new(), None);
-    for claim in fleet.sets.keys().chain(fleet.metal_machines.keys()) {
-        let Some(spec) = fleet.node_spec(claim).filter(|spec| !is_default(*spec)) else {
+    for claim in fleet.claims_and_templates() {
+        let Some(spec) = fleet.node_spec(claim) else {
             continue;
         };
+        if is_default(spec) {
+            samples.insert(claim.clone(), None);
+            continue;
+        }
         let mut report = |Problem { field, message }| {
             findings.add(Severity::Error, claim, &field, message);
         };
-        let base = sources.given_base.as_ref().or(bases.get(claim));
+        let base = bases.of(Some(claim));
         let scheme = match Scheme::of(claim, spec, base.map(|base| &base.config)) {
             Ok(scheme) => scheme,
             Err(problems) => {
@@ -58,10 +59,7 @@ pub fn check(
             let member = format!("{}[{}]", claim.path(), offer.index);
             (offer.assignment.iter()).for_each(|given| preview.ledger.add(&member, given));
         }
-        samples.insert(
-            claim.clone(),
-            offers.into_iter().next().and_then(|it| it.assignment),
-        );
+        samples.insert(claim.clone(), offers.into_iter().next());
     }
     check_bindings(sources, findings);
     samples

@@ -1,24 +1,25 @@
 //! Builds each server's config in every way that it could be allocated.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use ironwake_api::{Holder, Key, Kind, Server};
+use ironwake_plan::config::Lack;
 use ironwake_plan::config::{BaseOrigin, Case, Member, Origin, RenderError, Role, Source, Verdict};
 use ironwake_store::manifest::Severity;
 use ironwake_text::count;
 
+use super::bases::Bases;
 use super::claims::Samples;
 use super::findings::Findings;
 use super::prospects;
 use super::route::Route;
 use super::talosctl::Validator;
 use crate::explain::preview;
-use crate::explain::sources::{Base, Sources};
+use crate::explain::sources::Sources;
 
 struct Survey<'s> {
     sources: &'s Sources,
-    bases: &'s BTreeMap<Key, Arc<Base>>,
+    bases: &'s Bases,
     /// The classes that each claim allocates through.
     offers: Vec<(&'s Key, Vec<String>)>,
     /// The classes that any claim allocates through.
@@ -29,7 +30,7 @@ struct Survey<'s> {
 
 pub fn check<'a>(
     sources: &'a Sources,
-    bases: &BTreeMap<Key, Arc<Base>>,
+    bases: &Bases,
     samples: &Samples,
     mut validator: Option<&mut Validator>,
     findings: &mut Findings<'a>,
@@ -81,7 +82,7 @@ pub fn check<'a>(
 }
 
 impl<'s> Survey<'s> {
-    fn new(sources: &'s Sources, bases: &'s BTreeMap<Key, Arc<Base>>) -> Self {
+    fn new(sources: &'s Sources, bases: &'s Bases) -> Self {
         let fleet = &sources.fleet;
         let mut offers: Vec<_> = (fleet
             .sets
@@ -92,9 +93,22 @@ impl<'s> Survey<'s> {
         let mut seen = BTreeSet::new();
         for (key, claim) in fleet.metal_machines.iter() {
             let classes = sources.classes_tried_by(claim);
-            if bases.contains_key(key) && seen.insert((claim.metadata.cluster(), classes.clone())) {
+            if fleet.config_secret(key).is_some()
+                && bases.of(Some(key)).is_some()
+                && seen.insert((claim.metadata.cluster(), classes.clone()))
+            {
                 offers.push((key, classes));
             }
+        }
+        for (key, template) in &fleet.machine_templates {
+            let spec = &template.spec.template.spec;
+            offers.push((
+                key,
+                sources.classes_for(
+                    spec.server_class_ref.target(),
+                    spec.server_class_selector.as_ref(),
+                ),
+            ));
         }
         let bound = fleet
             .bindings
@@ -126,14 +140,9 @@ impl<'s> Survey<'s> {
     fn route<'r>(&'r self, selected: Option<&'r str>, claim: Option<&Key>) -> Route<'r> {
         Route {
             selected,
-            base: (self
-                .sources
-                .given_base
-                .as_ref()
-                .or_else(|| self.bases.get(claim?)))
-            .map(Arc::as_ref),
+            base: self.bases.of(claim),
             origin: match claim.map(|claim| claim.kind) {
-                Some(Kind::MetalMachine) => BaseOrigin::ClusterApi,
+                Some(Kind::MetalMachine | Kind::MetalMachineTemplate) => BaseOrigin::ClusterApi,
                 _ => BaseOrigin::ServerSet,
             },
             claim: claim.cloned(),
@@ -203,14 +212,30 @@ fn try_route<'a>(
 ) {
     // A claim's own faults are reported once, and not for each server.
     let claim = (route.claim.as_ref()).filter(|claim| samples.contains_key(claim));
-    let assignment = match sources.fleet.bindings.contains_key(server.name()) {
-        true => preview::assigned(sources, server),
-        false => claim.and_then(|claim| samples.get(claim)?.clone()),
+    let offer = claim.and_then(|claim| samples.get(claim)?.as_ref());
+    let (assignment, index) = match sources.fleet.bindings.get(server.name()) {
+        Some(binding) => (
+            preview::assigned(sources, server),
+            Holder::of(binding).index(),
+        ),
+        None => match offer.map_or(Ok(None), |it| it.assignment_of(&sources.fleet, server)) {
+            Ok(given) => (
+                given,
+                claim
+                    .filter(|it| it.kind == Kind::ServerSet)
+                    .map(|_| offer.map_or(0, |it| it.index)),
+            ),
+            Err(why) => {
+                let at = claim.map(|it| Origin::new(&Source::Claim(it.clone()), "spec.hostname"));
+                return findings.of_server(Severity::Error, server.name(), at.as_ref(), why);
+            }
+        },
     };
     let member = Member {
         claim: claim.and_then(|claim| Some((claim, sources.fleet.node_spec(claim)?))),
         assignment: assignment.as_ref(),
         nic: preview::boot_nic(sources, server),
+        index,
     };
     let case = Case {
         member,
@@ -241,9 +266,17 @@ fn try_route<'a>(
         let severity = match fault {
             RenderError::NoBase { .. } => continue,
             RenderError::NoInventory | RenderError::NoBootNic => Severity::Warning,
+            // Secrets are seldom kept beside the manifests.
+            RenderError::NoValue {
+                lack: Lack::NoSecret(_),
+                ..
+            } if sources.manifests().is_some() => Severity::Warning,
             RenderError::NoInstallDisk { .. } if base.is_none() => Severity::Warning,
             _ => Severity::Error,
         };
+        if let Some(rival) = fault.rival() {
+            findings.of_rival(rival.source.name(), format!("a server {fault}"));
+        }
         findings.of_server(severity, name, fault.origin(), fault.to_string());
     }
     let talos = attempt.talos;

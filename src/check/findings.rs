@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ironwake_api::{Key, Kind};
 use ironwake_plan::config::{Origin, Source};
+use ironwake_store::manifest::Place;
 use ironwake_store::manifest::{Diagnostic, Severity};
 use ironwake_text::list;
 
+use super::Outcome;
 use crate::explain::sources::Sources;
+use crate::explain::templates;
 
 /// How many further servers a message names.
 const MAX_NAMES: usize = 3;
@@ -24,6 +27,8 @@ pub struct Findings<'a> {
     sources: &'a Sources,
     found: Vec<Diagnostic>,
     shared: BTreeMap<Shared, BTreeSet<&'a str>>,
+    /// The conflicts that are reported at the other class, by class.
+    rivals: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl<'a> Findings<'a> {
@@ -33,6 +38,7 @@ impl<'a> Findings<'a> {
             sources,
             found: Vec::new(),
             shared: BTreeMap::new(),
+            rivals: BTreeMap::new(),
         };
         let files = sources.manifests();
         findings
@@ -40,28 +46,62 @@ impl<'a> Findings<'a> {
             .extend(files.iter().flat_map(|files| files.diagnostics.clone()));
         for (key, why) in &sources.fleet.malformed {
             // What the files' reader refused, it has reported.
-            if files.is_none_or(|files| files.find(key).is_some()) {
+            if files.is_none_or(|files| files.find(key).is_some())
+                || key.kind == Kind::MetalMachineTemplate
+            {
                 findings.add(Severity::Error, key, "", format!("cannot be read: {why}"));
             }
         }
-        if files.is_some_and(|files| files.objects.is_empty() && !files.has_errors()) {
+        let is_unread = |it: &Diagnostic| it.severity == Severity::Error || it.object.is_some();
+        if sources.fleet.machine_templates.is_empty()
+            && files
+                .is_some_and(|it| it.objects.is_empty() && !it.diagnostics.iter().any(is_unread))
+        {
             findings.general(Severity::Error, "the files hold none of Ironwake's objects");
         }
         findings
     }
 
     pub fn add(&mut self, severity: Severity, object: &Key, field: &str, message: String) {
-        let manifest = self
-            .sources
-            .manifests()
-            .and_then(|files| files.find(object));
+        let (files, is_template) = (
+            self.sources.manifests(),
+            object.kind == Kind::MetalMachineTemplate,
+        );
+        let field = match field.strip_prefix("spec") {
+            Some(rest) if is_template => format!("spec.template.spec{rest}"),
+            _ => field.to_owned(),
+        };
+        let place = files.and_then(|files| match is_template {
+            true => templates::in_files(files)
+                .find(|it| it.0 == *object)
+                .map(|it| it.1.locate(&field)),
+            false => Some(files.find(object)?.locate(&field)),
+        });
         self.found.push(Diagnostic {
             severity,
-            place: manifest.map(|manifest| manifest.locate(field)),
+            place,
             object: Some(object.clone()),
+            field,
+            message,
+        });
+    }
+
+    /// An error in an object of another project.
+    pub fn in_file(&mut self, place: Place, field: &str, message: String) {
+        self.found.push(Diagnostic {
+            severity: Severity::Error,
+            place: Some(place),
+            object: None,
             field: field.to_owned(),
             message,
         });
+    }
+
+    pub fn of_rival(&mut self, class: &str, text: String) {
+        self.rivals
+            .entry(class.to_owned())
+            .or_default()
+            .insert(text);
     }
 
     pub fn general(&mut self, severity: Severity, message: &str) {
@@ -97,8 +137,45 @@ impl<'a> Findings<'a> {
             .insert(server);
     }
 
+    pub fn into_outcome(mut self) -> Outcome {
+        let faulty = self
+            .shared
+            .iter()
+            .filter(|(it, _)| it.severity == Severity::Error);
+        let unfit_servers = faulty
+            .flat_map(|it| it.1)
+            .map(|name| (*name).to_owned())
+            .collect();
+        let rivals = std::mem::take(&mut self.rivals).into_iter();
+        let mut class_errors =
+            BTreeMap::from_iter(rivals.map(|(class, texts)| (class, Vec::from_iter(texts))));
+        let diagnostics = self.into_diagnostics();
+        for found in diagnostics
+            .iter()
+            .filter(|it| it.severity == Severity::Error)
+        {
+            if let Some(class) = found
+                .object
+                .as_ref()
+                .filter(|it| it.kind == Kind::ServerClass)
+            {
+                let texts = class_errors.entry(class.name.clone()).or_default();
+                texts.push(
+                    format!("{}: {}", found.field, found.message)
+                        .trim_start_matches(": ")
+                        .to_owned(),
+                );
+            }
+        }
+        Outcome {
+            diagnostics,
+            class_errors,
+            unfit_servers,
+        }
+    }
+
     /// In the order of the files.
-    pub fn into_diagnostics(mut self) -> Vec<Diagnostic> {
+    fn into_diagnostics(mut self) -> Vec<Diagnostic> {
         for (Shared { severity, at, text }, servers) in std::mem::take(&mut self.shared) {
             let mut names = servers.iter();
             let Some(first) = names.next() else { continue };

@@ -7,6 +7,7 @@ use ironwake_api::{
     ANY_CLASS, ApiToken, DEFAULT_ENVIRONMENT, Key, Kind, LayerSpec, MetalMachine, ProxmoxSite,
     Resource, Server, ServerBinding, ServerSet, schema,
 };
+use ironwake_api::{CredentialSource, LabelSelector, Mac, NodeSpec};
 use ironwake_plan::config::{
     Problem, matches_a_disk, selector_problems, server_problems, suggestion,
 };
@@ -15,6 +16,7 @@ use ironwake_store::manifest::Severity;
 
 use super::findings::Findings;
 use crate::explain::sources::{Base, Lack, Sources};
+use crate::explain::templates;
 
 /// Gives the base config of each claim that has one.
 pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<Key, Arc<Base>> {
@@ -24,6 +26,15 @@ pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<K
     for class in fleet.classes.values() {
         checker.problems(&class.key(), sources.classes.own_problems(class.name()));
         checker.layer(&class.key(), &class.spec.layer);
+        if let Some(login) = &class.spec.bmc_credentials {
+            checker
+                .login(
+                    &class.key(),
+                    "bmcCredentials",
+                    [Some(&login.user_from), Some(&login.pass_from)],
+                )
+                .await;
+        }
         checker.protection(&class.key(), &class.spec.layer, servers.iter().copied());
     }
     for server in fleet.servers.values() {
@@ -54,13 +65,51 @@ pub async fn check(sources: &Sources, findings: &mut Findings<'_>) -> BTreeMap<K
     }
     let mut bases = BTreeMap::new();
     for (key, set) in &fleet.sets {
-        checker.classes_of(set);
+        checker.classes_of(
+            key,
+            set.spec.server_class_ref.as_ref().map(|it| &*it.name),
+            set.spec.server_class_selector.as_ref(),
+        );
+        checker.environment_of(key, &set.spec.node);
         match sources.base_of(key).await {
             Ok(base) => {
                 checker.cluster_of(set, &base);
                 bases.insert(key.clone(), base);
             }
             Err(lack) => checker.lack(key, "spec.configSecretRef", &lack),
+        }
+    }
+    for (key, template) in &fleet.machine_templates {
+        let spec = &template.spec.template.spec;
+        let (class, selector) = (
+            spec.server_class_ref.target(),
+            spec.server_class_selector.as_ref(),
+        );
+        checker.classes_of(key, class, selector);
+        checker.environment_of(key, &spec.node);
+        if class.is_none() && selector.is_none() && spec.server_ref.target().is_none() {
+            checker.problems(
+                key,
+                &[Problem::new(
+                    "spec",
+                    "give serverClassRef or serverClassSelector",
+                )],
+            );
+        }
+    }
+    for (key, template) in sources
+        .manifests()
+        .into_iter()
+        .flat_map(templates::in_files)
+    {
+        for fault in schema::admit_strictly(key.kind, &mut template.object.clone())
+            .err()
+            .into_iter()
+            .flatten()
+        {
+            checker
+                .findings
+                .in_file(template.locate(&fault.path), &fault.path, fault.message);
         }
     }
     for (key, claim) in fleet.metal_machines.iter() {
@@ -156,22 +205,31 @@ impl Checker<'_, '_> {
         }
     }
 
-    fn classes_of(&mut self, set: &ServerSet) {
-        let key = set.key();
-        if let Some(class) = &set.spec.server_class_ref {
+    fn classes_of(&mut self, claim: &Key, class: Option<&str>, selector: Option<&LabelSelector>) {
+        if let Some(class) = class {
             self.reference(
-                &key,
+                claim,
                 "spec.serverClassRef.name",
-                &Kind::ServerClass.named(&class.name),
+                &Kind::ServerClass.named(class),
             );
         }
-        if let Some(selector) = &set.spec.server_class_selector {
+        if let Some(selector) = selector {
             let field = "spec.serverClassSelector";
             let mut problems = selector_problems(selector, field);
-            if problems.is_empty() && self.sources.classes_of(set).is_empty() {
+            if problems.is_empty() && self.sources.classes_for(class, Some(selector)).is_empty() {
                 problems.push(Problem::new(field, "no ServerClass has these labels"));
             }
-            self.problems(&key, &problems);
+            self.problems(claim, &problems);
+        }
+    }
+
+    fn environment_of(&mut self, claim: &Key, spec: &NodeSpec) {
+        if let Some(name) = spec.environment_ref.target() {
+            self.reference(
+                claim,
+                "spec.environmentRef.name",
+                &Kind::Environment.named(name),
+            );
         }
     }
 
@@ -202,17 +260,36 @@ impl Checker<'_, '_> {
             .iter()
             .map(|bmc| ("redfish", &bmc.user_from, &bmc.pass_from));
         for (driver, user, pass) in of_bmc.chain(of_redfish) {
-            for (name, source) in [("userFrom", user), ("passFrom", pass)] {
-                let Some(wanted) = source
-                    .as_ref()
-                    .and_then(|from| from.secret_key_ref.as_ref())
-                else {
-                    continue;
-                };
-                let secret = Kind::Secret.key(&wanted.namespace, &wanted.name);
-                if let Err(lack) = self.sources.secret_text(&secret, &wanted.key).await {
-                    self.lack(&server.key(), &format!("spec.{driver}.{name}"), &lack);
-                }
+            self.login(&server.key(), driver, [user.as_ref(), pass.as_ref()])
+                .await;
+        }
+        for (position, mac) in spec
+            .macs
+            .iter()
+            .enumerate()
+            .filter(|it| Mac::parse(it.1).is_none())
+        {
+            let problem = Problem::new(
+                format!("spec.macs[{position}]"),
+                format!("{mac:?} is no MAC"),
+            );
+            self.problems(&server.key(), &[problem]);
+        }
+    }
+
+    async fn login(
+        &mut self,
+        object: &Key,
+        section: &str,
+        sources: [Option<&CredentialSource>; 2],
+    ) {
+        for (name, source) in ["userFrom", "passFrom"].into_iter().zip(sources) {
+            let Some(wanted) = source.and_then(|from| from.secret_key_ref.as_ref()) else {
+                continue;
+            };
+            let secret = Kind::Secret.key(&wanted.namespace, &wanted.name);
+            if let Err(lack) = self.sources.secret_text(&secret, &wanted.key).await {
+                self.lack(object, &format!("spec.{section}.{name}"), &lack);
             }
         }
     }

@@ -74,8 +74,9 @@ impl<'a> Trial<'a> {
             selected: route.selected,
             member: Member {
                 claim: claim.and_then(|(claim, _)| Some((claim, fleet.node_spec(claim)?))),
-                assignment: claim.and_then(|(_, sample)| sample.as_ref()),
+                assignment: claim.and_then(|(_, sample)| sample.as_ref()?.assignment.as_ref()),
                 nic: Mac::parse(ANY_MAC),
+                index: Some(0),
             },
             protected: &[],
             environments: &fleet.environments,

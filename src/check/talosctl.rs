@@ -69,7 +69,9 @@ impl Validator {
                 Vec::new()
             })
         });
-        let finding = |complaint| {
+        let finding = |complaint: &String| {
+            // talosctl quotes some of the values that it refuses.
+            let complaint = rendered.config.hide_referenced_secrets(complaint);
             let text =
                 format!("gets a config that `talosctl validate` {version} refuses: {complaint}");
             (severity, text)

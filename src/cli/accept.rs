@@ -1,14 +1,13 @@
 //! `ironwake accept`.
 
-use ironwake_api::{Phase, Resource};
+use ironwake_plan::Host;
 use ironwake_plan::status::shown_hardware_change;
-use ironwake_plan::{Host, wipe};
 use ironwake_store::Store;
 use ironwake_text::count;
 
-use super::action::{self, find_host};
-use super::output::{note, print};
-use super::selection::reference;
+use super::action;
+use super::output::note;
+use super::servers::{Report, Servers};
 use super::wipe_preview::Shown;
 use super::{Failure, StoreArgs, wipe_preview};
 use crate::cache::View;
@@ -19,20 +18,22 @@ use crate::ops::OperatorRequest;
 /// A machine on which the agent finds Talos is held instead of wiped, unless --wipe is given.
 /// For a server that is accepted already, it takes the change that its condition HardwareChanged shows.
 ///
-/// Example:
+/// Examples:
 ///   ironwake accept 4c4c4544 52:54:00:12:34:56
+///   ironwake accept -l rack=a
 #[derive(clap::Args)]
 #[command(verbatim_doc_comment)]
 pub struct Args {
-    /// Its name, the start of its name, its hostname or a MAC
-    #[arg(value_name = "SERVER", required = true)]
-    servers: Vec<String>,
+    #[command(flatten)]
+    servers: Servers,
     /// Wipe even an installed Talos
     #[arg(long)]
     wipe: bool,
     /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
+    #[command(flatten)]
+    report: Report,
     #[command(flatten)]
     store: StoreArgs,
 }
@@ -44,18 +45,18 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         true => OperatorRequest::AcceptAndWipe,
         false => OperatorRequest::Accept,
     };
-    let mut hosts = Vec::new();
-    for wanted in &args.servers {
-        let host = find_host(&view, wanted)?;
-        request.check(view.world(), &host)?;
-        hosts.push(host);
-    }
+    let hosts = args.servers.find(&view)?;
+    action::check_all(&view, &hosts, request)?;
     let is_change = |host: &Host| {
-        host.is_accepted() && !args.wipe && shown_hardware_change(&host.server).is_some()
+        // A selection must not take a stranger for the machine unseen.
+        !args.servers.names.is_empty()
+            && host.is_accepted()
+            && !args.wipe
+            && shown_hardware_change(&host.server).is_some()
     };
     let (changed, hosts): (Vec<_>, Vec<_>) = hosts.into_iter().partition(is_change);
     confirm_changes(&*store, &view, &changed, args.yes).await?;
-    let mut wiped = 0;
+    let (mut wiped, mut held) = (0, 0);
     for host in &hosts {
         if let Some(change) = shown_hardware_change(&host.server) {
             note(&format!(
@@ -68,7 +69,8 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         }
         wipe_preview::show(view.world(), host, request);
         wiped += 1;
-        if !args.wipe && host.phase() == Phase::Discovered && !wipe::with_talos(host).is_empty() {
+        if request.ends_in_hold(view.world(), host) {
+            held += 1;
             let name = host.name();
             note(&format!(
                 "  if Talos is still there when the agent looks, nothing is wiped and the server \
@@ -82,21 +84,29 @@ pub async fn run(args: Args) -> Result<(), Failure> {
             hosts: wipe_preview::by_name(&hosts),
             request,
         };
-        let question = format!("Accept and wipe {}?", count(wiped, "server"));
+        let question = match wiped - held {
+            0 => format!("Accept {}, and hold what has Talos?", count(held, "server")),
+            _ if held == 0 => format!("Accept and wipe {}?", count(wiped, "server")),
+            rest => format!(
+                "Accept {}, and wipe {rest} of them?",
+                count(wiped, "server")
+            ),
+        };
         shown.confirm(&*store, &question, args.yes).await?;
     }
-    for host in &hosts {
-        action::request(&*store, host, request).await?;
-        print(&format!("{} accepted\n", reference(&host.server.key())))?;
-    }
-    for host in &changed {
-        action::request(&*store, host, OperatorRequest::AcceptHardware).await?;
-        print(&format!(
-            "{} accepted with its new hardware\n",
-            reference(&host.server.key())
-        ))?;
-    }
-    Ok(())
+    let accept = async |host: &Host| {
+        let (request, done) = match is_change(host) {
+            true => (
+                OperatorRequest::AcceptHardware,
+                "accepted with its new hardware",
+            ),
+            false => (request, "accepted"),
+        };
+        action::request(&*store, host, request)
+            .await
+            .map(|()| done.to_owned())
+    };
+    args.report.each(&[hosts, changed].concat(), accept).await
 }
 
 async fn confirm_changes(

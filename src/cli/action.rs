@@ -1,5 +1,8 @@
 //! The commands that ask for an action by the Server's annotation, as one could with kubectl.
 
+use std::collections::BTreeMap;
+
+use ironwake_api::Key;
 use ironwake_api::{ACTION_ANNOTATION, Action, FORCE_REMOVAL_ANNOTATION, Kind, Resource};
 use ironwake_plan::Host;
 use ironwake_plan::cluster::removal;
@@ -7,23 +10,28 @@ use ironwake_plan::lifecycle::action;
 use ironwake_store::{Error, Store};
 use ironwake_text::{count, list, one_line};
 use serde_json::json;
+use tokio::sync::Mutex;
 
-use super::output::{confirm, note, print};
-use super::selection::{Namespace, reference};
+use super::output::{confirm, note};
+use super::selection::Namespace;
+use super::servers::{Report, Servers, describe};
 use super::wipe_preview::Shown;
 use super::{Failure, StoreArgs, control_plane, wipe_preview};
 use crate::cache::View;
+use crate::ops::install_disk_change;
 use crate::ops::lookup::find_server;
 use crate::ops::sets;
 use crate::ops::{Answer, OperatorRequest, Preview};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Its name, the start of its name, its hostname or a MAC
-    server: String,
+    #[command(flatten)]
+    servers: Servers,
     /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
+    #[command(flatten)]
+    report: Report,
     #[command(flatten)]
     store: StoreArgs,
 }
@@ -62,110 +70,164 @@ pub async fn remove(action: Action, args: RemovalArgs) -> Result<(), Failure> {
 pub async fn run(action: Action, args: Args, is_forced: bool) -> Result<(), Failure> {
     let store = args.store.connect().await?;
     let view = View::read(&*store).await?;
-    let host = find_host(&view, &args.server)?;
-    OperatorRequest::Act(action).check(view.world(), &host)?;
-    let name = host.name();
-    if action == Action::Unprotect {
+    let (hosts, asked) = (args.servers.find(&view)?, OperatorRequest::Act(action));
+    check_all(&view, &hosts, asked)?;
+    match action {
+        Action::Unprotect => confirm_unprotect(&hosts, args.yes)?,
+        _ => confirm_wipe(&*store, &view, &hosts, action, args.yes).await?,
+    }
+    let ask = async |host: &Host| {
+        match host
+            .binding
+            .as_ref()
+            .filter(|_| removal::delays(view.world(), host, action))
+        {
+            Some(binding) => {
+                let annotations = json!({FORCE_REMOVAL_ANNOTATION: is_forced.then_some("true")});
+                let patch =
+                    json!({"metadata": {"uid": binding.metadata.uid, "annotations": annotations}});
+                store.patch(&binding.key(), patch).await?;
+                store.patch(&host.server.key(), asked.patch(host)).await?;
+                note(
+                    "the node leaves its cluster first; `ironwake get talosclusters,serversets` shows how far it is",
+                );
+            }
+            None => request(&*store, host, asked).await?,
+        }
+        Ok(format!("{action} requested"))
+    };
+    args.report.each(&hosts, ask).await
+}
+
+/// If any would be refused, none is asked for.
+pub fn check_all(view: &View, hosts: &[Host], request: OperatorRequest) -> Result<(), Failure> {
+    let mut refusals = Vec::from_iter(
+        hosts
+            .iter()
+            .filter_map(|it| request.check(view.world(), it).err()),
+    );
+    if hosts.len() == 1 || refusals.is_empty() {
+        return refusals.pop().map_or(Ok(()), |it| Err(it.into()));
+    }
+    refusals.iter().for_each(|why| note(&why.to_string()));
+    Err(Failure::Refused(format!(
+        "nothing was changed: it is refused for {} of {}; leave those out",
+        refusals.len(),
+        describe(hosts)
+    )))
+}
+
+fn confirm_unprotect(hosts: &[Host], yes: bool) -> Result<(), Failure> {
+    for host in hosts {
         let disks = host.record().safeguards.disks();
         if !disks.is_empty() {
             note(&format!(
-                "kept from wipes by the record: {}",
+                "server {}: kept from wipes by the record: {}",
+                host.name(),
                 one_line(&list(disks))
             ));
         }
-        confirm(
-            "Let wipes and installs take every disk that no rule protects?",
-            args.yes,
-        )?;
-    } else {
-        let shown = Shown {
-            view: &view,
-            hosts: wipe_preview::by_name(std::slice::from_ref(&host)),
-            request: OperatorRequest::Act(action),
-        };
-        wipe_preview::show(view.world(), &host, shown.request);
-        let owner = Preview::of(view.world(), &host, None).owner;
-        let set = owner.and_then(|key| view.fleet.sets.get(&key));
-        if let Some(set) = set.filter(|_| action == Action::Release) {
-            let size = action::size_after_release(view.world(), set);
-            note(&format!(
-                "{} will ask for {}",
-                set.key(),
-                count(size as usize, "replica")
-            ));
-        }
-        let role = control_plane::warn(&*store, &[&host]).await;
-        let question = format!("Wipe server {name}{role}?");
-        shown.confirm(&*store, &question, args.yes).await?;
     }
-    match host
-        .binding
-        .as_ref()
-        .filter(|_| removal::delays(view.world(), &host, action))
+    confirm(
+        "Let wipes and installs take every disk that no rule protects?",
+        yes,
+    )
+}
+
+async fn confirm_wipe(
+    store: &dyn Store,
+    view: &View,
+    hosts: &[Host],
+    action: Action,
+    yes: bool,
+) -> Result<(), Failure> {
+    let (world, request) = (view.world(), OperatorRequest::Act(action));
+    let mut leaving: BTreeMap<Key, u32> = BTreeMap::new();
+    for host in hosts {
+        wipe_preview::show(world, host, request);
+        let owner = Preview::of(world, host, None)
+            .owner
+            .filter(|_| action == Action::Release);
+        owner
+            .into_iter()
+            .for_each(|set| *leaving.entry(set).or_default() += 1);
+        if action == Action::Reprovision
+            && let Some(change) = install_disk_change(store, world, host).await
+        {
+            note(&format!("  {change}"));
+        }
+    }
+    for (set, members) in leaving
+        .iter()
+        .filter_map(|(key, it)| Some((view.fleet.sets.get(key)?, it)))
     {
-        Some(binding) => {
-            let annotations = json!({FORCE_REMOVAL_ANNOTATION: is_forced.then_some("true")});
-            store
-                .patch(
-                    &binding.key(),
-                    json!({"metadata": {"uid": binding.metadata.uid, "annotations": annotations}}),
-                )
-                .await?;
-            store
-                .patch(
-                    &host.server.key(),
-                    OperatorRequest::Act(action).patch(&host),
-                )
-                .await?;
-            note(
-                "the node leaves its cluster first; `ironwake get talosclusters,serversets` shows how far it is",
-            );
-        }
-        None => request(&*store, &host, OperatorRequest::Act(action)).await?,
+        let size = action::size_after_release(world, set).saturating_sub(members - 1);
+        note(&format!(
+            "{} will ask for {}",
+            set.key(),
+            count(size as usize, "replica")
+        ));
     }
-    print(&format!(
-        "{} {action} requested\n",
-        reference(&host.server.key())
-    ))
+    let role = control_plane::warn(store, &Vec::from_iter(hosts)).await;
+    let shown = Shown {
+        view,
+        hosts: wipe_preview::by_name(hosts),
+        request,
+    };
+    shown
+        .confirm(store, &format!("Wipe {}{role}?", describe(hosts)), yes)
+        .await
 }
 
 pub async fn adopt(args: AdoptArgs) -> Result<(), Failure> {
     let store = args.common.store.connect().await?;
     let view = View::read(&*store).await?;
-    let host = find_host(&view, &args.common.server)?;
-    OperatorRequest::Act(Action::Adopt).check(view.world(), &host)?;
+    let (hosts, asked) = (
+        args.common.servers.find(&view)?,
+        OperatorRequest::Act(Action::Adopt),
+    );
+    check_all(&view, &hosts, asked)?;
     let key = (args.set.as_ref()).map(|name| Kind::ServerSet.key(&args.namespace.namespace, name));
     if let Some(key) = &key {
         view.fleet
             .sets
             .get(key)
             .ok_or_else(|| Error::NotFound(key.clone()))?;
-        let other = host.set(view.world()).filter(|set| set.key() != *key);
-        if let Some(other) = other {
-            let (name, other) = (host.name(), other.key());
-            return Err(Failure::Refused(format!(
-                "server {name} belongs to {other}"
-            )));
+        for host in &hosts {
+            if let Some(other) = host.set(view.world()).filter(|set| set.key() != *key) {
+                return Err(Failure::Refused(format!(
+                    "server {} belongs to {}",
+                    host.name(),
+                    other.key()
+                )));
+            }
         }
     }
-    request(&*store, &host, OperatorRequest::Act(Action::Adopt)).await?;
-    if let Some(key) = key {
-        let view = View::read(&*store).await?;
-        let set = view
-            .fleet
-            .sets
-            .get(&key)
-            .ok_or(Error::NotFound(key.clone()))?;
-        let host = find_host(&view, host.name())?;
-        if let Some(size) = sets::join(&*store, view.world(), &host, set).await? {
-            note(&format!("{key} now has {size} replicas"));
+    // Each new member's index and the set's size follow from the last one's.
+    let turn = Mutex::new(());
+    let adopt = async |host: &Host| {
+        request(&*store, host, asked).await?;
+        if let Some(key) = &key {
+            let _turn = turn.lock().await;
+            join(&*store, host.name(), key).await?;
         }
-    }
-    print(&format!("{} adopted\n", reference(&host.server.key())))
+        Ok("adopted".to_owned())
+    };
+    args.common.report.each(&hosts, adopt).await
 }
 
-pub fn find_host(view: &View, wanted: &str) -> Result<Host, Failure> {
-    Ok(Host::of(view.world(), find_server(&view.fleet, wanted)?))
+async fn join(store: &dyn Store, server: &str, key: &Key) -> Result<(), Failure> {
+    let view = View::read(store).await?;
+    let set = view
+        .fleet
+        .sets
+        .get(key)
+        .ok_or(Error::NotFound(key.clone()))?;
+    let host = Host::of(view.world(), find_server(&view.fleet, server)?);
+    if let Some(size) = sets::join(store, view.world(), &host, set).await? {
+        note(&format!("{key} now has {size} replicas"));
+    }
+    Ok(())
 }
 
 pub async fn request(

@@ -61,8 +61,19 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     drop(progress);
     let format = args.format.output;
     match outcome {
-        Ok(applied) => report(&applied, format),
+        Ok(applied) => report(&applied, format).and_then(|()| refuse_deleting(&applied)),
         Err(error) => report(&error.applied, format).and(Err(error.into())),
+    }
+}
+
+/// Such an object is gone in a moment, which a script must not take for success.
+fn refuse_deleting(applied: &[(Key, Outcome)]) -> Result<(), Failure> {
+    match applied
+        .iter()
+        .find(|(_, outcome)| *outcome == Outcome::Deleting)
+    {
+        Some((key, outcome)) => Err(Failure::Refused(format!("{key} {outcome}"))),
+        None => Ok(()),
     }
 }
 

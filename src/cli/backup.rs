@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
+use ironwake_api::Kind;
 use ironwake_store::{self as store, Location};
 use ironwake_text::{count, list};
+use serde_json::json;
 
+use super::output::{Format, FormatArg, print_json};
 use super::output::{note, print};
 use super::selection::reference;
 use super::{Failure, StoreArgs};
@@ -29,6 +32,11 @@ const USUAL_NAMESPACE: &str = "ironwake-system";
 pub struct BackupArgs {
     /// The file to write, or - for standard output
     file: PathBuf,
+    /// Write only the Secrets that objects name, such as those which `clusterctl move` leaves behind
+    #[arg(long)]
+    only_secrets: bool,
+    #[command(flatten)]
+    format: FormatArg,
     /// Namespace of the signing key [default: ironwake-system, else default]
     #[arg(long, value_name = "NAME", env = "IRONWAKE_NAMESPACE")]
     namespace: Option<String>,
@@ -58,6 +66,8 @@ pub struct RestoreArgs {
     /// Say what would become of each object, and write nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    format: FormatArg,
     /// Namespace for the signing key, as given to `serve` [default: ironwake-system in a cluster]
     #[arg(long, value_name = "NAME", env = "IRONWAKE_NAMESPACE")]
     namespace: Option<String>,
@@ -72,6 +82,11 @@ pub async fn back_up(args: BackupArgs) -> Result<(), Failure> {
         let message = "a backup holds keys, so it is not shown; name a file, or use a pipe";
         return Err(Failure::Usage(message.to_owned()));
     }
+    if is_stream(path) && matches!(args.format.output, Format::Json) {
+        return Err(Failure::Usage(
+            "the backup itself goes to standard output; name a file to use -o json".to_owned(),
+        ));
+    }
     if !is_stream(path) && path.exists() && !backup::is_backup(path).map_err(unwritable)? {
         return Err(refused(
             path,
@@ -84,7 +99,10 @@ pub async fn back_up(args: BackupArgs) -> Result<(), Failure> {
     };
     let store = args.store.connect().await?;
     let progress = Progress::spinner("Reading");
-    let (backup, warnings) = backup::collect(&*store, &namespaces).await?;
+    let (mut backup, warnings) = backup::collect(&*store, &namespaces).await?;
+    backup
+        .objects
+        .retain(|(key, _)| !args.only_secrets || key.kind == Kind::Secret);
     drop(progress);
     if backup.objects.is_empty() {
         return Err(Failure::Refused(format!(
@@ -113,7 +131,12 @@ pub async fn back_up(args: BackupArgs) -> Result<(), Failure> {
         .iter()
         .map(|(kind, number)| count(*number, kind.name()));
     note(&format!("backed up {}", list(counts)));
-    Ok(())
+    match args.format.output {
+        Format::Text => Ok(()),
+        Format::Json => print_json(
+            &json!({"file": path.display().to_string(), "taken": backup.taken, "objects": kinds, "warnings": warnings}),
+        ),
+    }
 }
 
 pub async fn restore(args: RestoreArgs) -> Result<(), Failure> {
@@ -140,12 +163,13 @@ pub async fn restore(args: RestoreArgs) -> Result<(), Failure> {
         return report(
             &backup::survey(&*store, &backup, &options).await?,
             " (dry run)",
+            args.format.output,
         );
     }
     let progress = Progress::bar(backup.objects.len() + 1, "Restoring");
     let items = backup::restore(&*store, &backup, &options, &|_| progress.advance()).await?;
     drop(progress);
-    report(&items, "")?;
+    report(&items, "", args.format.output)?;
     note(&format!(
         "restored the backup of {:.0} to {location}; no other `ironwake serve` may manage these \
          machines",
@@ -154,19 +178,27 @@ pub async fn restore(args: RestoreArgs) -> Result<(), Failure> {
     Ok(())
 }
 
-fn report(items: &[Item], suffix: &str) -> Result<(), Failure> {
-    let line = |item: &Item| {
-        let outcome = match item.outcome {
-            Outcome::Created => "created".to_owned(),
-            Outcome::Completed => "completed from the backup".to_owned(),
-            Outcome::Overwritten => "overwritten".to_owned(),
-            Outcome::Unchanged => "unchanged".to_owned(),
-            Outcome::Kept(why) => format!("not restored: {why}"),
-            Outcome::Conflict => "differs; give --keep-existing or --overwrite".to_owned(),
-        };
-        format!("{} {outcome}{suffix}\n", reference(&item.key))
+fn report(items: &[Item], suffix: &str, format: Format) -> Result<(), Failure> {
+    let words = |item: &Item| match item.outcome {
+        Outcome::Created => ("created", "created".to_owned()),
+        Outcome::Completed => ("completed", "completed from the backup".to_owned()),
+        Outcome::Overwritten => ("overwritten", "overwritten".to_owned()),
+        Outcome::Unchanged => ("unchanged", "unchanged".to_owned()),
+        Outcome::Kept(why) => ("kept", format!("not restored: {why}")),
+        Outcome::Conflict => (
+            "conflict",
+            "differs; give --keep-existing or --overwrite".to_owned(),
+        ),
     };
-    print(&items.iter().map(line).collect::<String>())
+    let line = |item: &Item| format!("{} {}{suffix}\n", reference(&item.key), words(item).1);
+    let entry = |item: &Item| {
+        let (key, (result, message)) = (&item.key, words(item));
+        json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "result": result, "message": message})
+    };
+    match format {
+        Format::Text => print(&items.iter().map(line).collect::<String>()),
+        Format::Json => print_json(&Vec::from_iter(items.iter().map(entry))),
+    }
 }
 
 fn usual_namespace(location: &Location) -> &'static str {

@@ -19,7 +19,7 @@ use crate::check;
 ///
 /// Examples:
 ///   ironwake check -f manifests/
-///   ironwake check -f manifests/ --base worker.yaml
+///   ironwake check -f manifests/ --base controlplane.yaml --base worker.yaml
 #[derive(clap::Args)]
 #[command(verbatim_doc_comment)]
 pub struct Args {
@@ -38,7 +38,7 @@ pub struct Args {
 pub async fn run(mut args: Args) -> Result<(), Failure> {
     args.sources.files.append(&mut args.paths);
     let sources = args.sources.load().await?;
-    let diagnostics = check::run(&sources, !args.skip_talosctl).await;
+    let diagnostics = check::run(&sources, !args.skip_talosctl).await.diagnostics;
 
     output::print(&match args.output {
         Format::Text => diagnostics

@@ -36,7 +36,7 @@ pub struct Args {
     /// KIND NAME… or KIND/NAME…
     #[arg(
         value_name = "OBJECT",
-        required_unless_present = "files",
+        required_unless_present = "files", add = clap_complete::ArgValueCandidates::new(super::completions::objects),
         conflicts_with = "files"
     )]
     objects: Vec<String>,
@@ -54,6 +54,9 @@ pub struct Args {
     /// Release and wipe the members of each ServerSet and TalosCluster
     #[arg(long)]
     wipe: bool,
+    /// Let a released Server go without the wipe that it waits for, as when its machine is dead
+    #[arg(long, conflicts_with = "wipe")]
+    skip_wipe: bool,
     /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
@@ -108,6 +111,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
             ));
         }
         target.delete(&*store).await?;
+        if target.key.kind == Kind::Server {
+            target.see_to_wipe(&*store, args.skip_wipe).await?;
+        }
     }
     for target in targets.iter().filter(|_| args.wait) {
         let _progress = Progress::spinner(&format!("Waiting until {} is gone", target.key));
@@ -229,6 +235,28 @@ impl Target {
             ),
         };
         output::print(&format!("{} {outcome}\n", reference(&self.key)))
+    }
+
+    /// Says what a Server's deletion waits for, or ends the wait for its wipe.
+    async fn see_to_wipe(&self, store: &dyn Store, skips: bool) -> Result<(), Failure> {
+        if self.remains(store).await?.is_none() {
+            return Ok(());
+        }
+        let name = &self.key.name;
+        match store.get(&Kind::ServerBinding.named(name)).await? {
+            Some(_) => output::note(&format!(
+                "it is allocated, and stays until `ironwake release {name}` has wiped it"
+            )),
+            None if skips => {
+                let patch = json!({"metadata": {"uid": self.uid}, "spec": {"accepted": false}});
+                store.patch(&self.key, patch).await?;
+                output::note("its disks stay as they are, with any keys of its cluster");
+            }
+            None => output::note(&format!(
+                "it stays until it has been wiped or that order has expired; if the machine is dead, run `ironwake delete server {name} --skip-wipe`"
+            )),
+        }
+        Ok(())
     }
 
     async fn remains(&self, store: &dyn Store) -> Result<Option<Value>, Error> {

@@ -77,6 +77,12 @@ impl Diff {
                         .values()
                         .map(|it| it.config_secret().0)
                         .chain(of_clusters)
+                        .chain(
+                            fleet
+                                .sets
+                                .keys()
+                                .flat_map(|it| fleet.patch_secrets.in_namespace(&it.namespace)),
+                        )
                         .collect(),
                 )
                 .await?;

@@ -4,8 +4,10 @@ use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use ironwake_store as store;
+use serde_json::json;
 
 use super::output::note;
+use super::output::{Format, FormatArg};
 use super::{Failure, StoreArgs};
 use crate::ops::lookup::find_server;
 use crate::telemetry::Journal;
@@ -22,10 +24,13 @@ const PAUSE: Duration = Duration::from_millis(200);
 #[command(verbatim_doc_comment)]
 pub struct Args {
     /// A Server's name, the start of it, its hostname or a MAC
+    #[arg(add = clap_complete::ArgValueCandidates::new(super::completions::servers))]
     server: String,
     /// Keep printing lines as they arrive
     #[arg(short, long)]
     follow: bool,
+    #[command(flatten)]
+    format: FormatArg,
     #[command(flatten)]
     store: StoreArgs,
 }
@@ -54,6 +59,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     }
     let mut out = io::stdout();
     loop {
+        if let Format::Json = args.format.output {
+            bytes = as_json_lines(&bytes).into();
+        }
         match out.write_all(&bytes).and_then(|()| out.flush()) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
             written => written?,
@@ -64,4 +72,13 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         tokio::time::sleep(PAUSE).await;
         bytes = read()?;
     }
+}
+
+/// An object on each line, so that a reader can follow it.
+fn as_json_lines(bytes: &[u8]) -> String {
+    let entry = |line: &str| {
+        let (time, message) = line.split_once(' ').unwrap_or(("", line));
+        format!("{}\n", json!({"time": time, "message": message}))
+    };
+    String::from_utf8_lossy(bytes).lines().map(entry).collect()
 }

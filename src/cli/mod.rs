@@ -17,6 +17,8 @@ mod diff;
 mod doctor;
 mod explain;
 mod get;
+mod import;
+mod label;
 mod logs;
 mod output;
 mod power;
@@ -25,6 +27,7 @@ mod render;
 mod scale;
 mod selection;
 mod serve;
+mod servers;
 mod sources;
 mod store_args;
 mod syntax;
@@ -60,7 +63,23 @@ enum Command {
     Get(get::Args),
     Delete(delete::Args),
     Scale(scale::Args),
+    Import(import::Args),
     Accept(accept::Args),
+    Label(label::Args),
+    /// Keep claims from taking servers
+    ///
+    /// A server that is allocated stays so.
+    ///
+    /// Example:
+    ///   ironwake cordon -l rack=a
+    #[command(verbatim_doc_comment)]
+    Cordon(label::CordonArgs),
+    /// Let claims take cordoned servers again
+    ///
+    /// Example:
+    ///   ironwake uncordon -l rack=a
+    #[command(verbatim_doc_comment)]
+    Uncordon(label::CordonArgs),
     /// Wipe a server that has no claim, or one that is held
     ///
     /// Example:
@@ -118,7 +137,11 @@ impl Command {
             Self::Get(args) => get::run(args).await,
             Self::Delete(args) => delete::run(args).await,
             Self::Scale(args) => scale::run(args).await,
+            Self::Import(args) => import::run(args).await,
             Self::Accept(args) => accept::run(args).await,
+            Self::Label(args) => label::run(args).await,
+            Self::Cordon(args) => label::cordon(args, true).await,
+            Self::Uncordon(args) => label::cordon(args, false).await,
             Self::Wipe(args) => action::run(Action::Wipe, args, false).await,
             Self::Release(args) => action::remove(Action::Release, args).await,
             Self::Reprovision(args) => action::remove(Action::Reprovision, args).await,
@@ -139,10 +162,11 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = syntax::parse();
     // This fails only if a provider is already installed, which is as good.
     #[expect(deprecated, reason = "ring builds everywhere, without cmake")]
     drop(rustls::crypto::ring::default_provider().install_default());
+    completions::answer_shell();
+    let command = syntax::parse();
     // Other commands are over too soon to gain from starting threads.
     let mut runtime = match command {
         Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),

@@ -1,36 +1,41 @@
 //! `ironwake power`.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use ironwake_api::{Resource, Server};
-use ironwake_store::{self as store, Store};
+use ironwake_plan::Host;
+use ironwake_store::Store;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::{sleep, timeout};
+use tokio::sync::Semaphore;
 
-use super::output::{Format, FormatArg, confirm, note, print, print_json};
+use super::output::{confirm, note, print, print_json};
+use super::selection::reference;
+use super::servers::{Servers, describe, for_each};
 use super::{Failure, StoreArgs};
-use crate::ops::lookup::find_server;
+use crate::cache::View;
 use crate::power::Keyring;
 use crate::power::secrets_of;
+use crate::power::until_reported;
 use crate::power::{BootMode, Power, PowerState, Request, Target};
 use crate::progress::Progress;
 
-/// The pause between looks at a machine that has not done yet what its BMC agreed to.
-const PAUSE: Duration = Duration::from_secs(2);
+/// A rack that starts at once can trip its breaker.
+const POWER_ONS_AT_ONCE: usize = 8;
 
-/// Show or switch a server's power, and print `on`, `off` or `unknown`
+/// Show or switch the power of servers, and print `on`, `off` or `unknown`
 ///
 /// Examples:
 ///   ironwake power status worker-1
-///   ironwake power pxe 52:54:00:12:34:56
+///   ironwake power pxe -l rack=a
 #[derive(clap::Args)]
 #[command(verbatim_doc_comment)]
 pub struct Args {
     action: Action,
-    /// Its name, the start of its name, its hostname or a MAC
-    server: String,
+    #[command(flatten)]
+    servers: Servers,
     /// How long to wait for the BMC to report the new state; 0 takes its word
     #[arg(long, value_name = "SECONDS", default_value_t = 60)]
     wait: u32,
@@ -40,10 +45,19 @@ pub struct Args {
     /// Do not ask before cutting the power of an allocated server
     #[arg(long, short)]
     yes: bool,
-    #[command(flatten)]
-    format: FormatArg,
+    /// How to print the result
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
     #[command(flatten)]
     store: StoreArgs,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Name,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -62,25 +76,85 @@ enum Action {
 
 pub async fn run(args: Args) -> Result<(), Failure> {
     let store = args.store.connect().await?;
-    let fleet = store::snapshot(store.as_ref()).await?;
-    let server = find_server(&fleet, &args.server)?;
-    let target = target_of(server, store.as_ref()).await?;
-    let request = match args.action {
-        Action::Status => Request::Status,
-        Action::On => Request::On,
-        Action::Off => Request::Off,
-        Action::Cycle => Request::Cycle,
-        Action::Pxe => Request::Netboot(BootMode::of(server, BootMode::Uefi)?),
-    };
-    let cuts_power = !matches!(request, Request::Status | Request::On);
-    if cuts_power && fleet.bindings.contains_key(server.name()) {
-        let question = format!("{} is allocated. Cut its power?", server.key());
-        confirm(&question, args.yes)?;
+    let view = View::read(&*store).await?;
+    let hosts = args.servers.find(&view)?;
+    let mut orders = BTreeMap::new();
+    for host in &hosts {
+        let server = view.classes.with_bmc_login(&host.server);
+        let order = async {
+            Ok((
+                target_of(&server, &*store).await?,
+                args.action.request(&server)?,
+            ))
+        };
+        orders.insert(host.name(), order.await);
     }
-    let state = unless_interrupted(carry_out(&args, &target, request)).await?;
-    match args.format.output {
-        Format::Text => print(&format!("{state}\n")),
-        Format::Json => print_json(&json!({"server": server.name(), "power": state.to_string()})),
+    let is_alone = args.servers.names.len() == 1;
+    if is_alone && let Some(Err(failure)) = orders.values().next() {
+        return Err(Failure::clone(failure));
+    }
+    let cuts_power = !matches!(args.action, Action::Status | Action::On);
+    let allocated = Vec::from_iter(hosts.iter().filter(|it| cuts_power && it.binding.is_some()));
+    match allocated.as_slice() {
+        [] => {}
+        [only] => confirm(
+            &format!("{} is allocated. Cut its power?", only.server.key()),
+            args.yes,
+        )?,
+        several => {
+            several
+                .iter()
+                .for_each(|it| note(&format!("server {} is allocated", it.name())));
+            confirm(
+                &format!(
+                    "Cut the power of {}, of which {} are allocated?",
+                    describe(&hosts),
+                    several.len()
+                ),
+                args.yes,
+            )?;
+        }
+    }
+    let (power, turn) = (
+        Power::new(args.broadcast),
+        Semaphore::new(POWER_ONS_AT_ONCE),
+    );
+    let switch = async |host: &Host| {
+        let (target, request) = orders[host.name()].clone()?;
+        let _turn = match request {
+            Request::Status | Request::Off => None,
+            _ => Some(turn.acquire().await?),
+        };
+        carry_out(&power, &target, request, (args.wait, is_alone)).await
+    };
+    let mut states = Vec::new();
+    let show = |host: &Host, state: PowerState| match (args.output, reference(&host.server.key())) {
+        (Format::Json, _) => {
+            states.push(json!({"server": host.name(), "power": state.to_string()}));
+            Ok(())
+        }
+        (Format::Name, name) => print(&format!("{name}\n")),
+        (Format::Text, _) if is_alone => print(&format!("{state}\n")),
+        (Format::Text, name) => print(&format!("{name} {state}\n")),
+    };
+    let outcome = unless_interrupted(for_each(&hosts, switch, show)).await;
+    match (args.output, states.as_slice()) {
+        (Format::Json, [only]) if is_alone => print_json(only)?,
+        (Format::Json, all) if !is_alone => print_json(&all)?,
+        _ => {}
+    }
+    outcome
+}
+
+impl Action {
+    fn request(self, server: &Server) -> Result<Request, Failure> {
+        Ok(match self {
+            Self::Status => Request::Status,
+            Self::On => Request::On,
+            Self::Off => Request::Off,
+            Self::Cycle => Request::Cycle,
+            Self::Pxe => Request::Netboot(BootMode::of(server, BootMode::Uefi)?),
+        })
     }
 }
 
@@ -98,43 +172,23 @@ async fn target_of(server: &Server, store: &dyn Store) -> Result<Target, Failure
     })
 }
 
-async fn carry_out(args: &Args, target: &Target, request: Request) -> Result<PowerState, Failure> {
-    let power = Power::new(args.broadcast);
+async fn carry_out(
+    power: &Power,
+    target: &Target,
+    request: Request,
+    (seconds, is_alone): (u32, bool),
+) -> Result<PowerState, Failure> {
     let state = power.run(target, request).await?;
     if state == PowerState::Unknown {
         note(&format!("{target} cannot tell whether the machine is on"));
-    } else if request != Request::Status && args.wait > 0 {
-        wait_for(&power, target, state, args.wait).await?;
+    } else if request != Request::Status && seconds > 0 {
+        let _progress =
+            is_alone.then(|| Progress::spinner(&format!("Waiting until it is {state}")));
+        let read = || async { Ok(power.run(target, Request::Status).await?) };
+        let settled = until_reported(state, Duration::from_secs(seconds.into()), read).await;
+        settled.map_err(|why| Failure::Refused(format!("{target} {why}")))?;
     }
     Ok(state)
-}
-
-/// A BMC agrees first and acts later, if at all.
-async fn wait_for(
-    power: &Power,
-    target: &Target,
-    wanted: PowerState,
-    seconds: u32,
-) -> Result<(), Failure> {
-    let _progress = Progress::spinner(&format!("Waiting until it is {wanted}"));
-    let mut last_seen = "it has not answered since".to_owned();
-    let looks = async {
-        loop {
-            last_seen = match power.run(target, Request::Status).await {
-                Ok(state) if state == wanted => return Ok(()),
-                Ok(state) => format!("it still reports {state}; see the BMC's event log"),
-                Err(error) if error.needs_a_person() => return Err(error.into()),
-                Err(error) => error.to_string(),
-            };
-            sleep(PAUSE).await;
-        }
-    };
-    let outcome = timeout(Duration::from_secs(seconds.into()), looks).await;
-    outcome.unwrap_or_else(|_| {
-        Err(Failure::Refused(format!(
-            "{target} took the request, but has not reported {wanted} in {seconds} s: {last_seen}"
-        )))
-    })
 }
 
 /// Dropping a request closes its session on the BMC, which dying of the signal would not.

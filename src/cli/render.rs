@@ -2,13 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use ironwake_api::REPORTING_ANNOTATION;
 use ironwake_plan::config::Verdict;
 use ironwake_talos::Patch;
+use ironwake_talos::{Config, Reporting};
 use ironwake_text::one_line;
 
+use super::output::Format;
 use super::sources::{MemberArgs, SourceArgs, in_file, one_standard_input, parse_file, read_base};
 use super::{Failure, output};
 use crate::explain::subject::Subject;
+use crate::siderolink::Identity;
 
 /// Print the machine config that a server would get
 ///
@@ -23,7 +27,7 @@ use crate::explain::subject::Subject;
 #[command(verbatim_doc_comment)]
 pub struct Args {
     /// A Server's name, the start of it, its hostname or a MAC
-    #[arg(required_unless_present = "base")]
+    #[arg(required_unless_present = "base", add = clap_complete::ArgValueCandidates::new(super::completions::servers))]
     server: Option<String>,
     /// The class to select through; by default that of the server's claim
     #[arg(long, value_name = "NAME", requires = "server")]
@@ -40,22 +44,29 @@ pub struct Args {
         conflicts_with_all = ["server", "files"]
     )]
     patches: Vec<PathBuf>,
-    /// Do not redact a config whose base is read from the store
+    /// Do not redact what is read from Secrets
     #[arg(long)]
     show_secrets: bool,
+    /// How to print the config: as Talos gets it, or as a JSON list of its documents
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
     #[command(flatten)]
     sources: SourceArgs,
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
-    match (&args.server, &args.sources.base) {
-        (Some(server), _) => render_server(server, &args).await,
-        (None, Some(base)) if args.sources.files.is_empty() => patch(base, &args.patches),
-        (None, _) => Err(Failure::Usage("name the server to render".to_owned())),
+    let config = match (&args.server, args.sources.base.as_slice()) {
+        (Some(server), _) => render_server(server, &args).await?,
+        (None, [base]) if args.sources.files.is_empty() => patch(base, &args.patches)?,
+        (None, _) => return Err(Failure::Usage("name the server to render".to_owned())),
+    };
+    match args.output {
+        Format::Text => output::print(&config.to_yaml()),
+        Format::Json => output::print_json(&config.to_json()),
     }
 }
 
-fn patch(base: &PathBuf, patches: &[PathBuf]) -> Result<(), Failure> {
+fn patch(base: &PathBuf, patches: &[PathBuf]) -> Result<Config, Failure> {
     one_standard_input(patches.iter().chain([base]))?;
     let mut config = read_base(base)?.config;
     for path in patches {
@@ -68,10 +79,10 @@ fn patch(base: &PathBuf, patches: &[PathBuf]) -> Result<(), Failure> {
             .apply(&patch)
             .map_err(|error| in_file(path, &error))?;
     }
-    output::print(&config.to_yaml())
+    Ok(config)
 }
 
-async fn render_server(name: &str, args: &Args) -> Result<(), Failure> {
+async fn render_server(name: &str, args: &Args) -> Result<Config, Failure> {
     let sources = args.sources.load_and_print_faults().await?;
     let subject =
         Subject::find(&sources, name, &args.member.through(args.class.as_deref())).await?;
@@ -109,11 +120,46 @@ async fn render_server(name: &str, args: &Args) -> Result<(), Failure> {
     for warning in &rendered.warnings {
         output::note(&format!("warning: {}", about(warning.to_string())));
     }
-    if base.is_from_store && !args.show_secrets {
+    let config = rendered.config.with_reporting(&reporting(&subject).await)?;
+    let shown = match (args.show_secrets, base.is_from_store) {
+        (true, _) => return Ok(config),
+        (_, true) => config.redacted(),
+        (_, false) => config.without_referenced_secrets(),
+    };
+    if shown.to_yaml() != config.to_yaml() {
         output::note("note: secrets are redacted; --show-secrets prints them");
-        return output::print(&rendered.config.redacted().to_yaml());
     }
-    output::print(&rendered.config.to_yaml())
+    Ok(shown)
+}
+
+/// Where the node was told to report. The binding has that without the tunnel's token.
+async fn reporting(subject: &Subject<'_>) -> Reporting {
+    let Some(store) = subject.sources.store() else {
+        return Reporting::default();
+    };
+    let text = (subject.binding.filter(|_| subject.is_as_bound()))
+        .and_then(|it| it.metadata.annotation(REPORTING_ANNOTATION));
+    let Some(mut found) = text.and_then(|it| serde_json::from_str::<Reporting>(it).ok()) else {
+        output::note(
+            "note: `serve` adds where Talos reports its events and its log when it delivers the config",
+        );
+        return Reporting::default();
+    };
+    if let Ok(Some(identity)) = Identity::read(store).await
+        && found
+            .events
+            .as_ref()
+            .is_some_and(|it| it.contains(&identity.address().to_string()))
+    {
+        let token = identity.link().join_token(subject.server.name());
+        found.link = found.link.map(|url| {
+            format!(
+                "{}?jointoken={token}",
+                url.split('?').next().unwrap_or_default()
+            )
+        });
+    }
+    found
 }
 
 /// A server keeps the class that it was allocated through, even if it no longer matches.

@@ -1,7 +1,6 @@
 //! The flags by which `render`, `explain` and `check` name what they read.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use ironwake_api::Kind;
 use ironwake_plan::config::ClassPatches;
@@ -11,6 +10,7 @@ use ironwake_text::with_causes;
 use ironwake_yaml as yaml;
 
 use super::{Failure, StoreArgs, output};
+use crate::explain::GivenBases;
 use crate::explain::sources::{Base, Sources};
 use crate::explain::subject::Supposition;
 
@@ -19,9 +19,10 @@ pub struct SourceArgs {
     /// Read manifests from a file, a folder or - for standard input, and not the store; repeatable
     #[arg(short, long = "filename", value_name = "PATH")]
     pub files: Vec<PathBuf>,
-    /// The machine config to start from, in place of the one in a claim's Secret
-    #[arg(long, value_name = "FILE")]
-    pub base: Option<PathBuf>,
+    /// The machine config to start from, in place of the one in a claim's Secret; repeatable, for
+    /// each role or as SET=FILE
+    #[arg(long, value_name = "[SET=]FILE")]
+    pub base: Vec<PathBuf>,
     /// Which servers a class with no `apply` applies to: matched or selected [default: as for the store's `serve`, else matched]
     #[arg(long, value_name = "POLICY", env = "IRONWAKE_CLASS_PATCHES")]
     class_patches: Option<ClassPatches>,
@@ -32,13 +33,39 @@ pub struct SourceArgs {
 impl SourceArgs {
     pub async fn load(&self) -> Result<Sources, Failure> {
         one_standard_input(self.files.iter().chain(&self.base))?;
-        let given_base = self.base.as_deref().map(read_base).transpose()?;
+        let given = self.read_bases()?;
         let mut sources = match self.files.is_empty() {
             true => Sources::of_store(self.store.connect().await?, self.class_patches).await?,
             false => Sources::of_files(manifest::read(&self.files), self.class_patches),
         };
-        sources.given_base = given_base.map(Arc::new);
+        let claims = Vec::from_iter(sources.fleet.claims_and_templates());
+        if let Some((name, _)) = (given.named.iter())
+            .find(|(name, _)| !claims.iter().any(|it| GivenBases::is_named(name, it)))
+        {
+            let known = ironwake_text::list(claims.iter().map(|it| &it.name));
+            return Err(Failure::Usage(format!(
+                "--base names the set {name:?}; the sets are [{known}]"
+            )));
+        }
+        sources.given_bases = given;
         Ok(sources)
+    }
+
+    fn read_bases(&self) -> Result<GivenBases, Failure> {
+        let mut given = GivenBases::default();
+        for path in &self.base {
+            match path
+                .to_str()
+                .and_then(|it| it.split_once('='))
+                .filter(|_| !path.exists())
+            {
+                Some((set, file)) => given
+                    .named
+                    .push((set.to_owned(), read_base(Path::new(file))?)),
+                None => given.general.push(read_base(path)?),
+            }
+        }
+        Ok(given)
     }
 
     /// For a command whose output is something other than the files' faults.

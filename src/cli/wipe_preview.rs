@@ -2,9 +2,11 @@
 
 use ironwake_api::{Action, Key, format_bytes};
 use ironwake_plan::allocation::{Members, Roster};
+use ironwake_plan::status::machine_summary;
 use ironwake_plan::wipe::Fate;
 use ironwake_plan::{Host, World};
 use ironwake_store::Store;
+use ironwake_text::list;
 use ironwake_text::{count, one_line};
 
 use super::output::{asks, confirm, note};
@@ -13,11 +15,22 @@ use crate::cache::View;
 use crate::ops::{OperatorRequest, Preview, PreviewedDisk};
 
 pub fn show(world: World, host: &Host, request: OperatorRequest) {
-    let hostname = match host.server.spec.hostname.as_str() {
-        "" => String::new(),
-        hostname => format!(" ({})", one_line(hostname)),
+    let machine = machine_summary(&host.server, None);
+    let of_node = host
+        .binding
+        .as_ref()
+        .map(|it| &it.spec.hostname)
+        .filter(|it| !it.is_empty());
+    let marks = [
+        of_node.unwrap_or(&host.server.spec.hostname),
+        &machine.model,
+        &machine.serial,
+    ];
+    let marks = match one_line(&list(marks.iter().filter(|it| !it.is_empty()))) {
+        none if none.is_empty() => none,
+        marks => format!(" ({marks})"),
     };
-    note(&format!("server {}{hostname}:", host.name()));
+    note(&format!("server {}{marks}:", host.name()));
     let preview = Preview::of(world, host, Some(request));
     if preview.disks.is_empty() {
         note(&format!("  {}", Preview::NO_DISKS));
@@ -25,12 +38,11 @@ pub fn show(world: World, host: &Host, request: OperatorRequest) {
     for PreviewedDisk {
         disk,
         fate,
-        holds_talos,
+        content,
     } in preview.disks
     {
         let fate = match fate {
-            Fate::Wiped if holds_talos => "WIPE, holds Talos".to_owned(),
-            Fate::Wiped => "WIPE".to_owned(),
+            Fate::Wiped => format!("WIPE, {}", content.words()),
             Fate::WipedIfTalos => "keep, unless it has Talos's system partitions".to_owned(),
             kept => format!("keep: {kept}"),
         };

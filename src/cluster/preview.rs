@@ -47,6 +47,11 @@ fn children(world: World, cluster: &TalosCluster, cache: &SecretCache) -> Result
     let running = nodes
         .map(|it| (it.server.clone(), it.version.clone()))
         .collect();
-    accepted.check(world, cluster, &running)?;
+    accepted.check(
+        world,
+        cluster,
+        &running,
+        &cache.values(fleet, &cluster.secrets_source().namespace),
+    )?;
     Ok(accepted.children)
 }

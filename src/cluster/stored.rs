@@ -1,11 +1,13 @@
 //! A cluster's Secrets: what they hold, and how Ironwake writes those that are its own.
 
 use std::collections::btree_map::{BTreeMap, Entry};
+use std::sync::Arc;
 
 use ironwake_api::{CLUSTER_LABEL, ClusterSecret, Key, Resource, Secret, Sensitive, TalosCluster};
 use ironwake_fleet::Fleet;
 use ironwake_plan::cluster::{State, has_nodes};
 use ironwake_store::{self as store, Error, Store};
+use ironwake_talos::SecretValues;
 use ironwake_talos::{Config, Secrets};
 use serde_json::{Value, json};
 
@@ -89,7 +91,14 @@ impl SecretCache {
         let (key, entry) = fleet
             .config_secret(set)
             .ok_or_else(|| format!("{set} does not exist"))?;
-        base_config::parse(set, (&key, entry), self.get(&key))
+        let config = base_config::parse(set, (&key, entry), self.get(&key))?;
+        Ok(config.with_secret_values(self.values(fleet, &set.namespace)))
+    }
+
+    /// What `$(secret.…)` can name in a namespace.
+    pub fn values(&self, fleet: &Fleet, namespace: &str) -> Arc<SecretValues> {
+        let named = fleet.patch_secrets.in_namespace(namespace);
+        base_config::secret_values(named.iter().filter_map(|key| self.get(key)))
     }
 
     /// The cluster's secrets, with the config that they came in. `None` if they are to be made.
@@ -155,5 +164,6 @@ pub fn secrets_of(fleet: &Fleet, cluster: &TalosCluster) -> Vec<Key> {
     (sets.filter_map(|set| Some(fleet.config_secret(&set)?.0)))
         .chain(ClusterSecret::ALL.map(|purpose| cluster.secret(purpose)))
         .chain([cluster.secrets_source()])
+        .chain(fleet.patch_secrets.in_namespace(&cluster.key().namespace))
         .collect()
 }

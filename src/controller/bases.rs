@@ -1,13 +1,17 @@
 //! The base config of each claim. Secrets are not watched, so they are read again now and then.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::StreamExt;
 use ironwake_api::{Key, Kind, Secret};
 use ironwake_fleet::Fleet;
+use ironwake_fleet::PatchSecrets;
 use ironwake_store::Error;
 use ironwake_talos::Config;
+use ironwake_talos::SecretValues;
 use jiff::SignedDuration;
+use jiff::Timestamp;
 
 use super::queue::{RETRY, WorkQueue, after};
 use crate::base_config;
@@ -16,6 +20,8 @@ use crate::cache::Cache;
 const LIFETIME: SignedDuration = SignedDuration::from_secs(5);
 /// There is one for each Machine, and its provider writes it once.
 const BOOTSTRAP_LIFETIME: SignedDuration = SignedDuration::from_secs(60);
+/// Bounds the rate of reads where patches name many Secrets.
+const LIFETIME_PER_SECRET: SignedDuration = SignedDuration::from_millis(100);
 const READS_AT_ONCE: usize = 16;
 const REREADS_A_PASS: usize = 64;
 
@@ -31,6 +37,10 @@ pub struct Bases {
     /// The claims whose base config has changed since this was last emptied.
     pub changed: Vec<Key>,
     version: u64,
+    /// What `$(secret.…)` can name in each namespace that has a claim, and when to read that again.
+    values: BTreeMap<String, (Arc<SecretValues>, Timestamp)>,
+    /// The Secrets that patches named when those were read.
+    named: PatchSecrets,
 }
 
 struct Base {
@@ -54,6 +64,18 @@ impl Bases {
         }
     }
 
+    /// For a claim whose Secrets may have been replaced just now. Its bindings' status waits for the read.
+    pub fn read_again(&mut self, claim: &Key) {
+        if let Some(base) = self.by_claim.get_mut(claim) {
+            // No Secret has this version, so the read counts as a change, which queues those bindings.
+            base.secret_version = Some(String::new());
+        }
+        self.unread.add(claim.clone());
+        if let Some((_, until)) = self.values.get_mut(&claim.namespace) {
+            *until = Timestamp::MIN;
+        }
+    }
+
     /// Under load only new claims get a read. Whatever installs or wipes makes its own.
     pub async fn refresh(&mut self, cache: &Cache, is_under_load: bool) -> Result<(), Error> {
         let now = cache.now();
@@ -61,7 +83,43 @@ impl Bases {
         if !is_under_load {
             due.extend(self.rereads.take(now, REREADS_A_PASS));
         }
-        self.read(cache, due).await
+        self.read(cache, due).await?;
+        let named = cache.index().fleet().patch_secrets.clone();
+        let has_other_names = !named.is_same_as(&self.named);
+        let stale = (self.values.iter())
+            .filter(|(_, (_, until))| has_other_names || (*until <= now && !is_under_load));
+        for namespace in Vec::from_iter(stale.map(|it| it.0.clone())) {
+            self.read_values(cache, &namespace).await?;
+        }
+        self.named = named;
+        Ok(())
+    }
+
+    async fn read_values(&mut self, cache: &Cache, namespace: &str) -> Result<(), Error> {
+        let named = cache.index().fleet().patch_secrets.clone();
+        let values = base_config::read_secret_values(cache.store(), &named, namespace).await?;
+        let lifetime =
+            LIFETIME.max(LIFETIME_PER_SECRET * i32::try_from(values.len()).unwrap_or(i32::MAX));
+        let old = self.values.insert(
+            namespace.to_owned(),
+            (values.clone(), after(cache.now(), lifetime)),
+        );
+        if old.is_none_or(|(old, _)| old == values) {
+            return Ok(());
+        }
+        self.version += 1;
+        for (claim, base) in self
+            .by_claim
+            .iter_mut()
+            .filter(|(claim, _)| claim.namespace == namespace)
+        {
+            base.config = base
+                .config
+                .clone()
+                .map(|it| it.with_secret_values(values.clone()));
+            self.changed.push(claim.clone());
+        }
+        Ok(())
     }
 
     pub async fn read(&mut self, cache: &Cache, claims: Vec<Key>) -> Result<(), Error> {
@@ -82,6 +140,13 @@ impl Bases {
             futures::stream::iter(Vec::from_iter(reads)).buffer_unordered(READS_AT_ONCE);
         let mut outcome = Ok(());
         while let Some((claim, source, secret)) = reads.next().await {
+            let secret = match secret {
+                Ok(secret) if !self.values.contains_key(&claim.namespace) => self
+                    .read_values(cache, &claim.namespace)
+                    .await
+                    .map(|()| secret),
+                other => other,
+            };
             match secret {
                 Ok(secret) => {
                     self.take_in(&claim, source, secret.as_ref());
@@ -109,8 +174,14 @@ impl Bases {
         }
         self.version += 1;
         self.changed.push(claim.clone());
+        let values = self
+            .values
+            .get(&claim.namespace)
+            .map(|it| it.0.clone())
+            .unwrap_or_default();
         let base = Base {
-            config: base_config::parse(claim, (&source.0, &source.1), secret),
+            config: base_config::parse(claim, (&source.0, &source.1), secret)
+                .map(|it| it.with_secret_values(values)),
             source,
             secret_version,
         };

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ironwake_api::{Condition, Holder, Key, Kind};
+use ironwake_api::{Condition, Holder, Key, Kind, RESTORED_ANNOTATION, Server};
 use ironwake_fleet::Fleet;
 use ironwake_plan::config::Classes;
 use ironwake_plan::{Host, World, status};
@@ -124,6 +124,13 @@ impl Controller {
         match key.kind {
             Kind::Server | Kind::ServerBinding => {
                 hosts.insert(key.name.clone());
+                // A restore writes Secrets just before bindings, and Secrets are not watched.
+                if let Some(binding) = fleet.bindings.get(&key.name)
+                    && binding.status.phase.is_none()
+                    && binding.metadata.annotation(RESTORED_ANNOTATION).is_some()
+                {
+                    self.bases.read_again(&Holder::of(binding).key());
+                }
                 // A binding without a Server still counts for its claim.
                 if !fleet.servers.contains_key(&key.name) {
                     self.claims.add_all_sets(fleet);
@@ -140,9 +147,19 @@ impl Controller {
                     self.metal_clusters.extend(own.cloned());
                 }
             }
-            Kind::MetalCluster => self.metal_clusters.add(key.clone()),
+            Kind::MetalCluster => {
+                self.metal_clusters.add(key.clone());
+                let cluster = fleet
+                    .metal_clusters
+                    .get(key)
+                    .and_then(|it| it.metadata.cluster());
+                self.claims
+                    .extend(cluster.iter().flat_map(|it| fleet.metal_machines_of(it)));
+            }
+            Kind::MetalMachineTemplate => self.status.mark(key.clone(), Urgency::Prompt, now),
+            Kind::ProxmoxPool => self.mark_offers(world),
             Kind::ServerClass => self.status.mark(key.clone(), Urgency::Routine, now),
-            // There are few Environments and Proxmox objects, and each pass looks at them all.
+            // There are few Environments and sites, and each pass looks at them all.
             _ => {}
         }
     }
@@ -174,8 +191,22 @@ impl Controller {
             (self.status).mark(Kind::ServerClass.named(name), Urgency::Prompt, world.now);
         }
         self.claims.add_all(world.fleet);
+        self.mark_offers(world);
         self.metal_clusters
             .extend(world.fleet.metal_clusters.keys().cloned());
+    }
+
+    /// What Cluster API is told of the servers as a whole: capacities and failure domains.
+    fn mark_offers(&mut self, World { fleet, now, .. }: World) {
+        let with_domains = (fleet.metal_clusters.iter())
+            .filter(|(_, it)| !it.spec.failure_domain_label.is_empty());
+        for key in fleet
+            .machine_templates
+            .keys()
+            .chain(with_domains.map(|it| it.0))
+        {
+            self.status.mark(key.clone(), Urgency::Routine, now);
+        }
     }
 
     /// `urgency` is routine where the change is not the host's own, and may be one of thousands.
@@ -199,6 +230,14 @@ impl Controller {
             return;
         }
         self.claims.note_other_hosts_changed();
+        let [offered, offers] = [old, new].map(|host| {
+            let Server { metadata, spec, .. } = &*host?.server;
+            spec.accepted
+                .then_some((&metadata.labels, &spec.hardware, spec.cordoned))
+        });
+        if offered != offers {
+            self.mark_offers(world);
+        }
         for given in both().filter_map(|host| host.record().assignment.as_deref()) {
             let rivals = world.fleet.bindings_that_assign(given);
             self.claims.extend(rivals.map(|it| Holder::of(it).key()));
@@ -206,7 +245,7 @@ impl Controller {
         let [was_listed, is_listed] = [old, new].map(|host| {
             let host = host?;
             Some((
-                status::listing_of(host)?,
+                status::standing_of(host),
                 world.classes.matching(&host.server),
             ))
         });

@@ -27,6 +27,7 @@ use std::time::Duration;
 
 use ironwake_api::{Key, Kind};
 use ironwake_plan::allocation::Roster;
+use ironwake_plan::provider::template_status;
 use ironwake_store::Error;
 use tokio::time::{Instant, sleep};
 
@@ -195,6 +196,11 @@ impl Controller {
                     let found = ironwake_plan::status::class_status(world, class, &self.roster);
                     Report::of(class, found, |status| &mut status.conditions, world.now)
                 }),
+                Kind::MetalMachineTemplate => {
+                    world.fleet.machine_templates.get(&key).and_then(|it| {
+                        Report::undated(it, &template_status(world, &it.spec.template.spec))
+                    })
+                }
                 Kind::ServerSet | Kind::MetalMachine => {
                     claims.push(key);
                     continue;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use ironwake_api::Key;
 use ironwake_api::{Condition, Server};
 use ironwake_plan::history::Step;
 use ironwake_plan::lifecycle::power::{self, Act};
@@ -18,6 +19,7 @@ use crate::hosts::Confirm;
 use crate::hosts::Hosts;
 use crate::power::PowerControl;
 use crate::power::PowerFault;
+use crate::power::Target;
 use crate::power::{BootMode, PowerState, Request};
 use crate::timeline::Timeline;
 
@@ -56,8 +58,8 @@ struct Schedule {
     generation: Generation,
 }
 
-/// Of the Server, and of its ProxmoxSite with that site's readiness.
-type Generation = (i64, Option<(i64, bool)>);
+/// Of the Server, and of its ProxmoxSite with that site's readiness. A class can change the Secrets.
+type Generation = (i64, Option<(i64, bool)>, Vec<Key>);
 
 fn generation(world: World, server: &Server) -> Generation {
     let site = (server.vm_to_switch()).and_then(|vm| world.fleet.proxmox_sites.get(&vm.site));
@@ -65,7 +67,8 @@ fn generation(world: World, server: &Server) -> Generation {
         let is_ready = site.status.conditions.first().is_some_and(Condition::holds);
         (site.metadata.generation, is_ready)
     });
-    (server.metadata.generation, of_site)
+    let secrets = Target::secret_keys(&world.classes.with_bmc_login(server));
+    (server.metadata.generation, of_site, secrets)
 }
 
 /// What the tasks share.
@@ -279,7 +282,8 @@ impl PowerContext {
     }
 
     async fn ask(&self, host: &Host, request: Request) -> Result<Option<bool>, PowerFault> {
-        let state = self.control.run(&host.server, request).await;
+        let server = self.hosts.cache.view().classes.with_bmc_login(&host.server);
+        let state = self.control.run(&server, request).await;
         let is_on = state.map(|state| match state {
             PowerState::On => Some(true),
             PowerState::Off => Some(false),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use ironwake_api::{Resource, Server};
+use ironwake_plan::config::Classes;
 use ironwake_text::count;
 use tokio::time::{Instant, timeout};
 
@@ -34,9 +35,10 @@ pub async fn check(objects: &Objects) -> Vec<Finding> {
     }
     let progress = Progress::bar(servers.len(), "Asking the BMCs");
     let (power, end) = (Power::new(None), Instant::now() + IN_ALL);
+    let classes = Classes::new(&objects.fleet.classes, Default::default());
     let examine = async |server: &&Server| {
         let answer = match Instant::now() < end {
-            true => ask(server, objects, &power)
+            true => ask(&classes.with_bmc_login(server), objects, &power)
                 .await
                 .map_or_else(Answer::Error, Answer::State),
             false => Answer::NotAsked,

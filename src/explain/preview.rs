@@ -41,14 +41,11 @@ impl<'a> Preview<'a> {
 }
 
 /// What the claim gives its next member, or the one with this index.
-pub fn assignment(
+pub fn offer(
     sources: &Sources,
     (claim, spec): (&Key, &NodeSpec),
     index: Option<u16>,
-) -> Result<Option<Assignment>, String> {
-    if !Ledger::is_needed(spec, &[]) {
-        return Ok(None);
-    }
+) -> Result<Offer, String> {
     let preview = Preview::new(sources);
     let refuse = |why: String| format!("cannot be a member of {claim}: {why}");
     let scheme = Scheme::checked(claim, spec, None, &preview.ledger);
@@ -58,7 +55,7 @@ pub fn assignment(
     let is_wanted = |offer: &&Offer| index.is_none_or(|index| offer.index >= index.into());
     match offers.iter().find(is_wanted) {
         Some(offer) if index.is_none_or(|index| offer.index == u32::from(index)) => {
-            Ok(offer.assignment.clone())
+            Ok(offer.clone())
         }
         Some(offer) => Err(refuse(format!(
             "that index or its hostname is in use, and the next free one is {}",

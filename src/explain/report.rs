@@ -1,6 +1,7 @@
 //! Everything that `explain` says. Its JSON is an interface: add fields, and rename none.
 
 use ironwake_api::{Apply, Assignment, Holder, Resource};
+use ironwake_plan::config::UsedValue;
 use ironwake_plan::config::{
     Attempt, Change, Mismatch, RenderError, Role, Source, Summary, Verdict,
 };
@@ -24,6 +25,8 @@ pub struct Report {
     pub classes: Vec<Class>,
     pub layers: Vec<Layer>,
     pub changes: Vec<Change>,
+    /// What the references in patches stand for.
+    pub values: Vec<UsedValue>,
     pub install_disk: Option<InstallDisk>,
     pub environment: Environment,
     pub next_boot: String,
@@ -73,6 +76,10 @@ pub struct Environment {
 pub struct Delivered {
     pub up_to_date: bool,
     pub differences: Vec<String>,
+    /// The layers that it was made of, which may be others even if it is up to date.
+    pub layers: Vec<String>,
+    pub has_same_layers: bool,
+    pub install_disk: String,
 }
 
 impl Report {
@@ -91,6 +98,7 @@ impl Report {
             classes: classes(subject),
             layers: layers(subject),
             changes: Vec::new(),
+            values: Vec::new(),
             install_disk: None,
             environment: Environment::new(subject),
             next_boot: boot::describe_next(&sources.fleet, &sources.classes, server, now),
@@ -119,6 +127,7 @@ impl Report {
 
     fn add(&mut self, subject: &Subject, attempt: Attempt) {
         self.changes = attempt.changes();
+        self.values.clone_from(&attempt.values);
         self.environment.installer_image = attempt.installer_image().map(str::to_owned);
         self.install_disk = attempt.install_disk.as_ref().ok().map(|disk| InstallDisk {
             device: disk.device.clone(),
@@ -144,6 +153,9 @@ impl Report {
                 Delivered {
                     up_to_date: differences.is_empty(),
                     differences,
+                    has_same_layers: delivered.layers == current.layers,
+                    layers: delivered.layers,
+                    install_disk: delivered.install_disk,
                 }
             });
     }

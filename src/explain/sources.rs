@@ -1,6 +1,7 @@
 //! What `render`, `explain` and `check` read: files or a store, and base configs.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ironwake_api::{
@@ -12,8 +13,12 @@ use ironwake_plan::{Policy, World};
 use ironwake_store::manifest::Manifests;
 use ironwake_store::{self as store, Index, Store};
 use ironwake_talos::Config;
+use ironwake_talos::SecretValues;
 use ironwake_text::with_causes;
 
+use super::GivenBases;
+use super::templates;
+use crate::base_config;
 use crate::cluster::pki;
 use crate::cluster::preview::expand;
 use crate::cluster::stored::SecretCache;
@@ -26,8 +31,9 @@ enum Backing {
 pub struct Sources {
     pub fleet: Fleet,
     pub classes: Classes,
-    /// From `--base`.
-    pub given_base: Option<Arc<Base>>,
+    pub given_bases: GivenBases,
+    /// What `$(secret.…)` can name in each namespace that has a claim.
+    secret_values: BTreeMap<String, Arc<SecretValues>>,
     /// Why each TalosCluster that is refused is so.
     pub refusals: BTreeMap<Key, String>,
     /// The Secrets in files, and the configs of the TalosClusters there.
@@ -36,6 +42,7 @@ pub struct Sources {
     backing: Backing,
 }
 
+#[derive(Clone)]
 pub struct Base {
     pub config: Config,
     /// The file or the Secret that it was read from.
@@ -66,7 +73,8 @@ impl Sources {
         Self {
             classes: Classes::new(&fleet.classes, policy.class_patches.unwrap_or_default()),
             fleet,
-            given_base: None,
+            given_bases: GivenBases::default(),
+            secret_values: BTreeMap::new(),
             refusals: BTreeMap::new(),
             generated: SecretCache::default(),
             policy,
@@ -74,7 +82,8 @@ impl Sources {
         }
     }
 
-    pub fn of_files(manifests: Manifests, class_patches: Option<ClassPatches>) -> Self {
+    pub fn of_files(mut manifests: Manifests, class_patches: Option<ClassPatches>) -> Self {
+        manifests.pass_over_encrypted();
         let mut secrets = SecretCache::default();
         for found in manifests
             .objects
@@ -86,7 +95,11 @@ impl Sources {
                 Secret::from_json(&found.object).unwrap_or_default(),
             );
         }
-        let mut sources = Self::new(manifests.fleet(), Backing::Files(manifests), class_patches);
+        let mut fleet = manifests.fleet();
+        for (key, template) in templates::in_files(&manifests) {
+            fleet.put(&key, &template.object);
+        }
+        let mut sources = Self::new(fleet, Backing::Files(manifests), class_patches);
         // A bundle is seldom kept beside the manifests, and any other gives the same faults.
         for cluster in sources.fleet.talos_clusters.values() {
             if secrets.get(&cluster.secrets_source()).is_none()
@@ -99,8 +112,45 @@ impl Sources {
             }
         }
         (sources.fleet, sources.refusals) = expand(sources.world(), &mut secrets);
+        for namespace in sources.namespaces() {
+            let values = secrets.values(&sources.fleet, &namespace);
+            sources.secret_values.insert(namespace, values);
+        }
         sources.generated = secrets;
         sources
+    }
+
+    fn namespaces(&self) -> BTreeSet<String> {
+        self.fleet
+            .claims_and_templates()
+            .map(|it| it.namespace.clone())
+            .chain(["default".to_owned()])
+            .collect()
+    }
+
+    /// Someone who may not read a namespace's Secrets learns that from its base configs.
+    async fn with_secret_values(mut self, store: &dyn Store) -> Self {
+        for namespace in self.namespaces() {
+            let values =
+                base_config::read_secret_values(store, &self.fleet.patch_secrets, &namespace).await;
+            self.secret_values
+                .insert(namespace, values.unwrap_or_default());
+        }
+        self
+    }
+
+    /// A base config as the claim's patches meet it. With no claim, the namespace is `default`.
+    pub fn base_for(&self, claim: Option<&Key>, base: &Base) -> Arc<Base> {
+        let values = self
+            .secret_values
+            .get(claim.map_or("default", |it| &it.namespace));
+        Arc::new(Base {
+            config: base
+                .config
+                .clone()
+                .with_secret_values(values.cloned().unwrap_or_default()),
+            ..base.clone()
+        })
     }
 
     pub async fn of_store(
@@ -124,16 +174,26 @@ impl Sources {
                     .clone(),
             ))
         });
-        Ok(Self {
+        let sources = Self {
             refusals: refusals.collect(),
-            ..Self::new(fleet, Backing::Store(store), class_patches)
-        })
+            ..Self::new(fleet, Backing::Store(store.clone()), class_patches)
+        };
+        Ok(sources.with_secret_values(&*store).await)
     }
 
     /// From within `serve`, which has an index and knows its own policy.
-    pub fn of_index(index: Arc<Index>, policy: &Policy) -> Self {
+    pub async fn of_index(index: Arc<Index>, policy: &Policy) -> Self {
         let fleet = Fleet::clone(&index.fleet());
-        Self::new(fleet, Backing::Store(index), policy.class_patches)
+        Self::new(fleet, Backing::Store(index.clone()), policy.class_patches)
+            .with_secret_values(&*index)
+            .await
+    }
+
+    pub fn store(&self) -> Option<&dyn Store> {
+        match &self.backing {
+            Backing::Store(store) => Some(&**store),
+            Backing::Files(_) => None,
+        }
     }
 
     pub fn world(&self) -> World<'_> {
@@ -176,11 +236,12 @@ impl Sources {
                 with_causes(&error)
             ))
         })?;
-        Ok(Arc::new(Base {
+        let base = Base {
             config,
             name: key.to_string(),
             is_from_store: self.manifests().is_none(),
-        }))
+        };
+        Ok(self.base_for(Some(claim), &base))
     }
 
     /// The classes that a set allocates through, in the order in which it tries them.
@@ -205,7 +266,11 @@ impl Sources {
         }
     }
 
-    fn classes_for(&self, class: Option<&str>, selector: Option<&LabelSelector>) -> Vec<String> {
+    pub fn classes_for(
+        &self,
+        class: Option<&str>,
+        selector: Option<&LabelSelector>,
+    ) -> Vec<String> {
         match (class, selector) {
             (Some(class), _) => vec![class.to_owned()],
             (None, Some(selector)) => self.classes.selected_by(selector),

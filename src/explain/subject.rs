@@ -9,6 +9,7 @@ use ironwake_plan::config::{Attempt, BaseOrigin, Case, Member, RenderError, sugg
 use ironwake_store::manifest::Severity;
 use ironwake_text::{count, list};
 
+use super::given_bases;
 use super::preview;
 use super::sources::{Base, Sources};
 use crate::ops::lookup::{LookupError, find_server};
@@ -53,6 +54,7 @@ pub struct Subject<'a> {
     pub assignment: Result<Option<Assignment>, String>,
     /// Why no claim's patches and assignment are shown, although some claim has such fields.
     pub unclaimed: Option<String>,
+    index: Option<u32>,
     protected: Vec<DiskId>,
 }
 
@@ -101,14 +103,23 @@ impl<'a> Subject<'a> {
             .any(|set| set.spec.node != NodeSpec::default());
         let unclaimed = claim.as_ref().err().filter(|_| has_fields).cloned();
         let is_held = held_by.is_some() && (key.is_none() || key == held_by);
-        let assignment = match (
+        let bound_index = binding.and_then(|it| Holder::of(it).index());
+        let (assignment, index) = match (
             key.as_ref().and_then(|key| with_spec(sources, key)),
             member.index,
         ) {
-            (Some(claim), index) if !is_held => preview::assignment(sources, claim, index),
-            (_, None) => Ok(preview::assigned(sources, server)),
-            (_, Some(_)) if is_held => Err("is allocated, so its index is fixed".to_owned()),
-            (_, Some(_)) => Err("is in no set; name one with --set".to_owned()),
+            (Some(claim), index) if !is_held => match preview::offer(sources, claim, index) {
+                Ok(offer) => (
+                    offer.assignment_of(fleet, server),
+                    Some(offer.index).filter(|_| claim.0.kind == Kind::ServerSet),
+                ),
+                Err(why) => (Err(why), None),
+            },
+            (_, None) => (Ok(preview::assigned(sources, server)), bound_index),
+            (_, Some(_)) if is_held => {
+                (Err("is allocated, so its index is fixed".to_owned()), None)
+            }
+            (_, Some(_)) => (Err("is in no set; name one with --set".to_owned()), None),
         };
         let set = (claim.as_ref().ok()).and_then(|(key, _)| fleet.sets.get(key).map(Arc::as_ref));
         let through = claim.as_ref().ok().and_then(|(_, class)| class.as_deref());
@@ -116,11 +127,17 @@ impl<'a> Subject<'a> {
             .or(bound_class.filter(|_| is_held))
             .or(through)
             .map(str::to_owned);
-        let base = match (&sources.given_base, claim) {
-            (Some(base), _) => Ok(base.clone()),
-            (None, Ok((key, _))) => sources.base_of(&key).await.map_err(|lack| lack.to_string()),
-            (None, Err(why)) => Err(why),
+        let own = match claim {
+            Ok((key, _)) => sources.base_of(&key).await.map_err(|lack| lack.to_string()),
+            Err(why) => Err(why),
         };
+        let vip = key
+            .as_ref()
+            .and_then(|it| fleet.node_spec(it))
+            .map_or("", |it| &it.vip);
+        let role = given_bases::is_control_plane(vip, own.as_deref().ok());
+        let base = (sources.given_bases.for_only(key.as_ref(), role))
+            .map_or(own, |given| Ok(sources.base_for(key.as_ref(), given)));
         Ok(Self {
             sources,
             server,
@@ -131,6 +148,7 @@ impl<'a> Subject<'a> {
             claim: key,
             unclaimed,
             assignment,
+            index,
             protected: sources.fleet.safeguarded_disks(server),
         })
     }
@@ -147,6 +165,7 @@ impl<'a> Subject<'a> {
             claim: (self.claim.as_ref()).and_then(|key| with_spec(self.sources, key)),
             assignment: self.assignment.as_ref().ok().and_then(Option::as_ref),
             nic: preview::boot_nic(self.sources, self.server),
+            index: self.index,
         }
     }
 

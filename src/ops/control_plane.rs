@@ -53,10 +53,17 @@ fn advice(host: &Host) -> String {
     let node = hostname.filter(|name| !name.is_empty()).unwrap_or("NODE");
     let node = node.split('.').next().unwrap_or(node);
     let address = (host.record().node_address()).map_or("ADDRESS".to_owned(), |it| it.to_string());
-    format!(
-        "server {} is a control-plane node; first run `kubectl drain {node} --ignore-daemonsets \
-         --delete-emptydir-data`. Ironwake has it leave etcd if it can reach Talos on it; if it \
-         cannot, etcd can lose its quorum unless you run `talosctl --nodes {address} etcd leave`",
-        host.name()
-    )
+    let by_peer = "find its ID with `talosctl --nodes OTHER etcd members`, and run `talosctl --nodes OTHER etcd remove-member ID`";
+    match host.server.status.power.as_str() {
+        "off" => format!(
+            "server {} is a control-plane node, and is off, so it cannot leave etcd; {by_peer}",
+            host.name()
+        ),
+        _ => format!(
+            "server {} is a control-plane node; first run `kubectl drain {node} --ignore-daemonsets \
+--delete-emptydir-data`. Ironwake has it leave etcd if it can reach Talos on it. If only you can, run \
+`talosctl --nodes {address} etcd leave`; if it is dead, {by_peer}",
+            host.name()
+        ),
+    }
 }

@@ -10,13 +10,16 @@ const CANDIDATES_SHOWN: usize = 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LookupError {
-    #[error("no Server has the name, hostname or MAC {0:?}; `ironwake get servers` lists them")]
+    #[error(
+        "no Server has the name, hostname, serial number or MAC {0:?}; `ironwake get servers` lists them"
+    )]
     Unknown(String),
     #[error("{wanted:?} could be any of {candidates}; give the whole name")]
     Ambiguous { wanted: String, candidates: String },
 }
 
-/// By name, hostname, MAC or the start of its name.
+/// By name, hostname, serial number, MAC or the start of its name. It may follow `server/`, as in the
+/// output of `get -o name`.
 pub fn find_server<'a>(fleet: &'a Fleet, wanted: &str) -> Result<&'a Arc<Server>, LookupError> {
     lookup_server(fleet, wanted)?.ok_or_else(|| LookupError::Unknown(wanted.to_owned()))
 }
@@ -26,6 +29,20 @@ pub fn lookup_server<'a>(
     fleet: &'a Fleet,
     wanted: &str,
 ) -> Result<Option<&'a Arc<Server>>, LookupError> {
+    let is_of_server = |kind: &str| {
+        ["server", "srv"]
+            .iter()
+            .any(|it| kind.to_lowercase().starts_with(it))
+    };
+    let wanted = match wanted.split_once('/') {
+        // Such a name is whole, and must not stand for another that it begins.
+        Some((kind, name))
+            if is_of_server(kind) && !kind.contains("class") && !kind.contains("set") =>
+        {
+            return Ok(fleet.servers.get(name));
+        }
+        _ => wanted,
+    };
     let name = Uuid::parse(wanted).map_or_else(|| wanted.to_lowercase(), |uuid| uuid.to_string());
     let exact = fleet.servers.get(wanted).or(fleet.servers.get(&name));
     if exact.is_some() || wanted.is_empty() {
@@ -38,6 +55,7 @@ pub fn lookup_server<'a>(
         .filter(|server| {
             server.name().starts_with(&name)
                 || hostnames(fleet, server).any(is_host)
+                || is_host(server.spec.hardware.system.serial_number.trim())
                 || server.macs().any(|own| Some(own) == mac)
         })
         .collect();

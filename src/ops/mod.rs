@@ -14,12 +14,13 @@ use ironwake_api::{
     ACCEPT_HARDWARE_ANNOTATION, ACTION_ANNOTATION, Action, Record, Resource, Server, State,
 };
 use ironwake_plan::lifecycle::action;
+use ironwake_plan::wipe;
 use ironwake_plan::{Host, World};
 use ironwake_store::{self as store, Store};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-pub use preview::{Preview, PreviewedDisk};
+pub use preview::{Content, Preview, PreviewedDisk, install_disk_change};
 
 /// How long to wait for the controller's answer.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -81,6 +82,13 @@ impl OperatorRequest {
             | Self::Cordon(_)
             | Self::Act(Action::Adopt | Action::Unprotect) => false,
         }
+    }
+
+    /// Whether the Talos that the agent last saw keeps that wipe from happening.
+    pub fn ends_in_hold(self, world: World, host: &Host) -> bool {
+        self == Self::Accept
+            && matches!(host.record().state, State::Discovered { .. })
+            && wipe::talos_in_the_way(world, host).is_some()
     }
 
     /// The merge patch that asks for it, of this very Server and no namesake.

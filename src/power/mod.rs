@@ -14,6 +14,7 @@ mod management_api;
 pub mod proxmox;
 mod redfish;
 mod sequence;
+mod settle;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -36,6 +37,7 @@ pub use control::{Keyring, PowerControl, PowerFault, secrets_of};
 use driver::Driver;
 pub use error::Error;
 use error::Fault;
+pub use settle::until_reported;
 pub use target::Target;
 
 /// The longest that a request may take, and the longest that it waits for its turn.

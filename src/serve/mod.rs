@@ -107,6 +107,7 @@ async fn start(
                 .run(),
         );
     }
+    Follower::publish_error(&*index, None).await;
     let namespace = &options.namespace;
     let signer = Signer::load(&*index, namespace).await?;
     let dashboard =
@@ -158,6 +159,7 @@ async fn start(
         let serving = http::serve(web.listener, Arc::new(service), routes, stopping.clone());
         draining.spawn(async { drop(serving.await) });
     }
+    let has_interface = !bind.is_loopback();
     for tftp in sockets.tftp {
         draining.spawn(
             tftp.reporting_to(timeline.clone())
@@ -173,6 +175,7 @@ async fn start(
         );
     }
     parts.spawn(StallDetector::new(timeline.clone(), listen::neighbour_mac).run());
+    parts.spawn(timeline.clone().keep_saved(data_dir.clone()));
     match socket::listen(data_dir).await {
         Ok(listener) => drop(parts.spawn(socket::serve(listener, timeline.clone()))),
         Err(error) => tracing::warn!(
@@ -194,6 +197,7 @@ async fn start(
                 power: power.clone(),
                 timeline: timeline.clone(),
                 downloads: options.downloads.clone(),
+                has_interface,
             };
             parts.spawn(dashboard.serve(
                 shown,

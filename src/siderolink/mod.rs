@@ -22,8 +22,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 
 use crate::telemetry::Reports;
-use identity::Identity;
-pub use identity::secret_key;
+pub use identity::{Identity, secret_key};
 
 /// The Secret may arrive at any time, as in a `clusterctl move`.
 const RECHECK: Duration = Duration::from_secs(30);

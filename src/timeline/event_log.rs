@@ -67,6 +67,8 @@ pub struct CallerPage {
     /// A Server that lists no NIC, and was found by its UUID.
     declared: Option<Box<str>>,
     is_queued: bool,
+    /// A Server has had this NIC.
+    pub was_owned: bool,
 }
 
 #[derive(Default)]
@@ -227,6 +229,18 @@ impl EventLog {
         let page = self.callers.remove(&caller);
         if let (Caller::Nic(mac), Some(address)) = (caller, page.and_then(|page| page.address)) {
             self.vacate(address, mac);
+        }
+    }
+
+    /// Forgets the NICs of deleted Servers, whose old steps would read as a stranger's stalled boot.
+    pub fn forget_deleted(&mut self, fleet: &Fleet) {
+        let once_owned = self
+            .callers
+            .iter()
+            .filter(|(_, page)| page.was_owned)
+            .map(|it| *it.0);
+        for caller in Vec::from_iter(once_owned.filter(|it| self.owners(fleet, *it).is_empty())) {
+            self.forget(caller);
         }
     }
 

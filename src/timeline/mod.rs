@@ -8,6 +8,7 @@ mod files;
 mod machine_log;
 mod read;
 mod record;
+mod saved;
 pub mod socket;
 mod stalls;
 #[cfg(test)]

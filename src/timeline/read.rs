@@ -101,6 +101,7 @@ impl Timeline {
         let verdict = diagnosis::of_server(view.world(), host, &presence, &history);
         let stall = verdict.stall();
         let diagnosis = (stall.map(Stall::diagnosis))
+            .or_else(|| Diagnosis::among(diagnosis::inherited(view.world(), host, &presence)))
             .or_else(|| Diagnosis::among(&status::overdue(view.world(), host, &presence)));
         BootSummary {
             server: Some(host.name().to_owned()),

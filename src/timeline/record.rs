@@ -131,7 +131,7 @@ impl Timeline {
 fn count(step: Step) {
     let (protocol, outcome) = match step {
         Step::Offered | Step::Confirmed | Step::IpxeOffered => (Protocol::Dhcp, Outcome::Served),
-        Step::Denied | Step::Unsupported => (Protocol::Dhcp, Outcome::Refused),
+        Step::Denied | Step::Unsupported | Step::RaspberryPi => (Protocol::Dhcp, Outcome::Refused),
         Step::NoLoader => (Protocol::Dhcp, Outcome::Missing),
         Step::AgentScript | Step::EnvironmentScript | Step::DiskScript => {
             (Protocol::Ipxe, Outcome::Served)

@@ -66,11 +66,22 @@ impl StallDetector {
     fn follow_servers(&self, now: Micros) {
         let (changes, timeline) = (self.changes.take(), &self.timeline);
         let fleet = timeline.cache.index().fleet();
+        if (changes.iter())
+            .any(|key| key.kind == Kind::Server && !fleet.servers.contains_key(&key.name))
+        {
+            timeline.event_log().forget_deleted(&fleet);
+        }
         let servers = changes.iter().filter(|key| key.kind == Kind::Server);
         for server in servers.filter_map(|key| fleet.servers.get(&key.name)) {
             let (name, meta) = (server.name(), &server.metadata);
             let record = Record::stored(server).filter(|record| record.uid == meta.uid);
             let mut event_log = timeline.event_log();
+            for mac in server.macs() {
+                event_log
+                    .callers
+                    .entry(Caller::Nic(mac))
+                    .and_modify(|it| it.was_owned = true);
+            }
             let page = event_log.servers.entry(name.into()).or_default();
             page.track.judge_by(now);
             let is_new = |phase| page.phase.is_none_or(|(old, _)| old != phase);
@@ -108,6 +119,10 @@ impl StallDetector {
                 let page = event_log.servers.entry(Box::clone(name)).or_default();
                 page.track.judge_by(now);
             }
+            event_log
+                .callers
+                .entry(caller)
+                .and_modify(|it| it.was_owned |= !owners.is_empty());
             drop(event_log);
             if !owners.is_empty() {
                 continue;

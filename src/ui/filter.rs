@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use axum::extract::Query;
 use ironwake_api::{Key, Mac};
 use reqwest::Url;
 use serde::Deserialize;
@@ -24,6 +25,8 @@ pub struct Filter {
     pub claim: String,
     pub sort: String,
     pub page: String,
+    /// The action that has led here.
+    pub done: String,
 }
 
 pub fn claim_name(claim: &Key) -> String {
@@ -31,6 +34,16 @@ pub fn claim_name(claim: &Key) -> String {
 }
 
 impl Filter {
+    /// From what [`Self::link`] gave. Anything else gives the whole list.
+    pub fn parse(query: &str) -> Self {
+        let uri = format!("/{}", query.trim_start_matches('/'))
+            .parse()
+            .unwrap_or_default();
+        Query::try_from_uri(&uri)
+            .map(|Query(filter)| filter)
+            .unwrap_or_default()
+    }
+
     pub fn fields(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let fields = [
             ("q", &self.q),

@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
+use ironwake_api::{ANY_CLASS, MANIFESTS_ERROR_ANNOTATION};
 use ironwake_text::with_causes;
 use maud::{DOCTYPE, Markup, html};
 
@@ -39,6 +40,8 @@ struct Frame {
     has_proxmox: bool,
     /// The store cannot be watched.
     is_blind: bool,
+    /// Why `--manifests` is not applied.
+    manifests_error: Option<String>,
     /// What the last action did. It is outside the part that is refreshed.
     notice: Option<&'static str>,
 }
@@ -49,6 +52,12 @@ impl Page {
         let frame = Frame {
             has_proxmox: !fleet.proxmox_sites.is_empty() || !fleet.proxmox_pools.is_empty(),
             is_blind: !ui.cache.index().is_watching(),
+            manifests_error: (fleet.classes.get(ANY_CLASS)).and_then(|it| {
+                it.metadata
+                    .annotations
+                    .get(MANIFESTS_ERROR_ANNOTATION)
+                    .cloned()
+            }),
             tab,
             notice: None,
         };
@@ -113,6 +122,9 @@ impl IntoResponse for Page {
                                     code { "serve" } " says why."
                                 }
                             }
+                            @if let Some(why) = &frame.manifests_error {
+                                p.callout.stuck.failed id="manifests" role="alert" { (prose(why)) }
+                            }
                             (self.body)
                         }
                     } @else {
@@ -143,7 +155,7 @@ impl Frame {
 /// Why a request gets no page, or changed nothing.
 pub struct Problem {
     status: StatusCode,
-    text: String,
+    pub text: String,
     back: String,
 }
 
@@ -180,6 +192,7 @@ impl IntoResponse for Problem {
         let title = match self.status {
             StatusCode::NOT_FOUND => "Not found",
             StatusCode::CONFLICT => "Refused",
+            StatusCode::BAD_GATEWAY => "The power command failed",
             _ => "That did not work",
         };
         let body = html! {

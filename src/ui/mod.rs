@@ -6,6 +6,8 @@
 
 mod act;
 mod assets;
+mod bulk;
+mod checker;
 mod explainer;
 mod filter;
 mod gate;
@@ -17,6 +19,7 @@ mod overview;
 pub mod own_token;
 mod pages;
 mod parts;
+mod power;
 mod sessions;
 mod token;
 
@@ -38,6 +41,7 @@ use crate::power::BootMode;
 use crate::power::PowerControl;
 use crate::telemetry::Journal;
 use crate::timeline::Timeline;
+use checker::Checker;
 use explainer::Explainer;
 pub use guard::Guard;
 use overview::OverviewCache;
@@ -53,6 +57,7 @@ pub struct Parts {
     pub power: Arc<PowerControl>,
     pub timeline: Arc<Timeline>,
     pub downloads: Downloads,
+    pub has_interface: bool,
 }
 
 /// The dashboard's port, and who may come in.
@@ -76,6 +81,9 @@ struct Dashboard {
     boot_mode: BootMode,
     overview: OverviewCache,
     explainer: Explainer,
+    checker: Checker,
+    /// Whether `serve` answers DHCP on some interface.
+    has_interface: bool,
 }
 
 impl Unstarted {
@@ -89,6 +97,8 @@ impl Unstarted {
         let ui = Arc::new(Dashboard {
             overview: OverviewCache::new(parts.timeline.clone()),
             explainer: Explainer::default(),
+            checker: Checker::default(),
+            has_interface: parts.has_interface,
             cache: parts.hosts.cache.clone(),
             hosts: parts.hosts,
             power: parts.power,
@@ -124,6 +134,18 @@ fn routes(ui: Arc<Dashboard>) -> Router {
         .route(
             "/servers/{name}/{operation}",
             get(act::ask).post(act::carry_out),
+        )
+        .route(
+            bulk::ASK,
+            home()
+                .post(bulk::ask)
+                .layer(DefaultBodyLimit::max(bulk::LARGEST_FORM)),
+        )
+        .route(
+            bulk::CARRY_OUT,
+            home()
+                .post(bulk::carry_out)
+                .layer(DefaultBodyLimit::max(bulk::LARGEST_FORM)),
         )
         .route("/unregistered", get(pages::timeline::show_all))
         .route("/unregistered/{name}", get(pages::timeline::show_one))

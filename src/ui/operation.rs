@@ -3,6 +3,7 @@
 use ironwake_api::{Action, Phase};
 use ironwake_plan::{Host, World, wipe};
 
+use crate::ops;
 use crate::ops::{OperatorRequest, Preview};
 use crate::power::{BootMode, Request};
 
@@ -50,23 +51,16 @@ impl Operation {
         ALL.into_iter().find(|operation| operation.slug() == slug)
     }
 
-    /// The last part of its path, its button, and what is said once it is done.
+    /// The last part of its path, its button, and what is said once it is done. A power command
+    /// has a report of its own.
     fn words(self) -> (&'static str, &'static str, &'static str) {
         match self {
-            Self::PowerOn => ("power-on", "Power on", "Told to power on."),
-            Self::PowerOff => ("power-off", "Power off", "Told to power off."),
-            Self::PowerCycle => ("restart", "Restart", "Told to restart."),
-            Self::Netboot => ("netboot", "Netboot", "Told to boot from the network."),
-            Self::Cordon => (
-                "cordon",
-                "Cordon",
-                "Cordoned. No claim will take this server.",
-            ),
-            Self::Uncordon => (
-                "uncordon",
-                "Uncordon",
-                "Uncordoned. Claims may take this server.",
-            ),
+            Self::PowerOn => ("power-on", "Power on", ""),
+            Self::PowerOff => ("power-off", "Power off", ""),
+            Self::PowerCycle => ("restart", "Restart", ""),
+            Self::Netboot => ("netboot", "Netboot", ""),
+            Self::Cordon => ("cordon", "Cordon", "Cordoned. No claim will take it."),
+            Self::Uncordon => ("uncordon", "Uncordon", "Uncordoned. Claims may take it."),
             Self::Adopt => ("adopt", "Adopt", "Adopted. Its disks stay as they are."),
             Self::Reprovision => (
                 "reprovision",
@@ -141,6 +135,33 @@ impl Operation {
         !matches!(self, Self::PowerOn | Self::Cordon | Self::Uncordon)
     }
 
+    pub fn wipes(self, host: &Host) -> bool {
+        self.request().is_some_and(|request| request.wipes(host))
+    }
+
+    pub fn ends_in_hold(self, world: World, host: &Host) -> bool {
+        self.request()
+            .is_some_and(|request| request.ends_in_hold(world, host))
+    }
+
+    /// Refuses what the controller or the power driver would.
+    pub fn check(self, world: World, host: &Host) -> Result<(), ops::Error> {
+        let spec = &host.server.spec;
+        let can_switch_off = spec.bmc.is_some()
+            || spec.redfish.is_some()
+            || spec.management_api.is_some()
+            || host.server.vm_to_switch().is_some();
+        let why = match self.request() {
+            Some(request) => return request.check(world, host),
+            None if !host.server.has_power_driver() => "the server has no power driver",
+            None if self != Self::PowerOn && !can_switch_off => {
+                "Wake-on-LAN can only power a machine on"
+            }
+            None => return Ok(()),
+        };
+        Err(ops::Error::Refused(why.to_owned()))
+    }
+
     /// Those that make sense now. One that would be refused stays if the refusal names another way.
     pub fn offered(world: World, host: &Host) -> Vec<Self> {
         let (spec, phase) = (&host.server.spec, host.phase());
@@ -148,7 +169,7 @@ impl Operation {
         let has_talos = phase == Phase::Discovered && !wipe::with_talos(host).is_empty();
         let is_offered = |operation: &Self| match operation {
             Self::PowerOn | Self::PowerOff | Self::PowerCycle | Self::Netboot => {
-                host.server.has_power_driver()
+                operation.check(world, host).is_ok()
             }
             Self::Cordon => !spec.cordoned,
             Self::Uncordon => spec.cordoned,
@@ -181,5 +202,8 @@ pub const PENDING: &str = "pending";
 /// What to say on the page that an action has led to.
 pub fn notice(done: &str) -> Option<&'static str> {
     let pending = "Asked, and not answered yet. This page shows what comes of it.";
-    (Operation::named(done).map(Operation::done)).or((done == PENDING).then_some(pending))
+    (Operation::named(done)
+        .map(Operation::done)
+        .filter(|it| !it.is_empty()))
+    .or((done == PENDING).then_some(pending))
 }

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use ironwake_api::{ANY_CLASS, Condition, Holder, Key, Phase, Record, Server, ServerBinding};
 use ironwake_plan::config::Classes;
+use ironwake_plan::diagnosis::STALLED;
+use ironwake_plan::status::machine_summary;
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 use tokio::task::{JoinError, spawn_blocking};
@@ -41,6 +43,8 @@ pub struct Row {
 pub struct Trouble {
     pub is_failure: bool,
     pub text: String,
+    /// When it began, if that is not when the phase did.
+    pub since: Option<Timestamp>,
 }
 
 impl Trouble {
@@ -50,17 +54,25 @@ impl Trouble {
         let is_halted = matches!(status.phase, Some(Phase::Held | Phase::Failed));
         // The dashboard has buttons where that condition spells out commands.
         let is_said = |it: &Condition| is_halted && matches!(&*it.r#type, "ActionNeeded" | "Wiped");
-        let own = (status.conditions.iter()).filter(|it| !it.severity.is_empty() && !is_said(it));
+        // A refusal is an answer to a request, and no state that needs mending.
+        let is_trouble = |it: &&Condition| {
+            !it.severity.is_empty() && !is_said(it) && it.r#type != "ActionAccepted"
+        };
+        let mut own = Vec::from_iter(status.conditions.iter().filter(is_trouble));
+        // A diagnosis says why the machine needs whatever the others ask for.
+        own.sort_by_key(|it| it.r#type != STALLED);
         let of_config = (binding.iter().flat_map(|it| &it.status.conditions))
             .filter(|it| it.r#type == "ConfigValid" && !it.holds())
             .filter(|_| status.phase == Some(Phase::Provisioning));
         let halt = is_halted.then(|| Self {
             is_failure: status.phase == Some(Phase::Failed),
             text: status.message.clone(),
+            since: None,
         });
         let others = of_config.chain(own).map(|condition| Self {
             is_failure: false,
             text: condition.message.clone(),
+            since: condition.last_transition_time,
         });
         halt.into_iter().chain(others).collect()
     }
@@ -105,6 +117,20 @@ impl Row {
         joined([&system.manufacturer, &system.product_name])
     }
 
+    /// Its serial number and its MAC.
+    pub fn marks(&self) -> String {
+        let machine = machine_summary(&self.server, None);
+        let mac = Some(&self.server.status.machine.mac)
+            .filter(|it| !it.is_empty())
+            .unwrap_or(&machine.mac);
+        joined([
+            Some(&*machine.serial)
+                .filter(|it| *it != machine.mac)
+                .unwrap_or_default(),
+            mac,
+        ])
+    }
+
     fn searchable(&self) -> Vec<String> {
         let Server {
             metadata,
@@ -122,8 +148,9 @@ impl Row {
         words.extend(self.holder.iter().map(Holder::to_string));
         words.extend((metadata.labels.iter()).map(|(name, value)| format!("{name}={value}")));
         words.extend(spec.cordoned.then(|| "cordoned".to_owned()));
+        words.extend([&status.state, &status.message].map(|it| ironwake_text::redact_urls(it)));
         words.extend(
-            self.trouble
+            Trouble::all(&self.server, self.binding.as_deref())
                 .iter()
                 .map(|it| ironwake_text::redact_urls(&it.text)),
         );

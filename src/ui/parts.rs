@@ -9,6 +9,8 @@ use ironwake_text::redact_urls;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
+use super::filter::Filter;
+
 const LONGEST: usize = 2000;
 
 pub fn clean(text: &str) -> String {
@@ -95,6 +97,19 @@ pub fn warning(conditions: &[Condition]) -> Option<&Condition> {
 /// A row of a `dl`, unless there is nothing to say.
 pub fn fact(name: &str, value: &str) -> Markup {
     html! { @if !value.trim().is_empty() { div { dt { (name) } dd { (clean(value)) } } } }
+}
+
+pub fn search_box(path: &str, filter: &Filter, label: &str, hint: &str) -> Markup {
+    let kept = (filter.fields()).filter(|(name, _)| !matches!(*name, "q" | "page"));
+    html! {
+        form.search id="find" role="search" action=(path) {
+            input id="search" type="search" name="q" value=(filter.q) aria-label=(label)
+                placeholder=(hint)
+                autocomplete="off" spellcheck="false";
+            kbd aria-hidden="true" { "/" }
+            @for (name, value) in kept { input type="hidden" name=(name) value=(value); }
+        }
+    }
 }
 
 /// A titled card. `note` stands beside the title.

@@ -165,24 +165,34 @@ fn no_color_turns_colour_off() {
 }
 
 #[test]
-fn each_shell_completes_a_flag() {
-    let user = User::new();
-    let bash = r#"source ./script; COMP_WORDS=(ironwake doctor --interf); COMP_CWORD=2
-        _ironwake ironwake --interf doctor; echo "${COMPREPLY[@]}""#;
+fn each_shell_completes_a_flag_and_the_name_of_a_server() {
+    let user = with_servers();
+    let bash = r#"source ./script; COMP_WORDS=(ironwake TYPED); COMP_CWORD=2
+        _clap_complete_ironwake ironwake "${COMP_WORDS[2]}"; echo "${COMPREPLY[@]}""#;
     // zsh completes only in its line editor, so that runs on a terminal of its own.
     let zsh = r#"zmodload zsh/zpty; zpty shell $ZSH_ARGZERO -f
         zpty -w shell 'autoload compinit; compinit -u -D; source ./script; echo lo""aded'
-        zpty -r shell line '*loaded*'; zpty -w shell $'ironwake doctor --interf\t\C-aecho "got" '
+        zpty -r shell line '*loaded*'; zpty -w shell $'ironwake TYPED\t\C-aecho "got" '
         zpty -r shell line $'*got ironwake*\n'; echo $line"#;
-    let fish = "source script; complete -C 'ironwake doctor --interf'";
+    let fish = "source script; complete -C 'ironwake TYPED'";
     for (shell, program) in [("bash", bash), ("zsh", zsh), ("fish", fish)] {
         user.0.write(
             "script",
             user.run(&format!("completions {shell}")).success(),
         );
-        let mut command = user.command(tool("timeout"), "120");
-        command.arg(tool(shell)).args(["-c", program]);
-        command.env("PATH", "/usr/bin:/bin").env("TERM", "xterm");
-        assert_says(&run(&mut command).success(), "--interface");
+        for (words, completed) in [
+            ("doctor --interf", "--interface"),
+            ("accept aa2", &uuid("aa22")),
+        ] {
+            let mut command = user.command(tool("timeout"), "120");
+            command
+                .arg(tool(shell))
+                .args(["-c", &program.replace("TYPED", words)]);
+            let folder = std::path::Path::new(BINARY).parent().unwrap().display();
+            command
+                .env("PATH", format!("{folder}:/usr/bin:/bin"))
+                .env("TERM", "xterm");
+            assert_says(&run(&mut command).success(), completed);
+        }
     }
 }

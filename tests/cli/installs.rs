@@ -51,11 +51,11 @@ fn the_archive_netboots_a_guest_from_wherever_it_is_unpacked() {
         ("doc/ironwake/NOTICE", "snapshot.debian.org/package/ipxe/1."),
         ("doc/ironwake/CRATES", "\ntokio 1."),
         ("doc/ironwake/CRATES", "Copyright (c) Tokio Contributors"),
-        ("bash-completion/completions/ironwake", "--interface"),
+        ("bash-completion/completions/ironwake", "complete "),
         ("zsh/site-functions/_ironwake", "#compdef ironwake"),
         (
             "fish/vendor_completions.d/ironwake.fish",
-            "complete -c ironwake",
+            "--command ironwake",
         ),
     ] {
         assert!(read(file).contains(words), "{file} lacks {words:?}");

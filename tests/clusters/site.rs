@@ -1,5 +1,6 @@
 //! `serve`, its store, machines that netboot from it, and the nodes that they become.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::net::Ipv4Addr;
 use std::process::Command;
@@ -84,13 +85,7 @@ impl Site {
     }
 
     fn bare_command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_ironwake"));
-        command
-            .env_clear()
-            .env("HOME", self.folder.path())
-            .current_dir(self.folder.path());
-        command.args(line.split(' '));
-        command
+        self.command(env!("CARGO_BIN_EXE_ironwake"), line)
     }
 
     pub fn run_with(&self, line: &str, input: &str) -> Output {
@@ -168,23 +163,23 @@ impl Site {
         if !self.folder.join(".kube/config").exists() {
             self.run("kubeconfig home --merge").success();
         }
-        run_with_stdin(&mut self.tool("kubectl", line), input)
+        run_with_stdin(&mut self.command(tool("kubectl"), line), input)
     }
 
     pub fn talosctl(&self, line: &str) -> Output {
         self.run("talosconfig home --merge").success();
-        run(&mut self.tool("talosctl", line))
+        run(&mut self.command(tool("talosctl"), line))
     }
 
     /// The dashboard's page of clusters.
     pub fn page(&self) -> String {
         let token = fs::read_to_string(self.folder.join("ironwake-data/ui-token")).unwrap();
-        let mut curl = self.tool("curl", "-fsS http://127.0.0.1:8469/clusters -H");
+        let mut curl = self.command(tool("curl"), "-fsS http://127.0.0.1:8469/clusters -H");
         run(curl.arg(format!("Authorization: Bearer {}", token.trim()))).success()
     }
 
-    fn tool(&self, name: &str, line: &str) -> Command {
-        let mut command = Command::new(tool(name));
+    fn command(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
+        let mut command = Command::new(program);
         command
             .env_clear()
             .env("HOME", self.folder.path())

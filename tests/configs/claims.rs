@@ -2,7 +2,7 @@
 
 use super::*;
 
-const NETWORK: &str = "network: {addresses: [192.0.2.8/29], prefix: 24, gateway: 192.0.2.9, \
+pub const NETWORK: &str = "network: {addresses: [192.0.2.8/29], prefix: 24, gateway: 192.0.2.9, \
     nameservers: [192.0.2.53]}";
 const RESOLVER: &str =
     "{apiVersion: v1alpha1, kind: ResolverConfig, nameservers: [{address: 198.51.100.1}]}";
@@ -10,7 +10,7 @@ const LINK: &str = "{apiVersion: v1alpha1, kind: LinkConfig, name: eth9, mtu: 90
 const OLD_FIELDS: &str = "{machine: {network: {hostname: old, nameservers: [198.51.100.1]}}}";
 
 /// The example of the workers, with these fields on its set and a NIC in each server.
-fn desk_with(fields: &[&str]) -> Desk {
+pub fn desk_with(fields: &[&str]) -> Desk {
     let desk = Desk::new();
     let set = read("examples/workers/set.yaml") + &format!("  {}\n", fields.join("\n  "));
     desk.0.write("set.yaml", set);

@@ -6,6 +6,8 @@ mod check;
 mod claims;
 mod explain;
 mod render;
+mod repositories;
+mod values;
 mod verdicts;
 
 use std::fs;

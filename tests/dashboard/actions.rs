@@ -17,7 +17,7 @@ fn a_confirmation_is_void_once_the_disks_or_their_fates_have_changed() {
     let question = site.request(&accept, &[]);
     let text = question.text();
     assert!(
-        text.contains("DATA Protected") && text.contains("SYS To be wiped"),
+        text.contains("DATA Holds data Protected") && text.contains("SYS Holds data To be wiped"),
         "{text}"
     );
     assert_eq!(site.post(&accept, "").status, 409);
@@ -27,13 +27,14 @@ fn a_confirmation_is_void_once_the_disks_or_their_fates_have_changed() {
     let again = site.post(&accept, &question.form());
     assert_eq!(again.status, 409);
     assert!(
-        again.text().contains("Nothing was done") && again.text().contains("SWAPPED To be wiped")
+        again.text().contains("Nothing was done")
+            && again.text().contains("SWAPPED Holds data To be wiped")
     );
 
     let rule = json!({"wipe": {"protect": [{"serial": "SWAPPED"}]}});
     site.apply(&object("ServerClass", "keeps-more", rule));
     let last = site.post(&accept, &again.form());
-    assert!(last.status == 409 && last.text().contains("SWAPPED Protected"));
+    assert!(last.status == 409 && last.text().contains("SWAPPED Holds data Protected"));
     assert_eq!(machine.server()["spec"]["accepted"], false);
 
     assert_eq!(site.post(&accept, &last.form()).status, 303);
@@ -110,7 +111,7 @@ fn a_control_plane_node_has_its_address_and_name_and_a_warning_before_its_wipe()
     let machine = Machine::registered(&site, 1, "Blank");
     assert_eq!(site.confirm(&machine.path("/accept")).status, 303);
     machine.wipe();
-    site.wait_for("/?q=192.0.2.11", "cp-0 Acme Provisioning");
+    site.wait_for("/?q=192.0.2.11", "cp-0 Acme 52:54:00:00:00:01 Provisioning");
     site.wait_for(&machine.path(""), "192.0.2.11");
     site.wait_for(&machine.path("/release"), "is a control-plane node");
 }

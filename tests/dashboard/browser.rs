@@ -87,11 +87,6 @@ fn an_operator_signs_in_searches_and_accepts_by_keyboard_while_the_fleet_changes
     browser.wait("$('h1').textContent == 'Sign in'");
 }
 
-/// The elements that reach past the window. Cards clip, so the page's own width would not tell.
-const OVERFLOWING: &str = "[document.documentElement, ...document.querySelectorAll('main :is(.card, td, dd, p, h1, .button, button)')]
-    .filter(it => it.getBoundingClientRect().right > innerWidth || it.scrollWidth > it.clientWidth + 1)
-    .map(it => it.outerHTML.slice(0, 200))";
-
 /// The page's brightness from 0 to 1, and the least contrast of its colours of text, as in WCAG.
 const COLOURS: &str = "(() => {
     const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map(it => it / 255)
@@ -151,9 +146,9 @@ fn hostile_text_stays_text_and_every_page_fits_a_phone_in_light_and_dark() {
         assert_eq!(is_shown, path != "/environments", "{path}");
         let made = "[window.pwned, $('main :is(img, script, iframe)')?.outerHTML]";
         assert_eq!(browser.value(made), json!([null, null]), "{path}");
-        for (width, scheme) in [(340, "light"), (1280, "dark")] {
+        for (width, scheme) in [(320, "light"), (1280, "dark")] {
             browser.emulate(width, scheme);
-            assert_eq!(browser.value(OVERFLOWING), json!([]), "{path} at {width}");
+            assert_eq!(browser.overflowing(), json!([]), "{path} at {width}");
             let [page, contrast]: [f64; 2] =
                 serde_json::from_value(browser.value(COLOURS)).unwrap();
             assert_eq!(page > 0.5, scheme == "light", "{path}");

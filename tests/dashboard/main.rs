@@ -5,11 +5,13 @@
 
 mod actions;
 mod browser;
+mod bulk;
 mod guards;
 mod machine;
 mod pages;
 mod sessions;
 mod site;
+mod truth;
 mod webdriver;
 
 use std::time::Duration;

@@ -22,7 +22,7 @@ fn a_server_its_classes_and_its_claim_are_explained_without_a_secret() {
 
     let page = site.wait_for(&machine.path(""), "pti=on").text();
     for wanted in [
-        "DATA Protected",
+        "DATA Holds data Protected",
         "SYS Install disk Wiped on release",
         "Fetched its config",
         "The agent reported",
@@ -45,10 +45,7 @@ fn a_server_its_classes_and_its_claim_are_explained_without_a_secret() {
     site.wait_for("/", "Needs attention 1 nodes ServerSet");
     site.wait_for("/claims", "nodes ServerSet in default 0 of 2 any");
     site.wait_for("/claims", "No free server matches class any");
-    let classes = site.wait_for(
-        "/classes",
-        "3 bios 1 matching · 0 free firmware: bios 1 strategic patch rack-1",
-    );
+    let classes = site.wait_for("/classes", "3 bios 1 matching · 0 free firmware: bios");
     assert!(classes.text().contains("2 keeps-data"));
 
     let endpoint = Service::start(|_| status(404)).address;
@@ -112,7 +109,7 @@ fn proxmox_gets_a_page_once_there_is_a_site() {
     site.wait_for("/proxmox", &format!("lab {}", pve.endpoint()));
     let page = site.wait_for(
         "/proxmox",
-        "burst lab · 2 cores · 4Gi · 32Gi 0 VMs, 0 bound From 0 to 4",
+        "burst lab · 2 cores · 4Gi · 32Gi 0 VMs , 0 bound From 0 to 4",
     );
     assert!(!page.body.contains(token.split_once('=').unwrap().1));
     assert!(site.request("/", &[]).body.contains("/proxmox"));
@@ -138,9 +135,9 @@ fn a_download_shows_how_far_it_is() {
 }
 
 #[test]
-fn a_machine_that_never_registers_is_listed_with_the_reason() {
+fn a_machine_that_never_registers_is_listed_with_the_reason_also_after_a_restart() {
     let site = Site::new();
-    let _serve = site.serve("");
+    let serve = site.serve("");
     let mut machine = Machine::new(&site, 1, "Blank");
     let page = format!("/unregistered/{}", machine.fake.mac);
     machine.script();
@@ -171,6 +168,16 @@ fn a_machine_that_never_registers_is_listed_with_the_reason() {
         machine.path("")
     );
     site.wait_for("/unregistered", "Unregistered machines 1 ");
+
+    ironwake_lab::wait_until("the stall is saved", crate::PATIENCE, || {
+        site.folder
+            .join("ironwake-data/stalled-machines.json")
+            .exists()
+    });
+    drop(serve);
+    let _serve = site.serve("");
+    site.wait_for("/", &format!("{stuck} Unregistered"));
+    site.wait_for(&format!("/unregistered/{stuck}"), "run ironwake assets");
 }
 
 #[test]

@@ -30,6 +30,11 @@ const FLAGS: [&str; 12] = [
     "--window-size=1280,900",
 ];
 
+/// The elements that reach past the window. Cards clip, so the page's own width would not tell.
+const OVERFLOWING: &str = "[document.documentElement, ...document.querySelectorAll('main :is(.card, td, dd, p, h1, .button, button)')]
+    .filter(it => it.getBoundingClientRect().right > innerWidth || it.scrollWidth > it.clientWidth + 1)
+    .map(it => it.outerHTML.slice(0, 200))";
+
 pub struct Browser {
     session: String,
     _processes: [Process; 2],
@@ -127,6 +132,10 @@ impl Browser {
             self.value("document.activeElement.textContent") == label
         });
         assert!(is_reached, "Tab does not lead to {label:?}");
+    }
+
+    pub fn overflowing(&self) -> Value {
+        self.value(OVERFLOWING)
     }
 
     pub fn emulate(&self, width: u32, scheme: &str) {

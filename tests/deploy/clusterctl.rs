@@ -62,6 +62,12 @@ fn the_components_run_and_take_the_cluster_template() {
         ("WORKER_SERVERCLASS", "large"),
     ];
     let template = objects(&expand("cluster-template.yaml", &values));
+    // Before v0.5.12, Talos's control-plane provider finds no template without this.
+    let control_plane = &of_kind(&template, "TalosControlPlane")[0]["spec"];
+    assert_eq!(
+        control_plane["infrastructureTemplate"]["namespace"],
+        "default"
+    );
     let mut kinds = vec!["MetalCluster", "MetalMachineTemplate"];
     if let Some(folder) = ironwake_lab::upstream_crds("cluster-api", "the template's Cluster") {
         cluster.api.install_crds(folder);

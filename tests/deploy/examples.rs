@@ -320,7 +320,10 @@ fn the_templates_of_cluster_api_give_the_same_nodes() {
         let trial = Trial::prepare("cluster-api", generation);
         let owners = ["TalosControlPlane", "MachineDeployment"].map(|kind| trial.objects(kind));
         let [control_plane, workers] = owners.each_ref().map(|found| &found[0]["spec"]);
-        let mut manifest = trial.recipe.manifest();
+        let shipped = trial.recipe.manifest();
+        let others =
+            (shipped.split("\n---\n")).filter(|it| !it.contains("\nkind: MetalMachineTemplate"));
+        let mut manifest = Vec::from_iter(others).join("\n---\n");
         let contract = &control_plane["controlPlaneConfig"]["controlplane"]["talosVersion"];
         let kubernetes = &workers["template"]["spec"]["version"];
         assert_eq!(control_plane["version"], *kubernetes);
@@ -371,6 +374,10 @@ fn the_templates_of_cluster_api_give_the_same_nodes() {
         trial.recipe.shell(&script).success();
         trial.check_with_servers();
         trial.assert_mixed();
+        if flags == FLAGS {
+            trial.recipe.folder.write("cluster.yaml", shipped);
+            trial.check_with_servers();
+        }
     }
 }
 

@@ -148,7 +148,7 @@ fn the_copy_that_kubectl_keeps_of_a_secret_is_hidden_too() {
 }
 
 #[test]
-fn a_binding_shows_class_claim_phase_and_disk_in_both_tables() {
+fn a_binding_shows_its_node_classes_disk_and_state_in_both_tables() {
     let user = User::of(&CLUSTER);
     let mut binding = manifest(
         "ServerBinding",
@@ -158,7 +158,7 @@ fn a_binding_shows_class_claim_phase_and_disk_in_both_tables() {
     binding["apiVersion"] = json!("infrastructure.cluster.x-k8s.io/v1alpha3");
     user.apply(binding).success();
     let status = json!({"status": {
-        "ready": true, "claim": "workers[0]", "phase": "Provisioned", "installDisk": "/dev/sda",
+        "hostname": "w-0", "address": "192.0.2.11", "classes": "big", "installDisk": "/dev/sda", "state": "Outdated",
     }});
     kubectl(&format!(
         "patch sb table --subresource=status --type=merge -p {status}"
@@ -166,9 +166,8 @@ fn a_binding_shows_class_claim_phase_and_disk_in_both_tables() {
     for table in [kubectl("get sb table"), user.run("get sb table").success()] {
         let words = Vec::from_iter(table.split_whitespace());
         assert_eq!(
-            words[..words.len() - 1].join(" "),
-            "NAME READY SERVERCLASS CLAIM PHASE INSTALL DISK AGE \
-             table true big workers[0] Provisioned /dev/sda"
+            words.join(" "),
+            "NAME HOSTNAME ADDRESS CLASSES DISK STATUS table w-0 192.0.2.11 big /dev/sda Outdated"
         );
     }
 }
@@ -184,7 +183,7 @@ fn kubectl_scales_a_set_and_a_finalizer_holds_its_deletion() {
     let said = user.run("delete serverset held --yes").success();
     assert_says(&said, "marked for deletion");
     assert_says(&said, "example.com/a");
-    assert_says(&user.apply(server_set("held")).success(), "being deleted");
+    assert_says(&user.apply(server_set("held")).failure(), "being deleted");
     let refusal = user.run("scale sset held --replicas 4").failure();
     assert_says(&refusal, "being deleted");
 }

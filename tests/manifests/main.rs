@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod commands;
+mod enrolling;
 mod kubectl;
 mod manual;
 mod saved_files;

@@ -13,6 +13,7 @@ fn sigkill_in_each_phase_loses_nothing_on_the_embedded_store() {
 }
 
 #[test]
+#[ignore = "too long for `make test`, which runs it on the other store: run `make netboot`"]
 fn sigkill_in_each_phase_loses_nothing_on_kubernetes() {
     crash_in_each_phase(Store::Kubernetes);
 }

@@ -11,6 +11,7 @@ use crate::checks::{
 };
 
 #[test]
+#[ignore = "too long for `make test`, which runs it on the other store: run `make netboot`"]
 fn mixed_hardware_installs_on_the_embedded_store() {
     provision_and_scale_down(Store::Embedded);
 }
@@ -99,17 +100,15 @@ fn assert_role_class_alone_takes_the_spare(lab: &Lab, guest: &Guest) {
 }
 
 fn assert_binding_is_listed(lab: &Lab, guest: &Guest) {
-    let cells = [
-        "true",
-        "control-plane",
-        "Provisioned",
-        guest.system_disk.device,
-    ];
-    lab.wait("the binding shows its class, phase and disk", || {
-        let table = lab.operate(&["get", "serverbindings", &guest.uuid]);
-        let complete = (cells.iter()).all(|&cell| table.split_whitespace().any(|c| c == cell));
-        if complete { Ok(()) } else { Err(table) }
-    });
+    let cells = ["Current", guest.system_disk.device];
+    lab.wait(
+        "the binding shows its disk, and that its config is current",
+        || {
+            let table = lab.operate(&["get", "serverbindings", &guest.uuid]);
+            let complete = (cells.iter()).all(|&cell| table.split_whitespace().any(|c| c == cell));
+            if complete { Ok(()) } else { Err(table) }
+        },
+    );
 }
 
 /// The replica with the highest index is wiped, and the others are not touched.

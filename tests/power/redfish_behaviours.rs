@@ -175,3 +175,40 @@ fn a_lasting_override_is_never_pointed_at_the_network() {
     operator.assert_refused("pxe", "PropertyNotWritable");
     assert_eq!(bmc.machine().system["Boot"][TARGET], "Hdd");
 }
+
+#[test]
+fn a_bmc_without_basic_authentication_gets_a_session_which_is_closed() {
+    let (bmc, operator) = start(&json!({}), |_, request| {
+        let has_token = request
+            .headers
+            .get("x-auth-token")
+            .is_some_and(|it| it == "t0ken");
+        match request.line.as_str() {
+            "GET /redfish/v1/" => Some(ok(
+                &json!({"Links": {"Sessions": {"@odata.id": "/sessions"}}}),
+            )),
+            "POST /sessions" if request.body.contains("Password") => Some(reply(
+                201,
+                &["X-Auth-Token: t0ken", "Location: /sessions/1"],
+                &json!({}),
+            )),
+            _ => (!has_token).then(|| status(401)),
+        }
+    });
+    assert_eq!(operator.power("pxe"), "on");
+    assert_eq!(bmc.machine().boots, ["Pxe UEFI"]);
+    assert_eq!(bmc.service.writes().last().unwrap(), "DELETE /sessions/1");
+}
+
+#[test]
+fn a_password_that_basic_authentication_refuses_is_not_tried_again() {
+    let (bmc, operator) = start(&json!({}), |_, _| {
+        Some(reply(
+            401,
+            &["WWW-Authenticate: Basic realm=bmc"],
+            &Value::Null,
+        ))
+    });
+    operator.assert_refused("pxe", "wrong user or password");
+    assert_eq!(bmc.service.requests().len(), 1);
+}

@@ -47,8 +47,13 @@ impl Laptop {
         lines.pop();
         lines[0] = lines[0]["signingKey"]["data"].take();
         for object in &mut lines[1..] {
+            let object_is_binding = object["kind"] == "ServerBinding";
             let metadata = object["metadata"].as_object_mut().unwrap();
             metadata.remove("finalizers");
+            // The sample's bindings are older than their labels, which a running controller adds.
+            if object_is_binding {
+                metadata.remove("labels");
+            }
             let annotations = metadata.entry("annotations").or_insert(json!({}));
             let annotations = annotations.as_object_mut().unwrap();
             annotations.remove("ironwake.dev/restored");

@@ -21,6 +21,10 @@ impl Chassis {
         json!({"endpoint": self.0.address.to_string()})
     }
 
+    pub fn writes(&self) -> Vec<String> {
+        self.0.writes()
+    }
+
     /// Any action follows from a reading, so this waits until there has been one.
     pub fn actions(&self) -> Vec<String> {
         wait_until("its power is read", PATIENCE, || {

@@ -32,13 +32,37 @@ fn one_process_serves_no_core_then_an_old_one_then_a_new_one() {
     // Deleting a CRD deletes its objects, and nobody who does that is asking for wipes.
     management.create(&V1BETA2.cluster());
     V1BETA2.provision_cluster(&management);
+    management.create(&no_bindings());
+    wait_until("the policy holds", PATIENCE, || {
+        let binding = json!({"apiVersion": cluster_api::INFRASTRUCTURE, "kind": "ServerBinding", "metadata": {"name": "trial"}});
+        let tried = management
+            .api
+            .kubectl_with_stdin(["create", "--dry-run=server", "-f-"], &binding.to_string());
+        tried.stderr.contains("not today")
+    });
     management.create(&V1BETA2.machine("last", any_class()));
+    management.wait_for("metalmachine/last", |claim| {
+        let ready = condition(claim, "Ready");
+        ready["reason"] == "BindingRefused" && text(&ready["message"]).contains("not today")
+    });
+    management.kubectl("delete validatingadmissionpolicybinding no-bindings");
     management.wait_for_phase(3, "Provisioning");
     management.kubectl("delete crd metalmachines.infrastructure.cluster.x-k8s.io --wait=false");
     wait_until("it refuses", PATIENCE, || {
         serve.log().contains("CRD is being deleted")
     });
     management.wait_for_phase(3, "Provisioning");
+}
+
+/// An admission policy that refuses every new ServerBinding.
+fn no_bindings() -> [Value; 2] {
+    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["serverbindings"], "operations": ["CREATE"]});
+    let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false", "message": "not today"}]});
+    let binding = json!({"policyName": "no-bindings", "validationActions": ["Deny"]});
+    [("", policy), ("Binding", binding)].map(|(suffix, spec)| json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": format!("ValidatingAdmissionPolicy{suffix}"),
+        "metadata": {"name": "no-bindings"}, "spec": spec,
+    }))
 }
 
 fn live_and_die(management: &Management, workload: &KubeApi, core: Core, number: usize) {

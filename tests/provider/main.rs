@@ -1,6 +1,7 @@
 //! The Cluster API provider and the takeover from Sidero, on real API servers.
 //!
-//! `serve` runs under deploy/rbac.yaml. The tests play Cluster API's controllers and clusterctl.
+//! `serve` runs under deploy/rbac.yaml. The tests play Cluster API's controllers and clusterctl,
+//! except those in `upstream`.
 
 // Helpers outside a `#[test]` function may fail a test too.
 #![allow(clippy::unwrap_used, clippy::panic)]
@@ -14,6 +15,7 @@ mod management;
 mod moving;
 mod race;
 mod takeover;
+mod upstream;
 
 use std::time::Duration;
 

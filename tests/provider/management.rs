@@ -11,8 +11,8 @@ use crate::{PATIENCE, server_name, text};
 
 pub struct Management {
     pub api: KubeApi,
-    folder: Scratch,
-    port: u16,
+    pub folder: Scratch,
+    pub port: u16,
 }
 
 impl Management {

@@ -284,7 +284,7 @@ fn an_old_backup_keeps_the_pools_vms_its_own_and_destroys_no_node() {
 
     rig.store = [(); 2].map(|()| vec!["--data-dir=restored".to_owned()]);
     rig.serve(&[]);
-    let writes = rig.pve.writes_to(spare.id).len();
+    let writes = rig.pve.writes_to(spare.id).len() + 1;
     rig.run("restore old");
     rig.wait_for(POOL, |it| {
         it["status"]["vms"] == 2 && it["status"]["bound"] == 1
@@ -297,4 +297,39 @@ fn an_old_backup_keeps_the_pools_vms_its_own_and_destroys_no_node() {
     rig.wait_for_vms(&[spare.id]);
     rig.wait_until_it_says(POOL, "was restored");
     assert_eq!(rig.pve.writes_to(spare.id).len(), writes);
+}
+
+#[test]
+fn only_the_latest_copy_of_a_pool_changes_its_vms() {
+    let mut original = Rig::new();
+    original.puppets.pause(true);
+    original.start();
+    original.apply(&[pool(json!({"min": 1}))]);
+    original.wait_until_it_says(POOL, "1 yet to netboot");
+    let mut copy = Rig::on(original.pve.clone());
+    copy.puppets.pause(true);
+    copy.serve(&[]);
+    copy.feed("restore -", &original.run("backup -")).success();
+    original.wait_until_it_says(POOL, "has taken over its VMs");
+
+    original.apply(&[pool(json!({"min": 3}))]);
+    original.wait_for(POOL, |it| it["status"]["observedGeneration"] == 2);
+    copy.apply(&[pool(json!({"min": 0}))]);
+    copy.wait_for_vms(&[]);
+    assert_eq!((copy.count("create"), copy.count("destroy")), (1, 1));
+}
+
+#[test]
+fn a_pool_makes_no_vm_once_a_copy_of_it_has_taken_over() {
+    let mut rig = Rig::new();
+    rig.start();
+    rig.apply(&[pool(json!({})), set(1)]);
+    let notes = rig.wait_for_installs(900, 1).config["description"].clone();
+    rig.wait_until_it_says(POOL, "1 VM, 1 bound");
+    assert!(notes.contains("term=1"), "{notes}");
+    rig.pve
+        .configure(900, &[("description", &notes.replace("term=1", "term=2"))]);
+    rig.apply(&[set(2)]);
+    rig.wait_until_it_says(POOL, "has taken over its VMs");
+    assert_eq!(rig.count("create"), 1);
 }

@@ -29,7 +29,8 @@ fn accept_lists_the_disks_and_asks_on_a_terminal() {
             .trim_end()
     };
     assert!(
-        line("/dev/sda").ends_with("keep: protected") && line("/dev/sdb").ends_with("WIPE"),
+        line("/dev/sda").ends_with("keep: protected")
+            && line("/dev/sdb").ends_with("WIPE, holds data"),
         "{shown}"
     );
     assert_eq!(site.get("server rack-1")["spec"]["accepted"], false);

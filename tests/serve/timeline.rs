@@ -54,7 +54,7 @@ fn stalls_are_shown(site: &Site) {
     wait_for_line(&serve, &["WARN", STRANGER, "reason=NoBootFiles"]);
 
     let token = site.register("Blank");
-    wait_for_line(&table, &[NAME, "rack-1", "Discovered"]);
+    wait_for_line(&table, &[NAME, "rack-1", "Unaccepted"]);
     assert!(!site.run("get servers").success().contains("BOOT"));
     let ask = format!("/ipxe?uuid={NAME}&mac=52:54:00:00:00:01&arch=arm64");
     for _ in 0..3 {
@@ -81,7 +81,15 @@ fn stalls_are_shown(site: &Site) {
     );
     site.wait_for_explanation("rack-1", "NoBootFiles: asked what to boot and");
 
+    // Nor does the next process take the machine for a healthy one.
     let _serve = site.serve();
+
+    site.run("accept rack-1 --yes").success();
+    let server = wait_until("the status is written again", PATIENCE, || {
+        let server = site.get(&format!("server {NAME}"));
+        (server["status"]["state"] != "Unaccepted").then_some(server)
+    });
+    assert_eq!(server["status"]["state"], "Stalled", "{server}");
     site.run("delete server --yes a1b2c3d4-1122-4344-8566-778899aabbcc")
         .success();
     wait_for_line(&table, &[NAME, "deleted"]);

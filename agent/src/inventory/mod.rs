@@ -109,8 +109,20 @@ fn interfaces(sys: &Path, network: &net::Network) -> Network {
     let interface = |nic: nics::Nic| {
         let path = sys.join("class/net").join(&nic.name);
         let leases = network.lease_of(&nic).into_iter();
+        let device = std::fs::canonicalize(path.join("device")).unwrap_or_default();
+        let driver = std::fs::read_link(device.join("driver")).unwrap_or_default();
+        // A virtio NIC is a child of its PCI device.
+        let on_pci = (device.ancestors().take(2)).find(|it| it.join("subsystem_vendor").exists());
+        let last_part = |path: &Path| {
+            path.file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
         Interface {
             index: nic.index,
+            driver: last_part(&driver),
+            bus_path: on_pci.map(last_part).unwrap_or_default(),
             flags: flag_names(sysfs::hex(path.join("flags")).unwrap_or(0)),
             mtu: sysfs::number(path.join("mtu")).unwrap_or(0),
             mac: nic.mac.to_string(),

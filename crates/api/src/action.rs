@@ -6,6 +6,8 @@ use super::Server;
 
 /// Holds `ACTION:CYCLE`.
 pub const ACTION_ANNOTATION: &str = "ironwake.dev/action";
+/// The last power command from the dashboard, and what came of it.
+pub const POWER_COMMAND_ANNOTATION: &str = "ironwake.dev/power-command";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {

@@ -5,6 +5,7 @@ use std::net::Ipv6Addr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::MachineSummary;
 use super::{
     Assignment, Condition, Key, Kind, Meta, Object, ObjectRef, Phase, Resource, is_default,
 };
@@ -35,6 +36,11 @@ pub const INSTALLERS_ANNOTATION: &str = "ironwake.dev/installers";
 pub const REMOVED_ANNOTATION: &str = "ironwake.dev/removed";
 /// On a binding: `true` has a release or a reprovision skip the drain, whatever that does to etcd.
 pub const FORCE_REMOVAL_ANNOTATION: &str = "ironwake.dev/force-removal";
+
+/// On a binding: where the config that was delivered has Talos report.
+pub const REPORTING_ANNOTATION: &str = "ironwake.dev/reporting";
+/// On a binding: the name of its ServerSet.
+pub const SERVER_SET_LABEL: &str = "ironwake.dev/server-set";
 
 pub type ServerBinding = Object<BindingSpec, BindingStatus>;
 
@@ -94,6 +100,22 @@ pub struct BindingStatus {
     /// The layers of the config, in the order in which they apply.
     pub layers: Vec<String>,
     pub install_disk: String,
+    /// Why Talos is installed to that disk.
+    pub install_disk_reason: String,
+    /// One word for tables: the phase, or for a node, `Current` or `Outdated` as its config is.
+    pub state: String,
+    /// What the machine is doing or waiting for.
+    pub message: String,
+    #[serde_with(skip_apply)]
+    #[serde(flatten)]
+    pub machine: MachineSummary,
+    /// The node's name, without its domain.
+    pub hostname: String,
+    pub address: String,
+    /// The classes among the layers, the strongest first, shortened for tables.
+    pub classes: String,
+    /// The Environment that it is installed from.
+    pub environment: String,
     pub conditions: Vec<Condition>,
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::CredentialSource;
 use super::rules;
 use super::{
     Hardware, Kind, LabelSelector, LayerSpec, LegacyCpu, Meta, Object, Quantity, Resource, System,
@@ -15,6 +16,8 @@ pub type ServerClass = Object<ClassSpec, ClassStatus>;
 
 /// The class that every server matches, whatever its qualifiers say.
 pub const ANY_CLASS: &str = "any";
+/// On the class `any`: why `serve --manifests` applies no change to its files.
+pub const MANIFESTS_ERROR_ANNOTATION: &str = "ironwake.dev/manifests-error";
 
 /// A group of servers, and the layer that it adds to their configs.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -31,9 +34,19 @@ pub struct ClassSpec {
     pub apply: Option<Apply>,
     /// Classes whose patches and settings this one inherits. Their conditions are not inherited.
     pub extends: Vec<String>,
+    /// The login for each matching Server whose `bmc` or `redfish` has none. It counts whatever
+    /// `apply` says, and the class that ranks highest wins.
+    pub bmc_credentials: Option<BmcCredentials>,
     #[serde_with(skip_apply)]
     #[serde(flatten)]
     pub layer: LayerSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BmcCredentials {
+    pub user_from: CredentialSource,
+    pub pass_from: CredentialSource,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -97,6 +110,21 @@ pub struct ClassStatus {
     #[serde(default)]
     #[schemars(skip_serializing_if = "is_default")]
     pub servers_in_use: Vec<String>,
+    /// How many Servers match, accepted or not.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    #[schemars(skip_serializing_if = "is_default")]
+    pub matching: usize,
+    /// How many of them are accepted, clean and not cordoned.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    #[schemars(skip_serializing_if = "is_default")]
+    pub free: usize,
+    /// How many of them are in use.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    #[schemars(skip_serializing_if = "is_default")]
+    pub allocated: usize,
     pub conditions: Vec<super::Condition>,
 }
 

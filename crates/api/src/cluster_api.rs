@@ -41,6 +41,7 @@ impl Cluster {
 #[serde(default, rename_all = "camelCase")]
 pub struct ClusterMachineSpec {
     bootstrap: Bootstrap,
+    pub failure_domain: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

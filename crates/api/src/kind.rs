@@ -44,7 +44,7 @@ impl Kind {
         Self::MetalMachineTemplate,
     ];
 
-    /// Cluster API's own kinds. They are only read, and a store that lacks them has no objects.
+    /// Cluster API's own kinds. A store that lacks them has no objects.
     pub const CLUSTER_API: [Self; 2] = [Self::Cluster, Self::Machine];
 
     /// The kinds that the state of a Server depends on.
@@ -54,7 +54,7 @@ impl Kind {
 
     /// The kinds that are indexed. Secrets are read one by one, when needed.
     pub fn watched() -> impl Iterator<Item = Self> {
-        (Self::of_fleet().chain([Self::MetalCluster]))
+        (Self::of_fleet().chain([Self::MetalCluster, Self::MetalMachineTemplate]))
             .chain(Self::CLUSTER_API)
             .chain(Self::OPTIONAL)
     }

@@ -53,6 +53,7 @@ pub use ironwake_wire::{
     is_default,
 };
 pub use kind::{CLUSTER_API_VERSIONS, Key, Kind};
+pub use names::{is_dns_word, is_label, is_label_word, is_qualified_name, is_subdomain};
 pub use node::*;
 pub use object::{Labels, Meta, Object, Resource, replacement};
 pub use ownership::*;
@@ -60,7 +61,7 @@ pub use provider::*;
 pub use proxmox::*;
 pub use quantity::Quantity;
 pub use record::*;
-pub use record_format::{RECORD_ANNOTATION, RECORD_VERSION, fits_in_record};
+pub use record_format::{RECORD_ANNOTATION, RECORD_VERSION, RESTORED_ANNOTATION, fits_in_record};
 pub use secret::Secret;
 pub use server::*;
 pub use set::*;

@@ -10,6 +10,9 @@ use super::{ProxmoxPool, Uuid, VmConfig, is_default};
 
 /// On a pool: a random name that no pool of another installation has.
 pub const POOL_ID_ANNOTATION: &str = "ironwake.dev/pool-id";
+/// On a pool: its UID and its term, as `UID/TERM`. A copy of the pool has another UID, and so begins a
+/// later term.
+pub const POOL_TERM_ANNOTATION: &str = "ironwake.dev/pool-term";
 /// On a pool: its [`OwnedVms`].
 pub const OWNED_VMS_ANNOTATION: &str = "ironwake.dev/vms";
 /// On a Server: the pool that made it.
@@ -44,6 +47,17 @@ impl ProxmoxPool {
         (self.metadata.annotation(POOL_ID_ANNOTATION)).map(String::from)
     }
 
+    /// The term in its annotation, and whether that is its own and not its original's.
+    pub fn term(&self) -> (u32, bool) {
+        let text = self
+            .metadata
+            .annotation(POOL_TERM_ANNOTATION)
+            .unwrap_or_default();
+        let (uid, term) = text.split_once('/').unwrap_or_default();
+        term.parse()
+            .map_or((0, false), |term| (term, uid == self.metadata.uid))
+    }
+
     pub fn owned_vms(&self) -> Result<OwnedVms, String> {
         let Some(text) = self.metadata.annotation(OWNED_VMS_ANNOTATION) else {
             return Ok(OwnedVms::default());
@@ -71,6 +85,8 @@ pub struct OwnerMarker {
     pub template: String,
     /// It has been a Server, and so may be a node. Unlike the store, this cannot be rolled back.
     pub has_registered: bool,
+    /// That of the copy of the pool which last wrote it. Only the latest copy may change VMs.
+    pub term: u32,
 }
 
 impl OwnerMarker {
@@ -90,6 +106,7 @@ impl OwnerMarker {
             disks: field("disks")?.parse().ok()?,
             template: field("template")?.to_owned(),
             has_registered: field("registered")? != "0",
+            term: field("term").map_or(Ok(0), str::parse).ok()?,
         };
         (marker.id == id && config.uuid() == Some(marker.uuid)).then_some(marker)
     }
@@ -110,9 +127,13 @@ impl OwnerMarker {
             template,
             ..
         } = self;
+        let term = match self.term {
+            0 => String::new(),
+            term => format!(" term={term}"),
+        };
         format!(
             "{}\n\n{DEED_PREFIX}name={pool} pool-id={pool_id} uuid={uuid} vmid={id} disks={disks} \
-             template={template} registered={}",
+             template={template} registered={}{term}",
             Vec::from_iter(others).join("\n").trim_end(),
             u8::from(self.has_registered)
         )

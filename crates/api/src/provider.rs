@@ -2,6 +2,8 @@
 //!
 //! Their `v1alpha2` and `v1alpha3` share one schema, which holds every field that Sidero stored.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,7 @@ use super::{
 
 pub type MetalCluster = Object<MetalClusterSpec, MetalClusterStatus>;
 pub type MetalMachine = Object<MetalMachineSpec, MetalMachineStatus>;
+pub type MetalMachineTemplate = Object<MachineTemplateSpec, MachineTemplateStatus>;
 
 /// Sidero's scheme, which the Nodes of existing clusters carry and cannot change.
 const PROVIDER_SCHEME: &str = "sidero://";
@@ -33,6 +36,9 @@ pub fn is_cloud_provider_id(id: &str) -> bool {
 pub struct MetalClusterSpec {
     /// Where the cluster's Kubernetes API is reached. Give it here or on the Cluster.
     pub control_plane_endpoint: Endpoint,
+    /// A label of Servers, such as `topology.kubernetes.io/zone`. Each of its values is a failure
+    /// domain, and a Machine that names one gets a server from it.
+    pub failure_domain_label: String,
     /// From v1alpha2. It is kept and not used.
     pub api_endpoints: Vec<Endpoint>,
 }
@@ -61,8 +67,17 @@ pub struct MetalClusterStatus {
     pub ready: bool,
     pub initialization: Initialization,
     pub conditions: Vec<Condition>,
+    /// The values that accepted Servers have for `failureDomainLabel`.
+    pub failure_domains: Vec<FailureDomain>,
     /// From v1alpha2. It is kept and not used.
     pub api_endpoints: Vec<Endpoint>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FailureDomain {
+    pub name: String,
+    pub control_plane: bool,
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -104,6 +119,8 @@ pub struct MetalMachineStatus {
     pub ready: bool,
     pub initialization: Initialization,
     pub addresses: Vec<Address>,
+    /// That of its server.
+    pub failure_domain: String,
     pub conditions: Vec<Condition>,
     /// Sidero's. It is kept and never set: see the condition `Ready`.
     pub failure_reason: String,
@@ -113,6 +130,37 @@ pub struct MetalMachineStatus {
     pub error_reason: String,
     /// v1alpha2's spelling of `failureMessage`.
     pub error_message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct MachineTemplateSpec {
+    pub template: MachineTemplate,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct MachineTemplate {
+    pub spec: MetalMachineSpec,
+}
+
+/// What the cluster autoscaler needs to scale up from zero.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MachineTemplateStatus {
+    /// The least `cpu`, `memory` and `nvidia.com/gpu` among the servers that it may get.
+    pub capacity: BTreeMap<String, String>,
+    pub node_info: NodeInfo,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeInfo {
+    /// Set if all of those servers have the same.
+    pub architecture: String,
+    pub operating_system: String,
 }
 
 impl MetalMachine {
@@ -146,6 +194,14 @@ impl Resource for MetalCluster {
 
 impl Resource for MetalMachine {
     const KIND: Kind = Kind::MetalMachine;
+
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
+
+impl Resource for MetalMachineTemplate {
+    const KIND: Kind = Kind::MetalMachineTemplate;
 
     fn meta(&self) -> &Meta {
         &self.metadata

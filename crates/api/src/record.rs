@@ -380,6 +380,13 @@ impl Holder {
         }
     }
 
+    pub fn index(&self) -> Option<u32> {
+        match self {
+            Self::Replica(replica) => Some(replica.index),
+            Self::MetalMachine { .. } => None,
+        }
+    }
+
     /// The binding that gives `server` to this holder.
     pub fn binding(&self, server: &str, class: Option<&str>) -> Value {
         let mut spec = match self {

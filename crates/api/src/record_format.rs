@@ -17,6 +17,9 @@ use super::{Disk, DiskId, Record, Server, State};
 /// Format 2 added the list of an order's disks, without which an older release would wipe more.
 pub const RECORD_VERSION: u32 = 2;
 pub const RECORD_ANNOTATION: &str = "ironwake.dev/record";
+/// When the backup that an object came from was taken. A restore that is run again knows its own
+/// work by it, whatever a controller has changed since.
+pub const RESTORED_ANNOTATION: &str = "ironwake.dev/restored";
 
 /// A record whose lists have more entries than this is packed.
 const PLAIN_ENTRIES: usize = 64;

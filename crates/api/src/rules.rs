@@ -73,8 +73,16 @@ pub const HOSTNAME_FORM: &str = "must be a name such as cp-{index}: lower-case l
     hyphens and dots, with one {index}, {index+1} or {index:02} before the first dot";
 
 pub const HOSTNAME: &[Rule] = &[Rule {
-    cel: concat!("self == '' || self.matches('", hostname_pattern!(), "')"),
-    holds: |name| (name.as_str()).is_none_or(|name| name.is_empty() || is_hostname_pattern(name)),
+    cel: concat!(
+        "self == '' || self.contains('$(server.') || self.matches('",
+        hostname_pattern!(),
+        "')"
+    ),
+    holds: |name| {
+        (name.as_str()).is_none_or(|name| {
+            name.is_empty() || name.contains("$(server.") || is_hostname_pattern(name)
+        })
+    },
     message: HOSTNAME_FORM,
 }];
 

@@ -45,6 +45,13 @@ impl Secret {
         })
     }
 
+    /// Every entry that is text.
+    pub fn texts(&self) -> BTreeMap<String, Sensitive> {
+        let keys = self.data.keys().chain(self.string_data.keys());
+        keys.filter_map(|key| Some((key.clone(), self.text(key).ok()?)))
+            .collect()
+    }
+
     /// The text under `name`, or why there is none.
     pub fn text(&self, name: &str) -> Result<Sensitive, String> {
         if let Some(text) = self.string_data.get(name) {

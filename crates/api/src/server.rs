@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use ironwake_wire::Interface;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,11 @@ pub struct ServerSpec {
     /// Keeps the machine from being allocated.
     pub cordoned: bool,
     pub hostname: String,
+    /// Declares the machine by its serial number, so that it becomes this Server when it first
+    /// netboots. Unlike `hardware`, the agent never writes it.
+    pub serial_number: String,
+    /// Declares the machine by one or more of its NICs, in the same way.
+    pub macs: Vec<String>,
     /// Written by the agent at each of its boots.
     pub hardware: Arc<Hardware>,
     /// v1alpha1's spelling of `hardware.system`.
@@ -59,6 +65,7 @@ impl Resource for Server {
 
     fn normalise(&mut self) {
         let spec = &mut self.spec;
+        spec.fill_in_declared();
         let (system, cpu) = (
             std::mem::take(&mut spec.system),
             std::mem::take(&mut spec.cpu),
@@ -76,7 +83,43 @@ impl Resource for Server {
     }
 }
 
+impl ServerSpec {
+    /// Until the agent has reported, what was declared stands in for the inventory.
+    fn fill_in_declared(&mut self) {
+        if !self.serial_number.is_empty() && is_default(&*self.hardware) {
+            self.serial_number
+                .clone_into(&mut Arc::make_mut(&mut self.hardware).system.serial_number);
+        }
+        if !self.macs.is_empty() && self.hardware.network.interfaces.is_empty() {
+            let nic = |mac: &String| Interface {
+                mac: mac.clone(),
+                ..Interface::default()
+            };
+            Arc::make_mut(&mut self.hardware).network.interfaces =
+                self.macs.iter().map(nic).collect();
+        }
+    }
+}
+
 impl Server {
+    /// Whether it was declared without a UUID, and its machine has yet to register.
+    pub fn awaits_machine(&self) -> bool {
+        let hardware = &self.spec.hardware;
+        hardware.firmware.is_empty()
+            && hardware.system.uuid.is_empty()
+            && Uuid::parse(self.name()).is_none()
+    }
+
+    /// For comparing with one that a person has typed.
+    pub fn lower_case_serial(&self) -> String {
+        self.spec
+            .hardware
+            .system
+            .serial_number
+            .trim()
+            .to_lowercase()
+    }
+
     pub fn disks(&self) -> &[Disk] {
         &self.spec.hardware.storage.devices
     }
@@ -196,6 +239,18 @@ pub struct SecretKeyRef {
 #[serde(rename_all = "camelCase")]
 pub struct ServerStatus {
     pub phase: Option<Phase>,
+    /// One word for tables: the phase, or else `Unaccepted`, `Stalled`, `Cordoned`, `Outdated` or `Deleting`.
+    pub state: String,
+    #[serde_with(skip_apply)]
+    #[serde(flatten)]
+    pub machine: MachineSummary,
+    /// The node's, or else the one that the agent found.
+    pub hostname: String,
+    /// The ServerSet replica or the MetalMachine that has it.
+    pub claim: String,
+    /// The classes that it matches, apart from `any`.
+    pub classes: String,
+    pub install_disk: String,
     /// What the machine is doing or waiting for.
     pub message: String,
     /// The number to put in the `ironwake.dev/action` annotation. Each action advances it.
@@ -231,6 +286,21 @@ pub struct ServerStatus {
     pub skipped_disks: Vec<String>,
     pub addresses: Vec<Address>,
     pub conditions: Vec<Condition>,
+}
+
+/// What tells a machine from its neighbours.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MachineSummary {
+    /// Its vendor and model, shortened for tables.
+    pub model: String,
+    /// Its serial number, or the MAC if it has none. A long one is shortened.
+    pub serial: String,
+    /// Of the NIC that netboots, or else of the first.
+    pub mac: String,
+    /// Such as `1x480GB+4x8TB`.
+    pub disks: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -16,6 +16,8 @@ use crate::shared_map::Chunks;
 pub enum Term<'a> {
     Uid(&'a str),
     Mac(Mac),
+    /// In lower case, of a Server that awaits its machine.
+    DeclaredSerial(&'a str),
     Address(IpAddr),
     Disk(DiskLabel),
     ProtectedDisk(DiskLabel),
@@ -65,7 +67,11 @@ impl Directory {
 
 pub fn of_server(server: &Server) -> Digests {
     let record = Record::stored(server).unwrap_or_default();
+    let serial = server.lower_case_serial();
     let mut terms = vec![Term::Uid(&server.metadata.uid)];
+    terms.extend(
+        (server.awaits_machine() && !serial.is_empty()).then_some(Term::DeclaredSerial(&serial)),
+    );
     terms.extend(server.macs().map(Term::Mac));
     terms.extend(record.addresses().map(Term::Address));
     if DiskLabel::are_meaningful_for(server) {

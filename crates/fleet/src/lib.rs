@@ -2,15 +2,18 @@
 
 mod directory;
 mod lookups;
+mod patch_secrets;
 mod shared_map;
+
+pub use patch_secrets::PatchSecrets;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ironwake_api::{
     Cluster, ClusterMachine, Environment, Hardware, Key, Kind, MetalCluster, MetalMachine,
-    ProxmoxPool, ProxmoxSite, RECORD_ANNOTATION, Record, Resource, Server, ServerBinding,
-    ServerClass, ServerSet, ServerSpec, TalosCluster, inventory_size,
+    MetalMachineTemplate, ProxmoxPool, ProxmoxSite, RECORD_ANNOTATION, Record, Resource, Server,
+    ServerBinding, ServerClass, ServerSet, ServerSpec, TalosCluster, inventory_size,
 };
 use serde_json::Value;
 
@@ -30,6 +33,7 @@ pub struct Fleet {
     pub proxmox_pools: BTreeMap<String, Arc<ProxmoxPool>>,
     pub metal_clusters: BTreeMap<Key, Arc<MetalCluster>>,
     pub metal_machines: SharedMap<Key, Arc<MetalMachine>>,
+    pub machine_templates: BTreeMap<Key, Arc<MetalMachineTemplate>>,
     pub clusters: BTreeMap<Key, Arc<Cluster>>,
     pub cluster_machines: SharedMap<Key, Arc<ClusterMachine>>,
     /// Objects that exist and cannot be read, with the reason. They must not be taken for absent.
@@ -37,6 +41,7 @@ pub struct Fleet {
     /// The claims that were seen to be deleted with `--cascade=orphan`, with their UIDs. Kubernetes
     /// drops the sign of that within moments.
     pub orphaned: BTreeMap<Key, String>,
+    pub patch_secrets: PatchSecrets,
     server_directory: Directory,
     binding_directory: Directory,
     metal_machine_directory: Directory,
@@ -54,7 +59,7 @@ pub struct Totals {
 }
 
 impl Fleet {
-    /// Adds or replaces an object. Secrets and templates are not kept.
+    /// Adds or replaces an object. Secrets and MetalClusterTemplates are not kept.
     pub fn put(&mut self, key: &Key, object: &Value) {
         self.malformed.remove(key);
         self.set(key, Some(object));
@@ -73,6 +78,7 @@ impl Fleet {
                 None => map.remove(&key),
             };
         }
+        self.patch_secrets.update(key, object);
         let (name, bad) = (key.name.clone(), &mut self.malformed);
         match key.kind {
             Kind::Server => {
@@ -119,7 +125,12 @@ impl Fleet {
                 typed(key, object, bad),
             ),
             Kind::Cluster => set(&mut self.clusters, key.clone(), typed(key, object, bad)),
-            Kind::Secret | Kind::MetalClusterTemplate | Kind::MetalMachineTemplate => {}
+            Kind::MetalMachineTemplate => set(
+                &mut self.machine_templates,
+                key.clone(),
+                typed(key, object, bad),
+            ),
+            Kind::Secret | Kind::MetalClusterTemplate => {}
         }
     }
 

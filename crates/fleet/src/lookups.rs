@@ -16,10 +16,16 @@ impl Fleet {
         self.totals
     }
 
-    /// Of a ServerSet or a MetalMachine.
+    /// Every object that has a [`Self::node_spec`].
+    pub fn claims_and_templates(&self) -> impl Iterator<Item = &Key> {
+        (self.sets.keys().chain(self.metal_machines.keys())).chain(self.machine_templates.keys())
+    }
+
+    /// Of a ServerSet, a MetalMachine or a MetalMachineTemplate.
     pub fn node_spec(&self, claim: &Key) -> Option<&NodeSpec> {
         let of_set = self.sets.get(claim).map(|set| &set.spec.node);
-        of_set.or_else(|| Some(&self.metal_machines.get(claim)?.spec.node))
+        (of_set.or_else(|| Some(&self.metal_machines.get(claim)?.spec.node)))
+            .or_else(|| Some(&self.machine_templates.get(claim)?.spec.template.spec.node))
     }
 
     /// Of a ServerSet or a MetalMachine.
@@ -71,6 +77,14 @@ impl Fleet {
 
     pub fn servers_with_mac(&self, mac: Mac) -> impl Iterator<Item = &Arc<Server>> {
         self.servers_with(Term::Mac(mac))
+    }
+
+    /// Those that were declared by this serial number, and await their machine.
+    pub fn servers_declared_by(
+        &self,
+        serial: &str,
+    ) -> impl Iterator<Item = &Arc<Server>> + use<'_> {
+        self.servers_with(Term::DeclaredSerial(&serial.trim().to_lowercase()))
     }
 
     /// Those whose record names the address, in whatever role.

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 pub enum Step {
     Denied,
     Unsupported,
+    /// The boot EEPROM of one asked.
+    RaspberryPi,
     NoLoader,
     Offered,
     /// It asked the site's DHCP server for the address that it was offered.
@@ -75,6 +77,7 @@ impl fmt::Display for Entry {
         let (before, after) = match self.step {
             Step::Denied => ("DHCP ignored, by --allow-mac or --deny-mac", ""),
             Step::Unsupported => ("DHCP ignored, since architecture ", " cannot boot"),
+            Step::RaspberryPi => ("DHCP ignored, since it is a Raspberry Pi's boot EEPROM", ""),
             Step::NoLoader => ("DHCP ignored, since there is no ", ""),
             Step::Offered => ("DHCP offered ", ""),
             Step::Leased => ("asked the site's DHCP server for its address", ""),

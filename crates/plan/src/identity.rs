@@ -11,6 +11,8 @@ use ironwake_api::{Disk, DiskLabel, Hardware, Mac, Record, Server, Uuid, macs_of
 use ironwake_fleet::Fleet;
 use ring::digest::{SHA256, digest};
 
+use crate::labels;
+
 /// UUIDs that makers leave in many boards, apart from those that are one or two repeated digits.
 #[allow(clippy::unusual_byte_groupings, reason = "grouped as UUIDs are")]
 const PLACEHOLDERS: [u128; 7] = [
@@ -83,6 +85,11 @@ impl Marks {
 
     pub fn uuid_agrees_with(&self, server: &Server) -> bool {
         match (self.uuid, uuid_of(server)) {
+            _ if server.awaits_machine()
+                && Record::stored(server).is_none_or(|it| it.agent.is_none()) =>
+            {
+                true
+            }
             (Some(uuid), known) => known.is_some_and(|known| same(uuid, known)),
             // A NIC can move to another machine.
             (None, Some(_)) => !self.lacks_uuid,
@@ -153,6 +160,17 @@ pub fn find<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
     (by_mac.pop())
         .or_else(|| find_by_name(fleet, marks))
         .or_else(|| find_by_parts(fleet, marks))
+        .or_else(|| find_by_serial(fleet, marks))
+}
+
+/// Blades may share their chassis's serial number, so a Server that lists NICs must have one of the
+/// agent's. A boot loader knows only the NIC that it runs on.
+fn find_by_serial<'a>(fleet: &'a Fleet, marks: &Marks) -> Option<&'a Arc<Server>> {
+    let may_be_it = |server: &&Arc<Server>| marks.macs.is_empty() || server.macs().next().is_none();
+    let mut declared = fleet.servers_declared_by(&marks.serial).filter(may_be_it);
+    declared
+        .next()
+        .filter(|_| declared.next().is_none() && !labels::is_placeholder(&marks.serial))
 }
 
 /// After a firmware update has changed the UUID, or the NIC was replaced.

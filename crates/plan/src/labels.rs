@@ -40,22 +40,18 @@ const LEGAL_FORMS: [&str; 8] = [
 
 /// Sets the four labels, and removes one for which the inventory no longer has a value.
 pub fn update(labels: &mut BTreeMap<String, String>, hardware: &Hardware) {
-    let Hardware { system, board, .. } = hardware;
-    let vendor = first_real([&system.manufacturer, &board.manufacturer]).map(without_legal_form);
-    // Lenovo's PCs have a part number as their product, and their model as their version.
-    let is_lenovo_pc = vendor.as_deref() == Some("lenovo") && system.version.starts_with("Think");
-    let product = match is_lenovo_pc {
-        true => &system.version,
-        false => &system.product_name,
-    };
+    let [vendor, product] = vendor_and_product(hardware).map(|text| text.map(|it| slug(it)));
     let machine = match hardware.r#virtual {
         true => "virtual",
         false => "physical",
     };
     for (key, value) in [
-        (ARCH, first_real([&hardware.architecture])),
-        (VENDOR, vendor),
-        (MODEL, first_real([product, &board.product_name])),
+        (
+            ARCH,
+            first_real([&hardware.architecture]).map(|it| slug(it)),
+        ),
+        (VENDOR, vendor.map(without_legal_form)),
+        (MODEL, product),
         (MACHINE, Some(machine.to_owned())),
     ] {
         match value {
@@ -65,8 +61,21 @@ pub fn update(labels: &mut BTreeMap<String, String>, hardware: &Hardware) {
     }
 }
 
-fn first_real<const N: usize>(texts: [&String; N]) -> Option<String> {
-    (texts.into_iter().find(|text| !is_placeholder(text))).map(|text| slug(text))
+/// As the system names them, or else its board.
+pub fn vendor_and_product(hardware: &Hardware) -> [Option<&String>; 2] {
+    let Hardware { system, board, .. } = hardware;
+    let vendor = first_real([&system.manufacturer, &board.manufacturer]);
+    // Lenovo's PCs have a part number as their product, and their model as their version.
+    let is_lenovo = vendor.is_some_and(|it| without_legal_form(slug(it)) == "lenovo");
+    let product = match is_lenovo && system.version.starts_with("Think") {
+        true => &system.version,
+        false => &system.product_name,
+    };
+    [vendor, first_real([product, &board.product_name])]
+}
+
+fn first_real<const N: usize>(texts: [&String; N]) -> Option<&String> {
+    texts.into_iter().find(|text| !is_placeholder(text))
 }
 
 pub fn is_placeholder(text: &str) -> bool {
@@ -75,7 +84,7 @@ pub fn is_placeholder(text: &str) -> bool {
 }
 
 /// Lower-case words with hyphens between them, which is always a valid value for a label.
-fn slug(text: &str) -> String {
+pub fn slug(text: &str) -> String {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric());
     let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
     let mut slug = words.join("-").to_ascii_lowercase();

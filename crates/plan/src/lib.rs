@@ -17,7 +17,7 @@ mod digest;
 pub mod environment;
 pub mod history;
 pub mod identity;
-mod labels;
+pub mod labels;
 pub mod lifecycle;
 mod peer;
 mod presence;

@@ -27,9 +27,10 @@ pub fn new_object(key: &Key, object: Value) -> Result<Value, Error> {
     Ok(object.into())
 }
 
-/// A merge patch in the storage version.
+/// A merge patch that names no version, since Cluster API's kinds are addressed in whichever one is served.
 pub fn patch(key: &Key, patch: Value) -> Result<Value, Error> {
     let (mut patch, metadata) = addressed(key, patch)?;
+    patch.shift_remove("apiVersion");
     patch.values_mut().for_each(drop_nulls_in_lists);
     // A compare-and-swap that has lost its version must not turn into a blind write.
     let version = metadata.get("resourceVersion");

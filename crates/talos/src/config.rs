@@ -1,6 +1,7 @@
 //! A whole machine config, and how a patch finds its documents.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use ironwake_yaml::{self as yaml, Node};
 
@@ -8,6 +9,7 @@ use super::document::{self, Document};
 use super::json::{self, Operation};
 use super::merge::merge;
 use super::patch::{Action, Step};
+use super::references::SecretValues;
 use super::write::{Log, collect_leaves};
 use super::{Error, Field, Patch, Shown, Write, redact, tree, typed};
 
@@ -17,6 +19,9 @@ pub struct Config {
     /// The main document, if there is one, comes first.
     documents: Vec<Document>,
     stage: Stage,
+    /// What `$(secret.…)` may name in patches to this config. A base config has those of its own
+    /// Secret's namespace.
+    secret_values: Arc<SecretValues>,
 }
 
 /// What last happened to the first document. Talos keeps a config as text for JSON patches and in
@@ -52,13 +57,42 @@ impl Config {
         Ok(Self {
             documents,
             stage: Stage::Parsed,
+            secret_values: Arc::default(),
         })
+    }
+
+    pub fn with_secret_values(self, secret_values: Arc<SecretValues>) -> Self {
+        Self {
+            secret_values,
+            ..self
+        }
+    }
+
+    pub fn secret_values(&self) -> &Arc<SecretValues> {
+        &self.secret_values
+    }
+
+    /// A copy for someone who has the base config, and need not be allowed to read other Secrets.
+    pub fn without_referenced_secrets(&self) -> Self {
+        let mut copy = self.clone();
+        for document in &mut copy.documents {
+            document.root = redact::without_referenced_secrets(&document.root);
+        }
+        copy
     }
 
     /// The text for Talos, secrets included.
     pub fn to_yaml(&self) -> String {
         let texts = self.documents.iter().map(|it| self.written(it).to_yaml());
         texts.collect::<Vec<_>>().join("---\n")
+    }
+
+    /// The same documents, as JSON.
+    pub fn to_json(&self) -> Vec<serde_json::Value> {
+        self.documents
+            .iter()
+            .map(|it| redact::as_json(&self.written(it)))
+            .collect()
     }
 
     /// A copy that is fit to print, and not to boot.

@@ -6,6 +6,7 @@ use ironwake_text::one_line;
 use ironwake_yaml::Node;
 use serde::Serialize;
 
+use super::redact::HIDDEN;
 use super::shape::is_zero;
 use super::shape::{Shape, UNKNOWN};
 use super::{Error, tree};
@@ -138,6 +139,9 @@ impl<'a> Place<'a> {
             Step::Item(parent, index, item) => {
                 parent.spell(out)?;
                 match merge_key(parent.shape, item) {
+                    Some((key, value)) if tree::has_secret(value) => {
+                        write!(out, "[{key}={HIDDEN}]")
+                    }
                     Some((key, value)) => {
                         write!(out, "[{key}={}]", one_line(&tree::inline(value)))
                     }

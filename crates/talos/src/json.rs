@@ -119,6 +119,28 @@ impl Operation {
         })
     }
 
+    pub fn outline(&self) -> String {
+        format!("{} {}", self.name, self.path.text)
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path.text
+    }
+
+    pub fn value(&self) -> Option<&Node> {
+        match &self.action {
+            Action::Add(value) | Action::Replace(value) | Action::Test(value) => Some(value),
+            Action::Remove | Action::Copy(_) | Action::Move(_) => None,
+        }
+    }
+
+    pub fn value_mut(&mut self) -> Option<&mut Node> {
+        match &mut self.action {
+            Action::Add(value) | Action::Replace(value) | Action::Test(value) => Some(value),
+            Action::Remove | Action::Copy(_) | Action::Move(_) => None,
+        }
+    }
+
     fn apply(
         &self,
         place: &Place<'_>,

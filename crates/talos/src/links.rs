@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use ironwake_yaml::Node;
 
+use super::LinkLayout;
 use super::{Config, tree};
 
 const DOCUMENTS: [(&str, Kind); 4] = [
@@ -48,6 +49,13 @@ pub(super) struct Link<'a> {
 }
 
 impl Link<'_> {
+    pub fn vlan_name(parent: &str, id: &str) -> String {
+        match parent {
+            "" => format!("VLAN {id}"),
+            _ => format!("{parent}.{id}"),
+        }
+    }
+
     pub fn addresses(&self) -> impl Iterator<Item = IpNet> {
         let listed = list(self.node, &["addresses"]).iter();
         let texts = listed.map(|item| item.get("address").unwrap_or(item));
@@ -124,10 +132,7 @@ impl Config {
             links.extend(list(item, &["vlans"]).iter().map(|vlan| {
                 let id = tree::find_text(vlan, &["vlanId"]).unwrap_or_default();
                 Link {
-                    name: match link.name.as_str() {
-                        "" => format!("VLAN {id}"),
-                        parent => format!("{parent}.{id}"),
-                    },
+                    name: Link::vlan_name(&link.name, id),
                     kind: Kind::Vlan,
                     home: Home::Vlans(item),
                     node: vlan,
@@ -202,4 +207,5 @@ pub struct Nic {
     /// With its gateway. Without one, the NIC uses DHCP.
     pub address: Option<(IpNet, IpAddr)>,
     pub vip: Option<IpAddr>,
+    pub layout: LinkLayout,
 }

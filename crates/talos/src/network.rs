@@ -78,6 +78,15 @@ impl Config {
 
     /// `hardware` is asked for only if the config has a bond, a bridge or a VLAN.
     pub fn addressing(&self, nic: &Nic, hardware: &Hardware) -> Result<Addressing, Doubt> {
+        if let Some((mut patches, name)) = self.declaration(nic, hardware)? {
+            let mut declared = self.clone();
+            // A patch that fails here fails again in `set_address`, which says why.
+            drop(declared.set_address(&Addressing(patches.clone())));
+            if let Some(link) = declared.links().iter().rfind(|link| link.name == name) {
+                patches.extend(declared.on_link(link, nic).0);
+            }
+            return Ok(Addressing(patches));
+        }
         let links = self.links();
         if links.iter().all(|link| link.kind == Kind::Plain) {
             return Ok(self.on_nic(nic));
@@ -94,14 +103,18 @@ impl Config {
         Ok(writes.collect::<Result<Vec<_>, _>>()?.concat())
     }
 
-    fn on_nic(&self, nic: &Nic) -> Addressing {
+    pub(super) fn selector_of(&self, nic: &Nic) -> Value {
         let mut selector = json!({"hardwareAddr": nic.mac});
         // A VLAN has its NIC's MAC. `physical` came with Talos 1.7, and so did `hostDNS`.
         let has_host_dns = self.in_main(&["machine", "features", "hostDNS"]).is_some();
         if has_host_dns || self.has(&[HOSTNAME, RESOLVER]) {
             selector["physical"] = json!(true);
         }
-        let item = with_address(json!({"deviceSelector": selector}), nic, None);
+        selector
+    }
+
+    fn on_nic(&self, nic: &Nic) -> Addressing {
+        let item = with_address(json!({"deviceSelector": self.selector_of(nic)}), nic, None);
         Addressing(vec![in_network("interfaces", json!([item]))])
     }
 
@@ -128,6 +141,9 @@ impl Config {
             own["addresses"] = json!([{"address": address.to_string()}]);
             if !link.has_default_route(gateway) {
                 own["routes"] = json!([{"gateway": gateway}]);
+            }
+            if let Some(mtu) = nic.layout.mtu {
+                own["mtu"] = json!(mtu);
             }
             patches.push(own);
             let mut clients = self.documents_of(DHCP);
@@ -183,6 +199,9 @@ fn with_address(mut item: Value, nic: &Nic, link: Option<&Link>) -> Value {
         // Talos runs DHCP unasked only on a NIC that the config does not mention.
         item["dhcp"] = json!(true);
     }
+    if let Some(mtu) = nic.layout.mtu {
+        item["mtu"] = json!(mtu);
+    }
     if let Some(vip) = nic.vip {
         item["vip"] = json!({"ip": vip});
     }
@@ -190,13 +209,13 @@ fn with_address(mut item: Value, nic: &Nic, link: Option<&Link>) -> Value {
 }
 
 /// The field by which a patch finds this item of `interfaces` or of `vlans`.
-fn merge_key(item: &Node) -> Value {
+pub(super) fn merge_key(item: &Node) -> Value {
     let mut keys = ["interface", "deviceSelector", "vlanId"].into_iter();
     let found = keys.find_map(|key| Some(json!({key: tree::find(item, &[key])?.to_json().ok()?})));
     found.unwrap_or_else(|| json!({}))
 }
 
-fn in_network(field: &str, value: Value) -> Value {
+pub(super) fn in_network(field: &str, value: Value) -> Value {
     json!({"machine": {"network": {field: value}}})
 }
 

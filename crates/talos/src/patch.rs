@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::delete::{self, Deletion};
 use super::document::Document;
 use super::json::Operation;
+use super::write::collect_leaves;
 use super::{Error, tree, typed};
 
 #[derive(Clone)]
@@ -48,6 +49,26 @@ impl Patch {
         let value = value.map(Node::from);
         let operation = Operation::new(op, path, None, value.as_ref())?;
         Ok(Self::Json(vec![operation]))
+    }
+
+    /// What it does to which fields, without their values.
+    pub fn outline(&self) -> Vec<String> {
+        let steps = match self {
+            Self::Json(operations) => return operations.iter().map(Operation::outline).collect(),
+            Self::Strategic(steps) => steps,
+        };
+        let of_step = |step: &Step| {
+            let (document, mut leaves) = (&step.document, Vec::new());
+            match &step.action {
+                Action::Merge => collect_leaves(&document.place(), &document.fields(), &mut leaves),
+                Action::DeleteFields(_) => {
+                    return vec![format!("delete fields of {}", document.identity)];
+                }
+                Action::DeleteDocument => return vec![format!("delete {}", document.identity)],
+            }
+            Vec::from_iter(leaves.iter().map(|(field, _)| format!("set {field}")))
+        };
+        steps.iter().flat_map(of_step).collect()
     }
 
     /// A strategic patch of one document.

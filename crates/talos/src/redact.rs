@@ -13,7 +13,7 @@ use super::field::is_secret_key;
 use super::tree::inline;
 use super::{tree, typed};
 
-const HIDDEN: &str = "<redacted>";
+pub const HIDDEN: &str = "<redacted>";
 
 /// A value that is fit to print. Two are equal if their real values are.
 #[derive(Clone)]
@@ -66,7 +66,7 @@ impl Serialize for Shown {
 }
 
 /// Unlike [`Node::to_json`], it reads `off` as Talos does, and cannot fail.
-fn as_json(node: &Node) -> serde_json::Value {
+pub fn as_json(node: &Node) -> serde_json::Value {
     match &node.content {
         Content::Scalar(scalar) => match scalar.meaning() {
             Meaning::Text(text) => text.into(),
@@ -84,7 +84,9 @@ pub fn redacted(node: &Node, is_secret: bool) -> Node {
     match &node.content {
         Content::Scalar(scalar) => match scalar.meaning() {
             Meaning::Null | Meaning::Bool(_) | Meaning::Text("") => node.clone(),
-            _ if is_secret || scalar.text().contains("PRIVATE KEY") => tree::text(HIDDEN),
+            _ if is_secret || scalar.is_secret() || scalar.text().contains("PRIVATE KEY") => {
+                tree::text(HIDDEN)
+            }
             Meaning::Text(text) if text.contains(['=', '@', '?']) => {
                 let words = text.split_inclusive(char::is_whitespace);
                 tree::text(&words.map(redact_word).collect::<String>())
@@ -106,6 +108,21 @@ pub fn redacted(node: &Node, is_secret: bool) -> Node {
             .map(|mut entry| {
                 let is_secret = is_secret || is_secret_key(entry.key.text());
                 entry.value = redacted(&entry.value, is_secret);
+                entry
+            })
+            .collect(),
+    }
+}
+
+/// Hides only the values that references have taken from Secrets.
+pub fn without_referenced_secrets(node: &Node) -> Node {
+    match &node.content {
+        Content::Scalar(scalar) if scalar.is_secret() => tree::text(HIDDEN),
+        Content::Scalar(_) => node.clone(),
+        Content::List(items) => items.iter().map(without_referenced_secrets).collect(),
+        Content::Map(entries) => (entries.iter().cloned())
+            .map(|mut entry| {
+                entry.value = without_referenced_secrets(&entry.value);
                 entry
             })
             .collect(),

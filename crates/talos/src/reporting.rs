@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::redact::HIDDEN;
 use super::{Config, Error, Field, install};
 
 const LINK: &str = "SideroLinkConfig";
@@ -13,7 +14,7 @@ pub fn is_reporting(field: &Field) -> bool {
         .any(|it| field.is_within(it))
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Reporting {
     /// The URL of SideroLink's provisioning, which may hold a token.
     pub link: Option<String>,
@@ -21,6 +22,17 @@ pub struct Reporting {
     pub events: Option<String>,
     /// A URL.
     pub logs: Option<String>,
+}
+
+impl Reporting {
+    /// Fit to be kept where more people can read than a config.
+    pub fn without_token(mut self) -> Self {
+        self.link = self.link.map(|url| match url.split_once('?') {
+            Some((start, _)) => format!("{start}?{HIDDEN}"),
+            None => url,
+        });
+        self
+    }
 }
 
 impl Config {

@@ -106,3 +106,7 @@ pub fn inline(node: &Node) -> String {
         }
     }
 }
+
+pub fn has_secret(node: &Node) -> bool {
+    node.scalar().is_some_and(Scalar::is_secret) || children(node).any(has_secret)
+}

@@ -52,14 +52,7 @@ pub(super) fn find(
         return Ok(Some(*only));
     }
 
-    let macs = nics.iter().filter_map(mac_of).chain([nic.mac.clone()]);
-    let machine = Machine {
-        config,
-        links,
-        nics,
-        macs: Vec::from_iter(BTreeSet::from_iter(macs)),
-    };
-    let untagged = machine.master_of(&nic.mac)?;
+    let untagged = Machine::new(config, links, nic, nics).master_of(&nic.mac)?;
     let leases = (nics
         .iter()
         .filter(|it| mac_of(it).as_ref() == Some(&nic.mac)))
@@ -77,7 +70,28 @@ pub(super) fn find(
     }
 }
 
-impl Machine<'_> {
+/// The bond or bridge that has the NIC as a port.
+pub(super) fn master<'a>(
+    config: &Config,
+    links: &'a [Link<'a>],
+    nic: &Nic,
+    nics: &[Interface],
+) -> Result<Option<&'a Link<'a>>, Doubt> {
+    let at = Machine::new(config, links, nic, nics).master_of(&nic.mac)?;
+    Ok(at.map(|at| &links[at]))
+}
+
+impl<'a> Machine<'a> {
+    fn new(config: &'a Config, links: &'a [Link<'a>], nic: &Nic, nics: &'a [Interface]) -> Self {
+        let macs = nics.iter().filter_map(mac_of).chain([nic.mac.clone()]);
+        Self {
+            config,
+            links,
+            nics,
+            macs: Vec::from_iter(BTreeSet::from_iter(macs)),
+        }
+    }
+
     /// The bond or bridge that has the NIC as a port, or the bridge above that.
     fn master_of(&self, mac: &str) -> Result<Option<usize>, Doubt> {
         let verdicts = Vec::from_iter(self.links.iter().map(|link| self.includes(link, mac)));

@@ -6,6 +6,7 @@ use ironwake_yaml::Node;
 use serde::Serialize;
 
 use super::field::{Place, merge_key};
+use super::redact::HIDDEN;
 use super::{Field, Shown, tree};
 
 /// One scalar or one list that a patch set or removed, even if it had that value already.
@@ -42,6 +43,17 @@ impl Write {
         field.contains(&self.field)
             || (self.field.contains(field)
                 && (!self.appends || index().is_none_or(|index| added.contains(&index))))
+    }
+
+    /// Whether it puts a Secret's value where statuses and messages would show it.
+    pub fn exposes_secret(&self) -> bool {
+        let is_published = self.install_part().is_some() || self.names_installer();
+        self.field.as_str().contains(HIDDEN)
+            || (is_published
+                && self
+                    .new
+                    .as_ref()
+                    .is_some_and(|it| tree::has_secret(it.value())))
     }
 
     /// Whether nothing is left of an earlier write.

@@ -242,6 +242,10 @@ pub struct Interface {
     pub flags: String,
     pub mtu: u32,
     pub mac: String,
+    /// The kernel's driver, such as `ixgbe` or `mlx5_core`.
+    pub driver: String,
+    /// The PCI address, such as `0000:3b:00.1`.
+    pub bus_path: String,
     /// Each with its prefix length.
     pub addresses: Vec<String>,
 }

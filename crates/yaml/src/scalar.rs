@@ -9,6 +9,7 @@ use serde_json::{Number, Value};
 pub struct Scalar {
     text: Arc<str>,
     plain: bool,
+    is_secret: bool,
 }
 
 /// A scalar's value where no schema gives it a type.
@@ -28,6 +29,7 @@ impl Scalar {
         Self {
             text: spelling.into(),
             plain: true,
+            is_secret: false,
         }
     }
 
@@ -36,7 +38,20 @@ impl Scalar {
         Self {
             text: text.into(),
             plain: false,
+            is_secret: false,
         }
+    }
+
+    /// Text that is to be hidden from people, under whatever key it stands.
+    pub fn secret(text: &str) -> Self {
+        Self {
+            is_secret: true,
+            ..Self::quoted(text)
+        }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.is_secret
     }
 
     /// A finite number, with the point and the exponent's sign that YAML 1.1 insists on.

@@ -11,14 +11,14 @@ use reqwest::{Client, Response, StatusCode, Url};
 use tokio::fs::{self, File};
 use tokio::io::AsyncWriteExt;
 
-use super::Progress;
 use super::error::{FetchError, storing};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
 /// An image factory builds the file before it sends the first byte.
 const SILENCE_LIMIT: Duration = Duration::from_secs(300);
 
-pub type Report<'a> = &'a (dyn Fn(Progress) + Sync);
+/// Hears of the bytes so far, and of the size if the origin tells it.
+pub type Report<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
 
 pub struct Download {
     url: Url,
@@ -69,7 +69,7 @@ impl Download {
             // A write that is still under way at an error would falsify the next attempt's length.
             file.flush().await.map_err(storing(partial))?;
             done += chunk.len() as u64;
-            report(Progress::new(done, total));
+            report(done, total);
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ mod tests;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
@@ -66,8 +66,18 @@ pub struct Downloads {
 
 struct Job {
     state: watch::Receiver<State>,
-    failures: Arc<AtomicUsize>,
+    pulse: Arc<Mutex<Pulse>>,
     task: JoinHandle<()>,
+}
+
+/// What a download has lately done, which changes too often for a status.
+#[derive(Clone, Debug)]
+pub struct Pulse {
+    /// When bytes last came, or an attempt ended.
+    pub last_sign: Instant,
+    pub bytes: u64,
+    pub failures: usize,
+    pub last_failure: String,
 }
 
 impl Drop for Job {
@@ -99,10 +109,20 @@ impl Downloads {
             return;
         }
         let (sender, state) = watch::channel(State::Fetching(Progress::Starting));
-        let failures = Arc::new(AtomicUsize::new(0));
-        let (counted, ready) = (failures.clone(), self.ready.clone());
-        let publish = move |new: State| {
-            counted.fetch_add(matches!(new, State::Failed(_)).into(), Ordering::Relaxed);
+
+        let pulse = Arc::new(Mutex::new(Pulse {
+            last_sign: Instant::now(),
+            bytes: 0,
+            failures: 0,
+            last_failure: String::new(),
+        }));
+        let (ready, beat) = (self.ready.clone(), pulse.clone());
+        let publish = move |new: State, bytes: u64| {
+            let mut pulse = beat.lock();
+            (pulse.last_sign, pulse.bytes) = (Instant::now(), bytes);
+            if let State::Failed(why) = &new {
+                (pulse.failures, pulse.last_failure) = (pulse.failures + 1, why.clone());
+            }
             let is_ready = matches!(new, State::Ready { .. });
             sender.send_replace(new);
             if is_ready {
@@ -111,14 +131,7 @@ impl Downloads {
         };
         let (path, reach) = (self.path_of(asset), self.reach.clone());
         let task = tokio::spawn(obtain(asset.clone(), path, reach, publish));
-        jobs.insert(
-            name,
-            Job {
-                state,
-                failures,
-                task,
-            },
-        );
+        jobs.insert(name, Job { state, pulse, task });
     }
 
     /// Looks for the file here and then at its origin, without fetching it. The error is as in
@@ -140,6 +153,16 @@ impl Downloads {
         job.map_or(State::Idle, |job| job.state.borrow().clone())
     }
 
+    pub fn pulse(&self, asset: &Asset) -> Option<Pulse> {
+        Some(
+            self.jobs()
+                .get(&fetch::file_name(asset))?
+                .pulse
+                .lock()
+                .clone(),
+        )
+    }
+
     /// Ends when any file has become ready since this call.
     pub fn next_ready(&self) -> impl Future<Output = ()> {
         self.ready.notified()
@@ -153,7 +176,7 @@ impl Downloads {
             {
                 usize::MAX
             }
-            Some(job) => job.failures.load(Ordering::Relaxed),
+            Some(job) => job.pulse.lock().failures,
             None => 0,
         }
     }
@@ -192,12 +215,17 @@ impl Downloads {
 }
 
 /// Tries until the file is there, or until only an edit of the Environment can help.
-async fn obtain(asset: Asset, path: PathBuf, reach: Arc<Reach>, publish: impl Fn(State) + Sync) {
+async fn obtain(
+    asset: Asset,
+    path: PathBuf,
+    reach: Arc<Reach>,
+    publish: impl Fn(State, u64) + Sync,
+) {
     let url = redact_url(&asset.url);
     let fail = |error: &FetchError| {
         let reason = explain(&asset, error);
         tracing::warn!("{reason}");
-        publish(State::Failed(reason));
+        publish(State::Failed(reason), 0);
     };
     let mut fetch = match Fetch::new(&asset, path.clone(), reach) {
         Ok(fetch) => fetch,
@@ -207,9 +235,9 @@ async fn obtain(asset: Asset, path: PathBuf, reach: Arc<Reach>, publish: impl Fn
     let mut was_wrong = false;
     let sha512 = loop {
         // The same wrong file will most likely come again, and that is the news to show.
-        let report = |progress| {
+        let report = |done, total| {
             if !was_wrong {
-                publish(State::Fetching(progress));
+                publish(State::Fetching(Progress::new(done, total)), done);
             }
         };
         let error = match fetch.attempt(&report).await {
@@ -222,7 +250,7 @@ async fn obtain(asset: Asset, path: PathBuf, reach: Arc<Reach>, publish: impl Fn
         failures += 1;
     };
     tracing::info!(%url, "boot file is ready");
-    publish(State::Ready { path, sha512 });
+    publish(State::Ready { path, sha512 }, 0);
 }
 
 fn explain(asset: &Asset, error: &FetchError) -> String {

@@ -158,7 +158,11 @@ fn log(port: Port, outcome: &Result<Answer, Silence>) {
         }
         Err(Silence::NotForUs) => {}
         Err(why @ Silence::Filtered(mac)) => tracing::debug!(%mac, "no DHCP answer: {why}"),
-        Err(why @ (Silence::Unsupported { mac, .. } | Silence::NoFile { mac, .. })) => {
+        Err(
+            why @ (Silence::Unsupported { mac, .. }
+            | Silence::NoFile { mac, .. }
+            | Silence::RaspberryPi(mac)),
+        ) => {
             tracing::warn!(%mac, "no DHCP answer: {why}");
         }
     }

@@ -47,6 +47,8 @@ pub enum Silence {
         "{mac} has architecture {architecture}; only BIOS, and UEFI on amd64 or arm64, can boot"
     )]
     Unsupported { mac: Mac, architecture: u16 },
+    #[error("{0} is a Raspberry Pi, which netboots only from its UEFI firmware")]
+    RaspberryPi(Mac),
     #[error("{mac} needs ipxe/{file}, which the assets folder lacks; run `ironwake assets`")]
     NoFile { mac: Mac, file: &'static str },
 }
@@ -86,7 +88,9 @@ impl Responder {
         }
         let (chosen, absent): (Vec<_>, _) = match client {
             Client::Pxe(_) | Client::HttpBoot(_) => (self.choices)(mac).into_iter(),
-            Client::Ipxe | Client::Unsupported { .. } => Vec::new().into_iter(),
+            Client::Ipxe | Client::Unsupported { .. } | Client::RaspberryPi => {
+                Vec::new().into_iter()
+            }
         }
         .partition(|name| self.files.ipxe(name).is_some());
         let file = self.file_for(mac, client, &chosen)?;
@@ -147,6 +151,7 @@ impl Responder {
             Client::Ipxe => Ok(format!("{}/boot.ipxe", self.http_base())),
             Client::Pxe(platform) => binary(platform).map(str::to_owned),
             Client::HttpBoot(platform) => binary(platform).map(|name| self.binary_url(name)),
+            Client::RaspberryPi => Err(Silence::RaspberryPi(mac)),
             Client::Unsupported { architecture } => Err(Silence::Unsupported { mac, architecture }),
         }
     }

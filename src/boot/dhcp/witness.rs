@@ -58,6 +58,7 @@ impl Witness {
             Err(Silence::Unsupported { mac, architecture }) => {
                 timeline.note_dhcp(*mac, Step::Unsupported, &architecture.to_string());
             }
+            Err(Silence::RaspberryPi(mac)) => timeline.note_dhcp(*mac, Step::RaspberryPi, ""),
             Err(Silence::NoFile { mac, file }) => timeline.note_dhcp(*mac, Step::NoLoader, file),
             Err(Silence::NotForUs) => {
                 if let Some((mac, address, client)) = lease_in(packet) {

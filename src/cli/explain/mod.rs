@@ -27,6 +27,7 @@ use timeline::Boot;
 #[command(verbatim_doc_comment)]
 pub struct Args {
     /// A Server's name, the start of it, its hostname or a MAC
+    #[arg(add = clap_complete::ArgValueCandidates::new(super::completions::servers))]
     server: String,
     /// The class to select through; by default that of the server's claim
     #[arg(long, value_name = "NAME")]

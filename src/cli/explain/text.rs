@@ -18,6 +18,16 @@ pub fn write(report: &Report) -> String {
         .map(|(layer, number)| (format!("{number}. {}", layer.name), layer.reason.clone()));
     let changes =
         (report.changes.iter()).map(|change| (change.field.to_string(), describe(change)));
+    let values = report.values.iter().map(|used| {
+        let value = used
+            .value
+            .as_ref()
+            .map_or("<redacted>".to_owned(), |text| format!("{text:?}"));
+        (
+            used.reference.clone(),
+            format!("{value} from {}, in a patch of {}", used.from, used.layer),
+        )
+    });
     let disk = report
         .install_disk
         .iter()
@@ -29,6 +39,7 @@ pub fn write(report: &Report) -> String {
         ("Classes", columns(classes)),
         ("Layers, in order", columns(layers)),
         ("Changed fields", columns(changes)),
+        ("Values", columns(values)),
         ("Install disk", disk.collect()),
         ("Environment", environment(&report.environment)),
         ("Next boot", vec![report.next_boot.clone()]),

@@ -20,28 +20,38 @@ use super::{Failure, StoreArgs, output};
 use crate::ops::lookup::find_server;
 use crate::timeline::socket::Unheard;
 use boots::Boots;
+use ironwake_api::{ANY_CLASS, Labels, MANIFESTS_ERROR_ANNOTATION, ServerClass};
+use ironwake_plan::config::Selector;
 use list::List;
 use packed::{ObjectPacker, PackedObject};
+use serde::Deserialize;
 
 /// Show objects
 ///
 /// The kinds are servers, serverclasses, environments, serverbindings, serversets, proxmoxsites,
 /// proxmoxpools, talosclusters and secrets. `all` is every kind but secrets.
-/// A Server is also found by hostname, MAC or the start of its name.
+/// A Server is also found by hostname, serial number, MAC or the start of its name.
 ///
 /// Servers whose boot has stopped are shown with the cause and the fix. Where `serve` runs, so are
 /// the machines that have tried to netboot and have not registered.
 ///
 /// Examples:
 ///   ironwake get servers
+///   ironwake get servers -l rack=a --show-labels
 ///   ironwake get servers --watch
 ///   ironwake get serverset workers -o yaml
 #[derive(clap::Args)]
 #[command(verbatim_doc_comment)]
 pub struct Args {
     /// KIND[,KIND…], KIND NAME… or KIND/NAME…
-    #[arg(value_name = "KIND", required = true)]
+    #[arg(value_name = "KIND", required = true, add = clap_complete::ArgValueCandidates::new(super::completions::objects))]
     objects: Vec<String>,
+    /// List only the objects with these labels, such as rack=a or 'role in (db,web)'
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Option<Selector>,
+    /// Add a column with each object's labels
+    #[arg(long)]
+    show_labels: bool,
     /// Print this instead of the usual table
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -77,7 +87,17 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         let message = "a name needs one namespace; give -n NAME instead of --all-namespaces";
         return Err(Failure::Usage(message.to_owned()));
     }
+    if args.selector.is_some() && matches!(selection, Selection::Objects(_)) {
+        return Err(Failure::Usage("give names or -l, and not both".to_owned()));
+    }
     let store = args.store.connect().await?;
+    if let Ok(Some(any)) = store
+        .read::<ServerClass>(&Kind::ServerClass.named(ANY_CLASS))
+        .await
+        && let Some(why) = any.metadata.annotation(MANIFESTS_ERROR_ANNOTATION)
+    {
+        output::note(&format!("warning: {why}"));
+    }
     if args.watch {
         return watch::run(&args, &selection, &*store).await;
     }
@@ -130,7 +150,12 @@ impl Args {
     ) -> Result<Vec<(Key, PackedObject)>, Failure> {
         let mut all = BTreeMap::new();
         for kind in kinds {
-            for object in store.listing(*kind).await?.objects() {
+            for object in store
+                .listing(*kind)
+                .await?
+                .objects()
+                .filter(|it| self.selects(it))
+            {
                 let key = key_of(*kind, &object);
                 let packed = packer.keep(&key, object);
                 all.insert(key, packed);
@@ -142,11 +167,18 @@ impl Args {
         if shown.is_empty() {
             let kinds = list(kinds.iter().map(|kind| kind.plural()));
             output::note(&match elsewhere.is_empty() {
+                true if self.selector.is_some() => format!("no {kinds} have these labels"),
                 true => format!("no {kinds} in {}", self.store.location()),
                 false => format!("no {kinds} in the namespace {namespace}; -A lists the others"),
             });
         }
         Ok(shown)
+    }
+
+    fn selects(&self, object: &Value) -> bool {
+        self.selector.as_ref().is_none_or(|it| {
+            it.holds(&Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default())
+        })
     }
 
     fn is_in_namespace(&self, key: &Key) -> bool {
@@ -157,7 +189,10 @@ impl Args {
     async fn boots(&self, selection: &Selection) -> Boots {
         let is_listing =
             matches!(selection, Selection::Kinds(kinds) if kinds.contains(&Kind::Server));
-        if !is_listing || matches!(self.output, Some(Format::Yaml | Format::Name)) {
+        if !is_listing
+            || self.selector.is_some()
+            || matches!(self.output, Some(Format::Yaml | Format::Name))
+        {
             return Boots::default();
         }
         let answer = Boots::ask(&self.store.data_dir, Timestamp::now()).await;
@@ -173,6 +208,7 @@ impl Args {
             has_headers: !self.no_headers,
             shows_namespace: self.all_namespaces,
             shows_kind,
+            shows_labels: self.show_labels,
             now: Timestamp::now(),
         }
     }

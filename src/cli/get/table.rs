@@ -2,6 +2,8 @@
 
 use ironwake_api::schema::{Column, columns};
 use ironwake_api::{Key, Kind};
+use ironwake_api::{Resource, Server};
+use ironwake_plan::status::machine_summary;
 use ironwake_text::redact_url;
 use ironwake_text::redact_urls;
 use ironwake_text::{age, list, one_line};
@@ -20,18 +22,26 @@ pub struct Layout {
     pub has_headers: bool,
     pub shows_namespace: bool,
     pub shows_kind: bool,
+    pub shows_labels: bool,
     pub now: Timestamp,
 }
 
 impl Layout {
     pub fn header(&self, kind: Kind) -> Vec<String> {
-        self.cells(kind, "NAME".to_owned(), |column| column.name.to_uppercase())
+        let mut titles = self.cells(kind, "NAME".to_owned(), |column| column.name.to_uppercase());
+        titles.extend(self.shows_labels.then(|| "LABELS".to_owned()));
+        titles
     }
 
     pub fn row(&self, key: &Key, object: &Value) -> Vec<String> {
         let name = self.shows_kind.then(|| reference(key));
         let name = name.unwrap_or_else(|| key.name.clone());
-        self.cells(key.kind, name, |column| self.cell(column, object))
+        let foreseen = foreseen(key, object);
+        let mut cells = self.cells(key.kind, name, |column| {
+            self.cell(column, foreseen.as_ref().unwrap_or(object))
+        });
+        cells.extend(self.shows_labels.then(|| labels(object)));
+        cells
     }
 
     fn cells(&self, kind: Kind, name: String, cell: impl Fn(&Column) -> String) -> Vec<String> {
@@ -62,6 +72,30 @@ impl Layout {
             _ => format!("{} + {} more", list(&texts[..LISTED]), texts.len() - LISTED),
         }
     }
+}
+
+/// A Server that no controller has seen yet, with what its spec says of its machine.
+fn foreseen(key: &Key, object: &Value) -> Option<Value> {
+    let is_unseen = key.kind == Kind::Server && object["status"].is_null();
+    let server = is_unseen.then(|| Server::from_json(object).ok())??;
+    let mut object = object.clone();
+    object["status"] = serde_json::json!(machine_summary(&server, None));
+    object["status"]["hostname"] = server.spec.hostname.into();
+    Some(object)
+}
+
+fn labels(object: &Value) -> String {
+    let all = object["metadata"]["labels"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    let mut pairs = Vec::from_iter(
+        all.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default())),
+    );
+    pairs.sort();
+    Some(one_line(&pairs.join(",")))
+        .filter(|it| !it.is_empty())
+        .unwrap_or("-".to_owned())
 }
 
 /// The JSONPath that our columns use: fields, and `[?(@.type=="X")]`. A list gives its items.
@@ -133,6 +167,7 @@ mod tests {
             has_headers: true,
             shows_namespace: true,
             shows_kind: false,
+            shows_labels: false,
             now: "2026-01-01T03:00:00Z".parse().unwrap(),
         };
         let set = json!({
@@ -160,6 +195,7 @@ mod tests {
             has_headers: false,
             shows_namespace: false,
             shows_kind: false,
+            shows_labels: false,
             now: Timestamp::UNIX_EPOCH,
         };
         let url = "https://me:secret@host/a?sig=secret";

@@ -154,8 +154,11 @@ impl Watcher<'_> {
     fn take_change(&mut self, change: Change, news: &mut Vec<News>) {
         match change {
             Change::Put(object) => {
-                if let Some((key, packed)) = self.wanted(object) {
-                    self.put(key, packed, news);
+                let key = key_of(self.kind, &object);
+                match self.wanted(object) {
+                    Some((key, packed)) => self.put(key, packed, news),
+                    // Its labels may have changed.
+                    None => self.remove(&key, news),
                 }
             }
             Change::Deleted(object) => self.remove(&key_of(self.kind, &object), news),
@@ -176,7 +179,9 @@ impl Watcher<'_> {
 
     fn wanted(&mut self, object: Value) -> Option<(Key, PackedObject)> {
         let key = key_of(self.kind, &object);
-        let is_wanted = self.args.is_in_namespace(&key) && self.named.includes(&key, &object);
+        let is_wanted = self.args.is_in_namespace(&key)
+            && self.args.selects(&object)
+            && self.named.includes(&key, &object);
         let packed = is_wanted.then(|| self.packer.keep(&key, object))?;
         Some((key, packed))
     }
@@ -217,7 +222,8 @@ impl Watcher<'_> {
             }
             self.boots.servers.insert(name, story);
         }
-        (fresh.strangers).retain(|story| self.named.includes_stranger(story));
+        (fresh.strangers)
+            .retain(|story| self.args.selector.is_none() && self.named.includes_stranger(story));
         let before = std::mem::replace(&mut self.boots.strangers, fresh.strangers);
         let before = BTreeMap::from_iter(before.iter().map(|story| (story.name(), story)));
         let changed = (self.boots.strangers.iter().rev())
@@ -289,7 +295,9 @@ impl Watcher<'_> {
     fn least_width(&self, title: &str) -> usize {
         match (self.kind, title) {
             (Kind::Server, "NAME") => 36,
-            (Kind::Server, "HOSTNAME" | "PHASE") => 12,
+            (Kind::Server, "MODEL") => 20,
+            (Kind::Server, "SERIAL") => 17,
+            (Kind::Server, "HOSTNAME" | "STATUS" | "PHASE") => 12,
             (Kind::Server, "POWER") => 7,
             _ => 0,
         }
@@ -310,7 +318,7 @@ impl Watcher<'_> {
 fn stranger_row(header: &[String], story: &BootSummary) -> Vec<String> {
     let cell = |title: &String| match title.as_str() {
         "NAME" => story.name(),
-        "PHASE" => "Unregistered".to_owned(),
+        "STATUS" => "Unregistered".to_owned(),
         "BOOT" => headline(story),
         _ => "-".to_owned(),
     };

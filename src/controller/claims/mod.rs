@@ -47,6 +47,8 @@ pub struct Claims {
     /// When the last round's allocations began, unless a write has failed since and may yet have been
     /// carried out.
     last_round: Option<(Timestamp, Moment)>,
+    /// Why the store did not take each claim's last steps.
+    refusals: BTreeMap<Key, String>,
     nodes: Nodes,
 }
 
@@ -78,6 +80,7 @@ impl Claims {
     pub fn note_spec(&mut self, claim: &Key, meta: Option<&Meta>, moment: Moment) -> bool {
         let Some(meta) = meta else {
             self.specs.remove(claim);
+            self.refusals.remove(claim);
             return true;
         };
         let is_known =
@@ -243,7 +246,7 @@ impl Controller {
             clusters: &self.clusters,
         };
         for (.., key) in ranks.into_iter().filter(|it| !self.bases.is_awaited(&it.2)) {
-            match planner.report(&key, &self.claims.nodes) {
+            match planner.report(&key, &self.claims.nodes, self.claims.refusals.get(&key)) {
                 Ok(report) => self.status.submit(report),
                 Err(plan::HasSteps) => self.claims.queue.add_at(key, after(world.now, RETRY)),
             }

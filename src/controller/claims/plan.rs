@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ironwake_api::{Key, Kind, Meta, MetalMachine, ServerSet, SetStatus};
+use ironwake_api::{Condition, Key, Kind, Meta, MetalMachine, ServerSet, SetStatus};
 use ironwake_plan::Host;
 use ironwake_plan::allocation::{self, Leaving, Round, Step};
 use ironwake_plan::control_plane::Leaver;
@@ -47,7 +47,7 @@ impl ClaimPlan {
             Step::Release(_) => Reach::Release,
             // A set's own patches can raise or set its replicas, which must agree with its members.
             Step::PatchClaim(_) if self.key.kind == Kind::ServerSet => Reach::Release,
-            Step::PatchClaim(_) => Reach::Claim,
+            Step::PatchClaim(_) | Step::PatchMachine(..) => Reach::Claim,
             Step::Bind { .. } | Step::Assign { .. } | Step::Save(_) => Reach::Allocation,
         };
         let leaves = self.leaver.as_ref().map(|_| Reach::Release);
@@ -114,7 +114,13 @@ impl<'a> Planner<'a> {
         })
     }
 
-    pub fn report(&mut self, key: &Key, nodes: &Nodes) -> Result<Option<Report>, HasSteps> {
+    /// `refusal` is why the claim's last steps failed. Its status does not wait for such steps.
+    pub fn report(
+        &mut self,
+        key: &Key,
+        nodes: &Nodes,
+        refusal: Option<&String>,
+    ) -> Result<Option<Report>, HasSteps> {
         let (fleet, now) = (self.round.world.fleet, self.round.world.now);
         if let Some(set) = fleet.sets.get(key) {
             let (mut plan, _) = self.of_set(key, set);
@@ -124,16 +130,21 @@ impl<'a> Planner<'a> {
             plan.status
                 .conditions
                 .extend(self.clusters.conditions_of(key));
-            let report = || Report::of(set, plan.status, |it| &mut it.conditions, now);
-            return plan.steps.is_empty().then(report).ok_or(HasSteps);
+            account_for(
+                &plan.steps,
+                refusal,
+                &mut plan.status.conditions,
+                "Allocated",
+            )?;
+            return Ok(Report::of(set, plan.status, |it| &mut it.conditions, now));
         }
         let Some(claim) = fleet.metal_machines.get(key) else {
             return Ok(None);
         };
         let plan = self.of_metal_machine(key, claim, nodes);
-        let status = machine_status(fleet, &plan, nodes.link(key));
-        let report = || Report::of(claim, status, |it| &mut it.conditions, now);
-        plan.steps.is_empty().then(report).ok_or(HasSteps)
+        let mut status = machine_status(fleet, &plan, nodes.link(key));
+        account_for(&plan.steps, refusal, &mut status.conditions, "Ready")?;
+        Ok(Report::of(claim, status, |it| &mut it.conditions, now))
     }
 
     /// A control-plane node is released once it has left etcd, and until then comes as the second.
@@ -162,6 +173,26 @@ impl<'a> Planner<'a> {
         plan.steps.extend(adoption.map(Step::PatchClaim));
         plan
     }
+}
+
+/// Puts a refused binding into the condition `kind`.
+fn account_for(
+    steps: &[Step],
+    refusal: Option<&String>,
+    conditions: &mut [Condition],
+    kind: &str,
+) -> Result<(), HasSteps> {
+    let are_all = |test: fn(&Step) -> bool| steps.iter().all(test);
+    match refusal {
+        _ if are_all(|it| matches!(it, Step::PatchMachine(..))) => {}
+        Some(why) if are_all(|it| matches!(it, Step::Bind { .. })) => {
+            for condition in conditions.iter_mut().filter(|it| it.r#type == kind) {
+                *condition = Condition::warning(kind, false, "BindingRefused", why);
+            }
+        }
+        _ => return Err(HasSteps),
+    }
+    Ok(())
 }
 
 fn host_of<'a>(plan: &metal_machine::Plan<'a>) -> Option<&'a Host> {

@@ -1,7 +1,7 @@
 //! Takes the steps that were planned for claims.
 
 use futures::StreamExt;
-use ironwake_api::{Kind, Phase};
+use ironwake_api::{Key, Kind, Phase};
 use ironwake_plan::Host;
 use ironwake_plan::allocation::Step;
 use ironwake_store::Error;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::plan::ClaimPlan;
 use crate::controller::Controller;
 use crate::controller::queue::{RETRY, after};
-use crate::controller::status::notify_of;
+use crate::controller::status::{Urgency, notify_of};
 use crate::hosts::Confirm;
 
 const CLAIMS_AT_ONCE: usize = 64;
@@ -32,9 +32,16 @@ impl Controller {
             .map(|plan| async move { (plan.key.clone(), this.carry_out(plan).await) });
         let work = futures::stream::iter(Vec::from_iter(work));
         let done: Vec<_> = work.buffer_unordered(CLAIMS_AT_ONCE).collect().await;
-        let account = |(key, outcome): (_, Result<(), Error>)| {
+        let account = |(key, outcome): (Key, Result<(), Error>)| {
             if matches!(outcome, Err(Error::Unavailable(_))) {
                 self.claims.last_round = None;
+            }
+            match &outcome {
+                Err(error @ (Error::Invalid(..) | Error::Unavailable(_))) => {
+                    self.claims.refusals.insert(key.clone(), error.to_string());
+                    self.status.mark(key.clone(), Urgency::Prompt, now);
+                }
+                _ => drop(self.claims.refusals.remove(&key)),
             }
             self.claims.queue.add_at(key, after(now, RETRY));
             outcome
@@ -57,6 +64,7 @@ impl Controller {
         for step in steps {
             match step {
                 Step::PatchClaim(patch) => drop(store.patch(&plan.key, patch).await?),
+                Step::PatchMachine(key, patch) => drop(store.patch(&key, patch).await?),
                 Step::Assign { server, patch } => drop(
                     store
                         .patch(&Kind::ServerBinding.named(&server), patch)

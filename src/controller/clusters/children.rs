@@ -253,6 +253,9 @@ impl Runner {
             survey.view.world(),
             cluster,
             &BTreeMap::from_iter(shown.chain(self.looks.versions())),
+            &self
+                .secrets
+                .values(&survey.view.fleet, &cluster.key().namespace),
         )
     }
 

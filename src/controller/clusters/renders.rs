@@ -49,7 +49,9 @@ impl Renders {
         );
         for Member { set, host, .. } in members {
             let (_, base) = self.bases.entry(set.key()).or_insert_with_key(|key| {
-                let secret = secrets.version(&set.config_secret().0);
+                let named = view.fleet.patch_secrets.in_namespace(&key.namespace);
+                let sources = named.into_iter().chain([set.config_secret().0]);
+                let secret = ironwake_text::list(sources.map(|it| secrets.version(&it).to_owned()));
                 let edition = format!(
                     "{} {} {secret} {environments:?}",
                     set.metadata.uid, set.metadata.generation

@@ -176,7 +176,7 @@ impl Runner {
             && plan.operations.is_empty()
             && plan.blocked.is_none();
         Ok(match () {
-            () if has_moved => Pace::Now,
+            () if has_moved && plan.calls.is_empty() => Pace::Now,
             () if is_calm && !is_late && upkeep.awaited.is_none() => Pace::Idle,
             () => Pace::Busy,
         })

@@ -58,6 +58,7 @@ pub struct Runner {
 /// When the next round is due, unless something happens before.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pace {
+    /// The round has changed something, which the next one builds on.
     Now,
     Busy,
     Idle,
@@ -90,35 +91,35 @@ impl Runner {
         let feed = self.cache().index().feed();
         loop {
             feed.take();
-            let pause = match self.round().await {
+            match self.round().await {
                 Ok(Pace::Never) => return,
-                Ok(Pace::Now) => Duration::ZERO,
-                Ok(Pace::Busy) => BUSY,
-                Ok(Pace::Idle) => IDLE,
+                Ok(Pace::Now) => tokio::task::yield_now().await,
+                Ok(Pace::Busy) => self.wait_for_news(&feed, BUSY).await,
+                Ok(Pace::Idle) => self.wait_for_news(&feed, IDLE).await,
                 Err(error) => {
                     self.note_fault(&error);
                     sleep(BUSY).await;
-                    Duration::ZERO
                 }
-            };
-            let due = Instant::now() + pause;
-            sleep(REST_PER_MEMBER * u32::try_from(self.looks.len()).unwrap_or(u32::MAX)).await;
-            self.wait_for_news(&feed, due).await;
+            }
             while let Some(ended) = self.calls.try_join_next() {
                 self.take_in(ended.ok().flatten());
             }
         }
     }
 
-    async fn wait_for_news(&mut self, feed: &Feed<Key>, due: Instant) {
+    /// A rollout waits for its calls, so the end of one cuts the rest between rounds short.
+    async fn wait_for_news(&mut self, feed: &Feed<Key>, longest: Duration) {
+        let members = u32::try_from(self.looks.len()).unwrap_or(u32::MAX);
+        let rested = Instant::now() + REST_PER_MEMBER * members;
+        let mut due = rested.max(Instant::now() + longest);
         loop {
             tokio::select! {
                 () = sleep_until(due) => return,
-                () = self.looks.news() => return,
+                () = self.looks.news() => due = rested,
                 Some(ended) = self.calls.join_next() => return self.take_in(ended.ok().flatten()),
                 () = feed.arrival() => {
                     if feed.take().iter().any(|key| self.is_concerned(key)) {
-                        return;
+                        due = rested;
                     }
                 }
             }
@@ -214,6 +215,7 @@ impl Runner {
                 .iter()
                 .flat_map(|cluster| secrets_of(&fleet, cluster)),
         );
+        keys.extend(fleet.patch_secrets.in_namespace(&self.key.namespace));
         drop(fleet);
         self.secrets.load(cache.store(), keys).await
     }

@@ -14,12 +14,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ironwake_api::ProxmoxPool;
+use ironwake_api::{ProxmoxPool, Resource};
 use ironwake_fleet::Fleet;
 use ironwake_plan::World;
 use ironwake_plan::allocation::Roster;
 use ironwake_plan::proxmox::demand::{self, Offer, Share};
-use ironwake_plan::proxmox::{members, pool, report};
+use ironwake_plan::proxmox::{members, pool, report, term};
 use ironwake_store::Error;
 use ironwake_store::Store;
 use ironwake_store::election::Term;
@@ -271,7 +271,11 @@ async fn prepare(
         ),
         (_, None) => return Ok(None),
         (_, Some(Err(error))) => ("SiteNotReady", format!("ProxmoxSite {name}: {error}")),
-        (_, Some(Ok(latest))) => return Ok(Some((latest, is_current))),
+        (_, Some(Ok(latest))) => match term::of(pool, &latest.survey) {
+            term::Term::Current => return Ok(Some((latest, is_current))),
+            term::Term::New(patch) => return store.patch(&pool.key(), patch).await.map(|_| None),
+            term::Term::Ended(why) => ("TakenOver", why),
+        },
     };
     let found = report::halted_pool(pool, reason, &why);
     status.submit(Report::of(pool, found, |it| &mut it.conditions, world.now));

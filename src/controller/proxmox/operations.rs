@@ -1,5 +1,6 @@
 //! Carries out a pool's changes to Proxmox. Each is safe to repeat, and to be cut short anywhere.
 
+use ironwake_plan::proxmox::Vm;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -74,7 +75,8 @@ impl VmExecutor {
         let (entry, verb, outcome) = match operation {
             VmOperation::Create(count) => return self.grow(AT_ONCE.min(*count)).await,
             VmOperation::Start(entry) => (entry, "started", self.start(entry, None).await),
-            VmOperation::Confirm(entry) => (entry, "accepted", self.confirm(entry).await),
+            VmOperation::Confirm(entry) => (entry, "accepted", self.mark(entry, true).await),
+            VmOperation::TakeOver(entry) => (entry, "taken over", self.mark(entry, false).await),
             VmOperation::Rename(entry, name) => (entry, "renamed", self.rename(entry, name).await),
             VmOperation::Destroy(entry) => (entry, "destroyed", self.destroy(entry).await),
         };
@@ -102,8 +104,26 @@ impl VmExecutor {
         outcome
     }
 
+    /// The survey may be older than a takeover, and a VM made after that would belong to nobody.
+    async fn confirm_term(&self) -> Result<(), Halt> {
+        let SiteSnapshot { client, survey, .. } = &self.latest;
+        let is_own = |vm: &&Vm| vm.marker.as_ref().is_some_and(|it| it.is_for(&self.pool));
+        let Some(vm) = survey.vms.values().find(is_own) else {
+            return Ok(());
+        };
+        // A node that is down must not keep the pool from growing on the others.
+        let config = client.config(&vm.spot).await.ok();
+        match config.and_then(|it| OwnerMarker::of(&it, vm.spot.id)) {
+            Some(marker) if marker.is_for(&self.pool) && marker.term > self.pool.term().0 => {
+                halt("a copy of the pool has taken over")
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Picks nodes and ids, and puts them on the list of VMs.
     async fn intend(&self, count: usize) -> Result<Vec<Intent>, Halt> {
+        self.confirm_term().await?;
         let SiteSnapshot { client, survey, .. } = &self.latest;
         let online = (client.nodes().await?.into_iter())
             .filter(|node| node.is_online)
@@ -264,6 +284,9 @@ impl VmExecutor {
             config.lock(),
         ) {
             (None, _) => halt("it has another UUID or owner by now"),
+            (Some(marker), _) if marker.term > self.pool.term().0 => {
+                halt("a copy of the pool has taken it over")
+            }
             (_, Some(lock)) => halt(format!("it is locked ({lock})")),
             (Some(marker), None) => Ok((spot, config, marker)),
         }
@@ -283,9 +306,10 @@ impl VmExecutor {
         Ok(())
     }
 
-    async fn confirm(&self, entry: &OwnedVm) -> Result<(), Halt> {
+    async fn mark(&self, entry: &OwnedVm, has_registered: bool) -> Result<(), Halt> {
         let (spot, config, mut marker) = self.verify(entry, None).await?;
-        marker.has_registered = true;
+        marker.has_registered |= has_registered;
+        marker.term = self.pool.term().0;
         let notes = marker.written_into(config.get("description"));
         let options = [("description", &*notes), ("digest", config.get("digest"))];
         Ok(self.latest.client.configure(&spot, &options).await?)

@@ -1,4 +1,4 @@
-//! Keeps a survey of one site. While nothing changes, that takes one call every ten seconds.
+//! Keeps a survey of one site. While nothing changes, that takes a few calls every ten seconds.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -23,6 +23,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 /// addresses for failed logins.
 const SELDOM: Duration = Duration::from_secs(300);
 /// Not every edit shows in the listing, so each survey reads the oldest config that is this old.
+/// A pool's VMs do not wait so long, since their notes tell that a copy of the pool has taken over.
 const STALE: Duration = Duration::from_secs(600);
 const READS_AT_ONCE: usize = 8;
 
@@ -261,8 +262,11 @@ impl Configs {
             };
             self.0.insert(id, known);
         }
-        if let Some(oldest) = self.0.values_mut().min_by_key(|known| known.read) {
-            oldest.is_due |= oldest.read.elapsed() > STALE;
+        let stale = (self.0.iter_mut()).filter(|(id, known)| {
+            known.read.elapsed() > if first.contains(id) { ROUTINE } else { STALE }
+        });
+        if let Some((_, oldest)) = stale.min_by_key(|(_, known)| known.read) {
+            oldest.is_due = true;
         }
         self.read_due(client, first).await?;
         self.0

@@ -97,7 +97,10 @@ async fn keep_site(
     }
     let found = match (object.problems().first(), latest) {
         (Some(problem), _) => report::unreachable_site(object, "Invalid", &problem.to_string()),
-        (_, None) => return Ok(()),
+        (_, None) if object.status.observed_generation == object.metadata.generation => {
+            return Ok(());
+        }
+        (_, None) => report::connecting_site(object),
         (_, Some(Ok(latest))) => {
             report::site_status(object, &latest.survey, &latest.grants, counts)
         }

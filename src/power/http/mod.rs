@@ -3,6 +3,7 @@
 mod reply;
 mod trust;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
@@ -23,6 +24,7 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: u64 = 15;
 /// How often a read or a PATCH is sent again after the BMC has failed or hung up.
 const RESENDS: usize = 2;
+const SESSION_TOKEN: &str = "X-Auth-Token";
 const MAX_BODY: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 3;
 /// How many characters of a BMC's own words an error repeats.
@@ -62,6 +64,10 @@ pub struct Client {
     http: reqwest::Client,
     base: Url,
     login: Option<Login>,
+    /// While it is set, it is sent in place of the login.
+    pub session: Option<Sensitive>,
+    /// The BMC has refused a request, and has not offered Basic authentication.
+    wants_session: AtomicBool,
 }
 
 impl Client {
@@ -84,6 +90,8 @@ impl Client {
             })?,
             base: base.clone(),
             login,
+            session: None,
+            wants_session: false.into(),
         })
     }
 
@@ -129,9 +137,13 @@ impl Client {
                 .header(ACCEPT, "application/json")
                 .header("OData-Version", "4.0")
                 .header(CONNECTION, "close");
-            if let Some(Login { user, password }) = &self.login {
-                request = request.basic_auth(user.expose(), Some(password.expose()));
-            }
+            request = match (&self.session, &self.login) {
+                (Some(token), _) => request.header(SESSION_TOKEN, token.expose()),
+                (None, Some(Login { user, password })) if !self.wants_session.load(Relaxed) => {
+                    request.basic_auth(user.expose(), Some(password.expose()))
+                }
+                _ => request,
+            };
             if let Some(etag) = if_match {
                 request = request.header(IF_MATCH, etag);
             }
@@ -151,12 +163,23 @@ impl Client {
         ))
     }
 
+    /// The login with which to open a session. Trying a refused password twice would hasten a lock-out.
+    pub fn login_for_session(&self) -> Option<&Login> {
+        self.login
+            .as_ref()
+            .filter(|_| self.wants_session.load(Relaxed))
+    }
+
     /// Words that came from the BMC, made fit for an error.
     pub fn quote(&self, text: &str) -> String {
         let mut text = text.to_owned();
         if let Some(Login { user, password }) = &self.login {
             let token = BASE64_STANDARD.encode(format!("{}:{}", user.expose(), password.expose()));
-            for secret in [token.as_str(), password.expose()] {
+            let session = self.session.as_ref().map(Sensitive::expose);
+            for secret in [token.as_str(), password.expose()]
+                .into_iter()
+                .chain(session)
+            {
                 text = text.replace(secret, "<redacted>");
             }
         }
@@ -177,15 +200,22 @@ impl Client {
 
     async fn read(&self, mut response: Response, asked: &str) -> Result<Reply, Fault> {
         let status = response.status();
+        let header = |name: &str| response.headers().get(name)?.to_str().ok();
         if let Some(problem) = self.login_problem(status) {
+            let offers_basic =
+                header("WWW-Authenticate").is_some_and(|it| it.to_lowercase().contains("basic"));
+            self.wants_session
+                .fetch_or(status == StatusCode::UNAUTHORIZED && !offers_basic, Relaxed);
             return Err(Fault::Login(format!(
                 "{problem} (HTTP {})",
                 status.as_u16()
             )));
         }
-        let header = |name| response.headers().get(name)?.to_str().ok();
-        let etag = header(ETAG).map(str::to_owned);
-        let retry_after = header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok());
+        let session = header(SESSION_TOKEN)
+            .filter(|it| !it.is_empty())
+            .map(|token| (Sensitive::new(token), header("Location").map(str::to_owned)));
+        let etag = header(ETAG.as_str()).map(str::to_owned);
+        let retry_after = header(RETRY_AFTER.as_str()).and_then(|seconds| seconds.parse().ok());
         let mut bytes = Vec::new();
         while let Some(chunk) = (response.chunk().await).map_err(|error| fault_of(&error, asked))? {
             bytes.extend_from_slice(&chunk);
@@ -203,6 +233,7 @@ impl Client {
         Ok(Reply {
             status,
             etag,
+            session,
             retry_after,
             body,
             account,

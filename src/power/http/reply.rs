@@ -1,5 +1,6 @@
 //! What a BMC's answer means for the request.
 
+use ironwake_api::Sensitive;
 use reqwest::StatusCode;
 use serde_json::Value;
 
@@ -21,6 +22,8 @@ const WRONG_STATE: [&str; 2] = [
 pub struct Reply {
     pub status: StatusCode,
     pub etag: Option<String>,
+    /// The token of a session that it opens, and the link that closes it.
+    pub session: Option<(Sensitive, Option<String>)>,
     /// In seconds.
     pub(super) retry_after: Option<u64>,
     /// Null unless it is JSON.

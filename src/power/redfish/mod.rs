@@ -1,9 +1,10 @@
 //! Redfish: a ComputerSystem's power state, reset action and boot override.
 //!
-//! Every request carries Basic authentication, so there is no session to leak.
+//! Every request carries Basic authentication where the BMC takes it, so that there is no session to leak.
 
 mod boot;
 mod document;
+mod session;
 pub mod settings;
 
 use async_trait::async_trait;
@@ -30,18 +31,40 @@ pub struct Redfish {
     system: Value,
     /// Whether `system` is new and has not served as a reading yet.
     is_unread: bool,
+    session_link: Option<String>,
 }
 
 impl Redfish {
     pub async fn connect(settings: &Settings) -> Result<Self, Fault> {
-        let client = Client::new(&settings.url, settings.login.clone(), &settings.trust)?;
-        let mut link = match settings.url.path().trim_end_matches('/') {
+        let mut this = Self {
+            client: Client::new(&settings.url, settings.login.clone(), &settings.trust)?,
+            system_link: String::new(),
+            system: Value::Null,
+            is_unread: true,
+            session_link: None,
+        };
+        let mut found = this.find_system(&settings.url).await;
+        if matches!(found, Err(Fault::Login(_))) {
+            this.session_link = session::open(&mut this.client).await?;
+            if this.client.session.is_some() {
+                found = this.find_system(&settings.url).await;
+            }
+        }
+        if found.is_err() {
+            this.close().await;
+        }
+        found.map(|()| this)
+    }
+
+    async fn find_system(&mut self, url: &Url) -> Result<(), Fault> {
+        let client = &self.client;
+        let mut link = match url.path().trim_end_matches('/') {
             "" | "/redfish" | "/redfish/v1" => "/redfish/v1/".to_owned(),
-            _ => settings.url.path().to_owned(),
+            _ => url.path().to_owned(),
         };
         // At most the service root, the collection and the system.
         for _ in 0..3 {
-            let body = match get(&client, &link).await {
+            let body = match get(client, &link).await {
                 Err(Fault::Declined(why)) => {
                     return Err(Fault::Settings(format!(
                         "{why}; check spec.redfish.endpoint"
@@ -51,12 +74,8 @@ impl Redfish {
             };
             match document::find_system(&body) {
                 Found::Here => {
-                    return Ok(Self {
-                        client,
-                        system_link: link,
-                        system: body,
-                        is_unread: true,
-                    });
+                    (self.system_link, self.system) = (link, body);
+                    return Ok(());
                 }
                 Found::Behind(next) => link = next.to_owned(),
                 Found::Several(links) => {
@@ -129,5 +148,12 @@ impl Driver for Redfish {
 
     async fn boot_from_network_once(&mut self, mode: BootMode) -> Result<(), Fault> {
         boot::choose_network(self, mode).await
+    }
+
+    async fn close(&mut self) {
+        if let Some(link) = self.session_link.take() {
+            // A session that stays open ends by itself.
+            drop(self.client.send(Method::DELETE, &link, None, None).await);
+        }
     }
 }

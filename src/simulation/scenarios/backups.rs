@@ -297,3 +297,24 @@ async fn a_metal_machine_finds_its_machine_and_its_server_again() {
     sim.run(30).await;
     assert_eq!(sim.take_wiped(1).len(), 2);
 }
+
+#[tokio::test]
+async fn a_restore_under_a_running_controller_warns_of_nothing() {
+    let mut sim = Sim::with_range(2, "10.0.0.11-10.0.0.19").await;
+    let patch = "machine: {nodeLabels: {site: a}}";
+    sim.create_class("site", json!({"strategicPatches": [patch]}))
+        .await;
+    sim.grow_to(2).await;
+    (1..=2).for_each(|number| drop(sim.take_deeds(number)));
+    let backup = sim.take_backup().await;
+    sim.move_to_empty_store().await;
+    sim.restore_write_by_write(&backup, Existing::Refuse).await;
+    sim.assert_left_alone(&[1, 2]).await;
+    let events = sim.link().events.lock().clone();
+    let warnings = Vec::from_iter(
+        events
+            .iter()
+            .filter(|it| format!("{it:?}").contains("reprovision")),
+    );
+    assert!(warnings.is_empty(), "{warnings:#?}");
+}

@@ -117,6 +117,22 @@ async fn an_impostor_gets_nothing_at_any_step_of_either_way() {
 }
 
 #[tokio::test]
+async fn a_replayed_token_does_not_keep_a_node_from_the_probe_of_its_disk() {
+    let sim = Sim::install_beside(victim(1), impostor_of(&victim(1))).await;
+    sim.assert_gets_nothing(impostor_of(&victim(1)), 1).await;
+    let view = sim.service().cache.view();
+    let host = ironwake_plan::Host::named(view.world(), &sim.machine(1).name).unwrap();
+    let presence = sim.service().cache.presence(&host);
+    assert!(presence.mismatch.is_some());
+    assert!(!ironwake_plan::boot::is_refused(
+        view.world(),
+        &host,
+        &presence,
+        victim(1).peer()
+    ));
+}
+
+#[tokio::test]
 async fn on_the_link_every_serial_is_not_enough_and_with_a_tpm_nor_is_the_mac() {
     let mut knows_serials = clone_of(&victim(2));
     knows_serials.sender_mac = impostor_of(&victim(2)).sender_mac;

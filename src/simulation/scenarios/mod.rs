@@ -22,6 +22,7 @@ mod leftovers;
 mod orders;
 mod power;
 mod provider;
+mod provider_offers;
 mod reloads;
 mod replicas;
 mod reports;

@@ -3,6 +3,7 @@
 
 const INTERVAL = 2000;
 const PATIENCE = 15000;
+const BANNER_LIFETIME = 8000;
 const main = document.getElementById("main");
 const byId = (id) => document.getElementById(id);
 
@@ -17,6 +18,8 @@ const isHeld = (node) => node.contains(document.activeElement) || isSelected(nod
 const keyOf = (node) => (node.nodeType === Node.ELEMENT_NODE && node.getAttribute("id")) || "";
 
 function patch(node, wanted) {
+  // The script owns these, and the server knows nothing of what is selected.
+  if (["act", "pick-page"].includes(keyOf(node))) return;
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.data !== wanted.data && !isSelected(node)) node.data = wanted.data;
     return;
@@ -85,6 +88,7 @@ async function refresh() {
     if (response.redirected) return location.replace(response.url);
     patchChildren(main, page.getElementById("main"));
     document.title = page.title;
+    showSelection();
     updated = new Date();
     showConnection(false);
   } catch {
@@ -117,14 +121,42 @@ function showAddress() {
   return refresh();
 }
 
+// Selecting. A box keeps its tick through a refresh, since that is no attribute.
+
+const rowBoxes = () => [...main.querySelectorAll("input[name=server]")];
+
+function showSelection() {
+  if (!byId("selection")) return;
+  const ticked = rowBoxes().filter((box) => box.checked).length;
+  const takesAll = byId("pick-all").checked;
+  byId("pick-page").hidden = false;
+  byId("pick-page").checked = ticked === rowBoxes().length;
+  byId("act").disabled = !takesAll && ticked === 0;
+  if (takesAll) byId("act").textContent = "Apply to all…";
+  else byId("act").textContent = `Apply to ${ticked || "the"} selected…`;
+}
+
+function select({ target }) {
+  if (target.id === "pick-page" || target.id === "pick-all") {
+    for (const box of rowBoxes()) box.checked = target.checked;
+  }
+  // Unticking one row must not leave it among all that match.
+  if (target.type === "checkbox" && !target.checked) byId("pick-all").checked = false;
+  showSelection();
+}
+
 if (main.hasAttribute("data-live")) {
   let typing;
+  showSelection();
+  main.addEventListener("change", select);
+  setTimeout(() => byId("done")?.remove(), BANNER_LIFETIME);
   setParameters((parameters) => parameters.delete("done"));
   showConnection(false);
   timer = setTimeout(refresh, INTERVAL);
   document.addEventListener("visibilitychange", refresh);
   addEventListener("popstate", showAddress);
-  main.addEventListener("input", () => {
+  main.addEventListener("input", (event) => {
+    if (event.target.id !== "search") return;
     clearTimeout(typing);
     typing = setTimeout(search, 120);
   });
@@ -154,7 +186,7 @@ function step(by) {
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const isTyping = event.target.matches("input");
+  const isTyping = event.target.matches("input:not([type=checkbox]), select");
   const isOnRow = event.target.matches("[data-row]");
   const cancel = document.querySelector("[data-cancel]");
   if (event.key === "Escape" && cancel) cancel.click();
@@ -163,6 +195,7 @@ document.addEventListener("keydown", (event) => {
   else if (isTyping) return;
   else if (event.key === "j") step(1);
   else if (event.key === "k") step(-1);
+  else if (event.key === "x" && isOnRow) event.target.closest("tr")?.querySelector("input[name=server]")?.click();
   else if (event.key === "/" && byId("search")) {
     byId("search").focus();
     byId("search").select();

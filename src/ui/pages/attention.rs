@@ -13,6 +13,7 @@ use crate::ui::parts::{self, clean, number, prose, server_path};
 
 /// Of each kind, so that the fleet stays in sight.
 const SHOWN: usize = 5;
+const MOST_SHOWN: usize = 200;
 
 pub struct List<'a> {
     /// Failures first.
@@ -68,32 +69,40 @@ impl<'a> List<'a> {
                 li.more { a href=(link) { "All " (number(total)) " " (what) } }
             } }
         };
-        let all_servers = filter.link(|it| ATTENTION.clone_into(&mut it.phase));
+        // The filter of that name is where the rest is shown. Servers are then in the table below.
+        let shown = if filter.phase == ATTENTION {
+            MOST_SHOWN
+        } else {
+            SHOWN
+        };
+        let all = filter.link(|it| ATTENTION.clone_into(&mut it.phase));
         html! { @if self.count() > 0 {
             section.card.attention id="attention" aria-label="Needs attention" {
                 header { h2 { "Needs attention" } span.muted { (number(self.count())) } }
                 ul.list {
                     @for row in self.servers.iter().take(SHOWN) { (server(row, now)) }
-                    (more(self.servers.len(), "servers that need attention", all_servers))
+                    (more(self.servers.len(), "servers that need attention", all.clone()))
                     @for story in self.strangers.iter().take(SHOWN) { (timeline::stranger(story, now)) }
                     (more(self.strangers.len(), "machines that never registered", timeline::STRANGERS.to_owned()))
                     @for (key, why) in self.claims.iter().take(SHOWN) {
                         li id={ "waiting-" (claims::anchor(key)) } {
-                            a data-row href={ "/claims#" (claims::anchor(key)) } { (clean(&key.name)) }
+                            a data-row href=(claims::link(key)) { (clean(&key.name)) }
                             span.kind { (key.kind) }
                             p { (prose(why)) }
                         }
                     }
                     (more(self.claims.len(), "claims that wait", "/claims".to_owned()))
-                    @for (key, why) in self.faults.iter().take(SHOWN) {
+                    @for (key, why) in self.faults.iter().take(shown) {
                         li id={ "fault-" (key.kind) "-" (key.name) } {
                             a data-row href={ "/proxmox#" (key.kind) "-" (key.name) } { (key.name) }
                             span.kind { (key.kind) }
                             p { (prose(why)) }
                         }
                     }
-                    // Why it cannot be read is left out, since that may quote a password.
-                    @for key in self.unreadable.iter().take(SHOWN) {
+                    @if self.faults.len() > shown { (more(self.faults.len(), "faults in Proxmox", "/proxmox".to_owned())) }
+                        @if self.unreadable.len() > shown { (more(self.unreadable.len(), "objects that cannot be read", all)) }
+                        // Why it cannot be read is left out, since that may quote a password.
+                    @for key in self.unreadable.iter().take(shown) {
                         li {
                             b { (clean(&key.path())) }
                             span.kind { (key.kind) }
@@ -113,7 +122,7 @@ fn server(row: &Row, now: Timestamp) -> Markup {
             a data-row href=(server_path(name)) { (row.title) }
             (parts::phase(row.phase()))
             @if let Some(trouble) = &row.trouble { p { (prose(&trouble.text)) } }
-            @if let Some(since) = row.since { (parts::age(since, now)) }
+            @if let Some(since) = row.trouble.as_ref().and_then(|it| it.since).or(row.since) { (parts::age(since, now)) }
         }
     }
 }

@@ -13,7 +13,10 @@ use crate::ui::Dashboard;
 use crate::ui::filter::{Filter, claim_name};
 use crate::ui::layout::{Page, Problem, Tab};
 use crate::ui::overview::{Overview, Row};
+use crate::ui::parts;
 use crate::ui::parts::{clean, number, prose, warning};
+
+const TROUBLES_SHOWN: usize = 3;
 
 struct Claim<'a> {
     key: Key,
@@ -67,6 +70,11 @@ pub fn waiting(fleet: &Fleet) -> impl Iterator<Item = (Key, String)> {
     Claim::all(fleet).filter_map(|claim| Some((claim.key, claim.waits?.to_owned())))
 }
 
+/// It searches for the claim, which need not be on the first page.
+pub fn link(key: &Key) -> String {
+    format!("/claims?q={}#{}", key.path(), anchor(key))
+}
+
 pub fn anchor(key: &Key) -> String {
     format!("{}_{}_{}", key.kind, key.namespace, key.name)
 }
@@ -78,13 +86,26 @@ pub async fn show(
     let shared = ui.clone();
     Ok((ui
         .overview
-        .with(move |overview| page(&shared, overview, &filter.page)))
+        .with(move |overview| page(&shared, overview, &filter)))
     .await?)
 }
 
-fn page(ui: &Dashboard, overview: &Overview, page: &str) -> Page {
+fn page(ui: &Dashboard, overview: &Overview, filter: &Filter) -> Page {
     let fleet = ui.cache.index().fleet();
-    let mut claims = Vec::from_iter(Claim::all(&fleet));
+    let (is_found, total) = (
+        filter.search(),
+        fleet.sets.len() + fleet.metal_machines.len(),
+    );
+    let words = |claim: &Claim| {
+        format!(
+            "{} {} {}",
+            claim.key,
+            claim.class.unwrap_or_default(),
+            claim.waits.unwrap_or_default()
+        )
+    };
+    let mut claims =
+        Vec::from_iter(Claim::all(&fleet).filter(|it| is_found(&words(it).to_lowercase())));
     claims.sort_by_key(|claim| (claim.waits.is_none(), warning(claim.conditions).is_none()));
     let mut members: HashMap<&Key, Vec<&Row>> = HashMap::new();
     for row in &overview.rows {
@@ -92,11 +113,16 @@ fn page(ui: &Dashboard, overview: &Overview, page: &str) -> Page {
             members.entry(claim).or_default().push(row);
         }
     }
-    let paged = Paged::of(&claims, page);
+    let paged = Paged::of(&claims, &filter.page);
     let body = html! {
-        header.heading { h1 { "Claims " span.muted { (number(claims.len())) } } }
+        header.heading id="heading" {
+            h1 { "Claims " span.muted { (number(total)) } }
+            (parts::search_box("/claims", filter, "Search claims", "Name, namespace, class"))
+        }
         section.card aria-label="Claims" {
-            @if claims.is_empty() {
+            @if claims.is_empty() && total > 0 {
+                div.empty { h2 { "No claim matches" } }
+            } @else if claims.is_empty() {
                 div.empty {
                     h2 { "Nothing asks for a server" }
                     p { "A ServerSet does, and so does a MetalMachine of Cluster API." }
@@ -111,17 +137,45 @@ fn page(ui: &Dashboard, overview: &Overview, page: &str) -> Page {
                         th.members scope="col" { "Servers" }
                     } }
                     tbody { @for claim in paged.items {
-                        (row(claim, members.get(&claim.key).map_or(&[], Vec::as_slice)))
+                        (row(claim, members.get(&claim.key).map_or(&[], Vec::as_slice), overview))
                     } }
                 }
-                (paged.footer(|page| format!("/claims?page={page}")))
+                (paged.footer(|page| filter.link(|it| it.page = page.to_string()).replacen('/', "/claims", 1)))
             }
         }
     };
     Page::live(ui, Tab::Claims, "Claims", body)
 }
 
-fn row(claim: &Claim, members: &[&Row]) -> Markup {
+/// The servers that match one of its classes and that it does not have, if it waits.
+fn passed_over<'a>(claim: &Claim, overview: &'a Overview) -> (Vec<&'a Row>, String) {
+    let selected = claim
+        .selector
+        .map(|it| overview.classes.selected_by(it))
+        .unwrap_or_default();
+    let classes = claim.class.map_or(selected, |name| vec![name.to_owned()]);
+    let rows = overview
+        .rows
+        .iter()
+        .filter(|_| claim.waits.is_some())
+        .map(Arc::as_ref);
+    let mut rows = Vec::from_iter(rows.filter(|row| {
+        row.claim.as_ref() != Some(&claim.key) && classes.iter().any(|it| row.classes.contains(it))
+    }));
+    // Those in use are the least likely to be what the operator looks for.
+    rows.sort_by_key(|row| row.claim.is_some());
+    let only = classes.first().filter(|_| classes.len() == 1).cloned();
+    (
+        rows,
+        Filter::default().link(|it| it.class = only.unwrap_or_default()),
+    )
+}
+
+fn row(claim: &Claim, members: &[&Row], overview: &Overview) -> Markup {
+    let (others, link_to_others) = passed_over(claim, overview);
+    let troubled = members
+        .iter()
+        .filter_map(|row| Some((row, row.trouble.as_ref()?)));
     let link = Filter::default().link(|it| it.claim = claim_name(&claim.key));
     let is_trouble = |it: &Condition| !it.severity.is_empty() || claim.waits == Some(&*it.message);
     let mut news = Vec::from_iter(claim.conditions.iter().filter(|it| is_trouble(it)));
@@ -145,6 +199,13 @@ fn row(claim: &Claim, members: &[&Row]) -> Markup {
             td.status {
                 @for condition in news {
                     p.warn[is_trouble(condition)].muted[!is_trouble(condition)] { (prose(&condition.message)) }
+                }
+                @for (member, trouble) in troubled.take(TROUBLES_SHOWN) {
+                    p.warn { a href=(parts::server_path(member.server.name())) { (member.title) } ": " (prose(&trouble.text)) }
+                }
+                @if !others.is_empty() {
+                    p.muted { "Passed over" }
+                    (super::members::members(&others, &link_to_others))
                 }
             }
             td.members data-label="Servers" { (super::members::members(members, &link)) }

@@ -1,30 +1,40 @@
 //! The classes in the order in which they apply, with their members.
 
 use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use axum::extract::State;
 use ironwake_api::{Apply, ClassSpec, LabelSelector, Phase};
+use ironwake_plan::config::Ranked;
+use ironwake_plan::environment;
 use ironwake_text::list;
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
+use crate::check::Outcome;
 use crate::ui::Dashboard;
 use crate::ui::filter::Filter;
 use crate::ui::layout::{Page, Problem, Tab};
 use crate::ui::overview::{Overview, Row};
 use crate::ui::parts::{clean, number, prose};
 
+const FIELDS_SHOWN: usize = 12;
+const ERRORS_SHOWN: usize = 5;
+
 pub fn link(class: &str) -> Markup {
     html! { a href={ "/classes#class-" (class) } { (clean(class)) } }
 }
 
 pub async fn show(State(ui): State<Arc<Dashboard>>) -> Result<Page, Problem> {
-    let shared = ui.clone();
-    Ok((ui.overview.with(move |overview| page(&shared, overview))).await?)
+    let (shared, checked) = (ui.clone(), ui.checker.check(&ui.cache).await);
+    Ok((ui
+        .overview
+        .with(move |overview| page(&shared, overview, checked.0.as_deref(), checked.1)))
+    .await?)
 }
 
-fn page(ui: &Dashboard, overview: &Overview) -> Page {
+fn page(ui: &Dashboard, overview: &Overview, checked: Option<&Outcome>, is_current: bool) -> Page {
     let objects = ui.cache.index().fleet().classes.clone();
     let mut members: HashMap<&str, Vec<&Row>> = HashMap::new();
     for row in &overview.rows {
@@ -32,12 +42,45 @@ fn page(ui: &Dashboard, overview: &Overview) -> Page {
             members.entry(class).or_default().push(row);
         }
     }
-    let ranked = overview.classes.by_rank();
+    let ranked = overview.classes.in_order();
+    let errors_of = |class: &str| {
+        checked
+            .and_then(|it| it.class_errors.get(class))
+            .map_or(&[][..], Vec::as_slice)
+    };
+    let fleet = ui.cache.index().fleet();
+    let lacks_environment = |row: &Row| {
+        environment::named(
+            &fleet,
+            &overview
+                .classes
+                .settings(&row.server, None, None)
+                .environment,
+        )
+        .is_none()
+    };
+    let is_broken = |row: &Row| {
+        (overview.classes.placements(&row.server, None).iter())
+            .any(|it| !overview.classes.problems(&it.class).is_empty())
+    };
+    let is_unfit = |row: &Row| {
+        checked.is_some_and(|it| it.unfit_servers.contains(row.server.name()))
+            || lacks_environment(row)
+            || is_broken(row)
+    };
+    let usable = overview
+        .rows
+        .iter()
+        .filter(|it| is_idle(it) && !is_unfit(it));
+    let free_rows = HashSet::<&str>::from_iter(usable.map(|it| it.server.name()));
     let built_in = ClassSpec::default();
     let body = html! {
         header.heading {
             h1 { "Classes " span.muted { (number(ranked.len())) } }
-            p.muted { "In layer order, broadest first. Where two set the same field, the later wins." }
+            p.muted {
+                "In layer order. Where two set the same field, the later wins."
+                @if !is_current { " Checking the latest changes…" }
+            }
         }
         section.card aria-label="Classes" {
             table.rows.classes {
@@ -48,11 +91,11 @@ fn page(ui: &Dashboard, overview: &Overview) -> Page {
                     th scope="col" { "Adds" }
                     th.members scope="col" { "Members" }
                 } }
-                tbody { @for (index, (name, rank, apply)) in ranked.iter().enumerate() {
+                tbody { @for (index, Ranked { name, apply, rank, children, ties, outline }) in ranked.iter().enumerate() {
                     @let spec = objects.get(*name).map_or(&built_in, |class| &class.spec);
                     @let members: &[&Row] = members.get(name).map_or(&[], Vec::as_slice);
                     @let link = Filter::default().link(|it| it.class = (*name).to_owned());
-                    @let free = members.iter().filter(|row| is_free(row)).count();
+                    @let free = members.iter().filter(|row| free_rows.contains(row.server.name())).count();
                     tr id={ "class-" (name) } {
                         td.rank title=(rank) { (index + 1) }
                         td.name {
@@ -60,12 +103,17 @@ fn page(ui: &Dashboard, overview: &Overview) -> Page {
                             small { (number(members.len())) " matching · " (number(free)) " free" }
                             @if spec.priority != 0 { small { "Priority " (spec.priority) } }
                             @if *apply == Apply::WhenSelected { small { "Applies only when selected" } }
+                                @if !children.is_empty() { small { "Always before " (clean(&list(children))) } }
+                                @if !ties.is_empty() {
+                                    small title="The one that a server is allocated through wins. Otherwise they must agree." { "Ties with " (clean(&list(ties))) }
+                                }
+                                @if !errors_of(name).is_empty() { span.tag.danger { "Error" } }
                         }
                         td.wide data-label="Matches" {
                             (lines(&conditions(spec), "Every server"))
-                            @for problem in overview.classes.problems(name) { p.bad { (prose(&problem)) } }
+                            @for error in errors_of(name).iter().take(ERRORS_SHOWN) { p.bad { (prose(error)) } }
                         }
-                        td.wide data-label="Adds" { (lines(&effects(spec), "Nothing")) }
+                        td.wide data-label="Adds" { (lines(&effects(spec, outline), "Nothing")) }
                         td.members data-label="Members" { (super::members::members(members, &link)) }
                     }
                 } }
@@ -75,7 +123,7 @@ fn page(ui: &Dashboard, overview: &Overview) -> Page {
     Page::live(ui, Tab::Classes, "Classes", body)
 }
 
-fn is_free(row: &Row) -> bool {
+fn is_idle(row: &Row) -> bool {
     let spec = &row.server.spec;
     row.phase() == Some(Phase::Available) && spec.accepted && !spec.cordoned
 }
@@ -106,27 +154,39 @@ fn conditions(spec: &ClassSpec) -> Vec<String> {
             qualifiers
                 .hardware
                 .iter()
-                .map(|it| list(leaves("", &json!(it)))),
+                .map(|it| leaves("", &json!(it)).join(" and ")),
         ),
         Vec::from_iter(
-            (qualifiers.system_information.iter()).map(|it| list(leaves("", &json!(it)))),
+            (qualifiers.system_information.iter()).map(|it| leaves("", &json!(it)).join(" and ")),
         ),
         Vec::from_iter(
             qualifiers
                 .cpu
                 .iter()
-                .map(|it| list(leaves("cpu", &json!(it)))),
+                .map(|it| leaves("cpu", &json!(it)).join(" and ")),
         ),
     ];
-    for group in alternatives {
-        let or = std::iter::once("").chain(std::iter::repeat("or "));
-        lines.extend(or.zip(group).map(|(or, text)| format!("{or}{text}")));
+    for group in alternatives.into_iter().filter(|it| !it.is_empty()) {
+        lines.push(match group.as_slice() {
+            [only] => only.clone(),
+            _ => format!("({})", group.join(") or (")),
+        });
     }
     let expressions = qualifiers.expressions.iter();
     lines.extend(
         expressions.map(|it| format!("{} {:?} {}", it.field, it.operator, list(&it.values))),
     );
-    lines
+    let bracketed = |line: &String| {
+        if lines.len() > 1 && line.contains(") or (") {
+            format!("({line})")
+        } else {
+            line.clone()
+        }
+    };
+    let and = std::iter::once("").chain(std::iter::repeat("and "));
+    and.zip(&lines)
+        .map(|(and, line)| format!("{and}{}", bracketed(line)))
+        .collect()
 }
 
 /// `path: value` for each value that is given.
@@ -144,15 +204,19 @@ fn leaves(path: &str, value: &Value) -> Vec<String> {
 }
 
 /// Never the values of patches, which may be secrets.
-fn effects(spec: &ClassSpec) -> Vec<String> {
+fn effects(spec: &ClassSpec, outline: &[String]) -> Vec<String> {
     let (layer, mut lines) = (&spec.layer, Vec::new());
     lines.extend((!spec.extends.is_empty()).then(|| format!("extends {}", list(&spec.extends))));
-    lines.extend((layer.config_patches.iter()).map(|patch| format!("{} {}", patch.op, patch.path)));
-    lines.extend(match layer.strategic_patches.len() {
-        0 => None,
-        1 => Some("1 strategic patch".to_owned()),
-        patches => Some(format!("{patches} strategic patches")),
-    });
+    lines.extend(outline.iter().take(FIELDS_SHOWN).cloned());
+    lines.extend(
+        (outline.len() > FIELDS_SHOWN)
+            .then(|| format!("and {} more", outline.len() - FIELDS_SHOWN)),
+    );
+    lines.extend(
+        spec.bmc_credentials
+            .as_ref()
+            .map(|_| "BMC credentials".to_owned()),
+    );
     lines.extend(
         layer
             .install_disk

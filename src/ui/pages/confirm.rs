@@ -9,18 +9,21 @@ use ironwake_text::count;
 use maud::{Markup, html};
 
 use super::disks::{self, Wiped};
+use crate::ops::install_disk_change;
 use crate::ops::{OperatorRequest, Preview, control_plane};
+use crate::ui::filter::Filter;
 use crate::ui::layout::Page;
 use crate::ui::operation::Operation;
 use crate::ui::parts::{self, clean, joined, prose, server_path, title_of};
 
-/// `has_changed` says that the operator has confirmed something which no longer holds.
+/// `has_changed` says that the operator has confirmed something which no longer holds. `back` is the
+/// list that they came from, if any.
 pub async fn page(
     store: &dyn Store,
     world: World<'_>,
     host: &Host,
     operation: Operation,
-    has_changed: bool,
+    (has_changed, back): (bool, &str),
 ) -> Page {
     let server = &host.server;
     let path = server_path(host.name());
@@ -30,13 +33,20 @@ pub async fn page(
         title_of(server, host.binding.as_deref())
     );
     let preview = Preview::of(world, host, operation.request());
-    let wipes = operation
-        .request()
-        .is_some_and(|request| request.wipes(host));
-    let warnings = match wipes {
+    let wipes = operation.wipes(host);
+    let is_held = operation.ends_in_hold(world, host);
+    let cancel = if back.is_empty() {
+        path.clone()
+    } else {
+        Filter::parse(back).link(|_| ())
+    };
+    let mut warnings = match wipes {
         true => control_plane::warnings(store, &[host]).await,
         false => Vec::new(),
     };
+    if operation == Operation::Reprovision {
+        warnings.extend(install_disk_change(store, world, host).await);
+    }
     let wiped = (preview.disks.iter())
         .filter(|it| it.fate == Fate::Wiped)
         .count();
@@ -57,7 +67,7 @@ pub async fn page(
         @for warning in &warnings { p.callout.stuck { (prose(warning)) } }
         @if wipes {
             @if preview.disks.is_empty() { p.bad { (prose(Preview::NO_DISKS)) "." } }
-            (disks::table(&preview, None, Wiped::Now))
+            (disks::table(&preview, None, when_wiped(is_held)))
             p.muted {
                 @match wipe::mode(world, host) {
                     WipeMode::Fast => { "A fast wipe removes partition tables and signatures." }
@@ -68,9 +78,11 @@ pub async fn page(
         }
         form.buttons method="post" action={ (path) "/" (operation.slug()) } {
             input type="hidden" name="seen" value=(operation.fingerprint(world, host));
-            a.button href=(path) data-cancel autofocus { "Cancel" }
-            button.primary.danger[wipes || operation.is_power()] id="confirm" {
+            input type="hidden" name="back" value=(back);
+            a.button href=(cancel) data-cancel autofocus { "Cancel" }
+            button.primary.danger[(wipes && !is_held) || operation.is_power()] id="confirm" {
                 @match operation {
+                    _ if is_held => { "Accept and hold" }
                     _ if !wipes || wiped == 0 => { (operation.label()) }
                     Operation::Wipe | Operation::AcceptAndWipe => { (operation.label()) " " (count(wiped, "disk")) }
                     _ => { (operation.label()) " and wipe " (count(wiped, "disk")) }
@@ -81,7 +93,14 @@ pub async fn page(
     Page::bare(&title, body)
 }
 
-fn consequence(world: World, host: &Host, preview: &Preview, operation: Operation) -> Markup {
+pub fn when_wiped(is_held: bool) -> Wiped {
+    match is_held {
+        true => Wiped::Later("Wiped only if Talos has gone"),
+        false => Wiped::Now,
+    }
+}
+
+pub fn consequence(world: World, host: &Host, preview: &Preview, operation: Operation) -> Markup {
     let holder = host.holder().map(|holder| clean(&holder.to_string()));
     let pool = host.server.metadata.labels.get(POOL_LABEL);
     let is_new = host.phase() == Phase::Discovered;

@@ -4,6 +4,7 @@ use ironwake_api::{Disk, format_bytes};
 use ironwake_plan::wipe::Fate;
 use maud::{Markup, html};
 
+use crate::ops::Content;
 use crate::ops::{Preview, PreviewedDisk};
 use crate::ui::parts::{clean, joined};
 
@@ -13,12 +14,14 @@ pub enum Wiped {
     /// The wipe is ordered, or is being confirmed.
     Now,
     Later(&'static str),
+    /// The server is Available, though this disk may have been protected at its wipe.
+    Already,
 }
 
 pub fn table(preview: &Preview, install: Option<&Disk>, wiped: Wiped) -> Markup {
     html! {
         table.rows.disks {
-            tbody { @for PreviewedDisk { disk, fate, holds_talos } in &preview.disks {
+            tbody { @for PreviewedDisk { disk, fate, content } in &preview.disks {
                 @let transport = Some(&*disk.transport).filter(|it| !it.eq_ignore_ascii_case(&disk.r#type));
                 tr {
                     td.name {
@@ -31,10 +34,17 @@ pub fn table(preview: &Preview, install: Option<&Disk>, wiped: Wiped) -> Markup 
                     }
                     td.marks { div.tags {
                         @if install == Some(*disk) { span.tag.accent { "Install disk" } }
-                        @if *holds_talos { span.tag { "Holds Talos" } }
+                        @match content {
+                                    Content::Talos => { span.tag { "Holds Talos" } }
+                                    Content::Data => { span.tag { "Holds data" } }
+                                    Content::Blank if !matches!(wiped, Wiped::Already) => { span.tag { "Blank" } }
+                                    _ => {}
+                                }
                         @match (fate, wiped) {
                             (Fate::Wiped, Wiped::Now) => { span.tag.danger { "To be wiped" } }
-                            (Fate::Wiped, Wiped::Later(when)) => { span.tag { (when) } }
+                            (Fate::Wiped, Wiped::Already) if *content == Content::Blank => { span.tag { "Clean" } }
+                                    (Fate::Wiped, Wiped::Already) => { span.tag { "Not protected" } }
+                                    (Fate::Wiped, Wiped::Later(when)) => { span.tag { (when) } }
                             (Fate::WipedIfTalos, _) => { span.tag { "Kept, unless it has Talos's system partitions" } }
                             (Fate::Protected, _) => { span.tag.good { "Protected" } }
                             (kept, _) => { span.tag.good { "Kept: " (kept) } }

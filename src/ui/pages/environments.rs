@@ -8,12 +8,16 @@ use axum::extract::State;
 use ironwake_api::{Arch, Environment};
 use ironwake_plan::environment;
 use ironwake_text::redact_url;
+use ironwake_text::{count, format_bytes};
 use maud::{Markup, html};
 
+use crate::assets::Pulse;
 use crate::assets::{self, Downloads};
 use crate::ui::Dashboard;
 use crate::ui::layout::{Page, Tab};
 use crate::ui::parts::{self, clean, joined, number, prose};
+
+const SILENT_SECONDS: u64 = 5;
 
 pub async fn show(State(ui): State<Arc<Dashboard>>) -> Page {
     let environments = ui.cache.index().fleet().environments.clone();
@@ -45,7 +49,7 @@ fn card(environment: &Environment, downloads: &Downloads) -> Markup {
                     b { (clean(url.rsplit('/').next().unwrap_or_default())) }
                     small.mono { (clean(&url)) }
                 }
-                td.status { (state(downloads.state(file))) }
+                td.status { (state(downloads.state(file), downloads.pulse(file))) }
             }
         } } }
     };
@@ -54,13 +58,26 @@ fn card(environment: &Environment, downloads: &Downloads) -> Markup {
     parts::section(&format!("environment-{name}"), name, &note, body)
 }
 
-fn state(state: assets::State) -> Markup {
+fn state(state: assets::State, pulse: Option<Pulse>) -> Markup {
     match state {
         assets::State::Idle => html! { span.muted { "Downloaded once a claim needs it" } },
         assets::State::Fetching(progress) => html! {
-            progress max="100" value=[progress.percent()] {} " " (prose(&progress.to_string()))
+            progress max="100" value=[progress.percent()] {} " "
+            @match pulse.as_ref().filter(|it| it.bytes > 0 && progress.percent().is_none()) {
+                Some(pulse) => { (format_bytes(pulse.bytes)) " so far" }
+                None => { (prose(&progress.to_string())) }
+            }
+            @if let Some(pulse) = &pulse { (doubts(pulse)) }
         },
         assets::State::Ready { .. } => html! { span.tag.good { "Ready" } },
         assets::State::Failed(why) => html! { span.bad { (prose(&why)) } },
+    }
+}
+
+fn doubts(pulse: &Pulse) -> Markup {
+    let silence = pulse.last_sign.elapsed().as_secs();
+    html! {
+        @if silence >= SILENT_SECONDS { p.warn { "Nothing has come from the origin for " (silence) " s" } }
+        @if pulse.failures > 0 { p.warn { (count(pulse.failures, "attempt")) " failed. " (prose(&pulse.last_failure)) } }
     }
 }

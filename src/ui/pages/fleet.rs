@@ -16,6 +16,7 @@ use crate::ui::filter::{ATTENTION, Filter};
 use crate::ui::layout::{Page, Problem, Tab};
 use crate::ui::overview::{Overview, Row};
 use crate::ui::parts::{self, clean, number, prose, server_path};
+use crate::ui::{bulk, operation};
 
 const ARRIVALS_SHOWN: usize = 10;
 
@@ -36,13 +37,13 @@ fn page(ui: &Dashboard, overview: &Overview, filter: &Filter) -> Page {
     let (stalled, arriving): (Vec<_>, Vec<_>) =
         (timeline::strangers(overview, filter).into_iter()).partition(|it| it.diagnosis.is_some());
     let attention = attention::List::of(&ui.cache, &rows, stalled, filter);
-    let phases = phases(&rows, filter);
+    let phases = phases(&rows, filter, attention.count());
     filter.arrange(&mut rows);
     let paged = Paged::of(&rows, &filter.page);
     let body = html! {
         header.heading id="heading" {
             h1 { "Servers " span.muted { (number(overview.rows.len())) } }
-            (search(filter))
+            (parts::search_box("/", filter, "Search servers", "Name, MAC, address, serial, class, label"))
         }
         (attention.render(filter, now))
         section.card id="fleet" aria-label="Servers" {
@@ -50,15 +51,23 @@ fn page(ui: &Dashboard, overview: &Overview, filter: &Filter) -> Page {
             @if overview.rows.is_empty() {
                 div.empty {
                     h2 { "No machine has registered yet" }
-                    p {
-                        "Boot one from the network that " code { "--interface" } " names, and it "
-                        "appears here. Nothing on it is touched until you accept it. If nothing "
-                        "happens, run " code { "ironwake doctor" } "."
+                    @if ui.has_interface {
+                        p {
+                            "Boot one from the network that " code { "--interface" } " names, and it "
+                            "appears here. Nothing on it is touched until you accept it. If nothing "
+                            "happens, run " code { "ironwake doctor" } "."
+                        }
+                    } @else {
+                        p {
+                            "None can: " code { "serve" } " names no interface, so it listens on loopback only. "
+                            "Start it with " code { "--interface NAME" } "."
+                        }
                     }
                 }
             } @else if rows.is_empty() {
                 div.empty { h2 { "No server matches" } p { a href="/" { "Show all servers" } } }
             } @else {
+                (selection(filter, rows.len()))
                 (table(paged.items, filter, now))
                 (paged.footer(|page| filter.link(|it| it.page = page.to_string())))
             }
@@ -78,23 +87,11 @@ fn page(ui: &Dashboard, overview: &Overview, filter: &Filter) -> Page {
         0 => "Servers".to_owned(),
         waiting => format!("({}) Servers", number(waiting)),
     };
-    Page::live(ui, Tab::Servers, &title, body)
+    Page::live(ui, Tab::Servers, &title, body).with_notice(operation::notice(&filter.done))
 }
 
-fn search(filter: &Filter) -> Markup {
-    let kept = (filter.fields()).filter(|(name, _)| !matches!(*name, "q" | "page"));
-    html! {
-        form.search id="find" role="search" action="/" {
-            input id="search" type="search" name="q" value=(filter.q) aria-label="Search servers"
-                placeholder="Name, MAC, address, serial, class, label"
-                autocomplete="off" spellcheck="false";
-            kbd aria-hidden="true" { "/" }
-            @for (name, value) in kept { input type="hidden" name=(name) value=(value); }
-        }
-    }
-}
-
-fn phases(rows: &[&Row], filter: &Filter) -> Markup {
+/// `troubled` counts all that needs attention, as the card above does.
+fn phases(rows: &[&Row], filter: &Filter, troubled: usize) -> Markup {
     let chip = |value: &str, total: usize, label: Markup| {
         let is_current = filter.phase.eq_ignore_ascii_case(value);
         html! {
@@ -103,7 +100,7 @@ fn phases(rows: &[&Row], filter: &Filter) -> Markup {
                 aria-current=[is_current.then_some("true")] { (label) " " b { (number(total)) } }
         }
     };
-    let troubled = rows.iter().filter(|row| row.trouble.is_some()).count();
+
     html! {
         nav.chips id="phases" aria-label="Filter by phase" {
             (chip("", rows.len(), html! { "All" }))
@@ -128,6 +125,19 @@ fn phases(rows: &[&Row], filter: &Filter) -> Markup {
     }
 }
 
+fn selection(filter: &Filter, matching: usize) -> Markup {
+    html! {
+        form.selection id="selection" method="post" action=(bulk::ASK) {
+            input type="hidden" name="back" value=(filter.link(|_| ()));
+            label { input type="checkbox" id="pick-all" name="all"; " All " (number(matching)) " that match" }
+            select name="operation" aria-label="Action" {
+                @for operation in bulk::OPERATIONS { option value=(operation.slug()) { (operation.label()) } }
+            }
+            button id="act" { "Apply to selected…" }
+        }
+    }
+}
+
 fn table(rows: &[&Row], filter: &Filter, now: Timestamp) -> Markup {
     let sortable = |class: &str, name: &str, sort: &str| {
         html! {
@@ -139,7 +149,8 @@ fn table(rows: &[&Row], filter: &Filter, now: Timestamp) -> Markup {
     html! {
         table.rows.servers id="servers" {
             thead { tr {
-                (sortable("name", "Server", ""))
+                th.pick scope="col" { input id="pick-page" type="checkbox" aria-label="Select this page" hidden; }
+                    (sortable("name", "Server", ""))
                 (sortable("state", "Phase", "phase"))
                 th.switch scope="col" { "Power" }
                 th.class scope="col" { "Class" }
@@ -148,23 +159,28 @@ fn table(rows: &[&Row], filter: &Filter, now: Timestamp) -> Markup {
                 th.status scope="col" { "Status" }
                 (sortable("since", "For", "since"))
             } }
-            tbody { @for one in rows { (row(one, now)) } }
+            tbody { @for one in rows { (row(one, filter, now)) } }
         }
     }
 }
 
-fn row(row: &Row, now: Timestamp) -> Markup {
+fn row(row: &Row, filter: &Filter, now: Timestamp) -> Markup {
     let (server, status) = (&row.server, &row.server.status);
     let path = server_path(server.name());
+    let back = form_urlencoded::Serializer::new(String::new())
+        .append_pair("back", &filter.link(|_| ()))
+        .finish();
     let classes = clean(&Vec::from_iter(row.shown_classes()).join(", "));
     let claim = row.holder.as_ref().map(|it| clean(&it.to_string()));
     let install_disk = (row.binding.as_ref()).map_or("", |it| it.status.install_disk.as_str());
     let size = (server.disks().iter()).fold(0, |sum, disk| disk.size.saturating_add(sum));
     html! {
         tr id={ "server-" (server.name()) } {
+            td.pick { input type="checkbox" form="selection" name="server" value=(server.name()) aria-label={ "Select " (row.title) }; }
             td.name {
                 a data-row href=(path) title=(server.name()) { (row.title) }
                 small { (row.model()) }
+                small.mono { (row.marks()) }
             }
             td.state {
                 (parts::phase(row.phase()))
@@ -187,7 +203,7 @@ fn row(row: &Row, now: Timestamp) -> Markup {
                 } @else if let Some(percent) = status.wipe_percent {
                     (parts::progress(percent.into())) span.muted { " " (percent) "% wiped" }
                 } @else if row.phase() == Some(Phase::Discovered) && !server.spec.accepted {
-                    a.button.small href={ (path) "/accept" } { "Accept…" }
+                    a.button.small href={ (path) "/accept?" (back) } { "Accept…" }
                 } @else {
                     span.clamp.muted { (prose(&status.message)) }
                 }

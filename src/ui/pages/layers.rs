@@ -22,7 +22,8 @@ pub fn card(report: Result<&Report, &String>) -> Markup {
 fn note(report: &Report) -> &'static str {
     match (&report.claim, &report.delivered) {
         (None, _) => "As they would be if it were allocated",
-        (_, Some(delivered)) if delivered.up_to_date => "As delivered",
+        (_, Some(delivered)) if delivered.up_to_date && delivered.has_same_layers => "As delivered",
+        (_, Some(_)) => "As they are now, which is not as delivered",
         _ => "In order; the later wins",
     }
 }
@@ -36,6 +37,12 @@ fn layers(report: &Report) -> Markup {
             p.note.warn {
                 "These have changed since the install. A config is delivered once; "
                 "reprovisioning installs the current one."
+            }
+        }
+        @if let Some(delivered) = report.delivered.as_ref().filter(|it| !it.has_same_layers || !it.up_to_date) {
+            p.note.muted {
+                "It was installed to " span.mono { (clean(&delivered.install_disk)) }
+                " with the layers [" (clean(&list(&delivered.layers))) "]."
             }
         }
         ol.layers { @for layer in &report.layers {

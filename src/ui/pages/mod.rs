@@ -5,7 +5,7 @@ pub mod claims;
 pub mod classes;
 pub mod clusters;
 pub mod confirm;
-mod disks;
+pub mod disks;
 pub mod environments;
 pub mod fleet;
 mod hardware;

@@ -42,8 +42,11 @@ fn site(site: &ProxmoxSite) -> Markup {
     html! {
         tr id={ "ProxmoxSite-" (site.name()) } {
             td.name { b { (site.name()) } small.mono { (clean(&redact_url(&site.spec.endpoint))) } }
-            td.ready { b { (site.status.vms) } " VMs" small { (site.status.servers) " registered" } }
-            td.status { (conditions(&site.status.conditions)) }
+            td.ready { b { (count(site.status.vms as usize, "VM")) } small { (site.status.servers) " registered" } }
+            td.status {
+                @if site.status.observed_generation == site.metadata.generation { (conditions(&site.status.conditions)) }
+                @else { p.muted { "Connecting" } }
+            }
             td.members { span.muted { "Region " } (clean(site.region())) }
         }
     }
@@ -66,7 +69,7 @@ fn pool(pool: &ProxmoxPool, overview: &Overview) -> Markup {
         tr id={ "ProxmoxPool-" (name) } {
             td.name { a data-row href=(link) { (name) } small { (joined(shape)) } }
             td.ready {
-                b { (pool.status.vms) } " VMs, " (pool.status.bound) " bound"
+                b { (count(pool.status.vms as usize, "VM")) } ", " (pool.status.bound) " bound"
                 small { "From " (spec.min) " to " (spec.max) }
             }
             td.status { (conditions(&pool.status.conditions)) }

@@ -19,6 +19,7 @@ use crate::ui::operation;
 use crate::ui::operation::Operation;
 use crate::ui::overview::Trouble;
 use crate::ui::parts::{self, clean, fact, prose, section, server_path, title_of};
+use crate::ui::power::Command;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -56,6 +57,7 @@ pub async fn show(
             }
             (buttons(world, &host))
         }
+        @if let Some(command) = Command::of(&host.server) { (command.callout(world.now)) }
         (status(world, &host))
         div.columns id="columns" {
             div {
@@ -138,7 +140,7 @@ fn disks(world: World, host: &Host, report: Option<&Report>) -> Markup {
         api::State::Wiping(_) => Wiped::Now,
         api::State::Discovered { .. } if host.is_accepted() => Wiped::Now,
         api::State::Discovered { .. } => Wiped::Later("Wiped on acceptance"),
-        api::State::Available { .. } => Wiped::Later("Clean"),
+        api::State::Available { .. } => Wiped::Already,
         _ if record.claim.is_some() => Wiped::Later("Wiped on release"),
         _ => Wiped::Later("Not protected"),
     };
@@ -166,7 +168,7 @@ fn overview(world: World, host: &Host, next_boot: &str) -> Markup {
             div { dt { "Power" } dd { (parts::power(server)) small { (driver(server)) } } }
             @if let Some(holder) = host.holder() {
                 div { dt { "Claim" } dd {
-                    a href={ "/claims#" (claims::anchor(&holder.key())) } { (clean(&holder.to_string())) }
+                    a href=(claims::link(&holder.key())) { (clean(&holder.to_string())) }
                 } }
             }
             @if let Some(class) = host.selected() { div { dt { "Through" } dd { (classes::link(class)) } } }

@@ -26,7 +26,7 @@ pub fn card(story: &BootSummary, now: Timestamp) -> Markup {
     let (earlier, latest) = (story.entries).split_at(story.entries.len().saturating_sub(SHOWN));
     let steps = |entries: &[Entry]| {
         html! { ol.timeline { @for entry in entries.iter().rev() {
-            li.fault[is_fault(entry.step)].milestone[entry.step == Step::Phase]
+            li.fault[is_fault(entry.step) || entry.step == Step::Power && entry.detail.starts_with("failed")].milestone[entry.step == Step::Phase]
                 id={ "step-" (entry.first.as_microsecond()) "-" (entry.step as u8) } {
                 p { (prose(&entry.to_string())) }
                 span.muted { (parts::age(entry.last, now)) " ago" }
@@ -56,7 +56,7 @@ fn is_fault(step: Step) -> bool {
     use Step::*;
     matches!(
         step,
-        Unsupported | NoLoader | LoaderMissing | LoaderAborted | NoAgentFiles
+        Unsupported | RaspberryPi | NoLoader | LoaderMissing | LoaderAborted | NoAgentFiles
     ) || matches!(
         step,
         KernelMissing | KernelAborted | RegistrationRefused | WipeFailed | ConfigRefused

@@ -21,7 +21,7 @@ pub fn enter_namespace() -> bool {
     let namespace = Namespace::create();
     let mut command = namespace.command(env::current_exe().expect("a test has a program"));
     command.env(INSIDE, namespace.id().to_string());
-    let report = run(command.args(["--exact", test])).success();
+    let report = run(command.args(["--include-ignored", "--exact", test])).success();
     assert!(
         report.contains(" 1 passed"),
         "{test} did not run:\n{report}"

@@ -81,8 +81,8 @@ fn objects(block: &Block) -> Vec<Value> {
 fn parse(block: &Block, text: &str, each: impl Fn(Value) -> Value) -> Vec<Value> {
     let lines = text.lines().map(|line| match line.split_once("$(") {
         // What the shell would put there, as text that is also base64.
-        Some((before, _)) => format!("{before}dGV4dA==\n"),
-        None => line.replace("SCHEMATIC_ID", &"a".repeat(64)) + "\n",
+        Some((before, _)) if block.info == "sh" => format!("{before}dGV4dA==\n"),
+        _ => line.replace("SCHEMATIC_ID", &"a".repeat(64)) + "\n",
     });
     let text: String = lines.collect();
     let documents = text.split("\n---\n").map(|document| {

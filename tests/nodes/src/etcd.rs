@@ -126,6 +126,13 @@ async fn healthy(cluster: &Cluster) -> Option<Arc<Node>> {
     None
 }
 
+async fn is_gone(id: &Value, cluster: &Cluster) -> bool {
+    let Some(peer) = healthy(cluster).await else {
+        return false;
+    };
+    (members(&peer, cluster).await).is_ok_and(|all| all.iter().all(|it| it["ID"] != *id))
+}
+
 /// A node with data starts etcd from that. One without joins as a learner, and is then promoted.
 pub async fn keep_members(cluster: Arc<Cluster>) {
     loop {
@@ -288,7 +295,11 @@ pub async fn answer(node: &Node, cluster: &Cluster, method: &str, requests: &[Me
         }
         "EtcdLeaveCluster" => {
             let own = status().await?["header"]["member_id"].take();
-            post(node, cluster, "cluster/member/remove", json!({"ID": own})).await?;
+            let removed = post(node, cluster, "cluster/member/remove", json!({"ID": own})).await;
+            // An etcd that removes itself may stop before it answers.
+            if removed.is_err() && !is_gone(&own, cluster).await {
+                removed?;
+            }
             let mut state = node.state.lock();
             (state.etcd, state.has_left_etcd) = (None, true);
             fs::remove_dir_all(data(node)).expect("cannot remove a folder");

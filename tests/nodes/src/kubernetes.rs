@@ -119,13 +119,22 @@ fn objects(state: &State) -> Vec<Value> {
     let name = &state.hostname;
     let ready =
         json!([{"type": "Ready", "status": if state.has_kubelet() { "True" } else { "Unknown" }}]);
+    // Cluster API calls a Machine ready only once its Node reports these too.
+    let pressures = ["MemoryPressure", "DiskPressure", "PIDPressure"]
+        .map(|it| json!({"type": it, "status": "False"}));
+    let of_node = Vec::from_iter([&ready[0]].into_iter().chain(&pressures));
     let labels = state
         .field("/machine/kubelet/extraArgs/node-labels")
         .split(',')
-        .filter_map(|it| it.split_once('='));
+        .filter_map(|it| it.split_once('='))
+        .chain(
+            state
+                .is_control_plane()
+                .then_some(("node-role.kubernetes.io/control-plane", "")),
+        );
     let mut objects = vec![json!({
         "metadata": {"name": name, "labels": BTreeMap::from_iter(labels), "annotations": {"boot": state.boot_id}},
-        "status": {"conditions": ready, "nodeInfo": {"kubeletVersion": node::tag(state.field("/machine/kubelet/image"))}},
+        "status": {"conditions": of_node, "nodeInfo": {"kubeletVersion": node::tag(state.field("/machine/kubelet/image"))}},
     })];
     for ((_, component), version) in STATIC_PODS
         .iter()

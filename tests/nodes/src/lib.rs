@@ -93,8 +93,10 @@ impl Nodes {
         node.power_on(&self.cluster);
     }
 
+    /// A machine that is no node has nothing to stop.
     pub fn power_off(&self, address: Ipv4Addr) {
-        self.node(address).power_off();
+        let node = self.cluster.nodes.lock().get(&address).cloned();
+        node.inspect(|it| it.power_off());
     }
 
     pub fn power_on(&self, address: Ipv4Addr) {

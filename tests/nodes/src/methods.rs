@@ -81,6 +81,7 @@ fn service(id: &str, state: &str, is_healthy: bool) -> Message {
     message()
         .with(1, id)
         .with(2, state)
+        .with(3, message().with(1, message().with(2, state)))
         .with(4, message().with_number(2, is_healthy.into()))
 }
 
@@ -96,6 +97,8 @@ fn machine(node: &Arc<Node>, cluster: &Arc<Cluster>, method: &str, request: &Mes
         node::tag(&state.running) >= "v1.13" && !node::tag(&state.running).starts_with("v1.9");
     match method {
         "Version" => return one(message().with(2, message().with(1, node::tag(&state.running)))),
+        // The stream begins with an empty event.
+        "Events" => return Ok(vec![message()]),
         "Read" if request.text(1).ends_with("boot_id") => {
             return pieces(format!("{}\n", state.boot_id).as_bytes());
         }

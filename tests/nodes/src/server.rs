@@ -28,7 +28,7 @@ use tokio_rustls::TlsAcceptor;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::message::Message;
+use crate::message::{Message, message};
 use crate::node::Node;
 use crate::{Cluster, TICK, methods};
 
@@ -164,14 +164,30 @@ impl tower_service::Service<Request<Streaming<Message>>> for Callee {
         let node = named.map_or(Some(node), |address| {
             cluster.nodes.lock().get(&address).cloned()
         });
+        let is_for_many = request.metadata().contains_key("nodes");
         Box::pin(async move {
             let node = node
                 .filter(|it| it.state.lock().is_up())
                 .ok_or(Status::unavailable("no route to the node"))?;
             let requests: Vec<Message> = request.into_inner().try_collect().await?;
-            let replies = methods::answer(&node, &cluster, &path, &requests).await?;
-            Ok(Response::new(stream::iter(replies).map(Ok).boxed()))
+            let replies = match methods::answer(&node, &cluster, &path, &requests).await {
+                replies if is_for_many && path.ends_with("MachineService/List") => relayed(replies),
+                replies => replies?,
+            };
+            let rest = stream::pending().take(path.ends_with("/Events").into());
+            Ok(Response::new(
+                stream::iter(replies).map(Ok).chain(rest).boxed(),
+            ))
         })
+    }
+}
+
+/// With the header `nodes`, each item says where it is from, and a failure is such an item.
+fn relayed(replies: methods::Replies) -> Vec<Message> {
+    let origin = || message().with(1, "node");
+    match replies {
+        Ok(items) => Vec::from_iter(items.into_iter().map(|it| it.with(1, origin()))),
+        Err(status) => vec![message().with(1, origin().with(2, status.message()))],
     }
 }
 

@@ -40,6 +40,11 @@ fn an_install_is_followed_from_its_first_log_line_and_no_token_is_kept() {
         "{config}"
     );
 
+    wait_until("`render` shows what the node got", PATIENCE, || {
+        let rendered = site.run("render rack-1 --show-secrets").success();
+        (rendered == config).then_some(()).ok_or(rendered)
+    });
+
     // A refusal would hold up every later event.
     for junk in [
         vec![],
@@ -175,4 +180,26 @@ fn a_refused_config_fails_the_server_until_it_is_corrected() {
     site.wait_for_condition("TalosInstalled", "True");
     // It was served with documents that no render has.
     site.wait_for_condition("ConfigUpToDate", "True");
+}
+
+#[test]
+fn a_node_that_is_restored_under_a_running_controller_is_never_called_outdated() {
+    let site = Site::with_claim();
+    let serve = site.serve();
+    let talos = site.boot_talos();
+    assert_eq!(site.fetch(&talos).0, 200);
+    site.run("adopt rack-1 --yes").success();
+    site.wait_for_phase("Provisioned");
+    let file = site.folder.join("site.backup").display().to_string();
+    site.run(&format!("backup {file}")).success();
+    drop(serve);
+
+    let (_api, target) = Site::on_kubernetes();
+    let serve = target.serve();
+    target.run(&format!("restore --overwrite {file}")).success();
+    wait_until("the config is current", PATIENCE, || {
+        let status = target.get(&format!("serverbinding {NAME}"))["status"].take();
+        (status["state"] == "Current").then_some(()).ok_or(status)
+    });
+    assert!(!serve.log().contains("reprovision"), "{}", serve.log());
 }

@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     BindingSpec, BindingStatus, ClassSpec, ClassStatus, EnvironmentSpec, EnvironmentStatus, Kind,
-    MetalClusterSpec, MetalClusterStatus, MetalMachineSpec, MetalMachineStatus, PoolSpec,
-    PoolStatus, ServerSpec, ServerStatus, SetSpec, SetStatus, SiteSpec, SiteStatus,
-    TalosClusterSpec, TalosClusterStatus,
+    MachineTemplateStatus, MetalClusterSpec, MetalClusterStatus, MetalMachineSpec,
+    MetalMachineStatus, PoolSpec, PoolStatus, ServerSpec, ServerStatus, SetSpec, SetStatus,
+    SiteSpec, SiteStatus, TalosClusterSpec, TalosClusterStatus,
 };
 
 /// The schema of a whole object, which every served version shares.
@@ -25,8 +25,12 @@ pub fn schema(kind: Kind) -> Value {
         Kind::Secret => super::secret::schema(),
         Kind::MetalCluster => resource::<MetalClusterSpec, MetalClusterStatus>(),
         Kind::MetalMachine => resource::<MetalMachineSpec, MetalMachineStatus>(),
-        Kind::MetalClusterTemplate => template::<MetalClusterSpec>(Kind::MetalCluster),
-        Kind::MetalMachineTemplate => template::<MetalMachineSpec>(Kind::MetalMachine),
+        Kind::MetalClusterTemplate => {
+            template::<MetalClusterSpec>(Kind::MetalCluster, json!({"type": "object"}))
+        }
+        Kind::MetalMachineTemplate => {
+            template::<MetalMachineSpec>(Kind::MetalMachine, generate::<MachineTemplateStatus>())
+        }
         // Their schemas are Cluster API's business.
         Kind::Cluster | Kind::Machine => {
             let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
@@ -39,7 +43,7 @@ fn resource<Spec: JsonSchema, Status: JsonSchema>() -> Value {
     root(generate::<Spec>(), generate::<Status>())
 }
 
-fn template<Spec: JsonSchema>(of: Kind) -> Value {
+fn template<Spec: JsonSchema>(of: Kind, status: Value) -> Value {
     let texts = json!({"type": "object", "additionalProperties": {"type": "string"}});
     let spec = json!({
         "description": format!("What Cluster API makes each {of} from."),
@@ -57,7 +61,7 @@ fn template<Spec: JsonSchema>(of: Kind) -> Value {
             },
         }},
     });
-    let mut schema = root(spec, json!({"type": "object"}));
+    let mut schema = root(spec, status);
     // Sidero stored templates without one.
     if let Some(keywords) = schema.as_object_mut() {
         keywords.shift_remove("required");

@@ -1,6 +1,7 @@
 //! Keeps the assignments of a claim's members. One changes only while its server awaits an install,
 //! and then keeps its address and its hostname.
 
+use ironwake_api::Server;
 use ironwake_api::{Assignment, Condition, State, replacement};
 use ironwake_fleet::Fleet;
 use ironwake_text::list;
@@ -67,7 +68,7 @@ fn revise(
     let (server, stored) = (member.name(), &binding.spec.assignment);
     let mut given = *member.record().assignment.clone().unwrap_or_default();
     if let Some(scheme) = scheme.filter(|_| awaits_install(member)) {
-        let revised = scheme.completed(ledger, server, index, given.clone());
+        let revised = scheme.completed(ledger, &member.server, index, given.clone());
         let revised = revised.map_err(Fault::exhausted)?;
         ledger.remove(server, &given);
         ledger.add(server, &revised);
@@ -140,18 +141,18 @@ fn condition(
         return None;
     }
     let nothing = Assignment::default();
-    let those = |fault: &dyn Fn(&str, &Assignment) -> Option<String>| {
+    let those = |fault: &dyn Fn(&Server, &Assignment) -> Option<String>| {
         let found = members.iter().filter_map(|member| {
             let given = member.record().assignment.as_deref().unwrap_or(&nothing);
             Some(format!(
                 "server {} {}",
                 member.name(),
-                fault(member.name(), given)?
+                fault(&member.server, given)?
             ))
         });
         Some(list(found.take(SERVERS_SHOWN))).filter(|text| !text.is_empty())
     };
-    if let Some(found) = those(&|server, given| rivalry(ledger, server, given)) {
+    if let Some(found) = those(&|server, given| rivalry(ledger, server.name(), given)) {
         return unmet("Duplicate", format!("{found}; reprovision one of them"));
     }
     if let Some(found) = those(&|_, given| scheme.lack(given).map(str::to_owned)) {
@@ -160,7 +161,7 @@ fn condition(
             format!("{found}; reprovisioning a server applies the change"),
         );
     }
-    match those(&|_, given| Some(format!("keeps {}", scheme.leftover(given)?))) {
+    match those(&|server, given| Some(format!("keeps {}", scheme.leftover(server, given)?))) {
         Some(found) => {
             let message =
                 format!("{found}, which the spec no longer gives; only a release ends that");

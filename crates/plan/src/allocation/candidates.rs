@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use ironwake_api::{
-    Assignment, Holder, Key, Kind, LabelSelector, Meta, NodeSpec, OWNER_ANNOTATION, Phase,
-    REVISION_ANNOTATION, ServerSet,
+    Holder, Key, Kind, LabelSelector, Meta, NodeSpec, OWNER_ANNOTATION, Phase, REVISION_ANNOTATION,
+    ServerSet,
 };
 use ironwake_talos::Config;
 use ironwake_text::list;
@@ -112,7 +113,9 @@ pub struct Demand<'d> {
     pub spec: &'d NodeSpec,
     pub base: &'d Config,
     /// The next one, which stands for all of them.
-    pub assignment: Option<&'d Assignment>,
+    pub offer: Option<&'d Offer>,
+    /// A label and its value, which make the failure domain that the server must be in.
+    pub label: Option<(&'d str, &'d str)>,
 }
 
 /// Whether a server that looks free is meant for another claim, and the round's preflights.
@@ -129,7 +132,7 @@ impl Demand<'_> {
         rivalry: Rivalry,
     ) -> (Vec<Choice<'a>>, Option<String>) {
         let (mut choices, mut dormant, mut reasons) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut unlisted, mut in_use) = (Vec::new(), Vec::new());
+        let (mut unlisted, mut in_use, mut names) = (Vec::new(), Vec::new(), BTreeSet::new());
         for host in hosts {
             if choices.len() == missing {
                 break;
@@ -142,6 +145,13 @@ impl Demand<'_> {
                 continue;
             };
             match consider(world, host, Some(class), self, rivalry) {
+                Ok(Choice::Take { .. })
+                    if let Some(name) =
+                        self.offer.and_then(|it| it.exclusive_name(&host.server))
+                        && !names.insert(name.clone()) =>
+                {
+                    reasons.push(format!("would be named {name}, as another server is"));
+                }
                 Ok(choice) => {
                     reasons.extend(choice.delay().map(str::to_owned));
                     match choice {
@@ -252,6 +262,15 @@ fn consider<'a>(
     (is_promised, preflights): Rivalry,
 ) -> Result<Choice<'a>, String> {
     let (server, is_for_set) = (&host.server, demand.claim.kind == Kind::ServerSet);
+    if let Some((label, domain)) = demand.label
+        && server
+            .metadata
+            .labels
+            .get(label)
+            .is_none_or(|it| it != domain)
+    {
+        return Err(format!("is not in the failure domain {domain}"));
+    }
     let obstacle = match host.phase() {
         _ if host.record().claim.is_some() => Some(IN_USE),
         _ if server.metadata.is_deleting() => Some("is being deleted"),
@@ -276,10 +295,14 @@ fn consider<'a>(
         true => BaseOrigin::ServerSet,
         false => BaseOrigin::ClusterApi,
     };
+    let given = demand
+        .offer
+        .map_or(Ok(None), |it| it.assignment_of(world.fleet, server))?;
     let member = Member {
         claim: Some((demand.claim, demand.spec)),
-        assignment: demand.assignment,
+        assignment: given.as_ref(),
         nic: None,
+        index: demand.offer.filter(|_| is_for_set).map(|it| it.index),
     };
     let rendered = delivery::render(world, host, class, demand.base, origin, member);
     let lacks_inventory = host.record().agent.is_some() && !wipe::is_inventory_current(host)

@@ -1,6 +1,11 @@
-//! A claim's `hostname`: text round at most one `{index}`.
+//! A claim's `hostname`: text round at most one `{index}`, with references to a server's values.
 
+use ironwake_api::Server;
 use ironwake_api::schema::{HOSTNAME_FORM, is_hostname_pattern};
+use ironwake_talos::replace_references;
+
+use crate::config::ValueName;
+use crate::labels;
 
 /// A pattern must leave room for this index.
 const LARGE_INDEX: u32 = 99_999;
@@ -16,6 +21,58 @@ pub struct Pattern {
 struct Number {
     offset: u32,
     digits: usize,
+}
+
+/// A `hostname` that has references, and so gives each server a pattern of its own.
+#[derive(Clone, Debug)]
+pub struct Template(String);
+
+impl Template {
+    pub fn is_one(text: &str) -> bool {
+        text.contains("$(")
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let specimen = replace_references(text, |written| {
+            let name =
+                ValueName::parse(written).filter(|it| it.on_server(&Server::default()).is_some());
+            match name.map(ValueName::problem) {
+                Some(None) => Ok(Some("a".to_owned())),
+                Some(Some(problem)) => Err(format!("$({written}): {problem}")),
+                None => Err(format!(
+                    "$({written}) is not one of $(server.name), $(server.labels.KEY), $(server.annotations.KEY) and $(server.hardware.PATH)"
+                )),
+            }
+        })?;
+        Pattern::parse(&specimen).map(|_| Self(text.to_owned()))
+    }
+
+    /// The error continues a sentence that starts with the server's name.
+    pub fn of(&self, server: &Server) -> Result<Pattern, String> {
+        let text = replace_references(&self.0, |written| {
+            let Some(name) = ValueName::parse(written) else {
+                return Ok(None);
+            };
+            let lack = |cure: &str| {
+                format!("has no value for $({written}) in its claim's hostname; {cure}")
+            };
+            let value = name
+                .on_server(server)
+                .unwrap_or(Ok(String::new()))
+                .map_err(|cure| lack(&cure))?;
+            match name {
+                _ if labels::is_placeholder(&value) => {
+                    Err(lack("what it has there tells no machine from another"))
+                }
+                // A machine must not choose its own domain.
+                ValueName::Hardware(_) => Ok(Some(labels::slug(&value))),
+                _ => Ok(Some(
+                    Vec::from_iter(value.split('.').map(labels::slug)).join("."),
+                )),
+            }
+        })?;
+        Pattern::parse(&text).map_err(|why| format!("would be named {text}, but a hostname {why}"))
+    }
 }
 
 impl Pattern {

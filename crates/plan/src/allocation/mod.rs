@@ -3,6 +3,7 @@
 
 mod adopted;
 mod assignment;
+mod binding_labels;
 mod candidates;
 mod config_delivery;
 mod fault;

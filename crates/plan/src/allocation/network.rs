@@ -201,6 +201,7 @@ mod tests {
             prefix,
             gateway: gateway.to_owned(),
             nameservers: vec!["10.0.0.53".to_owned()],
+            ..NetworkSpec::default()
         };
         Network::parse(&spec).map_err(list)
     }

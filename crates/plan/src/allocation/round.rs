@@ -30,8 +30,8 @@ pub struct Round<'a> {
     ledger: Option<Ledger>,
     pause: Option<Option<String>>,
     preflights: Preflights,
-    /// Why these classes have no server, where that is so whatever a claim's config is.
-    shortages: BTreeMap<(Kind, Vec<String>), String>,
+    /// Why these classes have no server in a failure domain, where that is so whatever a claim's config is.
+    shortages: BTreeMap<(Kind, Vec<String>, Option<String>), String>,
     examined: usize,
 }
 
@@ -118,7 +118,10 @@ impl<'a> Round<'a> {
 
     /// Takes up to `missing` servers that match one of the classes.
     pub fn choose(&mut self, demand: &Demand, classes: &[String], missing: usize) -> Choices<'a> {
-        let subject = (demand.claim.kind, classes.to_vec());
+        let domain = demand
+            .label
+            .map(|(label, value)| format!("{label}={value}"));
+        let subject = (demand.claim.kind, classes.to_vec(), domain);
         if let Some(why) = self
             .pause()
             .or_else(|| self.shortages.get(&subject).cloned())

@@ -3,10 +3,13 @@
 use std::net::IpAddr;
 
 use ironwake_api::{Assignment, Key, NodeSpec};
+use ironwake_api::{LinkSpec, Server};
+use ironwake_fleet::Fleet;
 use ironwake_talos::Config;
 
 use super::Fault;
 use super::hostname::Pattern;
+use super::hostname::Template;
 use super::ledger::Ledger;
 use super::network::{self, Network};
 use crate::config::{Problem, VIP_ON_WORKER, patched_base};
@@ -20,6 +23,9 @@ pub struct Scheme {
     network: Option<Network>,
     vip: Option<IpAddr>,
     hostname: Option<Pattern>,
+    /// In place of `hostname`. Such a name is given once the server is bound.
+    template: Option<Template>,
+    link: LinkSpec,
     /// From the base config, if that is known.
     cluster: Option<String>,
 }
@@ -30,6 +36,46 @@ pub struct Offer {
     pub index: u32,
     /// `None` if the claim assigns nothing.
     pub assignment: Option<Assignment>,
+    template: Option<Template>,
+}
+
+impl Offer {
+    /// The assignment with the hostname that this server would get. The error continues a sentence
+    /// that starts with its name.
+    pub fn assignment_of(
+        &self,
+        fleet: &Fleet,
+        server: &Server,
+    ) -> Result<Option<Assignment>, String> {
+        let (Some(template), Some(given)) = (&self.template, &self.assignment) else {
+            return Ok(self.assignment.clone());
+        };
+        let pattern = template.of(server)?;
+        let named = Assignment {
+            hostname: pattern.name(self.index),
+            ..Assignment::default()
+        };
+        match fleet
+            .bindings_that_assign(&named)
+            .find(|it| it.name() != server.name())
+        {
+            Some(rival) if !pattern.has_index() => Err(format!(
+                "would be named {}, as server {} is",
+                named.hostname,
+                rival.name()
+            )),
+            _ => Ok(Some(Assignment {
+                hostname: named.hostname,
+                ..given.clone()
+            })),
+        }
+    }
+
+    /// The hostname that no other server of the same round may get, if only a server decides it.
+    pub fn exclusive_name(&self, server: &Server) -> Option<String> {
+        let pattern = self.template.as_ref()?.of(server).ok()?;
+        (!pattern.has_index()).then(|| pattern.name(0))
+    }
 }
 
 impl Scheme {
@@ -43,10 +89,18 @@ impl Scheme {
         });
         let mut refuse = |field, why: String| problems.push(Problem::new(field, why));
         let vip = (!spec.vip.is_empty()).then(|| parse_vip(&spec.vip, network.as_ref()));
-        let hostname = (!spec.hostname.is_empty()).then(|| Pattern::parse(&spec.hostname));
+        let template = Template::is_one(&spec.hostname).then(|| Template::parse(&spec.hostname));
+        let hostname = (!spec.hostname.is_empty() && template.is_none())
+            .then(|| Pattern::parse(&spec.hostname));
         let scheme = Self {
             vip: vip.and_then(|it| it.map_err(|why| refuse("spec.vip", why)).ok()),
             hostname: hostname.and_then(|it| it.map_err(|why| refuse("spec.hostname", why)).ok()),
+            template: template.and_then(|it| it.map_err(|why| refuse("spec.hostname", why)).ok()),
+            link: spec
+                .network
+                .as_ref()
+                .map(|it| it.link.clone())
+                .unwrap_or_default(),
             network,
             cluster: None,
         };
@@ -88,7 +142,19 @@ impl Scheme {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.network.is_none() && self.vip.is_none() && self.hostname.is_none()
+        self.network.is_none() && self.vip.is_none() && !self.gives_names()
+    }
+
+    fn gives_names(&self) -> bool {
+        self.hostname.is_some() || self.template.is_some()
+    }
+
+    fn pattern_of(&self, server: &Server) -> Result<Option<Pattern>, Problem> {
+        let Some(template) = &self.template else {
+            return Ok(self.hostname.clone());
+        };
+        let refuse = |why| Problem::new("spec.hostname", format!("server {} {why}", server.name()));
+        template.of(server).map(Some).map_err(refuse)
     }
 
     /// What keeps it from assigning anything, given what others hold.
@@ -122,19 +188,25 @@ impl Scheme {
         indexes: impl Iterator<Item = u32>,
     ) -> impl Iterator<Item = Offer> {
         let mut addresses = self.free_addresses(ledger, NOBODY);
-        (self.free_names(ledger, NOBODY, indexes)).map_while(move |(index, hostname)| {
-            let address = match self.network {
-                Some(_) => addresses.next()?.to_string(),
-                None => String::new(),
-            };
-            let bare = Assignment {
-                address,
-                hostname,
-                ..Assignment::default()
-            };
-            let assignment = (!self.is_empty()).then(|| self.with_settings(bare));
-            Some(Offer { index, assignment })
-        })
+        free_names(self.hostname.as_ref(), ledger, NOBODY, indexes).map_while(
+            move |(index, hostname)| {
+                let address = match self.network {
+                    Some(_) => addresses.next()?.to_string(),
+                    None => String::new(),
+                };
+                let bare = Assignment {
+                    address,
+                    hostname,
+                    ..Assignment::default()
+                };
+                let assignment = (!self.is_empty()).then(|| self.with_settings(bare));
+                Some(Offer {
+                    index,
+                    assignment,
+                    template: self.template.clone(),
+                })
+            },
+        )
     }
 
     /// Why there are no more offers than `made`.
@@ -153,10 +225,11 @@ impl Scheme {
     pub fn completed(
         &self,
         ledger: &Ledger,
-        server: &str,
+        member: &Server,
         index: u32,
         mut given: Assignment,
     ) -> Result<Assignment, Problem> {
+        let server = member.name();
         let is_contested =
             |address| ledger.rival(address, server).is_some() || ledger.is_taken(address);
         if let Some(network) =
@@ -169,9 +242,13 @@ impl Scheme {
         }
         let needs_name =
             given.hostname.is_empty() || ledger.rival_for_name(&given.hostname, server).is_some();
-        if let Some(pattern) = self.hostname.as_ref().filter(|_| needs_name) {
-            let mut names =
-                self.free_names(ledger, server, [index].into_iter().chain(0..=u32::MAX));
+        if needs_name && let Some(pattern) = &self.pattern_of(member)? {
+            let mut names = free_names(
+                Some(pattern),
+                ledger,
+                server,
+                [index].into_iter().chain(0..=u32::MAX),
+            );
             given.hostname = names.next().ok_or_else(|| no_name(pattern))?.1;
         }
         Ok(self.with_settings(given))
@@ -185,22 +262,20 @@ impl Scheme {
         };
         if self.network.is_some() && given.address.is_empty() {
             Some("has no address from network")
-        } else if self.hostname.is_some() && given.hostname.is_empty() {
+        } else if self.gives_names() && given.hostname.is_empty() {
             Some("has no name from hostname")
         } else if current.vip != given.vip {
             Some("was not given the present vip")
         } else {
-            (current != *given).then_some("has an earlier prefix, gateway or nameservers")
+            (current != *given)
+                .then_some("has an earlier prefix, gateway, nameservers, bond, vlan or mtu")
         }
     }
 
     /// What a member keeps although the claim no longer gives it.
-    pub fn leftover<'a>(&self, given: &'a Assignment) -> Option<&'a str> {
+    pub fn leftover<'a>(&self, server: &Server, given: &'a Assignment) -> Option<&'a str> {
         let is_offered = |address| self.network.as_ref().is_some_and(|it| it.offers(address));
-        let is_named = self
-            .hostname
-            .as_ref()
-            .is_some_and(|it| it.gives(&given.hostname));
+        let is_named = matches!(self.pattern_of(server), Ok(Some(it)) if it.gives(&given.hostname));
         match given.ip() {
             Some(address) if !is_offered(address) => Some(&given.address),
             _ => (!given.hostname.is_empty() && !is_named).then_some(&given.hostname),
@@ -214,6 +289,7 @@ impl Scheme {
         match &self.network {
             Some(network) if is_within(network) => {
                 given.prefix = network.subnet.prefix_len();
+                given.link = self.link.clone();
                 given.gateway = network.gateway.to_string();
                 given.nameservers = network.nameservers.iter().map(IpAddr::to_string).collect();
             }
@@ -230,20 +306,19 @@ impl Scheme {
         (self.network.iter().flat_map(Network::addresses))
             .filter(move |address| Some(*address) != self.vip && ledger.is_free(*address, server))
     }
+}
 
-    /// Names are empty if there is no pattern.
-    fn free_names(
-        &self,
-        ledger: &Ledger,
-        server: &str,
-        indexes: impl Iterator<Item = u32>,
-    ) -> impl Iterator<Item = (u32, String)> {
-        let pattern = self.hostname.as_ref();
-        let is_single = pattern.is_some_and(|pattern| !pattern.has_index());
-        (indexes.take(if is_single { 1 } else { usize::MAX }))
-            .map(move |index| (index, pattern.map(|it| it.name(index)).unwrap_or_default()))
-            .filter(move |(_, name)| ledger.is_name_free(name, server))
-    }
+/// Names are empty if there is no pattern.
+fn free_names(
+    pattern: Option<&Pattern>,
+    ledger: &Ledger,
+    server: &str,
+    indexes: impl Iterator<Item = u32>,
+) -> impl Iterator<Item = (u32, String)> {
+    let is_single = pattern.is_some_and(|pattern| !pattern.has_index());
+    (indexes.take(if is_single { 1 } else { usize::MAX }))
+        .map(move |index| (index, pattern.map(|it| it.name(index)).unwrap_or_default()))
+        .filter(move |(_, name)| ledger.is_name_free(name, server))
 }
 
 fn parse_vip(text: &str, network: Option<&Network>) -> Result<IpAddr, String> {

@@ -12,6 +12,7 @@ use ironwake_talos::Config;
 use ironwake_text::{count, list};
 use serde_json::json;
 
+use super::binding_labels;
 use super::candidates::{Choice, Demand, classes_of};
 use super::members::{Members, index, is_being_wiped, wanted};
 use super::release::{self, Asker, Leaving, release};
@@ -103,6 +104,9 @@ pub fn plan(round: &mut Round, set: &ServerSet, base: Result<&Config, &str>) -> 
     if steps.is_empty() {
         steps = growth.steps;
     }
+    if steps.is_empty() && surplus.leaving.is_none() {
+        steps = binding_labels::missing(set, &members);
+    }
     let is_waiting =
         missing > 0 || surplus.fault.is_some() || assigned.as_ref().is_some_and(|it| !it.holds());
     let mut status = status(world, set, &members, growth.shortage.or(surplus.fault));
@@ -144,7 +148,8 @@ fn grow(
         claim: &set.key(),
         spec: &set.spec.node,
         base,
-        assignment: offers.first().and_then(|offer| offer.assignment.as_ref()),
+        offer: offers.first(),
+        label: None,
     };
     let (choices, shortage) = round.choose(&demand, &classes_of(round.world, set)?, offers.len());
     let taken = choices
@@ -226,7 +231,13 @@ fn allocate(set: &ServerSet, choices: Vec<Choice>, offers: Vec<Offer>) -> Vec<St
         (Holder::Replica(replica), offer)
     });
     let step = |choice: Choice| choice.step(&set.metadata, || places.next());
-    choices.into_iter().filter_map(step).collect()
+    let mut steps = Vec::from_iter(choices.into_iter().filter_map(step));
+    for step in &mut steps {
+        if let Step::Bind { binding, .. } = step {
+            binding["metadata"]["labels"] = json!(binding_labels::of(set));
+        }
+    }
+    steps
 }
 
 fn status(world: World, set: &ServerSet, members: &Members, shortage: Option<Fault>) -> SetStatus {
@@ -259,6 +270,11 @@ fn status(world: World, set: &ServerSet, members: &Members, shortage: Option<Fau
     let installed = format!("{ready} of {wanted} installed");
     let readiness = match troubled.as_slice() {
         [] if ready >= wanted => Condition::new("Ready", true, "Installed", installed),
+        // Tables show this message alone.
+        [] if held < wanted && !allocated.severity.is_empty() => {
+            let message = format!("{installed}; {}", allocated.message);
+            Condition::new("Ready", false, "Installing", message)
+        }
         [] => Condition::new("Ready", false, "Installing", installed),
         troubled => {
             let phases = (troubled.iter().take(5)).map(|member| match member.phase() {

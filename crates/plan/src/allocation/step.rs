@@ -1,5 +1,6 @@
 //! The writes that a claim's plan asks for.
 
+use ironwake_api::Key;
 use serde_json::Value;
 
 use crate::Host;
@@ -8,6 +9,8 @@ use crate::Host;
 #[derive(Debug)]
 pub enum Step {
     PatchClaim(Value),
+    /// On the Machine that owns the claim.
+    PatchMachine(Key, Value),
     Save(Box<Host>),
     Release(Box<Host>),
     Bind {

@@ -9,6 +9,7 @@ use ironwake_api::{
     Server, ServerSet, TalosCluster, schema,
 };
 use ironwake_fleet::Fleet;
+use ironwake_talos::SecretValues;
 use ironwake_talos::{Component, Config, Generator, Secrets, Version};
 use ironwake_text::list;
 use serde_json::json;
@@ -18,6 +19,7 @@ use super::{
     Children, Founding, Kubernetes, Release, Schematic, State, adoption, members, removal,
 };
 use crate::allocation::Scheme;
+use crate::config::RenderError;
 use crate::config::{Case, Member, Problem, patched_base};
 use crate::lifecycle::delivery;
 use crate::{World, environment};
@@ -59,6 +61,7 @@ impl Accepted {
         world: World,
         cluster: &TalosCluster,
         running: &BTreeMap<String, String>,
+        secret_values: &Arc<SecretValues>,
     ) -> Result<(), String> {
         let mut fleet = world.fleet.clone();
         self.children.put_into(&mut fleet);
@@ -67,7 +70,11 @@ impl Accepted {
             ..world
         };
         for ((name, group), set) in cluster.groups().zip(&self.children.sets) {
-            let base = self.children.base_of(set);
+            let base = &self
+                .children
+                .base_of(set)
+                .clone()
+                .with_secret_values(secret_values.clone());
             let own = NodeSpec {
                 config_patches: group.config_patches.clone(),
                 strategic_patches: group.strategic_patches.clone(),
@@ -382,7 +389,11 @@ fn check_group(
         environments: &world.fleet.environments,
     };
     // With no base config, only what no class could put right is a fault.
-    match case.attempt(None).map(|it| it.errors.into_iter().next()) {
+    let is_general = |error: &RenderError| !matches!(error, RenderError::NoValue { .. });
+    match case
+        .attempt(None)
+        .map(|it| it.errors.into_iter().find(is_general))
+    {
         Ok(None) => Ok(()),
         Ok(Some(error)) | Err(error) => Err(format!("each node {error}")),
     }

@@ -6,12 +6,13 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use ironwake_api::BmcCredentials;
 use ironwake_api::{
     ANY_CLASS, Apply, DiskId, DiskRule, LabelSelector, Labels, Qualifiers, Server, ServerClass,
     is_csi_volume,
 };
 
-use super::conditions::{Conditions, Rank, Subject};
+use super::conditions::{Conditions, Subject};
 use super::layer::{Layer, Source};
 use super::memo::HardwareMemo;
 use super::mismatch::Mismatch;
@@ -55,6 +56,7 @@ pub(super) struct Class {
     pub conditions: Conditions,
     pub apply: Apply,
     pub layer: Layer,
+    pub bmc_credentials: Option<BmcCredentials>,
     /// Positions in [`Classes::all`]: ancestors in the order in which they apply, then the class.
     pub lineage: Vec<usize>,
     /// The class's own, not its ancestors'.
@@ -79,6 +81,7 @@ impl Class {
                 ClassPatches::Selected => Apply::WhenSelected,
             }),
             layer,
+            bmc_credentials: object.spec.bmc_credentials.clone(),
             lineage,
             problems,
         }
@@ -143,14 +146,6 @@ impl Classes {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.all.iter().map(Class::name)
-    }
-
-    /// In the order in which they apply, unless `extends` or the selected class changes it.
-    pub fn by_rank(&self) -> Vec<(&str, Rank, Apply)> {
-        let all = self.all.iter();
-        let mut ranked = Vec::from_iter(all.map(|it| (it.name(), it.conditions.rank, it.apply)));
-        ranked.sort_by_key(|(_, rank, _)| *rank);
-        ranked
     }
 
     /// Whether `name` is `ancestor` or extends it, directly or not.

@@ -7,7 +7,9 @@ use ironwake_talos::{
 use ironwake_text::with_causes;
 
 use super::changes::History;
+use super::layer::Step;
 use super::layer::{Layer, Origin, Source};
+use super::values::{Lack, UsedValue, Values};
 use super::{RenderError, Warning};
 
 /// `talosctl gen config` writes this device if it is given no other.
@@ -36,6 +38,8 @@ pub struct Draft<'a> {
     /// `None` if the config only stands in for a base.
     origin: Option<BaseOrigin>,
     pub history: History,
+    /// The kubelet's version in the base config.
+    pub base_kubelet: Option<String>,
     /// What the base config names.
     base_naming: Option<Naming<'a>>,
     /// By the layer's position, at most one each.
@@ -44,10 +48,15 @@ pub struct Draft<'a> {
     mistyped: Option<RenderError>,
     pub failures: Vec<RenderError>,
     pub warnings: Vec<Warning>,
+    /// `None` while no server is chosen.
+    values: Option<Values<'a>>,
+    pub used_values: Vec<UsedValue>,
+    /// A patch was left out because its values are not known yet.
+    pub is_partial: bool,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(config: Config, origin: Option<BaseOrigin>) -> Self {
+    pub fn new(config: Config, origin: Option<BaseOrigin>, values: Option<Values<'a>>) -> Self {
         let device = device_in(&config)
             .filter(|path| path != UNASKED_DEVICE || origin != Some(BaseOrigin::ServerSet));
         let at = Origin::new(&Source::Base, "");
@@ -57,6 +66,7 @@ impl<'a> Draft<'a> {
                 InstallTarget::Selector(selector) => Some(Naming::over(by_device, at, selector)),
                 InstallTarget::Device(_) | InstallTarget::Unnamed => by_device,
             },
+            base_kubelet: config.tag_of(talos::Component::Kubelet).map(str::to_owned),
             config,
             origin,
             history: History::default(),
@@ -64,6 +74,9 @@ impl<'a> Draft<'a> {
             mistyped: None,
             failures: Vec::new(),
             warnings: Vec::new(),
+            values,
+            used_values: Vec::new(),
+            is_partial: false,
         }
     }
 
@@ -93,7 +106,7 @@ impl<'a> Draft<'a> {
         let mut naming: Option<Naming> = None;
         for step in &layer.steps {
             let at = Origin::new(&layer.source, &step.field);
-            match self.patch(&step.patch, naming.as_ref()) {
+            match self.take_step(step, &at, naming.as_ref()) {
                 Ok(writes) => {
                     naming = self.rename(naming, &at, &writes);
                     self.history.record(position, &at, writes);
@@ -102,7 +115,6 @@ impl<'a> Draft<'a> {
                     }
                 }
                 Err(error) => {
-                    let error = self.failed(&at, &error);
                     if step.may_name_install_disk {
                         naming = Some(Naming::new(at, DiskRequest::Unknown(error)));
                     }
@@ -114,6 +126,75 @@ impl<'a> Draft<'a> {
             naming = Some(Naming::new(at, DiskRequest::Rule(rule)));
         }
         naming
+    }
+
+    fn take_step(
+        &mut self,
+        step: &Step,
+        at: &Origin,
+        own: Option<&Naming>,
+    ) -> Result<Vec<Write>, RenderError> {
+        if let Some(name) = &step.misspelt_reference {
+            self.warn(
+                Some(at),
+                format!(
+                    "gets $({name}) as it is written, since Ironwake has no value of that name"
+                ),
+            );
+        }
+        let resolved = step
+            .has_references
+            .then(|| self.resolve(&step.patch, at))
+            .transpose()?;
+        let patch = resolved.as_ref().unwrap_or(&step.patch);
+        let before = resolved.is_some().then(|| self.config.clone());
+        let writes = self
+            .patch(patch, own)
+            .map_err(|error| self.failed(at, &error))?;
+        if let Some((exposed, before)) = writes.iter().find(|it| it.exposes_secret()).zip(before) {
+            self.config = before;
+            let message = format!(
+                "{} is shown in statuses and messages, so it cannot take a Secret's value",
+                exposed.field
+            );
+            let error = RenderError::Patch {
+                at: at.clone(),
+                message,
+            };
+            self.failures.push(error.clone());
+            return Err(error);
+        }
+        Ok(writes)
+    }
+
+    /// A value that only a claim can give is no fault while there is none.
+    fn resolve(&mut self, patch: &Patch, at: &Origin) -> Result<Patch, RenderError> {
+        match self
+            .values
+            .as_ref()
+            .map(|it| it.resolve(patch, at, &mut self.used_values))
+        {
+            Some(Ok(patch)) => Ok(patch),
+            None
+            | Some(Err(RenderError::NoValue {
+                lack: Lack::Unknown,
+                ..
+            })) => {
+                self.is_partial = true;
+                self.warn(
+                    Some(at),
+                    format!(
+                        "is shown without {} of {}, whose values only a claim gives",
+                        at.field, at.source
+                    ),
+                );
+                Err(RenderError::NoBase { at: at.clone() })
+            }
+            Some(Err(error)) => {
+                self.failures.push(error.clone());
+                Err(error)
+            }
+        }
     }
 
     /// A new selector does not merge into one that an earlier layer has already outranked.

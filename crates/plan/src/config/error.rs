@@ -9,6 +9,7 @@ use ironwake_talos::Version;
 
 use super::Problem;
 use super::layer::{Origin, Source};
+use super::values::Lack;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RenderError {
@@ -23,6 +24,12 @@ pub enum RenderError {
     Patch {
         at: Origin,
         message: String,
+    },
+    /// A reference in a patch has no value.
+    NoValue {
+        at: Origin,
+        reference: Box<str>,
+        lack: Lack,
     },
     /// Talos would not take the finished config. `at` wrote the field.
     Refused {
@@ -82,6 +89,9 @@ impl RenderError {
             Self::NoSuchClass(name) => format!("needs class {name}, which does not exist"),
             Self::Broken { at, .. } => format!("has an error in {}", whose(at)),
             Self::Patch { at, .. } => format!("cannot take {}", whose(at)),
+            Self::NoValue { at, reference, .. } => {
+                format!("has no value for {reference} in {}", whose(at))
+            }
             // Every server has the same fault as a rule, so the list has room for its cure.
             Self::Refused { at, reader, fault } => {
                 format!(
@@ -113,12 +123,21 @@ impl RenderError {
         matches!(self, Self::NoInventory | Self::NoBootNic)
     }
 
+    /// The other class of a conflict.
+    pub fn rival(&self) -> Option<&Origin> {
+        match self {
+            Self::Conflict(conflict) => Some(&conflict.sides[0].0),
+            _ => None,
+        }
+    }
+
     /// Where to look for the cause.
     pub fn origin(&self) -> Option<&Origin> {
         match self {
             Self::Broken { at, .. }
             | Self::Patch { at, .. }
             | Self::Refused { at, .. }
+            | Self::NoValue { at, .. }
             | Self::InstallDisk { at, .. }
             | Self::NoBase { at } => Some(at),
             Self::Conflict(conflict) => Some(&conflict.sides[1].0),
@@ -162,6 +181,7 @@ impl fmt::Display for RenderError {
             }
             Self::InstallDisk { at, .. } => write!(out, "; {} names the install disk", at.source),
             Self::AmbiguousDisk { .. } => Ok(()),
+            Self::NoValue { lack, .. } => write!(out, "; {lack}"),
             Self::Unfit { cure, .. } => write!(out, "; {cure}"),
             Self::NoInventory => out.write_str("; netboot it, so that the agent lists its disks"),
             Self::NoBootNic => out.write_str(

@@ -96,6 +96,15 @@ impl Content {
     }
 }
 
+/// What a single field stands for where an inventory leaves it out, if that is a value.
+pub fn absent_value(field: &str) -> Result<Option<&'static str>, String> {
+    match Content::of(field)? {
+        Content::Section => Err(format!("{field} has parts; name one of them")),
+        Content::Flag => Ok(Some("false")),
+        _ => Ok(None),
+    }
+}
+
 fn whole_gibibytes(text: &str) -> Option<u64> {
     match text.trim().to_ascii_uppercase().strip_suffix("GB") {
         Some(number) => parse_quantity(number)?.checked_mul(GIB),

@@ -1,7 +1,7 @@
 //! Makes the system that a machine installs the one that it boots.
 
 use ironwake_api::{Environment, Server};
-use ironwake_talos::{Config, Version};
+use ironwake_talos::{Component, Config, Version};
 
 use super::draft::BaseOrigin;
 use super::draft::Draft;
@@ -19,6 +19,7 @@ pub fn settle(
     let installed = (draft.config.installer_image().and_then(Version::of_image))
         .or_else(|| environment::version(&booted.spec));
     check_boot_order(draft, installed, server);
+    check_kubelet(draft);
     // Only the UKI's stub hands Talos what unseals a key, and a kexec skips the stub.
     if draft.config.seals_keys_in_tpm() {
         let at = Origin::new(&Source::Ironwake, "the sysctl that turns kexec off");
@@ -77,6 +78,21 @@ fn check_boot_order(draft: &mut Draft, installed: Option<Version>, server: &Serv
         let message = format!(
             "installs Talos {version}, which puts itself first in the UEFI boot order, so that \
              only a BMC or a person can make the machine netboot again; use v1.11.6 or later"
+        );
+        draft.warn(None, message);
+    }
+}
+
+/// A JSON patch that adds `/machine/kubelet` drops the image, and with it the Kubernetes version.
+fn check_kubelet(draft: &mut Draft) {
+    let config = &draft.config;
+    let pinned = Component::ALL.into_iter().find_map(|it| config.tag_of(it));
+    if let (None, Some(version)) = (
+        config.image_of(Component::Kubelet),
+        pinned.or(draft.base_kubelet.as_deref()),
+    ) {
+        let message = format!(
+            "has no machine.kubelet.image, so its kubelet is Talos's default and not {version}; a JSON patch that adds /machine/kubelet replaces all of it, so add the fields below it"
         );
         draft.warn(None, message);
     }

@@ -1,7 +1,10 @@
 //! Kubernetes label selectors.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::sync::Arc;
 
+use ironwake_api::is_label;
 use ironwake_api::{LabelRequirement, LabelSelector, Labels};
 use ironwake_text::list;
 
@@ -45,6 +48,32 @@ impl Requirement {
             key: written.key.clone(),
             test,
         })
+    }
+
+    fn parse(term: &str) -> Option<Self> {
+        let one = |value: &str| vec![value.trim().to_owned()];
+        let (key, test) = if let Some((start, rest)) = term.split_once('(') {
+            let values = rest.strip_suffix(')')?.split(',').flat_map(one).collect();
+            match start.trim().rsplit_once(' ')? {
+                (key, "in") => (key, Test::In(values)),
+                (key, "notin") => (key, Test::NotIn(values)),
+                _ => return None,
+            }
+        } else if let Some((key, value)) = term.split_once("!=") {
+            (key, Test::NotIn(one(value)))
+        } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
+            (key, Test::In(one(value)))
+        } else if let Some(key) = term.strip_prefix('!') {
+            (key, Test::DoesNotExist)
+        } else {
+            (term, Test::Exists)
+        };
+        let key = key.trim().to_owned();
+        let is_valid = match &test {
+            Test::In(values) | Test::NotIn(values) => values.iter().all(|it| is_label(&key, it)),
+            Test::Exists | Test::DoesNotExist => is_label(&key, ""),
+        };
+        is_valid.then_some(Self { key, test })
     }
 
     pub fn holds(&self, labels: &Labels) -> bool {
@@ -99,6 +128,33 @@ pub fn selector_problems(selector: &LabelSelector, field: &str) -> Vec<Problem> 
     compile(selector, field).1
 }
 
+/// A selector as kubectl's `-l` takes it, such as `rack=a,role in (db,web),!spare`.
+#[derive(Clone, Debug)]
+pub struct Selector(Arc<[Requirement]>);
+
+impl Selector {
+    pub fn holds(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|it| it.holds(labels))
+    }
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    /// An empty one is refused, since an unset shell variable must not select every server.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut is_in_list = false;
+        let terms = text.split(|c| {
+            is_in_list = c == '(' || (is_in_list && c != ')');
+            c == ',' && !is_in_list
+        });
+        let parse = |term: &str| {
+            Requirement::parse(term.trim()).ok_or_else(|| format!("{term:?} is not KEY=VALUE, KEY!=VALUE, KEY in (A,B), KEY notin (A,B), KEY or !KEY"))
+        };
+        terms.map(parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
 /// Sidero's `qualifiers.labelSelectors`, which holds if any pair is on the server.
 #[derive(Debug)]
 pub struct AnyLabel(Vec<(String, String)>);
@@ -124,6 +180,45 @@ impl AnyLabel {
                 "[{}]",
                 list(labels.iter().map(|(key, value)| pair(key, value)))
             ),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_selector_reads_as_kubectls() {
+        let labels = Labels::from([
+            ("rack".into(), "a".into()),
+            ("example.com/role".into(), "db".into()),
+        ]);
+        for (text, holds) in [
+            ("rack=a", true),
+            ("rack == a, example.com/role", true),
+            ("rack!=a", false),
+            ("zone!=a,!zone", true),
+            ("rack in (b, a),rack notin (c)", true),
+            ("rack in (b)", false),
+            ("!rack", false),
+        ] {
+            assert_eq!(
+                text.parse::<Selector>().unwrap().holds(&labels),
+                holds,
+                "{text}"
+            );
+        }
+        for text in [
+            "",
+            "rack=a,",
+            "rack in a",
+            "rack in (a",
+            "rack=a b",
+            "=a",
+            "rack>1",
+        ] {
+            assert!(text.parse::<Selector>().is_err(), "{text}");
         }
     }
 }

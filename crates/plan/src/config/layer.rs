@@ -7,6 +7,7 @@ use ironwake_talos::Patch;
 use ironwake_text::with_causes;
 use serde::{Serialize, Serializer};
 
+use super::values::Name;
 use super::{Problem, disk_rule};
 
 /// Who wrote a part of a config.
@@ -78,6 +79,9 @@ pub struct Step {
     pub patch: Patch,
     /// Judged from the text alone, for when the patch cannot be tried.
     pub may_name_install_disk: bool,
+    pub has_references: bool,
+    /// One that starts like a reference to a server or a node, and is none.
+    pub misspelt_reference: Option<String>,
 }
 
 #[derive(Debug)]
@@ -87,6 +91,38 @@ pub struct Layer {
     /// `configPatches`, then `strategicPatches`.
     pub steps: Vec<Step>,
     pub problems: Vec<Problem>,
+}
+
+impl Step {
+    fn new(
+        field: &str,
+        parsed: Result<Patch, ironwake_talos::Error>,
+        text: &str,
+    ) -> Result<Self, String> {
+        let patch = parsed.map_err(|error| with_causes(&error))?;
+        let names = patch
+            .references(|it| Name::parse(it).is_some())
+            .map_err(|error| error.to_string())?;
+        let (known, others): (Vec<String>, _) =
+            names.into_iter().partition(|it| Name::parse(it).is_some());
+        if let Some(problem) = known
+            .iter()
+            .find_map(|it| Some(format!("$({it}): {}", Name::parse(it)?.problem()?)))
+        {
+            return Err(problem);
+        }
+        Ok(Self {
+            field: field.to_owned(),
+            patch,
+            may_name_install_disk: text.to_lowercase().contains("install") && text.contains("disk"),
+            has_references: !known.is_empty(),
+            misspelt_reference: others.into_iter().find(|it| {
+                ["server.", "node.", "secret."]
+                    .iter()
+                    .any(|start| it.starts_with(start))
+            }),
+        })
+    }
 }
 
 impl Layer {
@@ -111,14 +147,9 @@ impl Layer {
                 (field, Patch::parse(text), text.clone())
             });
         for (field, parsed, text) in operations.chain(merges) {
-            match parsed {
-                Ok(patch) => steps.push(Step {
-                    field,
-                    patch,
-                    may_name_install_disk: text.to_lowercase().contains("install")
-                        && text.contains("disk"),
-                }),
-                Err(error) => problems.push(Problem::new(field, with_causes(&error))),
+            match Step::new(&field, parsed, &text) {
+                Ok(step) => steps.push(step),
+                Err(message) => problems.push(Problem::new(field, message)),
             }
         }
         problems.extend(setting_problems(spec));

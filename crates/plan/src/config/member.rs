@@ -5,7 +5,9 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use ironwake_api::{Assignment, Key, LayerSpec, Mac, NodeSpec, Server};
 use ironwake_talos::{Config, Doubt, Nic};
+use ironwake_talos::{LinkLayout, Version};
 
+use super::bond;
 use super::draft::BaseOrigin;
 use super::draft::Draft;
 use super::layer::{Layer, Origin, Source};
@@ -21,6 +23,8 @@ pub struct Member<'a> {
     pub assignment: Option<&'a Assignment>,
     /// The NIC that the server netboots from.
     pub nic: Option<Mac>,
+    /// Its place in its ServerSet.
+    pub index: Option<u32>,
 }
 
 impl Member<'_> {
@@ -35,7 +39,12 @@ impl Member<'_> {
     }
 
     /// It comes after every patch, so that none can give two nodes one address or one name.
-    pub(super) fn assign(&self, draft: &mut Draft, server: &Server) -> Result<(), RenderError> {
+    pub(super) fn assign(
+        &self,
+        draft: &mut Draft,
+        server: &Server,
+        talos: Option<Version>,
+    ) -> Result<(), RenderError> {
         let Some(given) = self.assignment else {
             return Ok(());
         };
@@ -49,10 +58,27 @@ impl Member<'_> {
             return Ok(());
         }
         let mac = self.nic.ok_or(RenderError::NoBootNic)?;
-        let nic = nic(mac, given).ok_or_else(|| RenderError::Broken {
+        let mut nic = nic(mac, given).ok_or_else(|| RenderError::Broken {
             at: at("its ServerBinding's assignment"),
             message: "address, prefix, gateway or vip cannot be read".to_owned(),
         })?;
+        nic.layout.bond = (given
+            .link
+            .bond
+            .as_ref()
+            .map(|it| bond::of(it, server, talos)))
+        .transpose()?;
+        if nic
+            .layout
+            .bond
+            .as_ref()
+            .is_some_and(|it| it.members.len() == 1)
+        {
+            draft.warn(
+                None,
+                "has only one NIC that network.bond.members picks".to_owned(),
+            );
+        }
         if nic.vip.is_some() && draft.has_base() && !draft.config.is_control_plane() {
             return Err(RenderError::Patch {
                 at: at("its claim's vip"),
@@ -112,11 +138,16 @@ fn nic(mac: Mac, given: &Assignment) -> Option<Nic> {
         mac: mac.to_string(),
         address,
         vip: optional(&given.vip)?,
+        layout: LinkLayout {
+            bond: None,
+            vlan: given.link.vlan,
+            mtu: given.link.mtu,
+        },
     })
 }
 
 /// The base config after a claim's patches, which is the same for each of its nodes. Without a base
-/// config the patches are only read.
+/// config the patches are only read, and so are those that have references.
 pub fn patched_base(
     claim: &Key,
     spec: &NodeSpec,
@@ -135,7 +166,7 @@ pub fn patched_base(
     let Some(base) = base else {
         return Ok(None);
     };
-    let mut draft = Draft::new(base.clone(), Some(BaseOrigin::ServerSet));
+    let mut draft = Draft::new(base.clone(), Some(BaseOrigin::ServerSet), None);
     draft.apply_to_base(&layer);
     let problem = |failure: RenderError| match failure {
         RenderError::Patch { at, message } => Problem::new(at.field, message),

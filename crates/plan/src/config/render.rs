@@ -15,6 +15,7 @@ use super::install_disk::{self, InstallDisk};
 use super::inventory::Inventory;
 use super::layer::{Layer, Origin, Source};
 use super::stack::Stack;
+use super::values::{UsedValue, Values};
 use super::{Classes, Member, RenderError, Summary, Warning, installer, settings, verdict};
 use crate::environment;
 
@@ -68,7 +69,7 @@ impl Rendered {
         Summary::new(
             &self.config,
             &self.layers,
-            &self.install_disk.device,
+            &self.install_disk,
             &self.history.changes(),
         )
     }
@@ -128,6 +129,7 @@ pub struct Attempt {
     pub errors: Vec<RenderError>,
     pub install_disk: Result<InstallDisk, RenderError>,
     pub warnings: Vec<Warning>,
+    pub values: Vec<UsedValue>,
 }
 
 impl Case<'_> {
@@ -183,22 +185,28 @@ impl Case<'_> {
             }
         }
 
+        let values = Some(Values {
+            server,
+            member,
+            secrets: base.map(|(config, _)| config.secret_values().clone()),
+        });
         let mut draft = match base {
-            Some((config, origin)) => Draft::new(config.clone(), Some(origin)),
-            None => Draft::new(stand_in()?, None),
+            Some((config, origin)) => Draft::new(config.clone(), Some(origin), values),
+            None => Draft::new(stand_in()?, None, values),
         };
         of_claim.iter().for_each(|layer| draft.apply_to_base(layer));
         let layers = stack.classes().map(|class| &class.layer).chain([&own]);
         for (position, layer) in layers.enumerate() {
             draft.apply(position, layer);
         }
-        let assigned = member.assign(&mut draft, server);
+
         let rules = classes.protect_rules(server, selected);
         let claim = member.claim.map(|(_, spec)| spec);
         let booted = environment::among(environments, settings::environment(&stack, claim));
         let rival =
             (booted.as_ref()).and_then(|it| settings::rival_version(it, claim, environments));
         let version = (booted.as_ref()).and_then(|booted| environment::version(&booted.spec));
+        let assigned = member.assign(&mut draft, server, version);
         let inventory = Inventory::new(server, &rules, protected).booting(version);
         let install_disk = install_disk::settle(&mut draft, &stack, &inventory);
         let imaged = booted.map(|booted| installer::settle(&mut draft, &booted, server, &member));
@@ -207,7 +215,7 @@ impl Case<'_> {
         });
 
         let extent = labelled.is_ok().then_some(match base {
-            Some(_) if draft.failures.is_empty() => Extent::Whole,
+            Some(_) if draft.failures.is_empty() && !draft.is_partial => Extent::Whole,
             _ => Extent::Patches,
         });
         let mut errors = draft.failures;
@@ -229,6 +237,7 @@ impl Case<'_> {
             errors,
             install_disk,
             warnings: draft.warnings,
+            values: draft.used_values,
         })
     }
 }

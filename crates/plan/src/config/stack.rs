@@ -30,10 +30,29 @@ pub struct Placement {
 
 /// Indexes are into [`Classes::all`].
 #[derive(Clone, Copy)]
-struct Entry {
-    class: usize,
+pub(super) struct Entry {
+    pub class: usize,
     /// The class whose rank gave this one its place: itself, or one that extends it.
     anchor: usize,
+}
+
+/// By rank, with the selected class last among its equals, and each class after those that it extends.
+pub(super) fn order(
+    classes: &Classes,
+    mut anchors: Vec<usize>,
+    selected: Option<usize>,
+) -> Vec<Entry> {
+    let all = &classes.all;
+    anchors.sort_by_key(|at| (all[*at].conditions.rank, Some(*at) == selected, *at));
+    let (mut is_placed, mut entries) = (vec![false; all.len()], Vec::new());
+    for anchor in anchors {
+        for &class in &all[anchor].lineage {
+            if !std::mem::replace(&mut is_placed[class], true) {
+                entries.push(Entry { class, anchor });
+            }
+        }
+    }
+    entries
 }
 
 pub(super) struct Stack<'a> {
@@ -74,17 +93,11 @@ impl<'a> Stack<'a> {
             .partition(|at| all[*at].conditions.problems.is_empty());
         undecided.retain(|at| !is_empty(&all[*at]));
 
-        let mut anchors: Vec<usize> = matched.iter().copied().chain(selected).collect();
-        anchors.sort_by_key(|at| (all[*at].conditions.rank, Some(*at) == selected, *at));
-        let mut is_placed = vec![false; all.len()];
-        let mut entries = Vec::new();
-        for anchor in anchors {
-            for &class in &all[anchor].lineage {
-                if !std::mem::replace(&mut is_placed[class], true) {
-                    entries.push(Entry { class, anchor });
-                }
-            }
-        }
+        let entries = order(
+            classes,
+            matched.iter().copied().chain(selected).collect(),
+            selected,
+        );
         Self {
             classes,
             server,

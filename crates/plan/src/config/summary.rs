@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Change;
+use super::install_disk::InstallDisk;
 
 /// All annotations of an object share 256 KiB.
 const MAX_FIELD_BYTES: usize = 32 << 10;
@@ -28,6 +29,8 @@ pub struct Summary {
     pub digest: String,
     pub layers: Vec<String>,
     pub install_disk: String,
+    /// Earlier releases left it empty.
+    pub install_disk_reason: String,
     fields: BTreeMap<String, String>,
     /// The first field for which there was no room.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,7 +41,7 @@ impl Summary {
     pub(super) fn new(
         config: &Config,
         layers: &[String],
-        install_disk: &str,
+        install_disk: &InstallDisk,
         changes: &[Change],
     ) -> Self {
         let mut values: BTreeMap<String, Vec<String>> = BTreeMap::new();
@@ -56,7 +59,8 @@ impl Summary {
         let mut summary = Self {
             fingerprint: fingerprint(&config.to_yaml(), 16),
             layers: layers.to_vec(),
-            install_disk: install_disk.to_owned(),
+            install_disk: install_disk.device.clone(),
+            install_disk_reason: shorten(install_disk.reason.clone()),
             ..Self::default()
         };
         let mut bytes = 0;

@@ -94,7 +94,12 @@ fn at_offer(attempt: &Attempt) -> Option<Stall> {
 }
 
 fn unanswered(attempt: &Attempt) -> Option<Stall> {
-    let entry = attempt.latest(&[Step::Denied, Step::Unsupported, Step::NoLoader])?;
+    let entry = attempt.latest(&[
+        Step::Denied,
+        Step::Unsupported,
+        Step::RaspberryPi,
+        Step::NoLoader,
+    ])?;
     let Entry { step, detail, .. } = entry;
     let (reason, missing, fix) = match step {
         Step::Denied => (
@@ -106,6 +111,11 @@ fn unanswered(attempt: &Attempt) -> Option<Stall> {
             Reason::UnsupportedArchitecture,
             format!("has DHCP architecture {detail}, which cannot boot"),
             "set its firmware to BIOS, or to 64-bit UEFI on amd64 or arm64",
+        ),
+        Step::RaspberryPi => (
+            Reason::UnsupportedArchitecture,
+            "is a Raspberry Pi's boot EEPROM, which cannot run iPXE".to_owned(),
+            "put the Pi's UEFI firmware (EDK2) on its SD card, and set that to boot from the network",
         ),
         _ => (
             Reason::NoBootFiles,

@@ -212,6 +212,22 @@ pub fn of_server(world: World, host: &Host, presence: &Presence, history: &Histo
     Verdict::on(stall, SECOND_CHANCE, world.now)
 }
 
+/// The stall in the Server's status, if it is older than this process's watch and the machine has got
+/// no further since. The timeline is lost with a process, and the machine is still stuck.
+pub fn inherited<'a>(world: World, host: &'a Host, presence: &Presence) -> Option<&'a Condition> {
+    let stored =
+        (host.server.status.conditions.iter()).find(|it| Diagnosis::among([*it]).is_some())?;
+    let since = stored.last_transition_time?;
+    // A condition's time has whole seconds, so what led to the stall may bear a later one.
+    let named_by = since
+        .saturating_add(jiff::SignedDuration::from_secs(1))
+        .ok()?;
+    let has_moved = last_success(host, presence) >= named_by
+        || presence.netboots_after(named_by).next().is_some();
+    (since < presence.watched_since && !has_moved && must_netboot(world, host, presence))
+        .then_some(stored)
+}
+
 fn before_script(attempt: &Attempt, history: &History) -> Option<Stall> {
     let mut stall = firmware::stall(attempt)?;
     if history.is_partial && stall.patience.is_some() {

@@ -315,8 +315,10 @@ pub fn needs_bmc_set_up(world: World, host: &Host) -> bool {
         State::Held(_) => false,
         _ => true,
     };
-    let is_wanted = world.policy.auto_bmc_setup && lacks_power_credentials(&host.server);
-    is_possible && is_wanted && is_ours && host.is_accepted()
+    let is_wanted = world.policy.auto_bmc_setup
+        && is_possible
+        && lacks_power_credentials(&world.classes.with_bmc_login(&host.server));
+    is_wanted && is_ours && host.is_accepted()
 }
 
 fn lacks_power_credentials(server: &Server) -> bool {

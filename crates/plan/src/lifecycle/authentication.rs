@@ -12,7 +12,7 @@ use ironwake_api::{
     is_placeholder_serial, macs_of,
 };
 use ironwake_wire::{Content, Registration};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::disk_probe;
@@ -30,28 +30,38 @@ const REMEMBERED: SignedDuration = SignedDuration::from_hours(1);
 #[derive(Clone, Debug)]
 pub struct Credentials {
     pub peer: Peer,
-    /// Where its boot script went.
-    pub script_address: IpAddr,
-    pub boot_mac: Option<Mac>,
+    pub script: Script,
     tpm: String,
     pub vm_secret: String,
 }
 
+/// The boot script that a registration's token came in.
+#[derive(Clone, Copy, Debug)]
+pub struct Script {
+    /// Where it went.
+    pub address: IpAddr,
+    /// The NIC that it was asked for.
+    pub mac: Option<Mac>,
+    pub served: Timestamp,
+}
+
+impl Script {
+    /// The machine has registered since, so whoever fails with its token has overheard that, and is
+    /// not the one at its address.
+    pub fn is_spent(&self, host: &Host) -> bool {
+        (host.record.agent.as_ref()).is_some_and(|boot| boot.booted >= self.served)
+    }
+}
+
 impl Credentials {
     /// Takes the VM's secret out of the inventory, which many may read.
-    pub fn take_from(
-        report: &mut Registration,
-        token: &str,
-        peer: Peer,
-        (script_address, boot_mac): (IpAddr, Option<Mac>),
-    ) -> Self {
+    pub fn take_from(report: &mut Registration, token: &str, peer: Peer, script: Script) -> Self {
         let key = report.tpm.take().and_then(|it| it.verified_key(token));
         let serial = &mut report.hardware.system.serial_number;
         let vm_secret = vm_secret::digest(serial).inspect(|_| serial.clear());
         Self {
             peer,
-            script_address,
-            boot_mac,
+            script,
             tpm: (key.map(|key| digest::short(key, KEY_BYTES))).unwrap_or_default(),
             vm_secret: vm_secret.unwrap_or_default(),
         }
@@ -114,7 +124,7 @@ pub fn check(
             "the machine at {peer} registers as this server, and {}",
             differences.join(" and ")
         ),
-        script_address: credentials.script_address,
+        script_address: credentials.script.address,
         boots_from_disk: match host.phase() {
             Phase::Provisioned | Phase::Held => true,
             Phase::Discovered => has_os && !host.is_accepted(),

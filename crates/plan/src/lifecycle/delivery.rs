@@ -29,6 +29,7 @@ pub fn render_as_bound(world: World, host: &Host, base: &Config) -> Result<Rende
         claim: (claim.as_ref()).and_then(|claim| Some((claim, world.fleet.node_spec(claim)?))),
         assignment: host.record.assignment.as_deref(),
         nic: None,
+        index: host.holder().and_then(Holder::index),
     };
     render(world, host, host.selected(), base, origin, member)
 }
@@ -49,9 +50,7 @@ pub fn render(
         base,
         origin,
         member: Member {
-            nic: member
-                .assignment
-                .and_then(|_| host.record.boot_nic(&host.server)),
+            nic: host.record.boot_nic(&host.server),
             ..member
         },
         protected: &wipe::safeguarded(host).ids(),

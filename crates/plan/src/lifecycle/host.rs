@@ -364,11 +364,12 @@ impl Host {
         patch
     }
 
-    /// The Server's finalizers, if they must change. Its deletion waits for release and wipe.
+    /// The Server's finalizers, if they must change. Its deletion waits for release and wipe,
+    /// unless acceptance is taken back, which stops that wipe.
     fn finalizers(&self) -> Option<Vec<String>> {
         let meta = &self.server.metadata;
         let is_needed = self.binding.is_some()
-            || matches!(&self.record.state, State::Wiping(order) if self.now < order.expires);
+            || matches!(&self.record.state, State::Wiping(order) if self.now < order.expires && (self.is_accepted() || !meta.is_deleting()));
         meta.finalizers_with(FINALIZER, is_needed)
     }
 }

@@ -78,7 +78,7 @@ pub fn register(
         booted,
         left: None,
         hand_over: None,
-        addresses: BTreeSet::from([credentials.script_address, credentials.peer.address])
+        addresses: BTreeSet::from([credentials.script.address, credentials.peer.address])
             .into_iter()
             .collect(),
         has_os: !(talos.is_empty() && data.is_empty()),
@@ -115,7 +115,7 @@ pub fn register(
     }
     authentication::learn(host, credentials, pass);
     host.record.address = Some(credentials.peer.address);
-    host.record.boot_mac = (credentials.boot_mac.map(|mac| mac.to_string())).unwrap_or_default();
+    host.record.boot_mac = (credentials.script.mac.map(|mac| mac.to_string())).unwrap_or_default();
     Ok(())
 }
 

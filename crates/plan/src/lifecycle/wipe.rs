@@ -134,6 +134,12 @@ pub fn not_blank(host: &Host) -> DiskSet<'_> {
     DiskSet::lookalikes(seen, host.server.disks())
 }
 
+/// Whether a disk that an install could take holds data, as one does that was protected at the wipe.
+pub fn exposes_data(host: &Host) -> bool {
+    let safe = safeguarded(host);
+    (not_blank(host).iter()).any(|disk| !safe.contains(disk) && disk.skip_reason().is_none())
+}
+
 pub fn digest(disks: &[Disk]) -> String {
     let ids: Vec<_> = disks
         .iter()

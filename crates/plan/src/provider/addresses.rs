@@ -3,6 +3,8 @@
 //! There is no `Hostname`. That provider removes every etcd member whose name is not a Machine's
 //! hostname, and Talos reports passing names while it boots. Without one it goes by the Node's name.
 
+use std::net::IpAddr;
+
 use ironwake_api::{Address, Install, MetalMachine, State, VIPS_ANNOTATION};
 use ironwake_fleet::Fleet;
 
@@ -29,8 +31,8 @@ pub fn addresses(fleet: &Fleet, claim: &MetalMachine, host: &Host) -> Option<Vec
         .filter(|_| has_fetched)
         .map(|it| it.to_string());
 
-    // A VIP moves, and so is none of a Machine's. Where the config is not known, it is
-    // the cluster's endpoint, if that shares a network with an address of the node's own.
+    // A VIP moves, and so is none of a Machine's. One that the config does not name, such as
+    // kube-vip's, is the cluster's endpoint, if that shares a network with another address of the node.
     let noted = binding
         .metadata
         .annotation(VIPS_ANNOTATION)
@@ -80,7 +82,16 @@ pub fn addresses(fleet: &Fleet, claim: &MetalMachine, host: &Host) -> Option<Vec
     Some(all.into_iter().map(typed).collect())
 }
 
+/// Whether they are two addresses of one /24 or /64.
 fn is_neighbour(one: &str, other: &str) -> bool {
-    let network = |address: &'_ str| Some(address.rsplit_once(['.', ':'])?.0.to_owned());
-    one != other && network(one) == network(other)
+    one != other
+        && match (one.parse(), other.parse()) {
+            (Ok(IpAddr::V4(one)), Ok(IpAddr::V4(other))) => {
+                one.octets()[..3] == other.octets()[..3]
+            }
+            (Ok(IpAddr::V6(one)), Ok(IpAddr::V6(other))) => {
+                one.octets()[..8] == other.octets()[..8]
+            }
+            _ => false,
+        }
 }

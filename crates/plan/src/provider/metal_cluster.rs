@@ -4,7 +4,7 @@ use ironwake_api::{Condition, Kind, MetalCluster, MetalClusterStatus};
 use ironwake_fleet::Fleet;
 use serde_json::Value;
 
-use super::{mark_paused, not_paused, pause};
+use super::{failure_domains, mark_paused, not_paused, pause};
 
 /// Sidero's name, so that what it left can be deleted.
 const FINALIZER: &str = "metalcluster.infrastructure.cluster.x-k8s.io";
@@ -47,6 +47,7 @@ pub fn plan(fleet: &Fleet, infrastructure: &MetalCluster) -> Option<Step> {
     };
     status.ready |= ready.holds();
     status.initialization.provisioned = status.ready;
+    status.failure_domains = failure_domains::of_cluster(fleet, infrastructure);
     status.conditions = vec![ready, not_paused()];
     Some(Step::Report(status))
 }

@@ -11,7 +11,7 @@ use ironwake_api::{
 use ironwake_talos::Config;
 use serde_json::json;
 
-use super::pause;
+use super::{failure_domains, pause, remediation};
 use crate::allocation::{
     self, Asker, Choice, Choices, Demand, Fault, Ledger, Offer, Round, Scheme, Step,
 };
@@ -115,6 +115,7 @@ fn decide<'a>(
                 plan.steps.extend(name_server(claim, host));
             }
             keep_assignment(round, claim, base.ok(), host, plan);
+            plan.steps.extend(remediation::step(world, claim, host));
             Standing::Holds(host)
         }
         None => match obstacle(world, claim, unowned.first().copied()) {
@@ -206,7 +207,8 @@ fn choose<'a>(
         claim: &claim.key(),
         spec: &spec.node,
         base,
-        assignment: offer.assignment.as_ref(),
+        offer: Some(offer),
+        label: failure_domains::wanted_by(world.fleet, claim),
     };
     let selector = spec.server_class_selector.as_ref();
     let Some(server) = server else {

@@ -4,14 +4,18 @@
 //! has our finalizer and nothing pauses it. `clusterctl move` never meets all three.
 
 mod addresses;
+mod capacity;
+mod failure_domains;
 pub mod metal_cluster;
 pub mod metal_machine;
 pub mod node;
+mod remediation;
 mod status;
 
 use ironwake_api::{Condition, Meta};
 use ironwake_fleet::Fleet;
 
+pub use capacity::template_status;
 pub use status::machine_status;
 
 const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";

@@ -6,7 +6,7 @@ use ironwake_fleet::Fleet;
 use super::addresses::addresses;
 use super::metal_machine::{Plan, Standing};
 use super::node::Link;
-use super::{mark_paused, not_paused};
+use super::{failure_domains, mark_paused, not_paused};
 use crate::Host;
 use crate::config::NODE_LABEL;
 use crate::status;
@@ -40,6 +40,9 @@ pub fn machine_status(fleet: &Fleet, plan: &Plan, link: Option<&Link>) -> MetalM
             if let Some(known) = addresses(fleet, claim, host) {
                 status.addresses = known;
             }
+            let domain = failure_domains::label_for(fleet, claim)
+                .and_then(|it| host.server.metadata.labels.get(it));
+            status.failure_domain = domain.cloned().unwrap_or_default();
             let own = [readiness(host), provider_set(fleet, claim, link)];
             own.into_iter().chain(mirrored(host)).collect()
         }

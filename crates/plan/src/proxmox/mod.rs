@@ -10,6 +10,7 @@ pub mod report;
 pub mod spread;
 mod survey;
 pub mod template;
+pub mod term;
 #[cfg(test)]
 mod tests;
 pub mod vm_secret;

@@ -47,6 +47,8 @@ pub enum VmOperation {
     Start(OwnedVm),
     /// Note in its marker that it has registered, which must be done before it is accepted.
     Confirm(OwnedVm),
+    /// Write the pool's term into its marker.
+    TakeOver(OwnedVm),
     Rename(OwnedVm, String),
     Destroy(OwnedVm),
 }
@@ -57,6 +59,7 @@ impl VmOperation {
             Self::Create(_) => None,
             Self::Start(entry)
             | Self::Confirm(entry)
+            | Self::TakeOver(entry)
             | Self::Rename(entry, _)
             | Self::Destroy(entry) => Some(entry),
         }
@@ -201,6 +204,11 @@ fn tend(
 ) {
     let entry = member.entry.clone();
     let goes = is_spare && given.may_shrink;
+    if let Some((vm, _)) = member.vm.filter(|(_, marker)| marker.term < pool.term().0) {
+        return plan
+            .operations
+            .extend(vm.lock().is_none().then_some(VmOperation::TakeOver(entry)));
+    }
     let Some(host) = &member.host else {
         match member
             .vm

@@ -79,6 +79,14 @@ fn no_random_source(ids: &[u32]) -> String {
     )
 }
 
+/// For a spec that has had no answer yet. What the last one was told says nothing about it.
+pub fn connecting_site(site: &ProxmoxSite) -> SiteStatus {
+    SiteStatus {
+        conditions: vec![Condition::new("Ready", false, "Connecting", "connecting")],
+        ..unreachable_site(site, "", "")
+    }
+}
+
 pub fn unreachable_site(site: &ProxmoxSite, reason: &str, why: &str) -> SiteStatus {
     SiteStatus {
         endpoint: redact_url(&site.spec.endpoint),

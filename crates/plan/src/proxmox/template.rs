@@ -53,6 +53,7 @@ pub fn parameters(pool: &ProxmoxPool, entry: &OwnedVm, secret: &Sensitive) -> Vm
         disks: spec.disks.len(),
         template: fingerprint(spec),
         has_registered: false,
+        term: pool.term().0,
     };
     let notes = "Ironwake made this VM, and destroys it once it is released. To keep it, delete \
                  the line below.";

@@ -5,6 +5,7 @@ use jiff::SignedDuration;
 
 use super::message::message;
 use crate::boot::Target;
+use crate::diagnosis;
 use crate::diagnosis::STALLED;
 use crate::lifecycle::action::{commands, deletion_that_releases};
 use crate::lifecycle::hand_over;
@@ -59,6 +60,17 @@ pub fn action_needed(world: World, host: &Host) -> Option<Condition> {
             let waits = "its deletion waits for its release".to_owned();
             ("DeletionWaits", [waits, release])
         }
+        State::Wiping(order) if host.server.metadata.is_deleting() => {
+            let waits = format!(
+                "its deletion waits for that wipe, until {:.0} at the latest",
+                order.expires
+            );
+            let skip = format!(
+                "if the machine is dead, run `ironwake delete server {} --skip-wipe` or set spec.accepted to false, which leaves its disks as they are",
+                host.name()
+            );
+            ("DeletionWaits", [waits, skip])
+        }
         _ => return None,
     };
     let mut text = format!("{}; {}", message(host), ways.join("; "));
@@ -109,6 +121,11 @@ pub fn environment_fault(world: World, host: &Host) -> Option<Condition> {
     ))
 }
 
+/// The timeline's, or the one that an earlier process found.
+pub fn stall<'a>(world: World, host: &'a Host, presence: &'a Presence) -> Option<&'a Condition> {
+    (presence.stall.as_deref()).or_else(|| diagnosis::inherited(world, host, presence))
+}
+
 /// What the record and the requests for scripts say, with the timeline's word on a stall, which is
 /// sooner and more exact.
 pub fn boot(world: World, host: &Host, presence: &Presence) -> Vec<Condition> {
@@ -117,7 +134,7 @@ pub fn boot(world: World, host: &Host, presence: &Presence) -> Vec<Condition> {
         (host.record().is_unconfirmed())
             .then(|| Condition::warning(STALLED, true, "NoEvidence", text))
     });
-    let Some(stall) = presence.stall.as_deref() else {
+    let Some(stall) = stall(world, host, presence) else {
         return Vec::from_iter(overdue);
     };
     match overdue {

@@ -1,6 +1,7 @@
 //! A ServerClass's status, within what a store holds in one object.
 
 use ironwake_api::{ClassStatus, Condition, ServerClass};
+use ironwake_api::{MANIFESTS_ERROR_ANNOTATION, Phase};
 use serde_json::json;
 
 use super::server::is_in_use;
@@ -14,16 +15,37 @@ const MARGIN: usize = 64 * 1024;
 /// Two quotes and a comma.
 const BYTES_AROUND_A_NAME: usize = 3;
 
-/// Whether its classes list it as in use or as available, if they list it.
-pub fn listing_of(host: &Host) -> Option<bool> {
-    (host.is_accepted() && !host.server.spec.cordoned).then(|| is_in_use(host))
+/// What the status of its classes says of a server.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Standing {
+    is_listed: bool,
+    is_in_use: bool,
+    is_free: bool,
+}
+
+pub fn standing_of(host: &Host) -> Standing {
+    let is_listed = host.is_accepted() && !host.server.spec.cordoned;
+    Standing {
+        is_listed,
+        is_in_use: is_in_use(host),
+        is_free: is_listed && host.phase() == Phase::Available,
+    }
 }
 
 pub fn class_status(world: World, class: &ServerClass, roster: &Roster) -> ClassStatus {
     let name = [class.name().to_owned()];
-    let members = (roster.all().filter(|host| listing_of(host).is_some()))
-        .filter(|host| world.classes.first_matching(&name, &host.server).is_some());
-    let (in_use, available): (Vec<&Host>, Vec<&Host>) = members.partition(|host| is_in_use(host));
+    let members = Vec::from_iter(
+        roster
+            .all()
+            .filter(|host| world.classes.first_matching(&name, &host.server).is_some()),
+    );
+    let count =
+        |test: fn(Standing) -> bool| members.iter().filter(|it| test(standing_of(it))).count();
+    let listed = members
+        .iter()
+        .copied()
+        .filter(|host| standing_of(host).is_listed);
+    let (in_use, available): (Vec<&Host>, Vec<&Host>) = listed.partition(|host| is_in_use(host));
     let problems = world.classes.problems(class.name());
     let valid = match problems.is_empty() {
         true => Condition::new("Valid", true, "Valid", ""),
@@ -33,7 +55,16 @@ pub fn class_status(world: World, class: &ServerClass, roster: &Roster) -> Class
         [available, in_use].map(|all| Vec::from_iter(all.into_iter().map(Host::name)));
     let mut status = listing(&available, &in_use, room_in(class));
     status.conditions.insert(0, valid);
-    status
+    let held_back = class.metadata.annotation(MANIFESTS_ERROR_ANNOTATION);
+    (status.conditions).extend(
+        held_back.map(|why| Condition::warning("ManifestsApplied", false, "HeldBack", why)),
+    );
+    ClassStatus {
+        matching: members.len(),
+        free: count(|it| it.is_free),
+        allocated: count(|it| it.is_in_use),
+        ..status
+    }
 }
 
 fn room_in(class: &ServerClass) -> usize {
@@ -55,7 +86,7 @@ fn listing(available: &[&str], in_use: &[&str], mut room: usize) -> ClassStatus 
     let mut status = ClassStatus {
         servers_available: fitting(available),
         servers_in_use: fitting(in_use),
-        conditions: Vec::new(),
+        ..ClassStatus::default()
     };
     let listed = status.servers_available.len() + status.servers_in_use.len();
     if listed < available.len() + in_use.len() {

@@ -3,7 +3,7 @@
 use ironwake_api::{Evidence, Hold, Install, InstallFailure, State, Step};
 
 use crate::lifecycle::registration;
-use crate::{Host, leftovers};
+use crate::{Host, leftovers, wipe};
 
 pub fn message(host: &Host) -> String {
     let is_accepted = host.is_accepted();
@@ -31,6 +31,12 @@ pub fn message(host: &Host) -> String {
         } => "waiting for the agent, to list the disks",
         State::Available { .. } if host.awaits_look() => {
             "clean in the backup; the agent looks at the disks before it is allocated"
+        }
+        State::Available { .. } if wipe::exposes_data(host) => {
+            "free, with data on a disk that is no longer protected; an install may overwrite it"
+        }
+        State::Available { .. } if host.server.spec.cordoned => {
+            "clean, and cordoned, so no claim takes it"
         }
         State::Available { .. } => "clean, and waiting to be allocated",
         State::Provisioning(Install {

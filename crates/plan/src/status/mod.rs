@@ -5,6 +5,7 @@ mod class;
 mod hardware;
 mod message;
 mod server;
+mod summary;
 mod talos;
 
 use ironwake_api::{BindingStatus, Condition, Phase, ServerStatus};
@@ -14,10 +15,11 @@ use jiff::Timestamp;
 use crate::config::{Rendered, Summary};
 use crate::{Host, World};
 pub use attention::netboot as overdue;
-pub use class::{class_status, listing_of};
+pub use class::{class_status, standing_of};
 pub use hardware::shown_hardware_change;
 pub use message::message;
 pub use server::{is_in_use, server_status};
+pub use summary::machine as machine_summary;
 
 /// A condition's message names this many changed fields; `explain` has them all.
 const FIELDS_SHOWN: usize = 5;
@@ -126,18 +128,31 @@ pub fn binding_status(
         });
     }
     conditions.extend(talos::conditions(host));
-    let shown = delivered.or(current);
+    let Summary {
+        layers,
+        install_disk,
+        install_disk_reason,
+        ..
+    } = delivered.or(current).unwrap_or_default();
     BindingStatus {
         ready: host.phase() == Phase::Provisioned,
         phase: Some(host.phase()),
-        claim: host.holder().map(ToString::to_string).unwrap_or_default(),
-        layers: shown
+        state: summary::binding_state(host, &conditions),
+        message: message(host),
+        machine: summary::machine(&host.server, host.record().boot_nic(&host.server)),
+        hostname: summary::hostname(host),
+        address: (host
+            .binding
             .as_ref()
-            .map(|summary| summary.layers.clone())
-            .unwrap_or_default(),
-        install_disk: shown
-            .map(|summary| summary.install_disk)
-            .unwrap_or_default(),
+            .and_then(|it| it.spec.addresses.first().cloned()))
+        .or(host.record().node_address().map(|it| it.to_string()))
+        .unwrap_or_default(),
+        claim: host.holder().map(ToString::to_string).unwrap_or_default(),
+        classes: summary::applied_classes(&layers),
+        environment: host.settings(world).environment,
+        layers,
+        install_disk,
+        install_disk_reason,
         conditions,
     }
 }

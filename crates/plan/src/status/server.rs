@@ -6,6 +6,7 @@ use ironwake_api::{
 use jiff::SignedDuration;
 
 use super::message::message;
+use super::summary;
 use super::{attention, hardware};
 use crate::lifecycle::power;
 use crate::wipe::{self, Fate};
@@ -42,12 +43,24 @@ pub fn server_status(world: World, host: &Host, presence: &Presence) -> ServerSt
         attention::environment_fault(world, host),
     ];
     let mut message = host.blocking_error(world).unwrap_or_else(|| message(host));
-    if let Some(stall) = &presence.stall {
+    if let Some(stall) = attention::stall(world, host, presence) {
         // `kubectl get -o wide` shows this, and no condition.
         message += &format!("; stalled with {}", stall.reason);
     }
+    let conditions = Vec::from_iter(
+        (conditions.into_iter().flatten()).chain(attention::boot(world, host, presence)),
+    );
+    let installed_to = record.install_disk.as_ref().filter(|_| is_in_use(host));
     ServerStatus {
         phase: Some(phase),
+        state: summary::server_state(host, &conditions),
+        machine: summary::machine(&host.server, record.boot_nic(&host.server)),
+        hostname: summary::hostname(host),
+        claim: host.holder().map(ToString::to_string).unwrap_or_default(),
+        classes: summary::matching_classes(world, &host.server),
+        install_disk: installed_to
+            .map(|it| it.device_name.clone())
+            .unwrap_or_default(),
         message,
         cycle: record.cycle,
         record_revision: record.revision,
@@ -74,9 +87,7 @@ pub fn server_status(world: World, host: &Host, presence: &Presence) -> ServerSt
             }],
             None => host.server.status.addresses.clone(),
         },
-        conditions: (conditions.into_iter().flatten())
-            .chain(attention::boot(world, host, presence))
-            .collect(),
+        conditions,
     }
 }
 

@@ -44,6 +44,8 @@ pub enum Client {
     Unsupported {
         architecture: u16,
     },
+    /// Its boot EEPROM says that it is a PC, and runs neither iPXE nor any EFI program.
+    RaspberryPi,
 }
 
 impl Client {
@@ -62,6 +64,7 @@ impl Client {
         match platform {
             _ if !(is(PXE_CLASS) || is(HTTP_CLASS) || is(U_BOOT_CLASS)) => None,
             None => Some(Self::Unsupported { architecture }),
+            Some(Platform::Bios) if is_raspberry_pi(options) => Some(Self::RaspberryPi),
             // A U-Boot that was built with no architecture says 0, and is no PC.
             Some(Platform::Bios) if !is(PXE_CLASS) => Some(Self::Unsupported { architecture }),
             Some(platform) if is_capable_ipxe(options, platform) => Some(Self::Ipxe),
@@ -69,6 +72,13 @@ impl Client {
             Some(platform) => Some(Self::Pxe(platform)),
         }
     }
+}
+
+/// Its GUID starts with the model's four letters, after the byte that gives the GUID's type.
+fn is_raspberry_pi(options: &Options) -> bool {
+    let guid = options.get(option::UUID);
+    let guid = guid.strip_prefix(&[0]).unwrap_or(guid);
+    guid.starts_with(b"RPi4") || guid.starts_with(b"RPi5")
 }
 
 /// The number in `PXEClient:Arch:00007:UNDI:003016`.

@@ -7,6 +7,7 @@ mod agreement;
 mod cluster;
 mod outage;
 mod watches;
+mod workload;
 mod writes;
 
 use std::sync::{Arc, LazyLock};

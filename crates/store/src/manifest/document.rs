@@ -11,12 +11,22 @@ use ironwake_yaml::{self as yaml, Content, Node};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::ClusterApiObject;
 use super::identify::{Identity, identify};
 use super::origin::{Origin, text};
 use super::{Diagnostic, Manifest, Manifests, Place, Severity, secrets};
 
 /// A file with more broken documents than this is probably not YAML at all.
 const MAX_SYNTAX_ERRORS: usize = 20;
+
+pub const ENCRYPTED: &str =
+    "it is encrypted with SOPS; decrypt it first, as in `sops -d FILE | ironwake apply -f -`";
+const OF_CLUSTER_API: [&str; 4] = [
+    "MetalMachineTemplate",
+    "MachineDeployment",
+    "TalosConfigTemplate",
+    "TalosControlPlane",
+];
 
 pub fn read(file: PathBuf, bytes: &[u8], manifests: &mut Manifests) {
     let first = manifests.diagnostics.len();
@@ -113,7 +123,19 @@ impl Reader<'_> {
                 self.holds_ours = true;
                 self.say(origin.error(None, Problem::new("kind", message)));
             }
-            Identity::Foreign => self.foreign.push(origin),
+            Identity::Foreign => {
+                if origin
+                    .text("kind")
+                    .is_some_and(|kind| OF_CLUSTER_API.contains(&kind))
+                    && let Ok(object) = origin.node.to_json()
+                {
+                    let origin = origin.clone();
+                    self.manifests
+                        .of_cluster_api
+                        .push(ClusterApiObject { object, origin });
+                }
+                self.foreign.push(origin);
+            }
             // What `jq .items` leaves of a List.
             Identity::NoManifest if (origin.node.items().iter()).any(has_api_version) => {
                 self.items(&origin, &origin.node, None);
@@ -144,6 +166,9 @@ impl Reader<'_> {
         };
         let key = (metadata["name"].as_str()).map(|name| kind.key(namespace, name));
 
+        if object["sops"].is_object() {
+            return self.say(origin.error(key.as_ref(), Problem::new("sops", ENCRYPTED)));
+        }
         let mut problems = admit(kind, &mut object);
         if origin.node.get("apiVersion").is_none() && !is_in_typed_list {
             let message = format!("is required; write {}", kind.api_version());
@@ -182,7 +207,18 @@ impl Reader<'_> {
                     )
                 })
                 .collect();
-            let message = format!("skipped kinds that Ironwake does not keep: {}", list(kinds));
+            let has_template = kinds
+                .iter()
+                .any(|it| it.starts_with("MetalMachineTemplate"));
+            let aside = if has_template {
+                "; `ironwake check` still checks the templates"
+            } else {
+                ""
+            };
+            let message = format!(
+                "skipped kinds that Ironwake does not keep: {}{aside}",
+                list(kinds)
+            );
             self.say(Diagnostic::at(Severity::Note, first.locate(""), message));
         }
         // A stray `---` cuts an object in two, and its first half may be valid and mean much more.

@@ -5,9 +5,12 @@ use ironwake_api::{
     POOL_ID_ANNOTATION, RECORD_ANNOTATION, REVISION_ANNOTATION, STAMP_ANNOTATION,
 };
 use ironwake_api::{
-    APPLYING_ANNOTATION, INSTALLERS_ANNOTATION, RELEASING_ANNOTATION, REMOVED_ANNOTATION,
-    REPLICAS_ANNOTATION,
+    APPLYING_ANNOTATION, INSTALLERS_ANNOTATION, POOL_TERM_ANNOTATION, RELEASING_ANNOTATION,
+    REMOVED_ANNOTATION, REPLICAS_ANNOTATION,
 };
+use ironwake_api::{MANIFESTS_ERROR_ANNOTATION, POWER_COMMAND_ANNOTATION, REPORTING_ANNOTATION};
+use ironwake_text::hex;
+use ring::digest::{SHA256, digest};
 use serde_json::{Map, Value, json};
 
 use super::secrets::LAST_APPLIED;
@@ -19,7 +22,11 @@ use crate::drop_nulls_in_lists;
 pub const FOLLOWED: &str = "ironwake.dev/followed";
 
 /// Annotations that describe one stored object, and must never travel in a file.
-const NEVER_APPLIED: [&str; 12] = [
+const NEVER_APPLIED: [&str; 16] = [
+    MANIFESTS_ERROR_ANNOTATION,
+    POWER_COMMAND_ANNOTATION,
+    REPORTING_ANNOTATION,
+    POOL_TERM_ANNOTATION,
     INSTALLERS_ANNOTATION,
     APPLYING_ANNOTATION,
     REMOVED_ANNOTATION,
@@ -33,6 +40,10 @@ const NEVER_APPLIED: [&str; 12] = [
     OWNER_ANNOTATION,
     RELEASING_ANNOTATION,
 ];
+
+/// In bytes. All annotations of an object share 256 KiB, and a manifest may be remembered in two.
+const LARGEST_MEMORY: usize = 64 << 10;
+const LONGEST_KEPT: usize = 256;
 
 /// Maps in which others keep entries of their own, so that only ours are ever removed.
 const SHARED: [&str; 5] = [
@@ -119,7 +130,33 @@ pub fn update(manifest: &Manifest, mode: Mode, live: &Value) -> Option<Update> {
 fn memory(kind: Kind, wanted: &Value) -> Value {
     let mut memory = wanted.clone();
     hide_secrets(kind, &mut memory);
+    if memory.to_string().len() > LARGEST_MEMORY {
+        abridge(&mut memory);
+    }
     memory
+}
+
+/// Puts its digest in the place of each long list or text, which still shows a change.
+fn abridge(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(abridge),
+        _ if value.to_string().len() > LONGEST_KEPT => *value = digest_of(value),
+        _ => {}
+    }
+}
+
+fn digest_of(value: &Value) -> Value {
+    format!(
+        "sha256:{}",
+        hex(digest(&SHA256, value.to_string().as_bytes()))
+    )
+    .into()
+}
+
+fn is_as_remembered(value: &Value, memory: &Value) -> bool {
+    value == memory
+        || (memory.as_str().is_some_and(|it| it.starts_with("sha256:"))
+            && digest_of(value) == *memory)
 }
 
 fn remember(kind: Kind, wanted: &Value, mode: Mode, target: &mut Value) {
@@ -183,7 +220,8 @@ fn difference(
         let change = if SHARED.contains(&path.as_str()) || wanted.is_object() && live.is_object() {
             let inner = difference(&path, mode, before, wanted, live);
             (!inner.is_empty()).then(|| inner.into())
-        } else if is_same(wanted, live) || mode == Mode::Follow && wanted == before {
+        } else if is_same(wanted, live) || mode == Mode::Follow && is_as_remembered(wanted, before)
+        {
             None
         } else if wanted.is_null() {
             may_remove(&path, before, live).then_some(Value::Null)
@@ -211,7 +249,7 @@ fn may_remove(path: &str, before: &Value, live: &Value) -> bool {
         // The set keeps its size.
         "/spec/replicas" | "/spec/controlPlane/replicas" => false,
         // What the agent has reported since is not the file's to remove.
-        _ if path.starts_with("/spec/hardware") => before == live,
+        _ if path.starts_with("/spec/hardware") => is_as_remembered(live, before),
         _ => true,
     }
 }

@@ -51,11 +51,36 @@ impl fmt::Debug for Manifest {
     }
 }
 
+/// A MetalMachineTemplate, or an object that says which base config its machines get.
+#[derive(Clone)]
+pub struct ClusterApiObject {
+    pub object: Value,
+    origin: Origin,
+}
+
+impl ClusterApiObject {
+    pub fn kind(&self) -> &str {
+        self.object["kind"].as_str().unwrap_or_default()
+    }
+
+    pub fn locate(&self, field: &str) -> Place {
+        self.origin.locate(field)
+    }
+}
+
+impl fmt::Debug for ClusterApiObject {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} at {}", self.kind(), self.locate(""))
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Manifests {
     /// The valid objects in the order read, each once.
     pub objects: Vec<Manifest>,
     pub diagnostics: Vec<Diagnostic>,
+    /// Cluster API's objects that bear on a machine's config. They are only checked, and never applied.
+    pub of_cluster_api: Vec<ClusterApiObject>,
     positions: BTreeMap<Key, usize>,
     /// Objects that were given and are not valid, each with its first problem.
     refused: BTreeMap<Key, String>,
@@ -66,6 +91,18 @@ pub struct Manifests {
 impl Manifests {
     pub fn has_errors(&self) -> bool {
         (self.diagnostics.iter()).any(|diagnostic| diagnostic.severity == Severity::Error)
+    }
+
+    /// For a reader that writes nothing, to which an encrypted object is no fault.
+    pub fn pass_over_encrypted(&mut self) {
+        for found in self
+            .diagnostics
+            .iter_mut()
+            .filter(|it| it.message == document::ENCRYPTED)
+        {
+            found.severity = Severity::Note;
+            "skipped: it is encrypted with SOPS".clone_into(&mut found.message);
+        }
     }
 
     /// An object that is not valid is `malformed` there, so that it is not taken for absent.

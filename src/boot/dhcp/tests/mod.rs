@@ -95,6 +95,15 @@ fn offered(options: Raw) -> Result<String, Silence> {
 }
 
 #[test]
+fn a_raspberry_pis_eeprom_gets_no_x86_file_and_its_uefi_firmware_gets_ipxe() {
+    for guid in [b"\0RPi4456789abcdef", b"\0RPi5456789abcdef"] {
+        assert!(offered(&[PXE, BIOS, (97, guid)]).is_err());
+        let uefi = offered(&[PXE, (93, &[0, 11]), (97, guid)]);
+        assert_eq!(uefi.ok().as_deref(), Some("snp-arm64.efi"));
+    }
+}
+
+#[test]
 fn each_kind_of_client_gets_what_it_can_run() {
     let cases: &[(Raw, &str)] = &[
         (&[PXE, BIOS], "undionly.kpxe"),

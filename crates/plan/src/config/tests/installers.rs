@@ -209,3 +209,13 @@ fn from_talos_1_14_the_image_goes_in_its_own_document() {
         "{text}"
     );
 }
+
+#[test]
+fn a_patch_that_drops_the_kubelets_image_is_warned_of() {
+    let warnings = |path: &str| {
+        let patch = format!("configPatches: [{{op: add, path: {path}, value: {{}}}}]");
+        Scene::new().own(&patch).warnings().concat()
+    };
+    assert!(warnings("/machine/kubelet").contains("Talos's default and not v1.32.1"));
+    assert_eq!(warnings("/machine/kubelet/extraArgs"), "");
+}

@@ -52,6 +52,7 @@ fn assigned(scene: &Scene, address: &str) -> Result<Vec<Value>, RenderError> {
             claim: None,
             assignment: Some(&given),
             nic: Mac::parse(BOOT),
+            index: None,
         },
         protected: &[],
         environments: &scene.environments,

@@ -4,7 +4,7 @@ use std::net::{Ipv6Addr, SocketAddr};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
-use ironwake_talos::{self as talos, Config, Reporting};
+use ironwake_talos::{Config, Reporting};
 use ring::hmac;
 use url::Url;
 
@@ -72,13 +72,13 @@ impl Destinations {
     }
 
     /// This is no part of a render, so that a new address does not make every config outdated.
-    pub fn added_to(&self, config: &Config, node: Node) -> Result<Config, talos::Error> {
+    pub fn for_config(&self, config: &Config, node: Node) -> Reporting {
         let (ours, own) = (self.reporting(node, config.names_a_link()), own(node.args));
-        config.with_reporting(&Reporting {
+        Reporting {
             link: ours.link.or(own.link),
             events: ours.events.or(own.events),
             logs: ours.logs.or(own.logs),
-        })
+        }
     }
 
     /// Where Ironwake listens, less what the Environment has a setting of its own for.
@@ -155,7 +155,8 @@ mod tests {
     /// What is appended to `base`, on one line.
     fn added(has_link: bool, base: &str, args: &str) -> String {
         let config = Config::parse(base).unwrap();
-        let served = destinations(has_link).added_to(&config, node(&[args.into()]));
+        let served = config
+            .with_reporting(&destinations(has_link).for_config(&config, node(&[args.into()])));
         let text = served.unwrap().to_yaml();
         let rest = text.strip_prefix(&config.to_yaml()).unwrap();
         let rest = rest.replace("---\napiVersion: v1alpha1\n", "");

@@ -18,6 +18,8 @@ use super::apply::{self, Outcome, apply_in};
 use super::merge::{self, Mode};
 use super::{Diagnostic, Manifests, Severity, files};
 use crate::Store;
+use ironwake_api::{ANY_CLASS, Kind, MANIFESTS_ERROR_ANNOTATION};
+use serde_json::json;
 use versions::{Content, Contents, Stamps, contents, stamps};
 
 /// Files count as settled once they have stayed the same for this long.
@@ -90,12 +92,30 @@ impl Follower {
                     tracing::error!(
                         "the manifests have errors; none is applied until they are fixed"
                     );
+                    let first = diagnostics.iter().find(|it| it.severity == Severity::Error);
+                    let why = first.map(|it| {
+                        format!("no change to --manifests is applied until this is fixed: {it}")
+                    });
+                    Self::publish_error(&*self.store, why).await;
                 }
                 Err(error) => {
                     tracing::error!("{}; trying again", with_causes(&error));
+                    Self::publish_error(&*self.store, Some(with_causes(&error))).await;
                     tokio::time::sleep(RETRY).await;
                 }
             }
+        }
+    }
+
+    /// Puts why the files are held back where commands and the dashboard find it. The log has it too,
+    /// so a store that fails loses nothing.
+    pub async fn publish_error(store: &dyn Store, why: Option<String>) {
+        let (key, why) = (Kind::ServerClass.named(ANY_CLASS), json!(why));
+        if let Ok(Some(any)) = store.get(&key).await
+            && any["metadata"]["annotations"][MANIFESTS_ERROR_ANNOTATION] != why
+        {
+            let patch = json!({"metadata": {"annotations": {MANIFESTS_ERROR_ANNOTATION: why}}});
+            drop(store.patch(&key, patch).await);
         }
     }
 
@@ -120,6 +140,7 @@ impl Follower {
         }
         if result.is_ok() {
             self.contents = contents;
+            Self::publish_error(&*self.store, None).await;
         }
         result
     }
