@@ -5,6 +5,7 @@
 mod cluster;
 mod fleet;
 mod harness;
+mod import;
 mod wire;
 
 use std::path::PathBuf;
@@ -34,6 +35,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("many-sets", fleet::many_sets),
     ("disks", fleet::disks::run),
     ("idle-memory", fleet::idle_memory),
+    ("import", import::run_import),
     ("rollout", cluster::rollout),
     ("idle-nodes", cluster::idle_nodes),
     ("guest", wire::guest::run),
