@@ -554,6 +554,9 @@ spec:
                     insecureSkipVerify:
                       type: boolean
                       description: Trusts any certificate.
+                    legacyTLS:
+                      type: boolean
+                      description: Also allows RSA key exchange, DHE and CBC ciphers, for a BMC that has no others.
                   required:
                     - endpoint
                   description: Power control by Redfish.
@@ -1381,6 +1384,9 @@ spec:
                     insecureSkipVerify:
                       type: boolean
                       description: Trusts any certificate.
+                    legacyTLS:
+                      type: boolean
+                      description: Also allows RSA key exchange, DHE and CBC ciphers, for a BMC that has no others.
                   required:
                     - endpoint
                   description: Power control by Redfish.

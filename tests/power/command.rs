@@ -1,11 +1,11 @@
 //! What the command does around a request, whatever the driver.
 
 use ironwake_lab::{Process, Scratch, wait_until};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::ipmi_quirks::start;
-use crate::operator::{Operator, PATIENCE};
+use crate::operator::{Operator, PATIENCE, ipmi};
 use crate::stand_ins::ipmi::{CHASSIS_CONTROL, CHASSIS_STATUS, Quirk};
 
 #[test]
@@ -28,6 +28,30 @@ fn a_person_is_asked_before_an_allocated_server_loses_power() {
 }
 
 #[test]
+fn a_selection_is_switched_together_and_one_that_fails_stops_no_other() {
+    let [(first, operator), (second, _)] = [(); 2].map(|()| start(&[], json!({})));
+    operator.declare("b", "a", ipmi(second.port, json!({})));
+    operator.declare("c", "a", json!({}));
+    operator.declare("d", "b", ipmi(first.port, json!({})));
+
+    let switched = operator.run("power on -l rack=a");
+    assert_eq!(switched.stdout, "server.metal.sidero.dev/b on\n");
+    let why = switched.failure();
+    assert!(why.contains("c has no power driver"), "{why}");
+    assert_eq!(second.received(CHASSIS_CONTROL), [[1]]);
+    assert!(first.received(CHASSIS_CONTROL).is_empty());
+
+    let states = operator.run("power status server/b d -o json").json();
+    let expected = json!([{"server": "b", "power": "on"}, {"server": "d", "power": "off"}]);
+    assert_eq!(states, expected);
+    let names = operator.run("power off b d -o name").success();
+    assert_eq!(
+        names,
+        "server.metal.sidero.dev/b\nserver.metal.sidero.dev/d\n"
+    );
+}
+
+#[test]
 fn a_bmc_that_agrees_and_does_nothing_is_found_out() {
     let (bmc, operator) = start(&[Quirk::OnlyAgrees], json!({}));
     operator.assert_refused(
@@ -46,7 +70,7 @@ fn an_interrupted_command_closes_its_session() {
         wait_until("it is in a session", PATIENCE, || {
             !bmc.state().commands.is_empty()
         });
-        kill_process(Pid::from_raw(command.id().cast_signed()).unwrap(), signal).unwrap();
+        command.signal(signal);
         let status = wait_until("it has ended", PATIENCE, || command.exit_status());
         assert_eq!(status.code(), Some(1));
         assert!(command.log().contains("interrupted"), "{}", command.log());

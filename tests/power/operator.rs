@@ -1,4 +1,4 @@
-//! An operator with one Server in a store of its own.
+//! An operator with a store of its own, and one Server in it that most commands are about.
 
 use std::ffi::OsStr;
 use std::process::Command;
@@ -32,13 +32,22 @@ impl<'a> Operator<'a> {
             "metadata": {"namespace": "default", "name": "bmc"},
             "stringData": {"user": USER, "pass": PASSWORD, "wrong": WRONG_PASSWORD},
         }));
-        operator.apply(&json!({
+        operator.declare(SERVER, "none", spec);
+        operator
+    }
+
+    pub fn declare(&self, name: &str, rack: &str, spec: Value) {
+        self.apply(&json!({
             "apiVersion": "metal.sidero.dev/v1alpha2",
             "kind": "Server",
-            "metadata": {"name": SERVER},
+            "metadata": {"name": name, "labels": {"rack": rack}},
             "spec": spec,
         }));
-        operator
+    }
+
+    /// `ironwake LINE`.
+    pub fn run(&self, line: &str) -> Output {
+        run_discreetly(self.with_store(IRONWAKE).args(line.split(' ')))
     }
 
     pub fn inside(self, namespace: &'a Namespace) -> Self {

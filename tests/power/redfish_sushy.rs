@@ -1,11 +1,11 @@
 //! Redfish against OpenStack's `sushy-emulator`, over TLS.
 
-use std::fs;
 use std::process::Command;
 
-use ironwake_lab::{Process, Scratch, free_port, run, tool, wait_until};
+use ironwake_lab::{Process, free_port, run, tool, wait_until};
 use serde_json::{Value, json};
 
+use crate::certificates::Certificates;
 use crate::operator::{Operator, PATIENCE, redfish, secret};
 
 /// The operator's user, and its password by bcrypt.
@@ -14,26 +14,14 @@ const USERS: &str = "admin:$2b$04$ojXY0oxSjRd3Bw12MJ11ceQ4TTJZ41C5vyvbgKXWVw8fzy
 struct Sushy {
     port: u16,
     process: Process,
-    folder: Scratch,
+    certificates: Certificates,
 }
 
 impl Sushy {
-    /// `certificate` is `ca` (self-signed, and for no address), or `bmc` (from `ca`, for 127.0.0.1).
+    /// `certificate` names the one of [`Certificates`] that it shows.
     fn start(certificate: &str) -> Self {
-        let (folder, port) = (Scratch::new("sushy"), free_port());
-        let issued = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 \
-                      -addext basicConstraints=CA:false";
-        for (name, options) in [("ca", ""), ("other", ""), ("bmc", issued)] {
-            let arguments = format!(
-                "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} \
-                 -keyout {name}.key -out {name}.pem {options}"
-            );
-            let mut openssl = Command::new(tool("openssl"));
-            run(openssl
-                .args(arguments.split_whitespace())
-                .current_dir(folder.path()))
-            .success();
-        }
+        let certificates = Certificates::new("ec -pkeyopt ec_paramgen_curve:P-256");
+        let (folder, port) = (&certificates.folder, free_port());
         folder.write("users", USERS);
         folder.write("config", "SUSHY_EMULATOR_AUTH_FILE = 'users'\n");
         let arguments = format!(
@@ -54,12 +42,8 @@ impl Sushy {
         Self {
             port,
             process,
-            folder,
+            certificates,
         }
-    }
-
-    fn trusting(&self, name: &str) -> Value {
-        json!({"caBundle": fs::read_to_string(self.folder.join(format!("{name}.pem"))).unwrap()})
     }
 
     fn operator(&self, host: &str, changes: Value) -> Operator<'static> {
@@ -78,7 +62,7 @@ impl Sushy {
 #[test]
 fn sushy_is_taken_through_every_action() {
     let bmc = Sushy::start("bmc");
-    let operator = bmc.operator("127.0.0.1", bmc.trusting("ca"));
+    let operator = bmc.operator("127.0.0.1", bmc.certificates.trust("ca"));
     assert_eq!(operator.power("status"), "off");
     // Its power lags by up to 11 s, which each command must wait out.
     for (action, state) in [("on", "on"), ("pxe", "on"), ("off", "off"), ("cycle", "on")] {
@@ -93,14 +77,14 @@ fn a_certificate_from_a_ca_needs_that_ca_and_the_right_name() {
     let bmc = Sushy::start("bmc");
     let by_system = bmc.operator("127.0.0.1", json!({}));
     by_system.assert_refused("status", "spec.redfish.caBundle");
-    let by_other = bmc.operator("127.0.0.1", bmc.trusting("other"));
+    let by_other = bmc.operator("127.0.0.1", bmc.certificates.trust("other"));
     by_other.assert_refused("status", "its issuer is unknown");
-    let by_name = bmc.operator("localhost", bmc.trusting("ca"));
+    let by_name = bmc.operator("localhost", bmc.certificates.trust("ca"));
     by_name.assert_refused("status", "it is for another name");
     assert_eq!(bmc.count("GET"), 0, "the password was sent");
 
     let mut command = by_system.command("status");
-    command.env("SSL_CERT_FILE", bmc.folder.join("ca.pem"));
+    command.env("SSL_CERT_FILE", bmc.certificates.folder.join("ca.pem"));
     assert_eq!(run(&mut command).success(), "off\n");
 }
 
@@ -108,8 +92,12 @@ fn a_certificate_from_a_ca_needs_that_ca_and_the_right_name() {
 fn a_self_signed_certificate_needs_pinning_or_explicit_insecurity() {
     let bmc = Sushy::start("ca");
     let operator = |changes| bmc.operator("127.0.0.1", changes);
-    operator(bmc.trusting("other")).assert_refused("status", "its certificate is not trusted");
-    assert_eq!(operator(bmc.trusting("ca")).power("status"), "off");
+    operator(bmc.certificates.trust("other"))
+        .assert_refused("status", "its certificate is not trusted");
+    assert_eq!(
+        operator(bmc.certificates.trust("ca")).power("status"),
+        "off"
+    );
     assert_eq!(
         operator(json!({"insecureSkipVerify": true})).power("status"),
         "off"

@@ -144,16 +144,16 @@ fn lose_the_api_server(site: &mut Site, replicas: [&mut Replica; 2], node: &Fake
 fn a_frozen_leader_wakes_deposed_and_one_that_is_stopped_hands_over() {
     let site = Site::start();
     let mut first = site.serve("first", "9s", LEADING);
-    first.signal(Signal::STOP);
+    first.process.signal(Signal::STOP);
     // No wait here outlasts this Lease, so only a resignation can pass it on.
     let mut second = site.serve("second", "10m", STANDING_BY);
     second.wait_for(LEADING);
-    first.signal(Signal::CONT);
+    first.process.signal(Signal::CONT);
     first.wait_for(DEPOSED);
     first.wait_for(STANDING_BY);
 
     let holder = site.holder();
-    second.signal(Signal::TERM);
+    second.process.signal(Signal::TERM);
     let status = wait_until("it ends", PATIENCE, || second.process.exit_status());
     assert!(status.success());
     wait_until("the first leads again", PATIENCE, || {

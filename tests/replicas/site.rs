@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use ironwake_lab::{KubeApi, Process, Scratch, free_port, repository, wait_until};
 use ironwake_lab::{deaf, start_serve, write_boot_files};
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 pub const PATIENCE: Duration = Duration::from_secs(180);
@@ -106,10 +105,5 @@ impl Replica {
             self.process.assert_running();
             self.process.log().contains(text)
         });
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        let pid = Pid::from_raw(self.process.id().try_into().unwrap());
-        kill_process(pid.unwrap(), signal).unwrap();
     }
 }

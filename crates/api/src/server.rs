@@ -198,6 +198,9 @@ pub struct Redfish {
     pub ca_bundle: String,
     /// Trusts any certificate.
     pub insecure_skip_verify: bool,
+    /// Also allows RSA key exchange, DHE and CBC ciphers, for a BMC that has no others.
+    #[serde(rename = "legacyTLS")]
+    pub legacy_tls: bool,
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

@@ -1,5 +1,6 @@
 //! HTTP to one BMC. Credentials go to its origin alone: through no proxy, redirect or link.
 
+mod legacy_tls;
 mod reply;
 mod trust;
 
@@ -15,6 +16,7 @@ use reqwest::{Method, Response, StatusCode, Url};
 use serde_json::Value;
 
 use super::{BUSY_PAUSES, Fault};
+use legacy_tls::LegacyTls;
 pub use reply::Reply;
 pub use trust::{Trust, certificate_problem};
 
@@ -62,6 +64,8 @@ pub fn private_client() -> reqwest::ClientBuilder {
 
 pub struct Client {
     http: reqwest::Client,
+    /// If set, it carries the requests that `http` builds.
+    legacy_tls: Option<LegacyTls>,
     base: Url,
     login: Option<Login>,
     /// While it is set, it is sent in place of the login.
@@ -83,16 +87,19 @@ impl Client {
             _ => &Trust::Bundle(Vec::new()),
         };
         Ok(Self {
-            http: trust.build(builder).map_err(|cause| {
-                Fault::Settings(format!(
-                    "cannot set up TLS: {cause}; set spec.redfish.caBundle"
-                ))
-            })?,
+            http: trust.build(builder).map_err(tls_fault)?,
+            legacy_tls: None,
             base: base.clone(),
             login,
             session: None,
             wants_session: false.into(),
         })
+    }
+
+    /// Allows ciphers that TLS has since dropped.
+    pub fn allow_legacy_tls(&mut self, trust: &Trust) -> Result<(), Fault> {
+        self.legacy_tls = Some(LegacyTls::new(trust).map_err(tls_fault)?);
+        Ok(())
     }
 
     /// `link` is a path, or a URL on the same origin. A POST is sent again only if the BMC says that
@@ -152,7 +159,11 @@ impl Client {
                 None if method == Method::GET => request,
                 None => request.header(CONTENT_LENGTH, 0),
             };
-            let response = (request.send().await).map_err(|error| fault_of(&error, &asked))?;
+            let fault = |error| fault_of(&error, &asked);
+            let response = match &self.legacy_tls {
+                Some(tls) => tls.execute(request.build().map_err(fault)?, &asked).await?,
+                None => request.send().await.map_err(fault)?,
+            };
             match redirect_of(&method, &response) {
                 Some(location) => url = self.resolve(&url, location)?,
                 None => return self.read(response, &asked).await,
@@ -220,9 +231,7 @@ impl Client {
         while let Some(chunk) = (response.chunk().await).map_err(|error| fault_of(&error, asked))? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() > MAX_BODY {
-                return Err(Fault::Failed(format!(
-                    "its answer to {asked} is over 1 MiB; check the endpoint"
-                )));
+                return Err(too_large(asked));
             }
         }
         let body = serde_json::from_slice(&bytes).unwrap_or(Value::Null);
@@ -280,10 +289,26 @@ fn fault_of(error: &reqwest::Error, asked: &str) -> Fault {
     if error.is_connect() {
         Fault::Unreachable(cause)
     } else {
-        Fault::NoAnswer(format!(
-            "to {asked}: {cause}; if that lasts, restart the BMC"
-        ))
+        no_answer(asked, &cause)
     }
+}
+
+fn no_answer(asked: &str, cause: &str) -> Fault {
+    Fault::NoAnswer(format!(
+        "to {asked}: {cause}; if that lasts, restart the BMC"
+    ))
+}
+
+fn too_large(asked: &str) -> Fault {
+    Fault::Failed(format!(
+        "its answer to {asked} is over 1 MiB; check the endpoint"
+    ))
+}
+
+fn tls_fault(cause: String) -> Fault {
+    Fault::Settings(format!(
+        "cannot set up TLS: {cause}; set spec.redfish.caBundle"
+    ))
 }
 
 pub fn root_cause(mut error: &dyn std::error::Error) -> String {

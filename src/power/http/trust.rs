@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -35,29 +37,36 @@ impl Trust {
     }
 
     pub fn build(&self, builder: reqwest::ClientBuilder) -> Result<reqwest::Client, String> {
-        let bundle = match self {
-            Self::System => return builder.build().map_err(|error| root_cause(&error)),
-            Self::Bundle(certificates) => Some(certificates.clone()),
-            Self::Anyone => None,
-        };
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, as BMCs do"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
-        let verifier = Verifier {
-            bundle,
-            algorithms: provider.signature_verification_algorithms,
-        };
-        let config = ClientConfig::builder_with_provider(Arc::new(provider))
+        let config = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(|error| root_cause(&error))?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier))
+            .with_custom_certificate_verifier(self.verifier()?)
             .with_no_client_auth();
         let client = builder.tls_backend_preconfigured(config).build();
         client.map_err(|error| root_cause(&error))
     }
+
+    pub(super) fn verifier(&self) -> Result<Arc<dyn ServerCertVerifier>, String> {
+        let bundle = match self {
+            Self::System => {
+                let verifier = rustls_platform_verifier::Verifier::new(provider());
+                return Ok(Arc::new(verifier.map_err(|error| root_cause(&error))?));
+            }
+            Self::Bundle(certificates) => Some(certificates.clone()),
+            Self::Anyone => None,
+        };
+        let algorithms = provider().signature_verification_algorithms;
+        Ok(Arc::new(Verifier { bundle, algorithms }))
+    }
+}
+
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, as BMCs do"
+)]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// The certificates that BMCs make for themselves often lack the BMC's address, have expired or
@@ -158,8 +167,8 @@ pub(super) fn fault_of(error: &(dyn Error + 'static)) -> Option<Fault> {
         | rustls::Error::AlertReceived(
             AlertDescription::HandshakeFailure | AlertDescription::ProtocolVersion,
         ) => Some(Fault::CipherSuite(
-            "TLS 1.2 or 1.3 with ECDHE and AES-GCM or ChaCha20 is needed; update the BMC's \
-             firmware, or use spec.bmc"
+            "it offers neither TLS 1.3 nor TLS 1.2 with ECDHE and AES-GCM or ChaCha20; update the \
+             BMC's firmware, or set spec.redfish.legacyTLS"
                 .to_owned(),
         )),
         rustls::Error::InvalidMessage(_) => Some(Fault::Failed(

@@ -22,6 +22,7 @@ pub struct Settings {
     pub url: Url,
     pub login: Option<Login>,
     pub trust: Trust,
+    pub is_legacy_tls: bool,
 }
 
 pub struct Redfish {
@@ -36,8 +37,12 @@ pub struct Redfish {
 
 impl Redfish {
     pub async fn connect(settings: &Settings) -> Result<Self, Fault> {
+        let mut client = Client::new(&settings.url, settings.login.clone(), &settings.trust)?;
+        if settings.is_legacy_tls {
+            client.allow_legacy_tls(&settings.trust)?;
+        }
         let mut this = Self {
-            client: Client::new(&settings.url, settings.login.clone(), &settings.trust)?,
+            client,
             system_link: String::new(),
             system: Value::Null,
             is_unread: true,

@@ -61,5 +61,11 @@ fn redfish_settings(redfish: &Redfish, secrets: &[Secret]) -> Result<Settings, S
             );
         }
     };
-    Ok(Settings { url, login, trust })
+    let is_legacy_tls = redfish.legacy_tls && url.scheme() == "https";
+    Ok(Settings {
+        url,
+        login,
+        trust,
+        is_legacy_tls,
+    })
 }

@@ -142,7 +142,7 @@ impl Process {
     }
 
     /// Sends a signal, unless the process has ended.
-    pub(crate) fn signal(&mut self, signal: Signal) {
+    pub fn signal(&mut self, signal: Signal) {
         if self.exit_status().is_none() {
             kill_process(Pid::from_child(&self.child), signal).expect("cannot signal a child");
         }
