@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ironwake_api::{Key, Kind};
+use ironwake_api::{CLUSTER_LABEL, Key, Kind};
 use ironwake_plan::config::{Origin, Source};
 use ironwake_store::manifest::Place;
 use ironwake_store::manifest::{Diagnostic, Severity};
@@ -75,7 +75,8 @@ impl<'a> Findings<'a> {
             true => templates::in_files(files)
                 .find(|it| it.0 == *object)
                 .map(|it| it.1.locate(&field)),
-            false => Some(files.find(object)?.locate(&field)),
+            false => (files.find(object).map(|it| it.locate(&field)))
+                .or_else(|| Some(files.find(&self.cluster_of(object)?)?.locate(""))),
         });
         self.found.push(Diagnostic {
             severity,
@@ -84,6 +85,13 @@ impl<'a> Findings<'a> {
             field,
             message,
         });
+    }
+
+    /// The sets of a TalosCluster are in no file, so their faults are shown at the cluster.
+    fn cluster_of(&self, set: &Key) -> Option<Key> {
+        let fleet = &self.sources.fleet;
+        let name = fleet.sets.get(set)?.metadata.labels.get(CLUSTER_LABEL)?;
+        Some(Kind::TalosCluster.key(&set.namespace, name))
     }
 
     /// An error in an object of another project.

@@ -64,6 +64,27 @@ fn a_metal_machine_template_is_checked_with_the_patches_of_its_control_plane() {
 }
 
 #[test]
+fn a_cluster_is_checked_before_any_machine_has_listed_its_disks() {
+    let desk = Desk::new();
+    let cluster = "apiVersion: ironwake.dev/v1alpha1\nkind: TalosCluster\nmetadata: {name: home}\n\
+        spec:\n  talos: {version: v1.13.9}\n  vip: 192.0.2.10\n  controlPlane: {serverClassRef: {name: any}}\n";
+    desk.0.write("cluster.yaml", cluster);
+    assert_eq!(desk.run("check -f cluster.yaml").success(), "");
+
+    desk.0
+        .write("rack.csv", "serial,mac\n7X2K9M3,52:54:00:00:00:01\n");
+    (desk.0).write("rack.yaml", desk.run("import rack.csv -o yaml").success());
+    let checked = desk.run("check -f cluster.yaml -f rack.yaml").success();
+    assert_has(&checked, "netboot it, so that the agent lists its disks");
+
+    desk.edit("cluster.yaml", "name: any", "name: anny");
+    let checked = desk.run("check -f cluster.yaml");
+    assert_has(&checked.stdout, "cluster.yaml:1: error:");
+    assert_has(&checked.stdout, "anny");
+    checked.failure();
+}
+
+#[test]
 fn render_prints_json() {
     let desk = Desk::new();
     let rendered = desk

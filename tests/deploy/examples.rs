@@ -68,6 +68,11 @@ impl Trial {
 
     /// Declares a VM of each pool, under the pool's name, and the physical machine `metal`.
     fn check_with_servers(&self) {
+        // A repository seldom holds Servers, since they register by themselves.
+        (self
+            .recipe
+            .shell("ironwake check -f secret.yaml -f cluster.yaml"))
+        .success();
         let mut servers = Vec::from_iter(self.objects("ProxmoxPool").iter().map(vm));
         servers.push(physical_machine());
         let servers = servers.into_iter().zip(1..).map(|(mut server, number)| {

@@ -112,7 +112,7 @@ impl RenderError {
             | Self::NoInstallDisk { fault }
             | Self::AmbiguousDisk { fault }
             | Self::Unfit { fault, .. } => fault.clone(),
-            Self::NoInventory => "has no disk inventory for its disk rules".to_owned(),
+            Self::NoInventory => "has no disk inventory to choose the install disk from".to_owned(),
             Self::NoBootNic => "has no NIC that is known to be the one that netboots".to_owned(),
             Self::NoBase { at } => format!("may get its install disk from {}", whose(at)),
         }

@@ -96,7 +96,7 @@ impl Resolver<'_, '_> {
         let inventory = self.inventory;
         let least = format_bytes(disk_rule::SMALLEST_DEFAULT);
         let chosen = if inventory.disks.is_empty() {
-            self.unchosen()
+            self.unchosen()?
         } else {
             let others = self.draft.config.other_disks();
             let is_for_data = |disk: &Disk| {
@@ -152,15 +152,20 @@ impl Resolver<'_, '_> {
         })
     }
 
-    /// With no inventory to choose from, the config stays as it is.
-    fn unchosen(&mut self) -> InstallDisk {
+    /// With no inventory to choose from, only a device in the base config can stand.
+    fn unchosen(&mut self) -> Result<InstallDisk, RenderError> {
         let (device, outcome) = match self.draft.config.install_target() {
             InstallTarget::Device(path) => (path, "talosctl's default stays"),
-            _ => (String::new(), "Talos will not install"),
+            _ if self.draft.origin().is_some() => return Err(RenderError::NoInventory),
+            _ => (String::new(), "the base config decides"),
         };
         let reason = format!("no disk inventory and nothing names an install disk, so {outcome}");
         self.draft.warn(None, format!("has {reason}"));
-        InstallDisk::named(&device, None, format!("there is {reason}"))
+        Ok(InstallDisk::named(
+            &device,
+            None,
+            format!("there is {reason}"),
+        ))
     }
 
     fn by_rule(&mut self, rule: &DiskRule, at: &Origin) -> Result<InstallDisk, RenderError> {
