@@ -212,3 +212,14 @@ fn a_store_that_cannot_grow_says_so_and_loses_nothing() {
     assert_eq!(user.get("all"), kept);
     assert_says(&user.run("apply -f large.json").success(), "created");
 }
+
+#[test]
+fn wait_says_when_no_controller_has_seen_the_cluster() {
+    let user = User::embedded();
+    let spec = json!({"talos": {"version": "v1.13.9"}, "vip": "192.0.2.10", "controlPlane": {"serverClassRef": {"name": "any"}}});
+    user.apply(manifest("TalosCluster", "home", spec)).success();
+    assert_says(
+        &user.run("wait home --timeout 1s").failure(),
+        "is `ironwake serve` running?",
+    );
+}

@@ -80,7 +80,7 @@ const BINARY: &str = env!("CARGO_BIN_EXE_ironwake");
 
 fn manifest(kind: &str, name: &str, spec: Value) -> Value {
     let api_version = match kind {
-        "ServerSet" => "ironwake.dev/v1alpha1",
+        "ServerSet" | "TalosCluster" => "ironwake.dev/v1alpha1",
         _ => "metal.sidero.dev/v1alpha2",
     };
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})

@@ -51,8 +51,12 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     loop {
         let cluster = args.cluster.read(&*store).await?;
         let status = &cluster.status;
-        let message = status.conditions.first().map_or("", |it| &it.message);
-        if status.observed_generation == cluster.metadata.generation {
+        let is_seen = status.observed_generation == cluster.metadata.generation;
+        let message = match status.conditions.first() {
+            Some(ready) if is_seen => &ready.message,
+            _ => "no controller has seen this spec; is `ironwake serve` running?",
+        };
+        if is_seen {
             status
                 .nodes
                 .iter()
@@ -74,10 +78,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
                 _ => show("", format!("{name}: {message}")),
             }
         } else if began.elapsed() > SILENCE {
-            show(
-                "",
-                format!("{name}: no controller has seen this spec; is `ironwake serve` running?"),
-            );
+            show("", format!("{name}: {message}"));
         }
         if began.elapsed() > args.timeout.unsigned_abs() {
             return Err(Failure::Refused(format!(
