@@ -37,12 +37,16 @@ spec:
           type: string
           jsonPath: .spec.controlPlaneEndpoint.host
           priority: 1
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
       schema:
         openAPIV3Schema:
           description: The infrastructure of a Cluster API cluster.
@@ -153,12 +157,16 @@ spec:
           type: string
           jsonPath: .spec.controlPlaneEndpoint.host
           priority: 1
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
       schema:
         openAPIV3Schema:
           description: The infrastructure of a Cluster API cluster.

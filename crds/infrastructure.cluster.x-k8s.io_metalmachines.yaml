@@ -41,12 +41,16 @@ spec:
         - name: Server
           type: string
           jsonPath: .spec.serverRef.name
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
       schema:
         openAPIV3Schema:
           description: A Cluster API machine's claim to a server. Deleting it releases the server, which is then wiped.
@@ -335,12 +339,16 @@ spec:
         - name: Server
           type: string
           jsonPath: .spec.serverRef.name
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
       schema:
         openAPIV3Schema:
           description: A Cluster API machine's claim to a server. Deleting it releases the server, which is then wiped.

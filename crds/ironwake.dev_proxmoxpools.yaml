@@ -44,12 +44,16 @@ spec:
         - name: Bound
           type: integer
           jsonPath: .status.bound
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
       schema:
         openAPIV3Schema:
           description: Netbooting VMs that are made when claims wait for them, and destroyed when they are released.

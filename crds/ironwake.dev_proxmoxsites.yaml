@@ -38,12 +38,16 @@ spec:
         - name: Servers
           type: integer
           jsonPath: .status.servers
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
       schema:
         openAPIV3Schema:
           description: A Proxmox VE cluster. A Server whose UUID is that of a VM there gets power control from it.

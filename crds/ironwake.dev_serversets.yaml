@@ -39,12 +39,16 @@ spec:
           type: string
           jsonPath: .spec.serverClassRef.name
           priority: 1
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
       schema:
         openAPIV3Schema:
           description: A number of Talos nodes from one base config, allocated without Cluster API.

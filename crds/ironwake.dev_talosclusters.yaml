@@ -42,9 +42,13 @@ spec:
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: Summary
+          type: string
+          jsonPath: .status.summary
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
       schema:
         openAPIV3Schema:
           description: A Talos cluster. Ironwake makes its secrets, configs and ServerSets, bootstraps it, and rolls each change out node by node.
@@ -708,6 +712,9 @@ spec:
                 ready:
                   type: string
                   description: How many nodes are healthy, of how many, such as `4/5`.
+                summary:
+                  type: string
+                  description: The start of the message of the condition `Ready`, for tables.
                 talosVersion:
                   type: string
                   description: The versions that the nodes report.

@@ -32,12 +32,16 @@ spec:
         - name: Ready
           type: string
           jsonPath: .status.ready
+        - name: Reason
+          type: string
+          jsonPath: .status.reason
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
         - name: Message
           type: string
           jsonPath: .status.message
+          priority: 1
         - name: Kernel
           type: string
           jsonPath: .status.kernel
@@ -137,6 +141,9 @@ spec:
                 ready:
                   type: string
                   description: "`True` once every file is downloaded."
+                reason:
+                  type: string
+                  description: While it is not ready, one word for why, such as `Downloading`.
                 message:
                   type: string
                   description: How far the downloads are, or why one fails.
@@ -176,12 +183,16 @@ spec:
         - name: Ready
           type: string
           jsonPath: .status.ready
+        - name: Reason
+          type: string
+          jsonPath: .status.reason
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
         - name: Message
           type: string
           jsonPath: .status.message
+          priority: 1
         - name: Kernel
           type: string
           jsonPath: .status.kernel
@@ -281,6 +292,9 @@ spec:
                 ready:
                   type: string
                   description: "`True` once every file is downloaded."
+                reason:
+                  type: string
+                  description: While it is not ready, one word for why, such as `Downloading`.
                 message:
                   type: string
                   description: How far the downloads are, or why one fails.

@@ -144,26 +144,27 @@ impl Catalogue {
             .map(|asset| condition(asset, self.downloads.state(asset)))
             .collect();
         let lacking = || conditions.iter().filter(|file| file.status != "True");
-        let message = match (
-            lacking().find(|file| file.reason == "Failed"),
-            lacking().next(),
-        ) {
-            (Some(failed), _) => failed.message.clone(),
-            (None, Some(file)) if file.reason == "Downloading" => format!(
-                "{} of {} files are here; {}: {}",
-                conditions.len() - lacking().count(),
-                conditions.len(),
-                file.url.rsplit('/').next().unwrap_or_default(),
-                file.message
-            ),
-            (None, Some(file)) => file.message.clone(),
-            (None, None) if conditions.is_empty() => environment::image(spec, Arch::Amd64)
-                .err()
+        let failed = lacking().find(|file| file.reason == "Failed");
+        let (reason, message) = match failed.or(lacking().next()) {
+            Some(file) if file.reason == "Downloading" => {
+                let message = format!(
+                    "{} of {} files are here; {}: {}",
+                    conditions.len() - lacking().count(),
+                    conditions.len(),
+                    file.url.rsplit('/').next().unwrap_or_default(),
+                    file.message
+                );
+                (file.reason.clone(), message)
+            }
+            Some(file) => (file.reason.clone(), file.message.clone()),
+            None if conditions.is_empty() => (environment::image(spec, Arch::Amd64).err())
+                .map(|why| ("InvalidSpec".to_owned(), why))
                 .unwrap_or_default(),
-            (None, None) => String::new(),
+            None => Default::default(),
         };
         EnvironmentStatus {
             ready: if message.is_empty() { "True" } else { "False" }.to_owned(),
+            reason,
             message,
             kernel: redact_url(&spec.kernel.asset.url),
             initrd: redact_url(&spec.initrd.url),

@@ -100,6 +100,7 @@ fn a_reboot_waits_for_a_disruption_budget(site: &mut Site, sysctl: &str) -> Stri
         "talosclusters home",
         "pod default/db-0 cannot be evicted: The disruption budget keep-db",
     );
+    assert_tables_fit(site);
     let reboot = ["ApplyConfiguration staged", "Reboot"];
     assert_eq!(site.changes(), each(&ALL[..3], &reboot));
     site.restart();
@@ -113,6 +114,29 @@ fn a_reboot_waits_for_a_disruption_budget(site: &mut Site, sysctl: &str) -> Stri
         "node/node-22\n"
     );
     shown
+}
+
+/// Also while the messages are long.
+fn assert_tables_fit(site: &Site) {
+    let api = site.api.as_ref().unwrap();
+    for kind in [
+        "talosclusters",
+        "serversets",
+        "environments",
+        "servers",
+        "serverclasses",
+    ] {
+        let by_kubectl = api.kubectl(["get", kind]).success();
+        for table in [by_kubectl, site.run(&format!("get {kind}")).success()] {
+            let widest = table.lines().map(|line| line.chars().count()).max();
+            assert!(widest.unwrap() <= 120, "{table}");
+        }
+    }
+    assert_says(&site.run("get talosclusters").success(), &["node-21 is "]);
+    assert_says(
+        &site.run("get talosclusters -o wide").success(),
+        &["keep-db"],
+    );
 }
 
 fn a_broken_node_stops_the_rollout_until_that_is_reverted(site: &mut Site) {

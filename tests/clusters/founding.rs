@@ -12,9 +12,7 @@ fn one_manifest_gives_a_cluster_that_scales_and_is_wiped() {
     }
     let mut site = Site::embedded();
     let mut machines = Vec::from_iter((101..=105).map(|number| site.accept(number)));
-    site.spec.as_object_mut().unwrap().remove("endpoint");
-    site.spec["vip"] = json!(VIP);
-    site.spec["network"] = json!({"addresses": ["10.5.0.11-10.5.0.49"], "prefix": 16, "gateway": "10.5.0.1", "nameservers": ["10.5.0.1"]});
+    site.use_static_addresses();
     site.spec["controlPlane"] =
         json!({"replicas": 3, "serverClassRef": {"name": "any"}, "hostname": "cp-{index}"});
     site.spec["workers"][0]["hostname"] = json!("w-{index}");

@@ -5,6 +5,7 @@
 
 mod changes;
 mod founding;
+mod leaders;
 mod recovery;
 mod services;
 mod sets;

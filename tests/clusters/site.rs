@@ -75,13 +75,25 @@ impl Site {
     /// Sends SIGKILL to the one that runs.
     pub fn restart(&mut self) {
         self.serve = None;
+        self.serve = Some(self.start_serve("log", &[]));
+    }
+
+    pub fn start_serve(&self, log: &str, flags: &[&str]) -> Process {
         let mut command = self.bare_command("serve --assets-dir assets --log-level debug");
+        command.args(flags);
         if let Some(api) = &self.api {
             command
                 .arg("--kubeconfig")
                 .arg(api.kubeconfig_for_service_account("ironwake-system", "ironwake"));
         }
-        self.serve = Some(start_serve(&command, self.folder.join("log")));
+        start_serve(&command, self.folder.join(log))
+    }
+
+    /// As nodes that Ironwake installs need.
+    pub fn use_static_addresses(&mut self) {
+        self.spec.as_object_mut().unwrap().remove("endpoint");
+        self.spec["vip"] = json!(VIP);
+        self.spec["network"] = json!({"addresses": ["10.5.0.11-10.5.0.49"], "prefix": 16, "gateway": "10.5.0.1", "nameservers": ["10.5.0.1"]});
     }
 
     fn bare_command(&self, line: &str) -> Command {

@@ -106,6 +106,8 @@ pub struct Asset {
 pub struct EnvironmentStatus {
     /// `True` once every file is downloaded.
     pub ready: String,
+    /// While it is not ready, one word for why, such as `Downloading`.
+    pub reason: String,
     /// How far the downloads are, or why one fails.
     pub message: String,
     /// `spec.kernel.url` without credentials and query.

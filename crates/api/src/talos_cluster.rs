@@ -166,6 +166,8 @@ pub struct TalosClusterStatus {
     pub phase: Option<ClusterPhase>,
     /// How many nodes are healthy, of how many, such as `4/5`.
     pub ready: String,
+    /// The start of the message of the condition `Ready`, for tables.
+    pub summary: String,
     /// The versions that the nodes report.
     pub talos_version: String,
     /// The version that every component has reached.

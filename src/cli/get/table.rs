@@ -174,8 +174,8 @@ mod tests {
             "metadata": {"namespace": "lab", "creationTimestamp": "2026-01-01T00:00:00Z"},
             "spec": {"replicas": 3},
             "status": {"replicas": 0, "conditions": [
-                {"type": "Other", "message": "no"},
-                {"type": "Ready", "message": "none\n\u{1b}free"},
+                {"type": "Other", "reason": "No"},
+                {"type": "Ready", "reason": "None\n\u{1b}Free", "message": "for -o wide"},
             ]},
         });
         assert_eq!(
@@ -183,8 +183,8 @@ mod tests {
                 layout.header(Kind::ServerSet),
                 layout.row(&Kind::ServerSet.key("lab", "workers"), &set)
             ]),
-            "NAMESPACE   NAME      DESIRED   CURRENT   READY   AGE   MESSAGE\n\
-             lab         workers   3         0         -       3h    none  free\n"
+            "NAMESPACE   NAME      DESIRED   CURRENT   READY   REASON       AGE\n\
+             lab         workers   3         0         -       None  Free   3h\n"
         );
     }
 

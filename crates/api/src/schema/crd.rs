@@ -85,10 +85,13 @@ pub fn columns(kind: Kind) -> Vec<Column> {
         r".metadata.labels.cluster\.x-k8s\.io/cluster-name",
     );
     let ready = text("Ready", r#".status.conditions[?(@.type=="Ready")].status"#);
+    let reason = text("Reason", r#".status.conditions[?(@.type=="Ready")].reason"#);
+    // A message has no bound, and the default columns must fit 120 characters.
     let message = text(
         "Message",
         r#".status.conditions[?(@.type=="Ready")].message"#,
-    );
+    )
+    .wide();
     match kind {
         Kind::Server => vec![
             text("Model", ".status.model"),
@@ -129,8 +132,9 @@ pub fn columns(kind: Kind) -> Vec<Column> {
         Kind::Environment => vec![
             text("Version", ".spec.talos.version"),
             text("Ready", ".status.ready"),
+            text("Reason", ".status.reason"),
             age,
-            text("Message", ".status.message"),
+            text("Message", ".status.message").wide(),
             url("Kernel", ".status.kernel", ".spec.kernel.url").wide(),
             url("Initrd", ".status.initrd", ".spec.initrd.url").wide(),
             text("Schematic", ".spec.talos.schematic").wide(),
@@ -156,6 +160,7 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             number("Current", ".status.replicas"),
             number("Ready", ".status.readyReplicas"),
             text("ServerClass", ".spec.serverClassRef.name").wide(),
+            reason,
             age,
             message,
         ],
@@ -164,6 +169,7 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             ready,
             number("VMs", ".status.vms"),
             number("Servers", ".status.servers"),
+            reason,
             age,
             message,
         ],
@@ -174,6 +180,7 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             number("Max", ".spec.max"),
             number("VMs", ".status.vms"),
             number("Bound", ".status.bound"),
+            reason,
             age,
             message,
         ],
@@ -184,6 +191,7 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             text("Kubernetes", ".status.kubernetesVersion"),
             text("Endpoint", ".status.endpoint").wide(),
             age,
+            text("Summary", ".status.summary"),
             message,
         ],
         Kind::Secret => vec![text("Type", ".type"), age],
@@ -191,6 +199,7 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             cluster,
             flag("Ready", ".status.ready"),
             text("Endpoint", ".spec.controlPlaneEndpoint.host").wide(),
+            reason,
             age,
             message,
         ],
@@ -203,6 +212,7 @@ pub fn columns(kind: Kind) -> Vec<Column> {
             )
             .wide(),
             text("Server", ".spec.serverRef.name"),
+            reason,
             age,
             message,
         ],

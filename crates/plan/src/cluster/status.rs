@@ -9,6 +9,7 @@ use ironwake_text::{count, list};
 
 use super::rollout::Plan;
 use super::{Founding, Member, Need, Node, State};
+use crate::status::short_message;
 
 const MOST_NODES: usize = 1000;
 const NAMED: usize = 3;
@@ -91,6 +92,10 @@ impl Account<'_> {
             .count()
     }
 
+    fn tally(&self) -> String {
+        format!("{} of {} ready", self.ready(), count(self.wanted(), "node"))
+    }
+
     /// Whether every node that is asked for is healthy, and has what it should.
     pub fn is_settled(&self) -> bool {
         let is_done = |it: &Node| {
@@ -159,8 +164,7 @@ impl Account<'_> {
             );
             return (ClusterPhase::Updating, parts.join("; "));
         }
-        let (ready, wanted) = (self.ready(), self.wanted());
-        let tally = format!("{ready} of {} ready", count(wanted, "node"));
+        let wanted = self.wanted();
         let mut conditions = self
             .sets
             .iter()
@@ -184,7 +188,7 @@ impl Account<'_> {
             .or(sick);
         (
             phase,
-            Vec::from_iter([tally].into_iter().chain(why)).join("; "),
+            Vec::from_iter([self.tally()].into_iter().chain(why)).join("; "),
         )
     }
 
@@ -277,6 +281,12 @@ pub fn cluster_status(
     TalosClusterStatus {
         phase: Some(phase),
         ready: format!("{}/{}", account.ready(), account.wanted()),
+        // The table has the tally in a column of its own.
+        summary: short_message(
+            ready
+                .message
+                .trim_start_matches(&format!("{}; ", account.tally())),
+        ),
         talos_version: list(versions),
         kubernetes_version: state.kubernetes.lowest().to_owned(),
         contract: state.contract.clone(),

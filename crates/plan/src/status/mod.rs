@@ -19,7 +19,7 @@ pub use class::{class_status, standing_of};
 pub use hardware::shown_hardware_change;
 pub use message::message;
 pub use server::{is_in_use, server_status};
-pub use summary::machine as machine_summary;
+pub use summary::{machine as machine_summary, short_message};
 
 /// A condition's message names this many changed fields; `explain` has them all.
 const FIELDS_SHOWN: usize = 5;

@@ -15,6 +15,7 @@ const MODEL_WIDTH: usize = 20;
 /// A MAC fits.
 const SERIAL_WIDTH: usize = 17;
 const CLASSES_WIDTH: usize = 20;
+const MESSAGE_WIDTH: usize = 50;
 const MOST_DISK_SIZES: usize = 4;
 
 pub fn machine(server: &Server, boot_nic: Option<Mac>) -> MachineSummary {
@@ -53,6 +54,10 @@ fn disks(server: &Server) -> String {
         |(size, count): (&u64, &usize)| format!("{count}x{}", format_bytes(*size).replace(' ', ""));
     let more = (counts.len() > MOST_DISK_SIZES).then(|| "…".to_owned());
     Vec::from_iter(counts.iter().take(MOST_DISK_SIZES).map(group).chain(more)).join("+")
+}
+
+pub fn short_message(message: &str) -> String {
+    cut(message, MESSAGE_WIDTH)
 }
 
 fn cut(text: &str, width: usize) -> String {
