@@ -40,7 +40,7 @@ fn two_hundred_machines_race_for_150_servers() {
 
     management.patch(&last, json!({"spec": {"cordoned": false}}));
     let second = management.serve("");
-    let why = format!("{SERVERS} servers match: each of {SERVERS} is in use");
+    let why = format!("{SERVERS} servers match: {SERVERS} are in use");
     let claims = wait_until("each has a server or a reason", PATIENCE, || {
         let claims = management.list("metalmachines");
         let ready = claims.iter().filter(|claim| V1BETA2.is_provisioned(claim));

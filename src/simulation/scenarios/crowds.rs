@@ -113,7 +113,7 @@ async fn a_clean_server_is_found_behind_more_than_a_plan_preflights_early() {
     for claim in ["b", "c"] {
         assert_eq!(
             sim.claim_condition(claim, "Ready").await.message,
-            "261 servers match: each of 260 must netboot to be wiped, one is in use"
+            "261 servers match: 260 must netboot to be wiped, one is in use"
         );
     }
 }

@@ -310,7 +310,7 @@ async fn each_way_to_ask_gets_its_server_and_preflight_says_why_not() {
     assert_eq!(selected.metadata.cluster(), Some(cluster_key()));
     let waiting = sim.claim_condition("b", "Ready").await.message;
     assert!(
-        waiting.starts_with("3 servers match: each of 2 is in use, one "),
+        waiting.starts_with("3 servers match: 2 are in use, one "),
         "{waiting}"
     );
     assert!(waiting.contains("configPatches[0]"), "{waiting}");

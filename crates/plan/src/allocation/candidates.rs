@@ -101,7 +101,7 @@ impl<'a> Choice<'a> {
     fn delay(&self) -> Option<&'static str> {
         match self {
             Self::Take { .. } => None,
-            Self::NeedsInventory(_) => Some("must netboot to list its disks"),
+            Self::NeedsInventory(_) => Some("must netboot for a new inventory"),
             Self::Wake(_) => Some(NOT_WIPED),
         }
     }
@@ -342,6 +342,17 @@ fn consider<'a>(
     }
 }
 
+/// A reason is written of one server, and starts with its verb.
+fn in_plural(reason: &str) -> String {
+    let (verb, rest) = reason.split_once(' ').unwrap_or((reason, ""));
+    let verb = match verb {
+        "is" => "are",
+        "has" => "have",
+        _ => verb.trim_end_matches('s'),
+    };
+    format!("{verb} {rest}")
+}
+
 fn summarise(classes: &[String], reasons: &[String]) -> String {
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     for reason in reasons {
@@ -352,7 +363,7 @@ fn summarise(classes: &[String], reasons: &[String]) -> String {
     let mut parts: Vec<String> = (groups.iter().take(REASONS_SHOWN))
         .map(|(reason, number)| match number {
             1 => format!("one {reason}"),
-            _ => format!("each of {number} {reason}"),
+            _ => format!("{number} {}", in_plural(reason)),
         })
         .collect();
     let rest: usize = groups
@@ -370,5 +381,25 @@ fn summarise(classes: &[String], reasons: &[String]) -> String {
         ),
         [reason] => format!("1 server matches: it {reason}"),
         _ => format!("{} servers match: {}", reasons.len(), list(parts)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::in_plural;
+
+    #[test]
+    fn only_the_verb_of_a_reason_changes_for_several_servers() {
+        for (one, several) in [
+            ("is held", "are held"),
+            (
+                "has an error in class is-gpu",
+                "have an error in class is-gpu",
+            ),
+            ("needs class gpus", "need class gpus"),
+            ("cannot take a patch", "cannot take a patch"),
+        ] {
+            assert_eq!(in_plural(one), several);
+        }
     }
 }

@@ -111,7 +111,7 @@ impl Resolver<'_, '_> {
             let disk = disk.ok_or_else(|| {
                 let has = inventory.descriptions();
                 RenderError::NoInstallDisk {
-                    fault: format!("has no eligible disk of {least} or more (it has {has})"),
+                    fault: format!("has no eligible disk of {least} or more (found: {has})"),
                 }
             })?;
             self.check_unasked_device(disk, &free)?;

@@ -47,7 +47,7 @@ fn a_usb_stick_is_taken_only_when_named() {
     let scene = Scene::new().disks(&[STICK]).base_installs("disk: /dev/sda");
     assert_eq!(
         scene.error().brief(),
-        "has no eligible disk of 10 GB or more (it has /dev/sda: 32 GB SSD, USB)"
+        "has no eligible disk of 10 GB or more (found: /dev/sda: 32 GB SSD, USB)"
     );
     assert!(
         scene
