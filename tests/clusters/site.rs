@@ -7,14 +7,13 @@ use std::process::Command;
 
 use ironwake_lab::{
     FakeMachine, KubeApi, Output, Process, Scratch, repository, run, run_with_stdin, start_serve,
-    tool, write_boot_files,
+    tool, write_boot_files, write_factory,
 };
 use ironwake_nodes::Nodes;
 
 use super::*;
 
 const PORT: u16 = 8081;
-const STOCK: &str = "376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba";
 
 pub struct Site {
     pub serve: Option<Process>,
@@ -47,14 +46,9 @@ impl Site {
         let folder = Scratch::new("clusters");
         let assets = folder.join("assets");
         write_boot_files(&assets);
-        let release = assets.join(format!("factory/image/{STOCK}/v1.13.9"));
-        fs::create_dir_all(&release).unwrap();
-        for name in ["kernel-amd64", "initramfs-amd64.xz"] {
-            fs::write(release.join(name), name).unwrap();
-        }
         let any = json!({"name": "any"});
         let spec = json!({
-            "talos": {"version": "v1.13.9", "factory": format!("file://{}/factory", assets.display()), "architectures": ["amd64"]},
+            "talos": {"version": "v1.13.9", "factory": write_factory(&assets), "architectures": ["amd64"]},
             "kubernetesVersion": "v1.34.3",
             "endpoint": format!("https://{VIP}:6443"),
             "controlPlane": {"serverClassRef": any},

@@ -1,9 +1,11 @@
 //! The dashboard in Chromium.
 
+use ironwake_lab::proxmox::Proxmox;
+use ironwake_lab::write_factory;
 use serde_json::json;
 
 use crate::machine::Machine;
-use crate::site::{SECRET, Site, TOKEN};
+use crate::site::{SECRET, Site, TOKEN, object};
 use crate::webdriver::{Browser, DOWN, ENTER, ESCAPE};
 
 const FOCUS: &str = "document.activeElement.textContent";
@@ -98,6 +100,43 @@ const COLOURS: &str = "(() => {
     return [page, Math.min(...ratios.map(it => Math.max(it, 1 / it)))];
 })()";
 
+pub fn assert_readable(browser: &Browser, path: &str) {
+    for (width, scheme) in [(320, "light"), (1280, "dark")] {
+        browser.emulate(width, scheme);
+        assert_eq!(browser.overflowing(), json!([]), "{path} at {width}");
+        let [page, contrast]: [f64; 2] = serde_json::from_value(browser.value(COLOURS)).unwrap();
+        assert_eq!(page > 0.5, scheme == "light", "{path}");
+        assert!(contrast >= 4.5, "{path} in {scheme}: {contrast}");
+    }
+}
+
+#[test]
+fn a_clusters_nodes_and_a_pools_vms_fit_a_phone_with_every_tab() {
+    let site = Site::new();
+    let _serve = site.serve("");
+    let pve = Proxmox::start(&["pve1"]);
+    site.add_pool(&pve, 2);
+    let machine = Machine::registered(&site, 1, "Blank");
+    site.run("accept rack-1 --yes").success();
+    machine.wipe();
+    let factory = write_factory(&site.folder.join("assets"));
+    let spec = json!({
+        "talos": {"version": "v1.13.9", "factory": factory, "architectures": ["amd64"]},
+        "endpoint": "https://127.0.0.1:6443",
+        "controlPlane": {"serverClassRef": {"name": "any"}, "hostname": "control-plane-{index}"},
+    });
+    site.apply(&object("TalosCluster", "home", spec));
+    machine.install();
+
+    let browser = Browser::start();
+    browser.open(&site.link());
+    for (path, text) in [("/clusters", "control-plane-0"), ("/proxmox", "2 VMs")] {
+        browser.open(&format!("{}{path}", site.origin()));
+        browser.wait(&format!("$('main').innerText.includes('{text}')"));
+        assert_readable(&browser, path);
+    }
+}
+
 #[test]
 fn hostile_text_stays_text_and_every_page_fits_a_phone_in_light_and_dark() {
     let site = Site::new();
@@ -146,14 +185,7 @@ fn hostile_text_stays_text_and_every_page_fits_a_phone_in_light_and_dark() {
         assert_eq!(is_shown, path != "/environments", "{path}");
         let made = "[window.pwned, $('main :is(img, script, iframe)')?.outerHTML]";
         assert_eq!(browser.value(made), json!([null, null]), "{path}");
-        for (width, scheme) in [(320, "light"), (1280, "dark")] {
-            browser.emulate(width, scheme);
-            assert_eq!(browser.overflowing(), json!([]), "{path} at {width}");
-            let [page, contrast]: [f64; 2] =
-                serde_json::from_value(browser.value(COLOURS)).unwrap();
-            assert_eq!(page > 0.5, scheme == "light", "{path}");
-            assert!(contrast >= 4.5, "{path} in {scheme}: {contrast}");
-        }
+        assert_readable(&browser, path);
     }
     let mut requests = browser.requests();
     assert!(requests.iter().any(|url| url.contains("/assets/live.js")));

@@ -1,28 +1,19 @@
 //! A rack is enrolled and accepted at once, in Chromium, on Kubernetes, with two replicas.
 
-use ironwake_lab::{KubeApi, repository, run_with_stdin, wait_until};
+use ironwake_lab::{run_with_stdin, wait_until};
 use serde_json::json;
 
 use crate::PATIENCE;
 use crate::machine::Machine;
-use crate::site::{Site, object};
+use crate::site::{AS_REPLICA, Site, object};
 use crate::webdriver::Browser;
 
 #[test]
 fn all_that_match_a_search_are_accepted_after_one_question_that_lists_every_disk() {
-    let api = KubeApi::start();
-    api.install_crds(repository().join("crds"));
-    let [leader, standby] = [(); 2].map(|()| Site {
-        store: vec![format!("--kubeconfig={}", api.kubeconfig().display())],
-        ..Site::new()
-    });
-    let flags = "--namespace default --leader-lease-duration 10m";
-    let _leading = leader.serve(flags);
+    let (api, [leader, standby]) = Site::replicas();
+    let _leading = leader.serve(AS_REPLICA);
     let mut machines = [11, 12, 13, 20].map(|number| Machine::registered(&leader, number, "Other"));
-    let _standing_by = standby.serve(flags);
-    let claim = json!({"apiVersion": "infrastructure.cluster.x-k8s.io/v1alpha3", "kind": "MetalMachine",
-        "metadata": {"name": "orphan"}, "spec": {"serverClassRef": {"name": "any"}}});
-    api.apply(&claim.to_string()).success();
+    let _standing_by = standby.serve(AS_REPLICA);
 
     let browser = Browser::start();
     browser.open(&standby.link());
@@ -45,9 +36,6 @@ fn all_that_match_a_search_are_accepted_after_one_question_that_lists_every_disk
     assert_eq!(accepted, [true, true, false, false]);
     browser.value("$('[data-cancel]').click()");
     browser.wait("location.search == '?q=rack-1'");
-
-    browser.open(&format!("{}/claims?q=orphan", standby.origin()));
-    browser.wait("/MetalMachine/.test($('main').innerText) && /orphan/.test($('main').innerText)");
     assert_eq!(browser.console(), [""; 0]);
 
     machines[0].wipe();

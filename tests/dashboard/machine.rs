@@ -75,7 +75,7 @@ impl<'a> Machine<'a> {
         });
     }
 
-    /// Takes it into the set `nodes`, up to the fetch of its config, whose URL it gives.
+    /// Takes it into the set `nodes`, and installs it.
     pub fn provision(&self) -> String {
         self.site
             .run(&format!("accept {} --yes", self.fake.uuid))
@@ -84,6 +84,11 @@ impl<'a> Machine<'a> {
         self.site
             .run("scale serverset nodes --replicas 1")
             .success();
+        self.install()
+    }
+
+    /// Waits until a claim has it, and fetches its config, whose URL it gives.
+    pub fn install(&self) -> String {
         self.wait_for_phase("Provisioning");
         let talos = self.fake.start_talos(self.site.boot_port);
         self.fake.fetch_config(self.site.boot_port, &talos).unwrap();

@@ -6,6 +6,7 @@
 mod actions;
 mod browser;
 mod bulk;
+mod cluster_api;
 mod guards;
 mod machine;
 mod pages;

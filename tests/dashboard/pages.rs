@@ -95,17 +95,7 @@ fn proxmox_gets_a_page_once_there_is_a_site() {
     assert!(!site.request("/", &[]).body.contains("/proxmox"));
     let pve = Proxmox::start(&["pve1"]);
     let token = pve.token();
-    site.apply(&json!([
-        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "pve"}, "stringData": {"token": token}},
-        object("ProxmoxSite", "lab", json!({
-            "endpoint": pve.endpoint(),
-            "caBundle": pve.ca_pem(),
-            "tokenSecretRef": {"namespace": "default", "name": "pve", "key": "token"},
-        })),
-        object("ProxmoxPool", "burst", json!({
-            "siteRef": {"name": "lab"}, "max": 4, "disks": [{"storage": "local-lvm", "size": "32Gi"}],
-        })),
-    ]));
+    site.add_pool(&pve, 0);
     site.wait_for("/proxmox", &format!("lab {}", pve.endpoint()));
     let page = site.wait_for(
         "/proxmox",

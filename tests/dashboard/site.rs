@@ -4,8 +4,8 @@ use std::fs;
 use std::process::Command;
 use std::sync::OnceLock;
 
-use ironwake_lab::start_serve;
-use ironwake_lab::write_boot_files;
+use ironwake_lab::proxmox::Proxmox;
+use ironwake_lab::{KubeApi, repository, start_serve, write_boot_files};
 use ironwake_lab::{Output, Process, Scratch, free_port, run, run_with_stdin, tool, wait_until};
 use serde_json::{Value, json};
 
@@ -14,6 +14,8 @@ use crate::PATIENCE;
 /// Each secret that the tests plant has this in it.
 pub const SECRET: &str = "hunter2";
 pub const TOKEN: &str = "hunter2-opens-the-dashboard";
+/// Under this lease, a busy test machine does not change the leader.
+pub const AS_REPLICA: &str = "--namespace default --leader-lease-duration 10m";
 
 /// A folder with boot files and manifests, and the ports that its `serve` is given.
 pub struct Site {
@@ -69,6 +71,20 @@ impl Site {
         }
     }
 
+    /// Two on one API server, each to be served [`AS_REPLICA`].
+    pub fn replicas() -> (KubeApi, [Self; 2]) {
+        let api = KubeApi::start();
+        api.install_crds(repository().join("crds"));
+        let sites = [(); 2].map(|()| Self {
+            store: vec![format!("--kubeconfig={}", api.kubeconfig().display())],
+            ..Self::new()
+        });
+        // Replicas are given the same manifests.
+        let [from, to] = sites.each_ref().map(|site| site.folder.join("fleet.json"));
+        fs::copy(from, to).unwrap();
+        (api, sites)
+    }
+
     /// Deaf to the caller's environment, which may name a real store.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(tool("env"));
@@ -84,6 +100,21 @@ impl Site {
 
     pub fn apply(&self, manifest: &Value) {
         run_with_stdin(&mut self.command("apply -f -"), &manifest.to_string()).success();
+    }
+
+    /// The ProxmoxSite `lab`, and its pool `burst`.
+    pub fn add_pool(&self, pve: &Proxmox, min: u32) {
+        self.apply(&json!([
+            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "pve"}, "stringData": {"token": pve.token()}},
+            object("ProxmoxSite", "lab", json!({
+                "endpoint": pve.endpoint(),
+                "caBundle": pve.ca_pem(),
+                "tokenSecretRef": {"namespace": "default", "name": "pve", "key": "token"},
+            })),
+            object("ProxmoxPool", "burst", json!({
+                "siteRef": {"name": "lab"}, "min": min, "max": 4, "disks": [{"storage": "local-lvm", "size": "32Gi"}],
+            })),
+        ]));
     }
 
     pub fn get(&self, object: &str) -> Value {

@@ -31,7 +31,7 @@ const FLAGS: [&str; 12] = [
 ];
 
 /// The elements that reach past the window. Cards clip, so the page's own width would not tell.
-const OVERFLOWING: &str = "[document.documentElement, ...document.querySelectorAll('main :is(.card, td, dd, p, h1, .button, button)')]
+const OVERFLOWING: &str = "[document.documentElement, ...document.querySelectorAll('nav a, main :is(.card, td, dd, p, h1, .button, button)')]
     .filter(it => it.getBoundingClientRect().right > innerWidth || it.scrollWidth > it.clientWidth + 1)
     .map(it => it.outerHTML.slice(0, 200))";
 

@@ -97,7 +97,10 @@ fn row(node: &NodeStatus) -> Markup {
                 a data-row href=(server_path(&node.server)) { (clean(name)) }
                 small { (joined([&node.server_set, &node.address])) }
             }
-            td data-label="Talos" { (joined([&node.version, &node.stage])) }
+            td data-label="Talos" {
+                @if node.version.is_empty() { span.muted { "No answer yet" } }
+                @else { (joined([&node.version, &node.stage])) }
+            }
             td data-label="State" {
                 span.tag.good[node.ready] { @if node.ready { "Ready" } @else { "Not ready" } }
                 small { (joined([etcd, config])) }

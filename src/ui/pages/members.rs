@@ -16,7 +16,7 @@ pub fn members(rows: &[&Row], link_to_all: &str) -> Markup {
                     href=(server_path(row.server.name())) { (row.title) }
             }
             @if rows.len() > SHOWN { a href=(link_to_all) { "All " (number(rows.len())) } }
-            @if rows.is_empty() { span.muted { "None" } }
+            @if rows.is_empty() { span.muted { "No server" } }
         }
     }
 }

@@ -29,7 +29,7 @@ pub use namespace::Namespace;
 pub use port::free_port;
 pub use process::{Output, Process, run, run_with_stdin};
 pub use scratch::Scratch;
-pub use serve::{deaf, start_serve, write_boot_files};
+pub use serve::{deaf, start_serve, write_boot_files, write_factory};
 pub use skip::{skip, upstream_crds};
 pub use tls::{TlsStream, with_tls};
 pub use tools::{repository, tool};

@@ -36,6 +36,17 @@ pub fn write_boot_files(assets: &Path) {
     }
 }
 
+/// Adds stand-ins for the Image Factory's Talos v1.13.9 with no extension, and gives their URL.
+pub fn write_factory(assets: &Path) -> String {
+    let stock = "376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba";
+    let release = assets.join(format!("factory/image/{stock}/v1.13.9"));
+    fs::create_dir_all(&release).expect("cannot make a folder");
+    for name in ["kernel-amd64", "initramfs-amd64.xz"] {
+        fs::write(release.join(name), name).expect("cannot write a boot file");
+    }
+    format!("file://{}/factory", assets.display())
+}
+
 /// Starts the command, appends what it writes to `log`, and waits until this run says that it is ready.
 #[track_caller]
 pub fn start_serve(command: &Command, log: impl AsRef<Path>) -> Process {
