@@ -151,13 +151,15 @@ fn every_command_and_flag_exists() {
 
 /// What follows `ironwake` in shell blocks and in code spans, up to the end of that command.
 fn calls(page: &Page) -> Vec<String> {
-    let scripts = page.blocks.iter().filter(|block| block.info == "sh");
+    let scripts = (page.blocks.iter()).filter(|block| matches!(&*block.info, "sh" | "console"));
     let scripts: String = scripts
         .map(|block| block.text.replace("\\\n", " "))
         .collect();
     let spans = (page.prose.iter()).flat_map(|(_, line)| line.split('`').skip(1).step_by(2));
     let calls = scripts.lines().chain(spans).filter_map(|line| {
-        let line = line.trim_start().trim_start_matches("sudo ");
+        let line = line
+            .trim_start_matches([' ', '$'])
+            .trim_start_matches("sudo ");
         let call = line
             .trim_start_matches("kubectl ")
             .strip_prefix("ironwake ")?;
