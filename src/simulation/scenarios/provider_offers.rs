@@ -37,7 +37,7 @@ async fn a_machine_lands_in_its_failure_domain_once_the_cluster_names_a_label() 
     );
     assert_eq!(sim.claim("b").await.status.failure_domain, "b");
     let why = sim.claim_condition("a", "Ready").await.message;
-    assert!(why.contains("is not in the failure domain c"), "{why}");
+    assert!(why.contains("2 are not in the failure domain c"), "{why}");
 }
 
 #[tokio::test]
