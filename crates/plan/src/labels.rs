@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ironwake_api::Hardware;
+use ironwake_api::{Hardware, is_placeholder_serial};
 
 const ARCH: &str = "ironwake.dev/arch";
 const VENDOR: &str = "ironwake.dev/vendor";
@@ -81,6 +81,12 @@ fn first_real<const N: usize>(texts: [&String; N]) -> Option<&String> {
 pub fn is_placeholder(text: &str) -> bool {
     let slug = slug(text);
     slug.is_empty() || PLACEHOLDERS.contains(&slug.as_str())
+}
+
+/// Whether a serial number could tell one machine from another.
+pub fn is_telling_serial(text: &str) -> bool {
+    let text = text.trim().to_lowercase();
+    !is_placeholder_serial(&text) && !is_placeholder(&text)
 }
 
 /// Lower-case words with hyphens between them, which is always a valid value for a label.

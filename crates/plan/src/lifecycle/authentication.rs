@@ -8,8 +8,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ironwake_api::{
-    ACCEPT_HARDWARE_ANNOTATION, Disk, DiskLabel, DiskSet, Hardware, Identity, Mac, Phase,
-    is_placeholder_serial, macs_of,
+    ACCEPT_HARDWARE_ANNOTATION, Disk, DiskLabel, DiskSet, Hardware, Identity, Mac, Phase, macs_of,
 };
 use ironwake_wire::{Content, Registration};
 use jiff::{SignedDuration, Timestamp};
@@ -247,12 +246,9 @@ fn own_disks(host: &Host) -> impl Iterator<Item = &Disk> {
 }
 
 fn of_inventory<'a>(hardware: &Hardware, disks: impl Iterator<Item = &'a Disk>) -> Identity {
-    let of_serial = |text: &str| {
-        let text = text.trim().to_lowercase();
-        match is_placeholder_serial(&text) || labels::is_placeholder(&text) {
-            true => String::new(),
-            false => digest::short(text, SERIAL_BYTES),
-        }
+    let of_serial = |text: &str| match labels::is_telling_serial(text) {
+        true => digest::short(text.trim().to_lowercase(), SERIAL_BYTES),
+        false => String::new(),
     };
     let of_disk = |disk| DiskLabel::texts(disk).map(|text| digest::short(text, SERIAL_BYTES));
     let fixed = disks.filter(|disk| disk.skip_reason().is_none());

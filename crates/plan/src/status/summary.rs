@@ -3,9 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use ironwake_api::{
-    ANY_CLASS, Condition, Mac, MachineSummary, Phase, Server, format_bytes, is_placeholder_serial,
-};
+use ironwake_api::{ANY_CLASS, Condition, Mac, MachineSummary, Phase, Server, format_bytes};
 use ironwake_text::one_line;
 
 use crate::diagnosis::Diagnosis;
@@ -24,8 +22,6 @@ pub fn machine(server: &Server, boot_nic: Option<Mac>) -> MachineSummary {
         .map(|it| it.to_string())
         .unwrap_or_default();
     let serial = hardware.system.serial_number.trim();
-    let is_telling =
-        !labels::is_placeholder(serial) && !is_placeholder_serial(&serial.to_lowercase());
     let [vendor, product] =
         labels::vendor_and_product(hardware).map(|it| it.map_or("", |text| text.trim()));
     let vendor = vendor.split([' ', ',']).next().unwrap_or_default();
@@ -38,7 +34,7 @@ pub fn machine(server: &Server, boot_nic: Option<Mac>) -> MachineSummary {
             }
             model => cut(model, MODEL_WIDTH),
         },
-        serial: match is_telling {
+        serial: match labels::is_telling_serial(serial) {
             true => cut_start(serial, SERIAL_WIDTH),
             false => mac.clone(),
         },
