@@ -128,19 +128,15 @@ fn question(
 ) -> Page {
     let operation = form.operation;
     let is_held = |host: &Host| operation.ends_in_hold(world, host);
-    let previews = Vec::from_iter(chosen.iter().map(|it| {
-        (
-            it,
-            operation
-                .wipes(it)
-                .then(|| Preview::of(world, it, operation.request())),
-        )
-    }));
+    let previews = Vec::from_iter(
+        chosen
+            .iter()
+            .map(|it| (it, Preview::of(world, it, operation.request()))),
+    );
     let taken = previews
         .iter()
-        .filter(|(host, _)| !is_held(host))
-        .flat_map(|(_, it)| it)
-        .flat_map(|it| &it.disks);
+        .filter(|(host, _)| operation.wipes(host) && !is_held(host))
+        .flat_map(|(_, it)| &it.disks);
     let wiped = taken.filter(|it| it.fate == Fate::Wiped).count();
     let title = format!("{} {}?", operation.label(), count(chosen.len(), "server"));
     let body = html! {
@@ -149,8 +145,8 @@ fn question(
         @for (host, preview) in &previews {
             section.chosen {
                 (heading(host))
-                (confirm::consequence(world, host, &Preview::of(world, host, None), operation))
-                @if let Some(preview) = preview {
+                (confirm::consequence(world, host, preview, operation))
+                @if operation.wipes(host) {
                     @if preview.disks.is_empty() { p.bad { (prose(Preview::NO_DISKS)) "." } }
                     (disks::table(preview, None, confirm::when_wiped(is_held(host))))
                 }
