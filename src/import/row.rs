@@ -85,9 +85,9 @@ impl Row {
                     .to_owned(),
             );
         }
-        row.name = Some(row.name.clone())
-            .filter(|it| !it.is_empty())
-            .unwrap_or_else(|| row.derived_name());
+        if row.name.is_empty() {
+            row.name = row.derived_name();
+        }
         Ok(Some(row))
     }
 
